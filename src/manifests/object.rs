@@ -1,0 +1,129 @@
+//! An object and the place it came from.
+
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    fmt,
+    sync::Arc,
+};
+
+use serde_json::Value;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Origin {
+    pub file: Arc<str>,
+    /// Counted from 1. 0 stands for the whole file, or for generated text whose lines nobody can look up.
+    pub line: usize,
+}
+
+impl Origin {
+    pub(super) fn whole(file: impl fmt::Display) -> Self {
+        Self { file: file.to_string().into(), line: 0 }
+    }
+
+    pub(super) fn at(&self, line: usize) -> Self {
+        Self { file: self.file.clone(), line }
+    }
+
+    pub(super) fn error(&self, message: impl Into<String>) -> InputError {
+        InputError { origin: Some(self.clone()), message: message.into() }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            0 => f.write_str(&self.file),
+            line => write!(f, "{}:{line}", self.file),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct InputError {
+    pub origin: Option<Origin>,
+    pub message: String,
+}
+
+impl InputError {
+    pub(super) fn general(message: impl Into<String>) -> Self {
+        Self { origin: None, message: message.into() }
+    }
+}
+
+impl fmt::Display for InputError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.origin {
+            Some(origin) => write!(f, "{origin}: {}", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}
+
+impl std::error::Error for InputError {}
+
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    pub origin: Origin,
+    pub object: Value,
+}
+
+impl Manifest {
+    pub fn api_version(&self) -> &str {
+        self.object["apiVersion"].as_str().unwrap_or_default()
+    }
+
+    pub fn kind(&self) -> &str {
+        self.object["kind"].as_str().unwrap_or_default()
+    }
+
+    /// `None` for an object that has only a `generateName`.
+    pub fn name(&self) -> Option<&str> {
+        self.metadata("name")
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        self.metadata("namespace")
+    }
+
+    pub(super) fn metadata(&self, field: &str) -> Option<&str> {
+        self.object["metadata"][field].as_str().filter(|text| !text.is_empty())
+    }
+
+    pub(super) fn group(&self) -> &str {
+        self.api_version().split_once('/').map_or("", |(group, _)| group)
+    }
+
+    /// Such as `deployment/web`.
+    pub(super) fn title(&self) -> String {
+        let kind = self.kind().to_lowercase();
+        match self.name().or(self.metadata("generateName")) {
+            Some(name) => format!("{kind}/{name}"),
+            None => kind,
+        }
+    }
+}
+
+/// Keeps the first definition of each object. A later one that differs from it is an error.
+pub fn dedupe(manifests: Vec<Manifest>) -> (Vec<Manifest>, Vec<InputError>) {
+    let mut seen = HashMap::with_capacity(manifests.len());
+    let mut errors = Vec::new();
+    let is_first = manifests.iter().map(|manifest| {
+        let Some(name) = manifest.name() else { return true };
+        match seen.entry((manifest.group(), manifest.kind(), manifest.namespace(), name)) {
+            Entry::Vacant(entry) => {
+                entry.insert(manifest);
+                true
+            }
+            Entry::Occupied(first) => {
+                if first.get().object != manifest.object {
+                    let (title, first) = (manifest.title(), &first.get().origin);
+                    let message = format!("{title} is also defined at {first}, with different content; keep only one");
+                    errors.push(manifest.origin.error(message));
+                }
+                false
+            }
+        }
+    });
+    let is_first: Vec<bool> = is_first.collect();
+    (manifests.into_iter().zip(is_first).filter_map(|(manifest, keep)| keep.then_some(manifest)).collect(), errors)
+}

@@ -1,0 +1,79 @@
+//! Runs kustomize, kubectl or Helm for its output. No shell is involved.
+
+use std::{
+    io::{self, Read, Write},
+    process::{Command, Stdio},
+    thread,
+};
+
+use super::{
+    Origin,
+    limits::{INPUT_BYTES, MEGABYTE},
+    reader::{Reader, Text, read_limited},
+};
+
+const MAX_MESSAGE_CHARS: usize = 2000;
+const WITHHELD: &str = "[the rest quotes the input, which may hold Secrets; run the command yourself to see it]";
+
+pub struct NotInstalled;
+
+/// The program's output. A failure is left in the reader, as are the warnings of a success.
+pub fn run(
+    reader: &mut Reader,
+    origin: &Origin,
+    command: &mut Command,
+    input: &str,
+) -> Result<Option<Text>, NotInstalled> {
+    if reader.has_given_up() {
+        return Ok(None);
+    }
+    let words = [command.get_program()].into_iter().chain(command.get_args().take(1));
+    let title = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
+    let failure = match capture(command, input) {
+        Ok((Some(output), messages)) => {
+            for line in without_quoted_input(&messages).lines().filter(|line| !line.trim().is_empty()) {
+                reader.warn(origin, &format!("`{title}` says: {}", line.trim_start_matches(['#', ' '])));
+            }
+            return Ok(reader.decode(origin.clone(), output));
+        }
+        Ok((None, messages)) if messages.is_empty() => format!("`{title}` failed without a message"),
+        Ok((None, messages)) => format!("`{title}` failed: {}", without_quoted_input(&messages)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(NotInstalled),
+        Err(error) => format!("cannot run `{title}`: {error}"),
+    };
+    reader.errors.push(origin.error(failure));
+    Ok(None)
+}
+
+/// Stdout unless the program failed, and stderr.
+fn capture(command: &mut Command, input: &str) -> io::Result<(Option<Vec<u8>>, String)> {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
+        (child.stdin.take(), child.stdout.take(), child.stderr.take())
+    else {
+        return Err(io::Error::other("its pipes are missing"));
+    };
+    let mut messages = Vec::new();
+    let output = thread::scope(|scope| {
+        // A program that stops reading early says why itself.
+        scope.spawn(move || stdin.write_all(input.as_bytes()));
+        scope.spawn(|| {
+            stderr.by_ref().take(MEGABYTE as u64).read_to_end(&mut messages)?;
+            io::copy(&mut stderr, &mut io::sink())
+        });
+        // Past the limit this closes the pipe, which ends the program.
+        read_limited(stdout)
+    });
+    let succeeded = child.wait()?.success();
+    let output = Some(output?).filter(|output| succeeded || output.len() > INPUT_BYTES);
+    Ok((output, String::from_utf8_lossy(&messages).trim().to_owned()))
+}
+
+/// Cuts a message where these programs start to print an object, a patch or a generator's literals.
+fn without_quoted_input(message: &str) -> String {
+    let openings =
+        ["{\"", "map[", "apiVersion: ", "literal sources [", "literal source ", "patch: \"", "invalid utf8 bytes"];
+    let quote = openings.iter().filter_map(|opening| message.find(opening)).min();
+    let kept: String = message[..quote.unwrap_or(message.len())].chars().take(MAX_MESSAGE_CHARS).collect();
+    if quote.is_some() { kept + WITHHELD } else { kept }
+}

@@ -1,0 +1,165 @@
+//! Gathers objects from any number of inputs, with every error and warning on the way.
+
+use std::{
+    fs::File,
+    io::{self, IsTerminal, Read},
+    path::Path,
+};
+
+use serde_json::Value;
+
+use super::{
+    InputError, Manifest, Origin,
+    limits::{INPUT_BYTES, MEGABYTE, OBJECTS, Usage},
+    yaml::{self, Chunk, Dialect, Document, Outline},
+};
+
+/// Past this many errors the input is evidently not manifests, and reading stops.
+const MAX_ERRORS: usize = 100;
+const MAX_WARNINGS: usize = 100;
+
+#[derive(Default)]
+pub struct Reader {
+    /// Not yet validated, so these can be any value.
+    pub manifests: Vec<Manifest>,
+    pub errors: Vec<InputError>,
+    pub warnings: Vec<String>,
+    pub usage: Usage,
+}
+
+pub struct Text {
+    pub origin: Origin,
+    pub content: String,
+}
+
+impl Reader {
+    pub fn has_given_up(&self) -> bool {
+        self.usage.is_over() || self.errors.len() >= MAX_ERRORS
+    }
+
+    /// Keeps the error, so that the caller can go on to find more.
+    pub fn check<T>(&mut self, result: Result<T, InputError>) -> Option<T> {
+        result.map_err(|error| self.errors.push(error)).ok()
+    }
+
+    pub fn warn(&mut self, origin: &Origin, message: &str) {
+        let warning = format!("{origin}: {message}");
+        if self.warnings.len() < MAX_WARNINGS && !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// Reads a file, or stdin for `-`.
+    pub fn open(&mut self, path: &Path) -> Option<Text> {
+        if self.has_given_up() {
+            return None;
+        }
+        let (origin, bytes) = if path == "-" {
+            let stdin = io::stdin();
+            let nothing_piped = || Err(io::Error::other("it is a terminal; pipe manifests into `-f -`"));
+            (Origin::whole("<stdin>"), if stdin.is_terminal() { nothing_piped() } else { read_limited(stdin) })
+        } else {
+            (Origin::whole(path.display()), File::open(path).and_then(read_limited))
+        };
+        let bytes = self.check(bytes.map_err(|error| unreadable(&origin, &error)))?;
+        self.decode(origin, bytes)
+    }
+
+    pub fn decode(&mut self, origin: Origin, bytes: Vec<u8>) -> Option<Text> {
+        self.usage.input_bytes += bytes.len();
+        if self.usage.input_bytes > INPUT_BYTES {
+            let limit = INPUT_BYTES / MEGABYTE;
+            self.errors.push(origin.error(format!("the input is larger than the limit of {limit} MB")));
+            return None;
+        }
+        let content = self.check(yaml::decode(bytes).map_err(|error| origin.at(error.line).error(error.message)))?;
+        Some(Text { origin, content })
+    }
+
+    pub fn file(&mut self, path: &Path) {
+        if let Some(text) = self.open(path) {
+            self.text(&text);
+        }
+    }
+
+    pub fn text(&mut self, text: &Text) {
+        for chunk in yaml::chunks(&text.content) {
+            if self.has_given_up() {
+                return;
+            }
+            self.chunk(&chunk, &|line| text.origin.at(line));
+        }
+    }
+
+    /// `place` says what to call a line of the chunk.
+    pub fn chunk(&mut self, chunk: &Chunk, place: &dyn Fn(usize) -> Origin) {
+        for Document { value, outline } in self.documents(chunk, Dialect::Kubectl, place) {
+            self.add(value, &outline, place);
+        }
+    }
+
+    pub fn documents(&mut self, chunk: &Chunk, dialect: Dialect, place: &dyn Fn(usize) -> Origin) -> Vec<Document> {
+        if self.has_given_up() || chunk.text.trim_ascii().is_empty() {
+            return Vec::new();
+        }
+        let mut warnings = Vec::new();
+        let documents = yaml::parse(chunk, dialect, &mut self.usage, &mut warnings);
+        for warning in warnings {
+            self.warn(&place(warning.line), &warning.message);
+        }
+        self.check(documents.map_err(|error| place(error.line).error(error.message))).unwrap_or_default()
+    }
+
+    /// Adds an object, or the items of a List.
+    fn add(&mut self, mut object: Value, outline: &Outline, place: &dyn Fn(usize) -> Origin) {
+        if self.has_given_up() {
+            return;
+        }
+        let Some(items) = take_items(&mut object) else {
+            self.usage.objects += 1;
+            let origin = place(outline.line);
+            if self.usage.objects > OBJECTS {
+                self.errors.push(origin.error(format!("there are more objects than the limit of {OBJECTS}")));
+            }
+            return self.manifests.push(Manifest { origin, object });
+        };
+        let item_kind = object["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).unwrap_or_default();
+        let lines = outline.part("items").map_or(&[][..], |items| &items.parts);
+        let whole_list = Outline { line: outline.line, parts: Vec::new() };
+        for (index, mut item) in items.into_iter().enumerate() {
+            // The API server leaves the type off the items of a typed list, such as a PodList.
+            if item.is_object() && item["kind"].is_null() && item["apiVersion"].is_null() && !item_kind.is_empty() {
+                item["kind"] = item_kind.into();
+                item["apiVersion"] = object["apiVersion"].clone();
+            }
+            self.add(item, lines.get(index).map_or(&whole_list, |(_, outline)| outline), place);
+        }
+    }
+}
+
+fn take_items(object: &mut Value) -> Option<Vec<Value>> {
+    if !object["kind"].as_str()?.ends_with("List") && object["metadata"]["name"].is_string() {
+        return None;
+    }
+    match object.get_mut("items")? {
+        Value::Array(items) => Some(std::mem::take(items)),
+        Value::Null => Some(Vec::new()),
+        _ => None,
+    }
+}
+
+/// Stops just past the limit, so that an endless input is refused too.
+pub fn read_limited(input: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    input.take(INPUT_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+pub fn unreadable(origin: &Origin, error: &io::Error) -> InputError {
+    origin.error(match error.kind() {
+        io::ErrorKind::NotFound if origin.file.contains("://") => {
+            "URLs are not read; download the file, or pipe it into `-f -`".to_owned()
+        }
+        io::ErrorKind::NotFound => "no such file or folder".to_owned(),
+        _ => format!("cannot be read: {error}"),
+    })
+}

@@ -1,0 +1,52 @@
+//! Cuts text into documents before parsing, as kubectl does. One broken document then hides no other's errors.
+
+use serde::de::IgnoredAny;
+
+use super::text::line_breaks;
+
+pub struct Chunk<'a> {
+    pub text: &'a str,
+    /// The line of the file on which `text` starts.
+    pub line: usize,
+    pub is_json: bool,
+}
+
+pub fn chunks(text: &str) -> impl Iterator<Item = Chunk<'_>> {
+    let (mut rest, mut line) = (text, 1);
+    std::iter::from_fn(move || {
+        if rest.is_empty() {
+            return None;
+        }
+        let json = json_length(rest);
+        let (end, next) = json.map_or_else(|| separator(rest), |end| (end, end));
+        let chunk = Chunk { text: rest[..end].trim_start_matches('\u{feff}'), line, is_json: json.is_some() };
+        line += line_breaks(&rest.as_bytes()[..next]);
+        rest = &rest[next..];
+        Some(chunk)
+    })
+}
+
+/// The length of the JSON object with which the text starts. A JSON stream needs no `---`.
+fn json_length(text: &str) -> Option<usize> {
+    let json = text.trim_start_matches([' ', '\t', '\r', '\n', '\u{feff}']);
+    if !json.starts_with('{') {
+        return None;
+    }
+    let mut stream = serde_json::Deserializer::from_str(json).into_iter::<IgnoredAny>();
+    stream.next()?.ok()?;
+    Some(text.len() - json.len() + stream.byte_offset())
+}
+
+/// Where the first `---` line starts and ends. An indented one is block text.
+fn separator(text: &str) -> (usize, usize) {
+    let mut start = 0;
+    for line in text.split_inclusive('\n') {
+        // `cat` leaves each file's byte order mark in place.
+        let after = line.trim_start_matches('\u{feff}').strip_prefix("---").map(str::trim);
+        if after.is_some_and(|after| after.is_empty() || after.starts_with('#') && !after.contains('\r')) {
+            return (start, start + line.len());
+        }
+        start += line.len();
+    }
+    (start, start)
+}
