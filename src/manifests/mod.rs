@@ -2,16 +2,23 @@
 //! Nothing here talks to a cluster.
 
 mod folders;
+mod helm;
+mod images;
 mod kustomize;
 mod limits;
 mod object;
 mod program;
 mod reader;
+mod skaffold;
 mod validate;
 mod yaml;
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
+use images::Images;
 pub use object::{InputError, Manifest, Origin, dedupe};
 use reader::Reader;
 
@@ -59,8 +66,17 @@ pub struct Project {
 /// Reads and validates the sources. It blocks on files, stdin and other programs.
 pub fn load(sources: &Sources) -> Result<Project, Vec<InputError>> {
     let mut reader = Reader::default();
-    for path in &sources.filenames {
-        if folders::is_folder(path) && kustomize::is_kustomization(path) {
+    let filenames = filenames(sources).map_err(|error| vec![error])?;
+    let images = Images::read(&mut reader, sources);
+    let mut configs = Vec::new();
+    for path in &filenames {
+        if !folders::is_folder(path) {
+            match reader.open(path) {
+                Some(text) if skaffold::is_config(&text) => configs.push((path.clone(), text)),
+                Some(text) => reader.text(&text),
+                None => {}
+            }
+        } else if kustomize::is_kustomization(path) {
             kustomize::build(&mut reader, path, &[]);
         } else {
             folders::read(&mut reader, path);
@@ -69,18 +85,36 @@ pub fn load(sources: &Sources) -> Result<Project, Vec<InputError>> {
     for folder in &sources.kustomizations {
         kustomize::build(&mut reader, folder, &[]);
     }
+    let skaffold::Extras { settings, artifacts } = if configs.is_empty() {
+        refuse_skaffold_flags(&mut reader, sources);
+        skaffold::Extras::default()
+    } else {
+        skaffold::read(&mut reader, &configs, sources, &images)
+    };
+
+    let Reader { manifests: objects, errors, mut warnings, .. } = reader;
     let (mut manifests, mut rejected) = (Vec::new(), Vec::new());
-    for manifest in reader.manifests {
+    for manifest in objects {
         match validate::deployable(manifest) {
             Ok(manifest) => manifests.push(manifest),
-            Err(errors) => rejected.extend(errors),
+            Err(faults) => rejected.extend(faults),
         }
     }
-    if !reader.errors.is_empty() {
-        return Err([reader.errors, rejected].concat());
+    if !errors.is_empty() {
+        return Err([errors, rejected].concat());
     }
     if manifests.is_empty() && rejected.is_empty() {
-        return Err(vec![no_objects(sources.filenames.iter().chain(&sources.kustomizations))]);
+        let mut error = no_objects(filenames.iter().chain(&sources.kustomizations));
+        if !configs.is_empty() && warnings.is_empty() {
+            warnings.push(format!("a config that lists no manifests reads {}", skaffold::DEFAULT_MANIFESTS));
+        }
+        error.message.extend(warnings.iter().map(|warning| format!("; {warning}")));
+        return Err(vec![error]);
+    }
+
+    let untagged = images.replace(&mut manifests, &artifacts, &mut warnings);
+    if !untagged.is_empty() {
+        return Err([untagged, rejected].concat());
     }
     for manifest in &mut manifests {
         for (key, value) in &sources.labels {
@@ -89,7 +123,35 @@ pub fn load(sources: &Sources) -> Result<Project, Vec<InputError>> {
     }
     let (manifests, conflicts) = dedupe(manifests);
     rejected.extend(conflicts);
-    Ok(Project { manifests, rejected, settings: Settings::default(), warnings: reader.warnings })
+    Ok(Project { manifests, rejected, settings, warnings })
+}
+
+fn filenames(sources: &Sources) -> Result<Vec<PathBuf>, InputError> {
+    if !sources.filenames.is_empty() || !sources.kustomizations.is_empty() {
+        return Ok(sources.filenames.clone());
+    }
+    let default = Path::new(skaffold::DEFAULT_FILE);
+    let found = [default.to_owned(), default.with_extension("yml")].into_iter().find(|path| path.exists());
+    found.map(|path| vec![path]).ok_or_else(|| {
+        InputError::general(
+            "there is no skaffold.yaml here; name the manifests with -f PATH, or a kustomization with -k",
+        )
+    })
+}
+
+fn refuse_skaffold_flags(reader: &mut Reader, sources: &Sources) {
+    // A file that could not be read may have been the config.
+    if !reader.errors.is_empty() {
+        return;
+    }
+    let has_profiles = !sources.profiles.is_empty() && !sources.profiles_from_environment;
+    for (flag, is_given) in [("--profile", has_profiles), ("--module", !sources.modules.is_empty())] {
+        if is_given {
+            reader
+                .errors
+                .push(InputError::general(format!("{flag} needs a Skaffold config, and none was given to -f")));
+        }
+    }
 }
 
 /// Reads saved `kubectl get` output. Its objects need only an `apiVersion` and a `kind`.

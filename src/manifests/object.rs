@@ -93,6 +93,15 @@ impl Manifest {
         self.api_version().split_once('/').map_or("", |(group, _)| group)
     }
 
+    /// Leaves a namespace that is set, or malformed, as it is.
+    pub(super) fn default_to_namespace(&mut self, namespace: &str) {
+        if let Some(Value::Object(metadata)) = self.object.get_mut("metadata")
+            && metadata.get("namespace").is_none_or(|own| own.is_null() || own == "")
+        {
+            metadata.insert("namespace".to_owned(), namespace.into());
+        }
+    }
+
     /// Such as `deployment/web`.
     pub(super) fn title(&self) -> String {
         let kind = self.kind().to_lowercase();

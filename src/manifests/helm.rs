@@ -1,0 +1,57 @@
+//! Renders a local chart with `helm template`.
+
+use std::{fs, path::PathBuf, process::Command};
+
+use serde_json::Value;
+
+use super::{
+    Origin, program,
+    reader::{Reader, Text},
+    yaml,
+};
+
+pub struct Release {
+    pub name: String,
+    pub chart: PathBuf,
+    /// Of `helm dependency build`, or `None` to skip that step.
+    pub dependency_arguments: Option<Vec<String>>,
+    pub template_arguments: Vec<String>,
+    /// A map of values that `template_arguments` may read from stdin, or null.
+    pub piped_values: Value,
+}
+
+pub fn template(reader: &mut Reader, release: &Release) {
+    let origin = Origin::whole(release.chart.display());
+    if !release.chart.exists() {
+        return reader.errors.push(origin.error("no such chart"));
+    }
+    // The leading ./ keeps a path from being taken for a chart in a repository.
+    let chart = PathBuf::from(".").join(&release.chart);
+    let mut run = |command: &mut Command, input: &str| {
+        program::run(reader, &origin, command, input).unwrap_or_else(|program::NotInstalled| {
+            reader.errors.push(origin.error("rendering a chart needs helm, which is not on PATH"));
+            None
+        })
+    };
+    if let Some(arguments) = release.dependency_arguments.as_ref().filter(|_| has_dependencies(release))
+        && run(Command::new("helm").args(["dependency", "build"]).args(arguments).arg(&chart), "").is_none()
+    {
+        return;
+    }
+    let mut command = Command::new("helm");
+    command.arg("template").args(&release.template_arguments).args(["--", &release.name]).arg(&chart);
+    let values = if release.piped_values.is_null() { String::new() } else { release.piped_values.to_string() };
+    let Some(Text { content, .. }) = run(&mut command, &values) else { return };
+    let mut template = origin;
+    for chunk in yaml::chunks(&content) {
+        if let Some(name) = chunk.text.lines().next().and_then(|line| line.strip_prefix("# Source: ")) {
+            template = Origin::whole(name);
+        }
+        reader.chunk(&chunk, &|_| template.clone());
+    }
+}
+
+fn has_dependencies(release: &Release) -> bool {
+    let declares = |file| fs::read_to_string(release.chart.join(file)).is_ok_and(|text| text.contains("dependencies"));
+    declares("Chart.yaml") || declares("requirements.yaml")
+}

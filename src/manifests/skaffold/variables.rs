@@ -1,0 +1,145 @@
+//! The variables that a config can refer to, and the part of Go's template language that refers to them.
+
+use std::{collections::HashMap, env, path::Path};
+
+use crate::manifests::{
+    images::{Images, Reference},
+    reader::Reader,
+};
+
+const ENV_FILE: &str = "skaffold.env";
+
+#[derive(Default)]
+pub struct Variables {
+    images: HashMap<String, String>,
+    /// `None` stands for a value in a form that is not supported, which matters only if it is used.
+    env_file: HashMap<String, Option<String>>,
+}
+
+impl Variables {
+    pub fn read(reader: &mut Reader) -> Self {
+        let text = Some(Path::new(ENV_FILE)).filter(|path| path.is_file()).and_then(|path| reader.open(path));
+        let lines = text.iter().flat_map(|text| text.content.lines()).map(str::trim);
+        let settings = lines.filter_map(|line| line.trim_start_matches("export ").split_once(['=', ':']));
+        let env_file = settings.map(|(name, value)| (name.trim().to_owned(), env_file_value(value))).collect();
+        Self { images: HashMap::new(), env_file }
+    }
+
+    /// Defines `IMAGE_TAG_my_app` and the like. The artifacts also go by number: `IMAGE_TAG`, `IMAGE_TAG2`.
+    pub fn add_images(&mut self, images: &Images, artifacts: &[String]) {
+        let others = images.overrides.iter().map(|image| &image.name).filter(|name| !artifacts.contains(name));
+        for (index, name) in artifacts.iter().chain(others).enumerate() {
+            let Some(image) = images.get(name) else { continue };
+            let Reference { repository, tag, digest } = Reference::parse(&image.reference);
+            let has_domain = |(first, _): &(&str, &str)| first.contains(['.', ':']) || *first == "localhost";
+            let (domain, path) = repository.split_once('/').filter(has_domain).unwrap_or(("", repository));
+            let number = if index == 0 { String::new() } else { (index + 1).to_string() };
+            for (part, value) in [
+                ("NAME", name.as_str()),
+                ("FULLY_QUALIFIED", &image.reference),
+                ("REPO", repository),
+                ("TAG", tag),
+                ("DIGEST", digest),
+                ("DOMAIN", domain),
+                ("REPO_NO_DOMAIN", path),
+            ] {
+                self.images.insert(format!("IMAGE_{part}{number}"), value.to_owned());
+                self.images
+                    .insert(format!("IMAGE_{part}_{}", name.replace(['/', '-', '.', ':'], "_")), value.to_owned());
+            }
+        }
+    }
+
+    pub fn get(&self, name: &str) -> Result<Option<String>, String> {
+        match (self.images.get(name).cloned().or_else(|| env::var(name).ok()), self.env_file.get(name)) {
+            (Some(value), _) => Ok(Some(value)),
+            (None, Some(None)) => {
+                Err(format!("{name} in {ENV_FILE} uses $, \\ or several lines, which is not supported"))
+            }
+            (None, value) => Ok(value.cloned().flatten()),
+        }
+    }
+
+    pub fn expand(&self, template: &str) -> Result<String, String> {
+        let (mut expanded, mut rest) = (String::new(), template);
+        while let Some((before, after)) = rest.split_once("{{") {
+            let (action, after) = after.split_once("}}").ok_or("a template's {{ is never closed")?;
+            let (before, action) =
+                action.strip_prefix("- ").map_or((before, action), |action| (before.trim_end(), action));
+            let (action, after) =
+                action.strip_suffix(" -").map_or((action, after), |action| (action, after.trim_start()));
+            expanded.extend([before, &self.evaluate(action.trim())?]);
+            rest = after;
+        }
+        Ok(expanded + rest)
+    }
+
+    fn evaluate(&self, action: &str) -> Result<String, String> {
+        let unsupported = r#"this template is not supported, only {{.NAME}} and {{.NAME | default "text"}}"#;
+        let (name, default) = parse_action(action).ok_or(unsupported)?;
+        match (self.get(name)?, default) {
+            (Some(value), _) if !value.is_empty() => Ok(value),
+            (_, Some(default)) => Ok(default.to_owned()),
+            (Some(empty), None) => Ok(empty),
+            (None, None) if name.starts_with("IMAGE_") => {
+                Err(format!("{name} is not set; give that image with --images or --build-artifacts"))
+            }
+            (None, None) => Err(format!("the environment variable {name} is not set")),
+        }
+    }
+}
+
+/// The variable and its default, from `.NAME`, `.NAME | default "text"` or `default "text" .NAME`.
+fn parse_action(action: &str) -> Option<(&str, Option<&str>)> {
+    let (variable, default) = match action.split('"').collect::<Vec<_>>()[..] {
+        [variable] => (variable, None),
+        [call, default, ""] => (call.trim().strip_suffix("default")?.trim().strip_suffix('|')?, Some(default)),
+        [call, default, variable] if call.trim() == "default" => (variable, Some(default)),
+        _ => return None,
+    };
+    let name = variable.trim().strip_prefix('.')?;
+    let is_name = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    (is_name && !action.contains('\\')).then_some((name, default))
+}
+
+fn env_file_value(value: &str) -> Option<String> {
+    let value = match value.trim().split_at_checked(1) {
+        Some(("'", rest)) => return Some(rest.split_once('\'')?.0.to_owned()),
+        Some(("\"", rest)) => rest.split_once('"')?.0,
+        _ => value.split(" #").next()?.trim(),
+    };
+    (!value.contains(['$', '\\'])).then(|| value.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::manifests::images::Override;
+
+    fn variables() -> Variables {
+        let image = |name: &str, reference: &str| Override { name: name.into(), reference: reference.into() };
+        let overrides = vec![image("db", "postgres:17"), image("shop/web-app", "localhost:5000/shop/web:v2@sha256:0f")];
+        let mut variables = Variables::default();
+        variables.add_images(&Images { overrides }, &["shop/web-app".into(), "db".into()]);
+        variables
+    }
+
+    #[test]
+    fn templates_expand_to_the_parts_of_images() {
+        for (template, expected) in [
+            ("{{.IMAGE_REPO}}:{{ .IMAGE_TAG }}@{{.IMAGE_DIGEST}}", "localhost:5000/shop/web:v2@sha256:0f"),
+            ("{{.IMAGE_DOMAIN_shop_web_app}} {{.IMAGE_REPO_NO_DOMAIN}}", "localhost:5000 shop/web"),
+            ("a {{- .IMAGE_FULLY_QUALIFIED2 -}} b", "apostgres:17b"),
+            (r#"{{.IMAGE_DIGEST_db | default "none"}}, {{default "x y" .IMAGE_TAG3}}"#, "none, x y"),
+        ] {
+            assert_eq!(variables().expand(template).as_deref(), Ok(expected));
+        }
+    }
+
+    #[test]
+    fn other_templates_are_refused() {
+        for template in ["{{", "{{}}", "{{.IMAGE_TAG | upper}}", "{{if .A}}", r#"{{cmd "date"}}"#, "{{.IMAGE_TAG3}}"] {
+            assert!(variables().expand(template).is_err(), "{template}");
+        }
+    }
+}
