@@ -10,6 +10,8 @@ mod object;
 mod program;
 mod reader;
 mod skaffold;
+#[cfg(test)]
+mod tests;
 mod validate;
 mod yaml;
 
@@ -38,8 +40,12 @@ pub struct Sources {
     pub labels: Vec<(String, String)>,
     /// `deploy` or `render`, for activating profiles.
     pub command: &'static str,
-    /// For activating profiles.
+    /// `--context`, or else the kubeconfig's current context, for activating profiles.
     pub kube_context: Option<String>,
+    /// Whether `kube_context` came from `--context`, and so wins over a config's.
+    pub context_is_explicit: bool,
+    /// An explicit `--kubeconfig`. Helm looks up the context's namespace in it.
+    pub kubeconfig: Option<PathBuf>,
     /// An explicit `-n`.
     pub namespace: Option<String>,
 }

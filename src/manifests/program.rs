@@ -13,7 +13,23 @@ use super::{
 };
 
 const MAX_MESSAGE_CHARS: usize = 2000;
-const WITHHELD: &str = "[the rest quotes the input, which may hold Secrets; run the command yourself to see it]";
+/// What these programs print just before an object, a patch, a value or a generator's literals.
+const BEFORE_QUOTES: [&str; 13] = [
+    "{\"",
+    "map[",
+    "[]interface",
+    "apiVersion: ",
+    "with config:",
+    "patch from",
+    "literal source",
+    "line [",
+    "unknown anchor",
+    "cannot decode",
+    "cannot unmarshal !!",
+    "--set data",
+    "--set-file data",
+];
+const WITHHELD: &str = "... (the rest quotes the input, which may hold Secrets; run the command yourself to see it)";
 
 pub struct NotInstalled;
 
@@ -69,11 +85,8 @@ fn capture(command: &mut Command, input: &str) -> io::Result<(Option<Vec<u8>>, S
     Ok((output, String::from_utf8_lossy(&messages).trim().to_owned()))
 }
 
-/// Cuts a message where these programs start to print an object, a patch or a generator's literals.
 fn without_quoted_input(message: &str) -> String {
-    let openings =
-        ["{\"", "map[", "apiVersion: ", "literal sources [", "literal source ", "patch: \"", "invalid utf8 bytes"];
-    let quote = openings.iter().filter_map(|opening| message.find(opening)).min();
+    let quote = BEFORE_QUOTES.iter().filter_map(|words| Some(message.find(words)? + words.len())).min();
     let kept: String = message[..quote.unwrap_or(message.len())].chars().take(MAX_MESSAGE_CHARS).collect();
     if quote.is_some() { kept + WITHHELD } else { kept }
 }

@@ -16,6 +16,7 @@ pub fn typed(manifest: &Manifest) -> Result<(), InputError> {
         _ if object.is_array() => {
             "this is a list, not a Kubernetes object; put --- between objects, or use kind: List".into()
         }
+        _ if object.as_str().is_some_and(|text| text.starts_with("//")) => "JSON and YAML have no // comments".into(),
         _ if !object.is_object() => format!("this is {}, not a Kubernetes object", type_of(object)),
         ("", "") if file.contains("values") => {
             "this looks like a Helm values file, as it has no apiVersion or kind; keep it apart from the manifests"

@@ -9,7 +9,7 @@ use super::{
     schema::{flag, list, text},
     variables::Variables,
 };
-use crate::manifests::{InputError, Sources, limits::DEPTH};
+use crate::manifests::{InputError, Sources, limits::DEPTH, reader::Reader};
 
 /// Patches that copy a value into itself would otherwise double the config each time.
 const MAX_VALUES: usize = 100_000;
@@ -17,6 +17,7 @@ const MAX_VALUES: usize = 100_000;
 /// Applies the profiles that activate themselves, then the `named` ones that the config has, and returns
 /// their names. `-name` turns one off.
 pub fn apply(
+    reader: &mut Reader,
     config: &mut Config,
     named: &[String],
     sources: &Sources,
@@ -32,6 +33,7 @@ pub fn apply(
             active.push(index);
         }
     }
+    let by_itself = active.clone();
     for name in named {
         let index = profiles.iter().position(|profile| text(&profile["name"]) == name.trim_start_matches('-'));
         match index {
@@ -50,6 +52,18 @@ pub fn apply(
             })?;
         }
         config.applied_profiles.push(index);
+    }
+    let (current, target) =
+        (sources.kube_context.as_deref().unwrap_or_default(), text(config.get("deploy.kubeContext")));
+    for profile in by_itself.iter().filter(|index| active.contains(index)).map(|index| &profiles[*index]) {
+        let is_by_context = list(&profile["activation"]).iter().any(|condition| !condition["kubeContext"].is_null());
+        if is_by_context && !target.is_empty() && target != current {
+            let name = text(&profile["name"]);
+            let message = format!(
+                "profile {name} was activated for the context {current}, but without --context this deploys to {target}"
+            );
+            reader.warn(&config.locate("deploy.kubeContext"), &message);
+        }
     }
     Ok(active.iter().map(|index| text(&profiles[*index]["name"])).collect())
 }

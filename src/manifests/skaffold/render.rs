@@ -132,7 +132,13 @@ impl Renderer<'_> {
         };
         let mut template_arguments = [flags("template"), self.value_arguments(key)?].concat();
         // With no namespace, Helm takes the context's, as rollcheck does.
-        let context = self.optional("deploy.kubeContext")?.or(self.sources.kube_context.clone());
+        let context = if self.sources.context_is_explicit {
+            self.sources.kube_context.clone()
+        } else {
+            self.optional("deploy.kubeContext")?
+        };
+        template_arguments
+            .extend(self.sources.kubeconfig.iter().map(|path| format!("--kubeconfig={}", path.display())));
         template_arguments.extend(
             namespace
                 .map(|name| format!("--namespace={name}"))

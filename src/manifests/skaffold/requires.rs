@@ -96,7 +96,8 @@ impl Resolver<'_> {
         let mut config = file.configs[index].clone();
         self.module_names.insert(config.name());
         self.profile_names.extend(list(config.get("profiles")).iter().map(|profile| text(&profile["name"])));
-        let active = BTreeSet::from_iter(profiles::apply(&mut config, profiles, self.sources, self.variables)?);
+        let active =
+            BTreeSet::from_iter(profiles::apply(self.reader, &mut config, profiles, self.sources, self.variables)?);
         match self.visited.insert((file.path.clone(), index, in_use), active.clone()) {
             Some(earlier) if in_use && earlier != active => {
                 return Err(config.error("", "this config is required twice, with different profiles"));

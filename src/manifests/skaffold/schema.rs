@@ -7,7 +7,7 @@ use crate::manifests::validate::type_of;
 /// Where a config lists its manifests.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Layout {
-    /// Under `deploy`, in `v2beta*`.
+    /// Under `deploy`, up to `v2beta*`.
     Old,
     /// Under `manifests`, in `v3*` and `v4beta*`.
     New,
@@ -19,11 +19,12 @@ impl Layout {
             .strip_prefix("skaffold/")
             .map(|version| version.trim_end_matches(|c: char| c.is_ascii_digit()))
         {
-            Some("v2beta") => Ok(Self::Old),
+            Some("v1beta" | "v2alpha" | "v2beta") => Ok(Self::Old),
+            _ if api_version == "skaffold/v1" => Ok(Self::Old),
             Some("v3alpha" | "v4beta") => Ok(Self::New),
             _ if api_version == "skaffold/v3" => Ok(Self::New),
             Some(_) => Err(format!(
-                "{api_version} is not supported, only v2beta*, v3 and v4beta*; `skaffold fix` upgrades an older config"
+                "{api_version} is not supported, only v1beta1 to v4beta*; `skaffold fix` upgrades an older config"
             )),
             None => {
                 Err("this document is not a Skaffold config, but others in the file are; move it to its own file"

@@ -1,5 +1,7 @@
 //! Bytes to JSON values and back, with the meaning that kubectl gives them.
 
+mod compat;
+mod diagnose;
 mod emit;
 mod scalar;
 mod split;

@@ -15,6 +15,8 @@ pub enum Scalar {
 }
 
 impl Scalar {
+    pub const TAGS: [&str; 7] = ["str", "int", "float", "bool", "null", "binary", "timestamp"];
+
     pub fn plain(text: &str, dialect: Dialect) -> Self {
         let words = dialect == Dialect::Kubectl;
         match text {
@@ -30,7 +32,7 @@ impl Scalar {
         }
     }
 
-    /// A scalar with one of YAML's own tags, such as `!!int`. `None` if it is not of that type.
+    /// A scalar with one of `TAGS`, such as `!!int`. `None` if it is not of that type.
     pub fn tagged(text: &str, tag: &str) -> Option<Self> {
         match (tag, Self::plain(text, Dialect::Kubectl)) {
             ("null", scalar @ Self::Null)

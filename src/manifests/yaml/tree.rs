@@ -1,19 +1,23 @@
 //! Builds JSON values from the parser's events: anchors, merges, keys and the limits on size.
 
-use std::{borrow::Cow, collections::HashMap};
+use std::collections::HashMap;
 
 use serde_json::{Map, Value};
-use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag, options};
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput, StructureStyle, Tag, options};
 
-use super::{Chunk, Dialect, Document, Outline, Remark, scalar::Scalar, text::line_breaks};
+use super::{
+    Chunk, Dialect, Document, Outline, Remark, compat,
+    diagnose::{TEMPLATE, syntax_error, template_line, too_deep},
+    scalar::Scalar,
+};
 use crate::manifests::limits::{ALIAS_BYTES, DEPTH, MEGABYTE, PARSED_BYTES, Usage};
 
 /// Roughly what the allocator gives to a value's slot and to a map's first node.
 const VALUE_BYTES: usize = 64;
 const MAP_BYTES: usize = 512;
 const WARNINGS_PER_DOCUMENT: usize = 20;
-const TEMPLATE: &str = "this looks like an unrendered {{ }} template; render it first, as with \
-                        `helm template CHART | rollcheck deploy -f -`, or quote it if the braces are meant";
+/// How much text may be parsed again after repairs.
+const REPARSED_BYTES: usize = 16 * MEGABYTE;
 
 /// The documents of a chunk that are not empty. There is rarely more than one.
 pub fn parse(
@@ -22,55 +26,46 @@ pub fn parse(
     usage: &mut Usage,
     warnings: &mut Vec<Remark>,
 ) -> Result<Vec<Document>, Remark> {
-    let text = as_yaml_1_2(chunk)?;
-    let parser = Parser::new_from_str_with_options(&text, options! { emit_comments: false });
-    let mut builder = Builder { parser, chunk, dialect, usage, warnings, anchors: HashMap::new(), alias_bytes: 0 };
-    let mut documents = Vec::new();
+    let mut text = compat::characters(chunk)?;
+    let (bytes_before, mut reparsed) = (usage.parsed_bytes, 0);
     loop {
-        match builder.next()? {
-            (Event::StreamEnd, _) => return Ok(documents),
-            (Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd, _) => {}
-            (event, line) => {
-                let Node { value, outline, .. } = builder.node(event, line, 0)?;
-                if !value.is_null() {
-                    documents.push(Document { value, outline });
-                }
-            }
-        }
-    }
-}
-
-/// Deals with the characters that kubectl's YAML 1.1 and the parser's YAML 1.2 would read differently.
-fn as_yaml_1_2<'a>(chunk: &Chunk<'a>) -> Result<Cow<'a, str>, Remark> {
-    let is_unusual =
-        |c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r') || matches!(c, '\u{2028}' | '\u{2029}');
-    let (text, mut changed, mut copied) = (chunk.text, String::new(), 0);
-    for (at, found) in text.match_indices(is_unusual) {
-        let code = found.chars().next().map_or(0, u32::from);
-        let (before, after) = (&text[..at], &text[at + found.len()..]);
-        let replacement = match code {
-            _ if chunk.is_json => format!("\\u{code:04x}"),
-            0x85 => "\n".to_owned(),
-            0x2028.. if !before.ends_with(char::is_whitespace) && !after.starts_with(char::is_whitespace) => continue,
-            _ => {
-                let message = format!("the invisible character U+{code:04X} must be removed, or escaped inside \"\"");
-                return Err(Remark::new(chunk.line + line_breaks(before.as_bytes()), message));
-            }
+        let options = options! { emit_comments: false, emit_anchor_events: true };
+        let mut builder = Builder {
+            parser: Parser::new_from_str_with_options(&text, options),
+            text: &text,
+            chunk,
+            dialect,
+            usage,
+            warnings,
+            anchors: HashMap::new(),
+            alias_bytes: 0,
+            flow_depth: 0,
+            repaired: None,
         };
-        changed.extend([&text[copied..at], &replacement]);
-        copied = at + found.len();
+        let documents = builder.documents();
+        reparsed += text.len();
+        match builder.repaired.take() {
+            Some(repaired) if reparsed < REPARSED_BYTES => text = repaired.into(),
+            _ => return documents,
+        }
+        usage.parsed_bytes = bytes_before;
+        warnings.clear();
     }
-    Ok(if copied == 0 { text.into() } else { (changed + &text[copied..]).into() })
 }
 
 struct Builder<'a> {
     parser: Parser<'a, StrInput<'a>>,
+    text: &'a str,
     chunk: &'a Chunk<'a>,
     dialect: Dialect,
     usage: &'a mut Usage,
     warnings: &'a mut Vec<Remark>,
     anchors: HashMap<usize, Anchored>,
     alias_bytes: usize,
+    /// How many `[` and `{` are open.
+    flow_depth: usize,
+    /// The text to try next, after an error that kubectl would not raise.
+    repaired: Option<String>,
 }
 
 struct Node {
@@ -87,12 +82,41 @@ struct Anchored {
 }
 
 impl<'a> Builder<'a> {
-    fn next(&mut self) -> Result<(Event<'a>, usize), Remark> {
-        match self.parser.next() {
-            Some(Ok((event, span))) => Ok((event, self.chunk.line + span.start.line().saturating_sub(1))),
-            Some(Err(error)) => Err(syntax_error(self.chunk, &error)),
-            None => Err(Remark::new(self.chunk.line, "the document ends too early")),
+    fn documents(&mut self) -> Result<Vec<Document>, Remark> {
+        let mut documents = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::StreamEnd, _) => return Ok(documents),
+                (Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd, _) => {}
+                (event, line) => {
+                    let Node { value, outline, .. } = self.node(event, line, 0)?;
+                    if !value.is_null() {
+                        documents.push(Document { value, outline });
+                    }
+                }
+            }
         }
+    }
+
+    fn next(&mut self) -> Result<(Event<'a>, usize), Remark> {
+        let next = self.parser.next().ok_or_else(|| Remark::new(self.chunk.line, "the document ends too early"))?;
+        let (event, span) = next.map_err(|error| {
+            self.repaired = compat::repair(self.text, &error);
+            syntax_error(self.chunk, &error)
+        })?;
+        let line = self.chunk.line + span.start.line().saturating_sub(1);
+        if let Some(message) = compat::ambiguity(&event, &span, self.text, self.flow_depth > 0) {
+            return Err(Remark::new(line, message));
+        }
+        match event {
+            Event::Anchor(..) => return self.next(),
+            Event::SequenceStart(style, ..) | Event::MappingStart(style, ..) => {
+                self.flow_depth += usize::from(self.flow_depth > 0 || style == StructureStyle::Flow);
+            }
+            Event::SequenceEnd | Event::MappingEnd => self.flow_depth = self.flow_depth.saturating_sub(1),
+            _ => {}
+        }
+        Ok((event, line))
     }
 
     fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Node, Remark> {
@@ -125,9 +149,9 @@ impl<'a> Builder<'a> {
         match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")) {
             None if style == ScalarStyle::Plain => Ok(Scalar::plain(text, self.dialect)),
             None => Ok(Scalar::Text(text.to_owned())),
-            Some(Some(tag)) => Scalar::tagged(text, &tag)
+            Some(Some(tag)) if Scalar::TAGS.contains(&&*tag) => Scalar::tagged(text, &tag)
                 .ok_or_else(|| Remark::new(line, format!("the value cannot be read as its tag !!{tag} says"))),
-            Some(None) => {
+            Some(_) => {
                 self.warn(line, "a word that starts with ! is a YAML tag and is dropped; quote it to keep it".into());
                 Ok(Scalar::Text(text.to_owned()))
             }
@@ -270,40 +294,4 @@ impl<'a> Builder<'a> {
             self.warnings.push(Remark::new(line, message));
         }
     }
-}
-
-fn too_deep(line: usize) -> Remark {
-    Remark::new(line, format!("maps and lists are nested deeper than the limit of {DEPTH}"))
-}
-
-/// Names the likely cause, which the parser's own message seldom does.
-fn syntax_error(chunk: &Chunk, error: &ScanError) -> Remark {
-    let index = error.marker().line().saturating_sub(1);
-    let line = chunk.line + index;
-    let text = chunk.text.lines().nth(index).unwrap_or_default();
-    let indentation = &text[..text.len() - text.trim_start().len()];
-    if let Some(conflict) = chunk.text.lines().position(|text| text.starts_with("<<<<<<< ")) {
-        return Remark::new(chunk.line + conflict, "this is an unresolved merge conflict");
-    }
-    if let Some(line) = template_line(chunk, line) {
-        return Remark::new(line, TEMPLATE);
-    }
-    let cause = match error.kind() {
-        ErrorKind::RecursionLimitExceeded => return too_deep(line),
-        ErrorKind::BomInsideDocument => "a byte order mark inside a document; put --- between joined files".into(),
-        ErrorKind::UnknownAnchor => "an alias has no anchor in its document; quote a value that starts with *".into(),
-        _ if indentation.contains('\t') => "this line is indented with a tab; use spaces".into(),
-        _ if !indentation.is_ascii() => "this line is indented with a non-breaking space; use plain spaces".into(),
-        ErrorKind::UnexpectedCharacter { .. } => "a value cannot start with this character; put it in quotes".into(),
-        _ => error.info(),
-    };
-    let format = if chunk.text.trim_start().starts_with('{') { "JSON or YAML" } else { "YAML" };
-    Remark::new(line, format!("invalid {format} at column {}: {cause}", error.marker().col() + 1))
-}
-
-/// The line of an unquoted `{{` at the given line, or on the one before, since the parser may notice late.
-fn template_line(chunk: &Chunk, line: usize) -> Option<usize> {
-    let nearby = (chunk.line..=line).zip(chunk.text.lines()).skip((line - chunk.line).saturating_sub(1));
-    let is_template = |text: &str| text.split_once("{{").is_some_and(|(before, _)| !before.contains(['"', '\'', '#']));
-    nearby.filter(|(_, text)| is_template(text)).map(|(line, _)| line).last()
 }
