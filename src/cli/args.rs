@@ -1,0 +1,291 @@
+//! The flags. Help, completions, the man page and docs/commands.md all come from here.
+
+use std::{path::PathBuf, time::Duration};
+
+use clap::{ArgAction, Args, ColorChoice, Parser, Subcommand, ValueHint, builder::BoolishValueParser};
+
+use crate::{
+    duration,
+    report::Format,
+    run_id::{self, RunId},
+};
+
+pub const EXIT_CODES: &str = "\
+Exit codes:
+    0  stable            Everything checked is ready.
+    1  failed            Something is broken, and waiting will not help.
+    2  badInput          Bad flags or manifests, or an unknown run id. Nothing was changed.
+    3  deadlineExceeded  Still not ready at the deadline.
+    4  clusterError      The cluster was unreachable, refused, or failed midway.
+    5  superseded        Someone else reverted, replaced or deleted what was applied.
+  130  interrupted       SIGINT. SIGTERM gives 143.";
+
+fn examples(lines: &[&str]) -> String {
+    format!("Examples:\n  {}\n\n{EXIT_CODES}", lines.join("\n  "))
+}
+
+/// Applies Kubernetes manifests, watches the rollout and gates a pipeline by its exit code
+#[derive(Parser)]
+#[command(name = "rollcheck", version, max_term_width = 110, after_help = examples(&[
+    "rollcheck deploy -f manifests/",
+    "rollcheck status --run-id build-417",
+    "rollcheck status deployment/web",
+]))]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Apply manifests, wait for the rollout, and report
+    #[command(after_help = examples(&[
+        "rollcheck deploy -f manifests/",
+        "rollcheck deploy -k overlays/staging --images web=registry.example.com/web:v2",
+        "rollcheck deploy -f manifests/ --run-id build-417 --status-check=false",
+    ]))]
+    Deploy(Deploy),
+    /// Wait for an earlier run, or for what another tool applied
+    #[command(after_help = examples(&[
+        "rollcheck status --run-id build-417",
+        "rollcheck status deployment/web job/migrate",
+        "helm get manifest shop | rollcheck status -f -",
+    ]))]
+    Status(Status),
+    /// Print what deploy would apply, Secrets included; needs no cluster
+    Render(Render),
+    /// Judge saved `kubectl get -o yaml` output; needs no cluster
+    #[command(after_help = "Example:\n  kubectl get all,events -o yaml | rollcheck explain -f -\n\n\
+                            Exits 0 if all is ready or unchecked, 1 if something has failed, 3 if something is pending.")]
+    Explain(Explain),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
+}
+
+#[derive(Args)]
+pub struct Deploy {
+    #[command(flatten)]
+    pub sources: Sources,
+    #[command(flatten)]
+    pub connection: Connection,
+    #[command(flatten)]
+    pub applying: Applying,
+    #[command(flatten)]
+    pub waiting: Waiting,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Status {
+    /// Objects to wait for, such as deployment/web
+    #[arg(value_name = "KIND/NAME")]
+    pub names: Vec<String>,
+    /// Wait for the run with this id
+    #[arg(long, value_name = "ID", help_heading = "What to wait for")]
+    pub run_id: Option<RunId>,
+    /// Wait for the objects that match this label selector
+    #[arg(short = 'l', long, help_heading = "What to wait for")]
+    pub selector: Option<String>,
+    #[command(flatten)]
+    pub sources: Sources,
+    #[command(flatten)]
+    pub connection: Connection,
+    #[command(flatten)]
+    pub waiting: Waiting,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Render {
+    #[command(flatten)]
+    pub sources: Sources,
+    /// Label the objects with this run id
+    #[arg(long, value_name = "ID")]
+    pub run_id: Option<RunId>,
+    #[command(flatten)]
+    pub place: Place,
+}
+
+#[derive(Args)]
+pub struct Explain {
+    /// A file or folder of saved objects, or - for stdin; repeatable
+    #[arg(short, long, value_name = "PATH", required = true, value_hint = ValueHint::AnyPath)]
+    pub filename: Vec<PathBuf>,
+    #[command(flatten, next_help_heading = "Judging")]
+    pub patience: Patience,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Manifests")]
+pub struct Sources {
+    /// A file, folder, kustomization folder, Skaffold config, or - for stdin; repeatable. Without it, deploy and render read ./skaffold.yaml
+    #[arg(short, long, value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    pub filename: Vec<PathBuf>,
+    /// A kustomization folder; repeatable
+    #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub kustomize: Vec<PathBuf>,
+    /// Read folders recursively, which is always done; accepted as in kubectl
+    #[arg(short = 'R', long)]
+    pub recursive: bool,
+    /// Skaffold profiles to activate; -NAME deactivates one
+    #[arg(short, long, value_name = "NAME", value_delimiter = ',', allow_hyphen_values = true)]
+    pub profile: Vec<String>,
+    /// Skaffold modules to select
+    #[arg(short, long, value_name = "NAME", value_delimiter = ',')]
+    pub module: Vec<String>,
+    /// Replace images: NAME=REFERENCE, or a reference that names itself
+    #[arg(short, long, value_name = "IMAGE", value_delimiter = ',')]
+    pub images: Vec<String>,
+    /// Replace images with those in the output of `skaffold build --file-output`
+    #[arg(short = 'a', long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub build_artifacts: Option<PathBuf>,
+    /// Add labels to each object, but not to its pods
+    #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = label)]
+    pub label: Vec<(String, String)>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct Place {
+    /// The namespace for objects that name none [default: the context's]
+    #[arg(short, long, value_name = "NAME", value_parser = namespace)]
+    pub namespace: Option<String>,
+    /// The kubeconfig context [default: the current one]
+    #[arg(long, visible_alias = "kube-context", value_name = "NAME")]
+    pub context: Option<String>,
+    /// The kubeconfig [default: KUBECONFIG, else ~/.kube/config, else the pod's service account]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub kubeconfig: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Connection {
+    #[command(flatten)]
+    pub place: Place,
+    /// Act as this user
+    #[arg(long = "as", value_name = "USER", help_heading = "Cluster")]
+    pub impersonate: Option<String>,
+}
+
+/// `--flag`, `--flag=true` or `--flag=false`.
+fn switch(arg: clap::Arg) -> clap::Arg {
+    arg.action(ArgAction::Set)
+        .value_name("BOOL")
+        .num_args(0..=1)
+        .require_equals(true)
+        .default_missing_value("true")
+        .value_parser(BoolishValueParser::new())
+        .hide_possible_values(true)
+}
+
+/// Gives every boolean flag but the ones with a short form its `=BOOL`, as kubectl's and Skaffold's have.
+pub fn with_switches(command: clap::Command) -> clap::Command {
+    let is_switch = |arg: &clap::Arg| arg.get_value_names().is_some_and(|names| names == ["BOOL"]);
+    command.mut_subcommands(|command| command.mut_args(|arg| if is_switch(&arg) { switch(arg) } else { arg }))
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Applying")]
+pub struct Applying {
+    /// The id to label objects with, for `status` to find; may be reused [default: a new UUID]
+    #[arg(long, value_name = "ID")]
+    pub run_id: Option<RunId>,
+    /// Wait for the rollout [default: true]
+    #[arg(long, value_name = "BOOL")]
+    pub status_check: Option<bool>,
+    /// Validate on the server, and apply nothing
+    #[arg(long, value_name = "BOOL")]
+    pub dry_run: Option<bool>,
+    /// Take fields from other managers, with a warning; false refuses instead [default: true]
+    #[arg(long, value_name = "BOOL")]
+    pub force_conflicts: Option<bool>,
+    /// Delete a Job whose template has changed, and run it anew
+    #[arg(long, value_name = "BOOL")]
+    pub replace_jobs: Option<bool>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Waiting")]
+pub struct Waiting {
+    /// The time for the whole command, such as 90, 90s or 1m30s [default: 10m]
+    #[arg(long, visible_alias = "timeout", value_name = "DURATION", value_parser = deadline)]
+    pub deadline: Option<Duration>,
+    /// Let nothing that could still heal end the run early
+    #[arg(long, value_name = "BOOL")]
+    pub tolerate_failures_until_deadline: Option<bool>,
+    #[command(flatten)]
+    pub patience: Patience,
+    /// How long every container must stay up [default: 5s for one without a probe or that has crashed]
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
+    pub stable_for: Option<Duration>,
+    /// Stop at the first failure; false waits for the other verdicts [default: true]
+    #[arg(long, value_name = "BOOL")]
+    pub fail_fast: Option<bool>,
+    /// Also wait until replaced pods are gone
+    #[arg(long, value_name = "BOOL")]
+    pub wait_for_old_pods: Option<bool>,
+}
+
+#[derive(Args)]
+pub struct Patience {
+    /// How often a container may crash; the next crash fails the run [default: 2]
+    #[arg(long, value_name = "N")]
+    pub max_restarts: Option<u32>,
+    /// How long a missing Secret, a pull error or a refused pod may last [default: 30s]
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
+    pub grace: Option<Duration>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// json prints one document on stdout, and the text on stderr
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub output: Format,
+    /// Also write the report as JUnit XML
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub junit: Option<PathBuf>,
+    /// Print only warnings and the final report
+    #[arg(short, long, value_parser = BoolishValueParser::new())]
+    pub quiet: bool,
+    /// Also log each API request on stderr
+    #[arg(short, long, value_parser = BoolishValueParser::new())]
+    pub verbose: bool,
+    /// auto uses colour in a terminal, unless NO_COLOR is set
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    pub color: ColorChoice,
+}
+
+fn deadline(text: &str) -> Result<Duration, String> {
+    Some(duration::parse(text)?).filter(|deadline| !deadline.is_zero()).ok_or("must be more than zero".into())
+}
+
+/// An empty namespace is allowed, and means none.
+fn namespace(text: &str) -> Result<String, &'static str> {
+    let valid =
+        run_id::is_label_word(text) && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    if valid || text.is_empty() { Ok(text.into()) } else { Err("must be up to 63 lower-case letters, digits or '-'") }
+}
+
+fn label(text: &str) -> Result<(String, String), String> {
+    let (key, value) = text.split_once('=').unwrap_or((text, ""));
+    let (prefix, name) = key.split_once('/').unwrap_or(("none", key));
+    if !run_id::is_label_word(name)
+        || prefix.len() > 253
+        || prefix.split('.').any(|part| part.is_empty() || namespace(part).is_err())
+    {
+        Err("the key must be a label key, such as team or example.com/team".into())
+    } else if key == run_id::LABEL {
+        Err("use --run-id to set this label".into())
+    } else if !value.is_empty() && !run_id::is_label_word(value) {
+        Err(format!("the value {}", run_id::LABEL_WORD))
+    } else {
+        Ok((key.into(), value.into()))
+    }
+}

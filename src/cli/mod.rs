@@ -1,0 +1,120 @@
+//! Flags in, exit code out. This is the one place where exit codes are decided.
+
+mod args;
+mod environment;
+mod manual;
+mod settings;
+mod supervise;
+
+use std::{io::Write, process::ExitCode};
+
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
+
+use crate::{
+    commands::{self, Session, Stop},
+    report::{self, Console, Format, Verdict},
+};
+use args::{Cli, Command};
+use supervise::{Ending, supervise};
+
+/// Runs rollcheck with the process's arguments and environment.
+pub fn run() -> ExitCode {
+    let parsed = definition().try_get_matches().and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
+    match parsed {
+        Ok((cli, matches)) => dispatch(cli.command, matches.subcommand().map_or(&matches, |(_, matches)| matches)),
+        Err(error) => usage(&error),
+    }
+}
+
+fn definition() -> clap::Command {
+    let command = environment::with_variables(args::with_switches(Cli::command())).args_override_self(true);
+    let program = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
+    let is_plugin = program.file_stem().is_some_and(|name| name == "kubectl-rollcheck");
+    command.bin_name(if is_plugin { "kubectl rollcheck" } else { "rollcheck" })
+}
+
+fn dispatch(command: Command, matches: &ArgMatches) -> ExitCode {
+    match command {
+        Command::Deploy(args) => execute(settings::output(&args.output), async |session| {
+            commands::deploy::run(session, settings::deploy(args, matches)).await
+        }),
+        Command::Status(args) => execute(settings::output(&args.output), async |session| {
+            commands::status::run(session, settings::status(args, matches).map_err(Stop::bad_input)?).await
+        }),
+        Command::Explain(args) => execute(settings::output(&args.output), async |session| {
+            commands::explain::run(session, args.filename, settings::policy(&args.patience)).await
+        }),
+        Command::Render(args) => execute(report::Options::default(), async |session| {
+            print(commands::render::run(session, settings::render(args, matches)).await?.as_bytes())
+        }),
+        Command::Completions { shell } => {
+            execute(report::Options::default(), async |_| print(&manual::completions(definition(), shell)))
+        }
+        Command::Man => execute(report::Options::default(), async |_| print(&manual::man_page(definition()))),
+    }
+}
+
+/// For commands whose output is their result, so that losing it is no success.
+fn print(output: &[u8]) -> Result<Verdict, Stop> {
+    let written = std::io::stdout().write_all(output).and_then(|()| std::io::stdout().flush());
+    written.map(|()| Verdict::Stable).map_err(|error| Stop::bad_input(format!("cannot write to stdout: {error}")))
+}
+
+fn execute(output: report::Options, command: impl AsyncFnOnce(&mut Session) -> Result<Verdict, Stop>) -> ExitCode {
+    if output.verbose {
+        log_requests();
+    }
+    let mut session = Session::new(Console::new(output));
+    let ending = supervise(&mut session, command, exit_code(Verdict::ClusterError));
+    let (stop, code) = match ending {
+        Ending::Finished(stop) => {
+            let code = exit_code(stop.verdict);
+            (stop, code)
+        }
+        Ending::Signalled(signal) => (Verdict::Interrupted.into(), 128 + signal),
+    };
+    session.report(stop, code);
+    code.into()
+}
+
+fn exit_code(verdict: Verdict) -> u8 {
+    match verdict {
+        Verdict::Stable => 0,
+        Verdict::Failed => 1,
+        Verdict::BadInput => 2,
+        Verdict::DeadlineExceeded => 3,
+        Verdict::ClusterError => 4,
+        Verdict::Superseded => 5,
+        Verdict::Interrupted => 130,
+    }
+}
+
+/// Prints help or a usage error. `-o json` still gets its document, though the flags could not be parsed.
+fn usage(error: &clap::Error) -> ExitCode {
+    let words: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().replace('=', " ")).collect();
+    let line = format!("{} ", words.join(" "));
+    let wants_json = [" -o json ", " -ojson ", " --output json "].iter().any(|flag| line.contains(flag))
+        || std::env::var_os("ROLLCHECK_OUTPUT").is_some_and(|format| format == "json");
+    if wants_json && error.use_stderr() {
+        let message = error.to_string().trim_start_matches("error: ").trim_end().to_owned();
+        return execute(report::Options { format: Format::Json, ..Default::default() }, async |_| {
+            Err(Stop::bad_input(message))
+        });
+    }
+    let _ = error.print();
+    exit_code(if error.use_stderr() { Verdict::BadInput } else { Verdict::Stable }).into()
+}
+
+/// Only rollcheck's own lines: kube logs whole responses, which may hold Secrets.
+fn log_requests() {
+    use tracing_subscriber::{filter::Targets, fmt, prelude::*};
+    let lines = fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_timer(fmt::time::uptime())
+        .with_target(false)
+        .log_internal_errors(false);
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(Targets::new().with_target("rollcheck", tracing::Level::DEBUG))
+        .init();
+}

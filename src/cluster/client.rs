@@ -1,0 +1,368 @@
+//! Sends requests: a bounded number at a time, each with a time limit, retried by the one policy.
+
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use http::{HeaderMap, Method, header};
+use jiff::Timestamp;
+use kube::client::Body;
+use serde::de::DeserializeOwned;
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, sleep_until, timeout_at},
+};
+
+use super::{
+    Error, Target,
+    connect::Session,
+    error::Status,
+    retry::{self, Circumstances},
+};
+
+/// The most requests in flight, watches aside.
+pub const CONCURRENCY: usize = 16;
+/// How long a cluster that has never answered is tried for.
+const FIRST_CONTACT: Duration = Duration::from_secs(8);
+/// How long a request may still take after the deadline, for a last look and for logs.
+const OVERTIME: Duration = Duration::from_secs(6);
+
+/// Something that the user should hear of as it happens.
+pub enum Notice {
+    Warning(String),
+    Progress(String),
+    /// A credential that no output may show.
+    Secret(String),
+}
+
+pub struct Request {
+    method: Method,
+    path: String,
+    accept: &'static str,
+    body: Option<(&'static str, Bytes)>,
+    patience: Option<Duration>,
+}
+
+impl Request {
+    pub fn new(method: Method, path: String) -> Self {
+        Self { method, path, accept: "application/json", body: None, patience: None }
+    }
+
+    pub fn get(path: String) -> Self {
+        Self::new(Method::GET, path)
+    }
+
+    pub fn body(self, content_type: &'static str, body: &serde_json::Value) -> Self {
+        Self { body: Some((content_type, body.to_string().into())), ..self }
+    }
+
+    pub fn accept(self, accept: &'static str) -> Self {
+        Self { accept, ..self }
+    }
+
+    /// Asks for the object without its spec, status and data.
+    pub fn metadata_only(self) -> Self {
+        self.accept("application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json")
+    }
+
+    /// Gives up after this long, and in silence, because the run can do without the answer.
+    pub fn optional(self, patience: Duration) -> Self {
+        Self { patience: Some(patience), ..self }
+    }
+}
+
+pub struct Reply {
+    pub body: Bytes,
+    /// When the server answered, by its own clock, cut to the second.
+    pub date: Timestamp,
+}
+
+impl Reply {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        Ok(serde_json::from_slice(&self.body)?)
+    }
+}
+
+#[derive(Default)]
+struct Health {
+    answered: bool,
+    accepted: bool,
+    outage: Option<Instant>,
+    /// What is being retried now.
+    trouble: Option<String>,
+    paused_until: Option<Instant>,
+    /// Request slots given up after a 429.
+    withheld: usize,
+    successes: usize,
+    /// The server's time at some instant. Never later than the truth.
+    clock: Option<(Timestamp, Instant)>,
+    warned: HashSet<String>,
+}
+
+pub struct Cluster {
+    pub target: Target,
+    pub deadline: Instant,
+    notify: Box<dyn Fn(Notice) + Send + Sync>,
+    session: tokio::sync::Mutex<Arc<Session>>,
+    slots: Semaphore,
+    opened: Instant,
+    health: Mutex<Health>,
+    pub(super) discovered: Mutex<super::discovery::Cache>,
+}
+
+impl Cluster {
+    pub async fn open(
+        target: Target,
+        deadline: Instant,
+        notify: impl Fn(Notice) + Send + Sync + 'static,
+    ) -> Result<Arc<Self>, Error> {
+        let session = open_session(&target, deadline, &notify).await?;
+        Ok(Arc::new(Self {
+            target,
+            deadline,
+            notify: Box::new(notify),
+            session: Arc::new(session).into(),
+            slots: Semaphore::new(CONCURRENCY),
+            opened: Instant::now(),
+            health: Mutex::default(),
+            discovered: Mutex::default(),
+        }))
+    }
+
+    fn health(&self) -> MutexGuard<'_, Health> {
+        self.health.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The server's time now. The local clock serves only if the server has never sent a date.
+    pub fn now(&self) -> Timestamp {
+        self.health().clock.map_or_else(Timestamp::now, |(time, at)| time + at.elapsed())
+    }
+
+    /// Shows a warning, once.
+    pub fn warn(&self, warning: String) {
+        if self.health().warned.insert(warning.clone()) {
+            (self.notify)(Notice::Warning(warning));
+        }
+    }
+
+    pub fn progress(&self, line: String) {
+        (self.notify)(Notice::Progress(line));
+    }
+
+    pub fn trouble(&self) -> Option<String> {
+        self.health().trouble.clone()
+    }
+
+    pub(super) async fn send(&self, request: Request) -> Result<Reply, Error> {
+        self.with_retries(&request, |date, body| async move {
+            Ok(Reply { body: body.collect_bytes().await.map_err(|error| Error::transport(&error))?, date })
+        })
+        .await
+    }
+
+    /// Returns as soon as the headers have come.
+    pub(super) async fn stream(&self, request: Request) -> Result<Body, Error> {
+        self.with_retries(&request, |_, body| async move { Ok(body) }).await
+    }
+
+    async fn with_retries<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        request: &Request,
+        read: impl Fn(Timestamp, Body) -> F,
+    ) -> Result<T, Error> {
+        let began = Instant::now();
+        let (mut failures, mut timeouts) = (0, 0);
+        loop {
+            let slot = self.slots.acquire().await;
+            let paused_until = self.health().paused_until;
+            if let Some(until) = paused_until.filter(|until| *until > Instant::now()) {
+                sleep_until(until.min(self.deadline)).await;
+            }
+            let session = self.session.lock().await.clone();
+            let give_up = request.patience.map(|patience| began + patience);
+            let limit = self.time_limit(request, timeouts).min(give_up.unwrap_or(self.deadline + OVERTIME));
+            let attempt = async {
+                let (date, body) = self.attempt(&session, request).await?;
+                read(date, body).await
+            };
+            let result = timeout_at(limit, attempt).await;
+            let timed_out = result.is_err();
+            let error = match result.unwrap_or_else(|_| Err(Error::Transport("no answer in time".into()))) {
+                Ok(value) => return Ok(value),
+                Err(error) => error,
+            };
+            if let (Some(429), Ok(slot)) = (error.code(), slot) {
+                self.back_off(slot, &error);
+            }
+
+            let resume = self.resume_at(&error, failures, request.patience.is_some());
+            let Some(resume) = resume.filter(|resume| *resume < give_up.unwrap_or(self.deadline).min(self.deadline))
+            else {
+                return Err(self.explain(error));
+            };
+            if request.patience.is_none() && self.health().trouble.replace(error.to_string()).is_none() {
+                self.progress(format!("Trouble with the API server, retrying: {error}"));
+            }
+            sleep_until(resume).await;
+            if timed_out || error.code() == Some(401) {
+                self.replace_session(&session, !timed_out).await?;
+            }
+            (failures, timeouts) = (failures + 1, timeouts + u32::from(timed_out));
+        }
+    }
+
+    /// Short at first, so that a dead connection is noticed, and longer each time, so that a slow answer gets through.
+    fn time_limit(&self, request: &Request, timeouts: u32) -> Instant {
+        let first = Duration::from_secs(if request.method == Method::GET { 5 } else { 15 });
+        let limit = Instant::now() + first * (1 << timeouts.min(3));
+        if self.health().answered { limit } else { limit.min(self.opened + FIRST_CONTACT + Duration::from_secs(4)) }
+    }
+
+    fn resume_at(&self, error: &Error, failures: u32, optional: bool) -> Option<Instant> {
+        let mut health = self.health();
+        if matches!(error, Error::Transport(_)) && !optional {
+            health.outage = Some(Instant::now());
+        }
+        let circumstances = Circumstances {
+            failures,
+            since_outage: health.outage.map(|outage| outage.elapsed()),
+            was_accepted: health.accepted,
+            renewable: Session::is_renewable(&self.target.config),
+        };
+        let resume = Instant::now() + retry::pause(error, circumstances)?;
+        (health.answered || resume < self.opened + FIRST_CONTACT).then_some(resume)
+    }
+
+    /// The API server is shared: when it says that it is busy, every request waits, and fewer are sent at once.
+    fn back_off(&self, slot: tokio::sync::SemaphorePermit, error: &Error) {
+        let mut health = self.health();
+        let pause = error.status().and_then(|status| status.retry_after).unwrap_or_default();
+        health.paused_until = health.paused_until.max(Some(Instant::now() + pause));
+        if health.withheld < CONCURRENCY - 2 {
+            health.withheld += 1;
+            slot.forget();
+        }
+    }
+
+    /// One request replaces the session, and the others that failed on it share the result.
+    async fn replace_session(&self, failed: &Arc<Session>, new_credentials: bool) -> Result<(), Error> {
+        let mut current = self.session.lock().await;
+        if Arc::ptr_eq(&current, failed) {
+            let renewed = if new_credentials {
+                open_session(&self.target, self.deadline, &self.notify).await
+            } else {
+                failed.reconnect()
+            };
+            *current = Arc::new(renewed?);
+        }
+        Ok(())
+    }
+
+    fn explain(&self, error: Error) -> Error {
+        let server = self.target.describe();
+        match error {
+            Error::Transport(cause) => Error::Transport(format!("cannot reach {server}: {cause}")),
+            Error::Setup(cause) => Error::Setup(format!("cannot connect to {server}: {cause}")),
+            error if error.code() == Some(401) => Error::Setup(format!("cannot log in to {server}: {error}")),
+            error => error,
+        }
+    }
+
+    async fn attempt(&self, session: &Session, request: &Request) -> Result<(Timestamp, Body), Error> {
+        let mut builder = http::Request::builder()
+            .method(&request.method)
+            .uri(&request.path)
+            .header(header::ACCEPT, request.accept)
+            .header(header::USER_AGENT, concat!("rollcheck/", env!("CARGO_PKG_VERSION")));
+        if let Some((content_type, _)) = &request.body {
+            builder = builder.header(header::CONTENT_TYPE, *content_type);
+        }
+        let body = request.body.as_ref().map_or_else(Body::empty, |(_, body)| body.clone().into());
+        let http_request =
+            builder.body(body).map_err(|error| Error::Setup(format!("cannot form a request: {error}")))?;
+        let sent = Instant::now();
+        let response = session.client.send(http_request).await.map_err(|error| match error {
+            kube::Error::Auth(_) => Error::Setup("the kubeconfig's auth-provider failed; log in again".into()),
+            error => Error::transport(&error),
+        })?;
+        let (head, body) = response.into_parts();
+        tracing::debug!("{} {} {} in {:.0?}", request.method, request.path, head.status.as_u16(), sent.elapsed());
+
+        let date = self.read_headers(&head.headers, head.status.is_success(), request);
+        if head.status.is_success() {
+            return Ok((date, body));
+        }
+        let body = body.collect_bytes().await.map_err(|error| Error::transport(&error))?;
+        // What is not a Status comes from a proxy, and may be a whole web page.
+        let mut status: Status = serde_json::from_slice(&body).unwrap_or_default();
+        if status.message.is_empty() {
+            status.message = head.status.canonical_reason().unwrap_or("unknown error").into();
+        }
+        status.code = head.status.as_u16();
+        let seconds =
+            head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse::<u16>().ok());
+        status.retry_after = seconds.map(|seconds| Duration::from_secs(seconds.into()));
+        Err(Error::Refused(Box::new(status)))
+    }
+
+    fn read_headers(&self, headers: &HeaderMap, success: bool, request: &Request) -> Timestamp {
+        for warning in headers.get_all(header::WARNING).iter().map(|value| String::from_utf8_lossy(value.as_bytes())) {
+            // Reading a deprecated kind in passing is no concern of the user's.
+            let quoted = warning.split_once('"').and_then(|(_, rest)| rest.rsplit_once('"'));
+            if let Some((text, _)) = quoted.filter(|_| request.method != Method::GET) {
+                self.warn(text.replace("\\\"", "\"").replace("\\\\", "\\"));
+            }
+        }
+        let parser = jiff::fmt::rfc2822::DateTimeParser::new();
+        let date = headers.get(header::DATE).and_then(|value| parser.parse_timestamp(value.as_bytes()).ok());
+        let mut health = self.health();
+        health.answered = true;
+        if let Some(date) =
+            date.filter(|date| health.clock.is_none_or(|(time, at)| success && *date > time + at.elapsed()))
+        {
+            health.clock = Some((date, Instant::now()));
+        }
+        let mut recovered = false;
+        if success {
+            (health.accepted, health.successes) = (true, health.successes + 1);
+            if health.withheld > 0 && health.successes.is_multiple_of(CONCURRENCY) {
+                health.withheld -= 1;
+                self.slots.add_permits(1);
+            }
+            recovered =
+                health.trouble.take().is_some() && health.outage.is_some_and(|outage| outage.elapsed() < FIRST_CONTACT);
+        }
+        drop(health);
+        if recovered {
+            self.progress("The API server answers again.".into());
+        }
+        date.unwrap_or_else(|| self.now())
+    }
+}
+
+async fn open_session(
+    target: &Target,
+    deadline: Instant,
+    notify: &(impl Fn(Notice) + ?Sized),
+) -> Result<Session, Error> {
+    let plugin = target.config.auth_info.exec.as_ref().and_then(|plugin| plugin.command.as_deref()).unwrap_or_default();
+    let mut opening = std::pin::pin!(Session::open(&target.config));
+    let session = match timeout_at(deadline.min(Instant::now() + Duration::from_secs(5)), &mut opening).await {
+        Ok(session) => session?,
+        Err(_) => {
+            notify(Notice::Progress(format!("Waiting for the credential plugin {plugin}...")));
+            let hung = |_| {
+                Error::Setup(format!(
+                    "the credential plugin {plugin} for {} did not finish by the deadline",
+                    target.describe()
+                ))
+            };
+            timeout_at(deadline, opening).await.map_err(hung)??
+        }
+    };
+    session.token().into_iter().for_each(|token| notify(Notice::Secret(token.into())));
+    Ok(session)
+}

@@ -1,0 +1,119 @@
+//! Turns a kubeconfig's user into a client.
+//!
+//! Token files and exec plugins are handled here rather than by kube, which runs a plugin three times,
+//! blocks while it does, quotes its output in errors, and does not ask again after a 401.
+
+use std::{io::IsTerminal, process::Stdio};
+
+use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
+use kube::{
+    Client, Config,
+    config::{AuthInfo, ExecConfig, ExecInteractiveMode},
+};
+use secrecy::ExposeSecret;
+use serde_json::{Value, json};
+
+use crate::{cluster::Error, object::text};
+
+/// A client with the credentials that were current when it was made.
+pub struct Session {
+    pub client: Client,
+    config: Config,
+}
+
+impl Session {
+    pub async fn open(config: &Config) -> Result<Self, Error> {
+        let mut config = config.clone();
+        let user = &mut config.auth_info;
+        user.token.take_if(|token| token.expose_secret().trim().is_empty());
+        if let Some(path) = user.token_file.take().filter(|path| !path.is_empty()) {
+            match std::fs::read_to_string(&path) {
+                Ok(token) => user.token = Some(token.into()),
+                Err(_) if user.token.is_some() => {}
+                Err(error) => return Err(Error::Setup(format!("cannot read the token file {path}: {error}"))),
+            }
+        }
+        if let Some(plugin) = user.exec.take().filter(|_| user.token.is_none()) {
+            run_plugin(&plugin, user).await?;
+        }
+        user.token = user.token.take().map(|token| token.expose_secret().trim().into());
+        if user
+            .token
+            .as_ref()
+            .is_some_and(|token| !token.expose_secret().bytes().all(|byte| (b' '..=b'~').contains(&byte)))
+        {
+            return Err(Error::Setup(
+                "the token holds a line break or another character that HTTP does not allow".into(),
+            ));
+        }
+        Self::connect(config)
+    }
+
+    /// The same credentials over new connections.
+    pub fn reconnect(&self) -> Result<Self, Error> {
+        Self::connect(self.config.clone())
+    }
+
+    fn connect(config: Config) -> Result<Self, Error> {
+        let client = Client::try_from(config.clone()).map_err(|error| match error {
+            kube::Error::ProxyProtocolUnsupported { .. } => {
+                Error::Setup("the proxy must be http, https or socks5".into())
+            }
+            kube::Error::Auth(_) => Error::Setup("the kubeconfig's auth-provider failed; log in again".into()),
+            other => Error::Setup(format!("the kubeconfig's certificates cannot be used: {other}")),
+        })?;
+        Ok(Self { client, config })
+    }
+
+    /// Whether opening a session again could give other credentials.
+    pub fn is_renewable(config: &Config) -> bool {
+        let user = &config.auth_info;
+        user.exec.is_some() || user.token_file.is_some() || user.client_certificate.is_some()
+    }
+
+    pub fn token(&self) -> Option<&str> {
+        self.config.auth_info.token.as_ref().map(ExposeSecret::expose_secret)
+    }
+}
+
+async fn run_plugin(plugin: &ExecConfig, user: &mut AuthInfo) -> Result<(), Error> {
+    let program = plugin.command.as_deref().unwrap_or_default();
+    let failed = |how: String| Error::Setup(format!("the credential plugin {program} {how}"));
+    // A person may have to answer a prompt. In a log, what the plugin prints could give credentials away.
+    let attended = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
+    let interactive = attended && plugin.interactive_mode != Some(ExecInteractiveMode::Never);
+    let inherit_if = |wanted| if wanted { Stdio::inherit() } else { Stdio::null() };
+
+    let mut request =
+        json!({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": {"interactive": interactive}});
+    if plugin.provide_cluster_info {
+        request["spec"]["cluster"] = json!(plugin.cluster);
+    }
+    let variables = plugin.env.iter().flatten().filter_map(|variable| variable.get("name").zip(variable.get("value")));
+    let child = tokio::process::Command::new(program)
+        .args(plugin.args.iter().flatten())
+        .envs(variables)
+        .env("KUBERNETES_EXEC_INFO", request.to_string())
+        .stdin(inherit_if(interactive))
+        .stderr(inherit_if(attended))
+        .stdout(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn();
+    let install_hint = plugin.install_hint.as_deref().unwrap_or_default();
+    let not_run = |error| failed(format!("cannot be run: {error}. {install_hint}").trim_end().into());
+    let output = child.map_err(not_run)?.wait_with_output().await.map_err(not_run)?;
+    if !output.status.success() {
+        return Err(failed(format!("failed ({}); run it yourself, or `kubectl version`, to see why", output.status)));
+    }
+
+    let reply: Value = serde_saphyr::from_slice(&output.stdout).unwrap_or_default();
+    let field = |name| Some(text(&reply["status"], name)).filter(|value| !value.is_empty());
+    user.token = field("/token").map(Into::into);
+    if let Some((certificate, key)) = field("/clientCertificateData").zip(field("/clientKeyData")) {
+        user.client_certificate_data = Some(BASE64.encode(certificate));
+        user.client_key_data = Some(BASE64.encode(key).into());
+    } else if user.token.is_none() {
+        return Err(failed("printed no ExecCredential with a token or a client certificate".into()));
+    }
+    Ok(())
+}

@@ -1,0 +1,212 @@
+//! Reads objects and logs.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+
+use super::{
+    Cluster, Error, Resource,
+    client::{CONCURRENCY, Request},
+    discovery::escape,
+};
+use crate::{object::ObjectId, verdict::LogSource};
+
+const PAGE: usize = 500;
+/// With this many objects of one kind and namespace, one list is cheaper than a get for each.
+const WORTH_A_LIST: usize = 8;
+const LOG_LINES: usize = 100;
+
+/// A set of objects to list or watch.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Query {
+    pub resource: Arc<Resource>,
+    /// All namespaces if absent.
+    pub namespace: Option<String>,
+    pub labels: String,
+    pub fields: String,
+}
+
+impl Query {
+    pub fn all(resource: Arc<Resource>, namespace: Option<&str>) -> Self {
+        Self { resource, namespace: namespace.map(Into::into), labels: String::new(), fields: String::new() }
+    }
+
+    pub(super) fn url(&self, more: &[(&str, &str)]) -> String {
+        let parameters = [("labelSelector", &*self.labels), ("fieldSelector", &*self.fields)]
+            .into_iter()
+            .chain(more.iter().copied());
+        let parameters: Vec<_> = parameters
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(name, value)| format!("{name}={}", escape(value)))
+            .collect();
+        format!("{}?{}", self.resource.collection(self.namespace.as_deref()), parameters.join("&"))
+    }
+
+    /// Items of a list lack their kind, which this adds.
+    pub fn parse(&self, item: &RawValue) -> Result<Value, Error> {
+        let mut fields: serde_json::Map<String, Value> = serde_json::from_str(item.get())?;
+        fields.insert("apiVersion".into(), self.resource.api_version.clone().into());
+        fields.insert("kind".into(), self.resource.kind.clone().into());
+        Ok(fields.into())
+    }
+}
+
+/// Items stay text until they are used, one at a time, which keeps a long list small.
+#[derive(Deserialize)]
+pub(super) struct Page {
+    #[serde(default)]
+    pub metadata: PageMetadata,
+    pub items: Option<Vec<Box<RawValue>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct PageMetadata {
+    pub resource_version: String,
+    pub r#continue: String,
+}
+
+impl Cluster {
+    pub(super) async fn get(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Value>, Error> {
+        match self.send(Request::get(resource.path(id))).await {
+            Err(error) if error.code() == Some(404) => Ok(None),
+            reply => reply?.json().map(Some),
+        }
+    }
+
+    /// A `version` allows an answer from the server's cache, if that is at least as new.
+    pub(super) async fn page(
+        &self,
+        query: &Query,
+        version: &str,
+        token: &str,
+        tune: fn(Request) -> Request,
+    ) -> Result<Page, Error> {
+        let limit = if version.is_empty() { PAGE.to_string() } else { String::new() };
+        let url = query.url(&[("limit", &limit), ("resourceVersion", version), ("continue", token)]);
+        self.send(tune(Request::get(url))).await?.json()
+    }
+
+    pub(super) async fn list(&self, query: &Query, tune: fn(Request) -> Request) -> Result<Vec<Value>, Error> {
+        let (mut objects, mut token) = (Vec::new(), String::new());
+        loop {
+            let page = self.page(query, "", &token, tune).await?;
+            for item in page.items.iter().flatten() {
+                objects.push(query.parse(item)?);
+            }
+            token = page.metadata.r#continue;
+            if token.is_empty() {
+                return Ok(objects);
+            }
+        }
+    }
+
+    /// Calls `found` with the position and the live state of each wanted object that exists.
+    pub async fn read_each(
+        &self,
+        wanted: &[(&Arc<Resource>, &ObjectId)],
+        found: impl FnMut(usize, Value),
+    ) -> Result<(), Error> {
+        let mut groups: BTreeMap<_, HashMap<&str, usize>> = BTreeMap::new();
+        for (index, (resource, id)) in wanted.iter().enumerate() {
+            groups.entry((*resource, id.namespace.as_deref())).or_default().insert(&id.name, index);
+        }
+        let found = &std::cell::RefCell::new(found);
+        let read_group = |((resource, namespace), mut names): ((&Arc<Resource>, _), HashMap<_, _>)| {
+            let query = Query::all(resource.clone(), namespace);
+            async move {
+                if names.len() >= WORTH_A_LIST {
+                    self.read_by_list(&query, &mut names, |index, object| found.borrow_mut()(index, object)).await?;
+                }
+                let get = |index: usize| async move {
+                    let object = self.get(wanted[index].0, wanted[index].1).await?;
+                    object.into_iter().for_each(|object| found.borrow_mut()(index, object));
+                    Ok::<_, Error>(())
+                };
+                stream::iter(names.into_values()).map(Ok).try_for_each_concurrent(CONCURRENCY, get).await
+            }
+        };
+        stream::iter(groups).map(Ok).try_for_each_concurrent(CONCURRENCY, read_group).await
+    }
+
+    /// Leaves in `names` those that the list did not settle: it is abandoned if it is forbidden, or mostly other objects.
+    async fn read_by_list(
+        &self,
+        query: &Query,
+        names: &mut HashMap<&str, usize>,
+        mut found: impl FnMut(usize, Value),
+    ) -> Result<(), Error> {
+        let mut token = String::new();
+        for _ in 0..=names.len() * 2 / PAGE {
+            let page = match self.page(query, "", &token, |request| request).await {
+                Err(error) if matches!(error.code(), Some(403..=405 | 410)) => return Ok(()),
+                page => page?,
+            };
+            for item in page.items.into_iter().flatten() {
+                if let Some(index) = names.remove(&*Header::of(&item)?.name) {
+                    found(index, query.parse(&item)?);
+                }
+            }
+            token = page.metadata.r#continue;
+            if token.is_empty() {
+                names.clear();
+            }
+            if names.is_empty() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The last lines of a container's log. The report can do without them, so failure is only a warning.
+    pub async fn logs(&self, source: &LogSource, patience: Duration) -> Vec<String> {
+        let pods = Resource::built_in("v1", "Pod");
+        let path = pods.path(&pods.id(Some(&source.namespace), &source.pod));
+        // The container may have restarted since it was seen, which moves the crash to the other log.
+        for previous in [source.previous, !source.previous] {
+            let url = format!(
+                "{path}/log?container={}&tailLines={LOG_LINES}&limitBytes=1000000&previous={previous}",
+                escape(&source.container)
+            );
+            match self.send(Request::get(url).accept("*/*").optional(patience)).await {
+                Ok(reply) if reply.body.is_empty() && source.previous => break,
+                Ok(reply) if reply.body.is_empty() || reply.body.starts_with(b"unable to retrieve container logs") => {}
+                Ok(reply) => {
+                    let text = String::from_utf8_lossy(&reply.body);
+                    return text.lines().filter(|line| !line.trim().is_empty()).map(Into::into).collect();
+                }
+                Err(error) if matches!(error.code(), Some(400 | 404)) => {}
+                Err(error) => {
+                    self.warn(format!("container logs are left out: {error}"));
+                    break;
+                }
+            }
+        }
+        Vec::new()
+    }
+}
+
+/// The little of an object that is needed to route it.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Header {
+    pub name: String,
+    pub uid: String,
+    pub resource_version: String,
+}
+
+impl Header {
+    pub fn of(object: &RawValue) -> Result<Self, Error> {
+        #[derive(Deserialize)]
+        struct Object {
+            metadata: Header,
+        }
+        Ok(serde_json::from_str::<Object>(object.get())?.metadata)
+    }
+}

@@ -1,0 +1,64 @@
+//! Finds the objects that `status` is asked about, when no run record lists them.
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+use serde_json::Value;
+
+use super::{Cluster, Error, Query, Resource, client::Request, discovery::SIDE_GROUP_PATIENCE};
+use crate::object::{group_of, has_controller, is_built_in};
+
+/// Kinds that Kubernetes derives from others, labels included.
+const DERIVED: [&str; 4] = ["Event", "Endpoints", "EndpointSlice", "ControllerRevision"];
+const WORKLOADS: [&str; 6] = ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job", "Pod"];
+
+/// The kind that kubectl would take a word such as `deploy` for.
+pub async fn kind_called(cluster: &Cluster, word: &str) -> Result<Option<Arc<Resource>>, Error> {
+    const USUAL: [&str; 3] = ["v1", "apps/v1", "batch/v1"];
+    cluster.discover(USUAL).await?;
+    let mut usual = USUAL.into_iter().filter_map(|api_version| cluster.known_kinds(api_version)).flatten();
+    match usual.find(|resource| resource.is_called(word)) {
+        Some(resource) => Ok(Some(resource)),
+        None => Ok(cluster.all_kinds().await?.into_iter().find(|resource| resource.is_called(word))),
+    }
+}
+
+/// The objects of a namespace, or of all, that match a label selector, but for those that a controller owns.
+pub async fn labelled(
+    cluster: &Cluster,
+    namespace: Option<&str>,
+    selector: &str,
+) -> Result<Vec<(Arc<Resource>, Value)>, Error> {
+    let mut kinds = cluster.all_kinds().await?;
+    kinds.retain(|kind| kind.namespaced && kind.watchable && !DERIVED.contains(&&*kind.kind));
+    let list = async |kind: &Arc<Resource>| {
+        let query = Query { labels: selector.into(), ..Query::all(kind.clone(), namespace) };
+        let optional: fn(Request) -> Request = |request| request.optional(SIDE_GROUP_PATIENCE * 5);
+        cluster.list(&query, if is_built_in(group_of(&kind.api_version)) { |request| request } else { optional }).await
+    };
+    let (mut found, mut forbidden) = (Vec::new(), Vec::new());
+    for (kind, answer) in kinds.iter().zip(join_all(kinds.iter().map(list)).await) {
+        let built_in = is_built_in(group_of(&kind.api_version));
+        match answer {
+            Ok(objects) => found.extend(
+                objects.into_iter().filter(|object| !has_controller(object)).map(|object| (kind.clone(), object)),
+            ),
+            Err(error) if error.code() == Some(403) && built_in && WORKLOADS.contains(&&*kind.kind) => {
+                forbidden.push((&*kind.plural, error))
+            }
+            Err(error) if matches!(error.code(), Some(403..=405)) => {}
+            Err(error) if built_in => return Err(error),
+            Err(error) => cluster.warn(format!("{} cannot be listed, so they are left out: {error}", kind.plural)),
+        }
+    }
+    // Passing on the strength of a ConfigMap, while blind to the Deployment beside it, would be a false pass.
+    let sees_a_workload = found.iter().any(|(kind, _)| WORKLOADS.contains(&&*kind.kind));
+    if let Some((_, error)) = forbidden.iter().find(|(plural, _)| !sees_a_workload || *plural == "deployments") {
+        return Err(error.clone());
+    }
+    if !forbidden.is_empty() {
+        let plurals: Vec<_> = forbidden.iter().map(|(plural, _)| *plural).collect();
+        cluster.warn(format!("listing {} is not permitted, so they are left out", plurals.join(", ")));
+    }
+    Ok(found)
+}

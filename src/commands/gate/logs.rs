@@ -1,0 +1,79 @@
+//! Fetches the container logs that a report shows.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use tokio::task::JoinSet;
+
+use crate::{
+    cluster::Cluster,
+    verdict::{LogSource, Problem, State, Tracker},
+};
+
+const PATIENCE: Duration = Duration::from_millis(2500);
+
+#[derive(Default)]
+pub struct Logs {
+    asked: HashSet<LogSource>,
+    fetching: JoinSet<(usize, LogSource, Vec<String>)>,
+    /// By tracker and container: the lines of the latest instance that had any.
+    fetched: HashMap<(usize, String), Vec<(LogSource, Vec<String>)>>,
+}
+
+impl Logs {
+    /// A Job that fails can take its pods with it, so their logs are fetched as soon as they crash.
+    pub fn rescue(&mut self, cluster: &Arc<Cluster>, trackers: &[Tracker], judged: &BTreeSet<usize>) {
+        for &index in judged.iter().filter(|&&index| trackers[index].id.is("Job")) {
+            self.fetch(cluster, index, trackers[index].problems().iter().filter(|problem| problem.exit_code.is_some()));
+        }
+    }
+
+    /// Fetches what is still missing, for failed objects first.
+    pub async fn gather(&mut self, cluster: &Arc<Cluster>, trackers: &[Tracker]) {
+        let mut order: Vec<_> = (0..trackers.len()).collect();
+        order.sort_by_key(|&index| trackers[index].state() != State::Failed);
+        for index in order {
+            self.fetch(cluster, index, trackers[index].problems().iter().take(3));
+        }
+        while let Some(fetched) = self.fetching.join_next().await {
+            if let Ok((index, source, lines)) = fetched
+                && !lines.is_empty()
+            {
+                self.fetched.entry((index, source.container.clone())).or_default().push((source, lines));
+            }
+        }
+    }
+
+    fn fetch<'a>(&mut self, cluster: &Arc<Cluster>, index: usize, problems: impl Iterator<Item = &'a Problem>) {
+        for source in problems.filter_map(|problem| problem.log.clone()) {
+            if self.asked.insert(source.clone()) {
+                let cluster = cluster.clone();
+                self.fetching.spawn(async move {
+                    let lines = cluster.logs(&source, PATIENCE).await;
+                    (index, source, lines)
+                });
+            }
+        }
+    }
+
+    /// The problem with its log lines, and the command that shows more of them.
+    pub fn complete(&self, index: usize, problem: &Problem) -> Problem {
+        let mut problem = problem.clone();
+        let Some(source) = problem.log.clone() else { return problem };
+        // If the pod has gone, an earlier attempt's lines are better than none.
+        let fetched = self.fetched.get(&(index, source.container.clone())).map_or(&[][..], Vec::as_slice);
+        if let Some((_, lines)) = fetched.iter().find(|(other, _)| *other == source).or(fetched.last()) {
+            problem.attach_logs(lines);
+        }
+        let LogSource { namespace, pod, container, previous, .. } = source;
+        let more = format!(
+            "More: kubectl logs -n {namespace} {pod} -c {container}{}",
+            if previous { " --previous" } else { "" }
+        );
+        problem.hint = format!("{}\n{more}", problem.hint).trim_start().into();
+        problem
+    }
+}

@@ -1,0 +1,357 @@
+//! Chooses what to watch, and routes what arrives to the run.
+//!
+//! A few workloads each watch their own selector, which keeps a busy namespace cheap. More share one
+//! watch per kind and namespace, which bounds the number of connections.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::{sync::mpsc, time::Instant};
+
+use crate::{
+    cluster::{Change, Cluster, Error, Feed, Header, Query, Resource, Update},
+    commands::{Session, Stop},
+    verdict::{Related, Run, State},
+};
+
+/// Up to this many watches of one kind in one namespace may each have their own selector.
+const FEW: usize = 3;
+/// Most rollouts are over before events are worth their cost: the server must scan them all to list any.
+const BEFORE_EVENTS: Duration = Duration::from_secs(3);
+const ROUTINE_EVENTS: &str = "reason!=Scheduled,reason!=Pulled,reason!=Created,reason!=Started,reason!=SuccessfulCreate,\
+                              reason!=SuccessfulDelete,reason!=ScalingReplicaSet,reason!=BackOff,reason!=FailedScheduling";
+
+struct Watch {
+    query: Query,
+    feed: Feed,
+    /// Absent for a watch of the run's own objects.
+    related: Option<Related>,
+    /// The trackers that it serves, by name.
+    trackers: HashMap<String, usize>,
+    /// The UIDs or, for the run's own objects, the names that it has shown to exist.
+    present: HashSet<String>,
+    /// Those of them that the list in progress has not shown again.
+    unconfirmed: HashSet<String>,
+    /// When it last showed itself to be current.
+    heard: Option<Instant>,
+    refreshing: bool,
+    failed: bool,
+}
+
+impl Watch {
+    fn is_essential(&self) -> bool {
+        self.related != Some(Related::Event) && !self.failed
+    }
+}
+
+pub struct Watches {
+    cluster: Arc<Cluster>,
+    watches: Vec<Watch>,
+    covered: HashSet<(usize, Option<Related>)>,
+    /// The names of the run's objects, with which their pods' names begin.
+    names: HashSet<String>,
+    sender: mpsc::Sender<Update>,
+    updates: mpsc::Receiver<Update>,
+}
+
+impl Watches {
+    pub fn new(cluster: Arc<Cluster>) -> Self {
+        let (sender, updates) = mpsc::channel(256);
+        Self { cluster, watches: Vec::new(), covered: HashSet::new(), names: HashSet::new(), sender, updates }
+    }
+
+    /// Starts whatever these trackers need and do not have yet.
+    pub fn cover(&mut self, session: &Session, indexes: impl Iterator<Item = usize>) {
+        let trackers = session.run.trackers();
+        let mut wanted: BTreeMap<_, Vec<(usize, Option<LabelSelector>)>> = BTreeMap::new();
+        for index in indexes {
+            let needs = trackers[index].needs();
+            let kinds = [
+                (needs.itself, None),
+                (needs.selector.is_some(), Some(Related::Pod)),
+                (needs.replica_sets, Some(Related::ReplicaSet)),
+                (needs.revisions, Some(Related::ControllerRevision)),
+            ];
+            for (_, related) in
+                kinds.into_iter().filter(|(needed, related)| *needed && self.covered.insert((index, *related)))
+            {
+                let resource = related.map_or_else(|| session.members[index].resource.clone(), resource_of);
+                wanted
+                    .entry((resource, trackers[index].id.namespace.as_deref(), related))
+                    .or_default()
+                    .push((index, needs.selector.clone()));
+                self.names.insert(trackers[index].id.name.clone());
+            }
+        }
+        for ((resource, namespace, related), wanted) in wanted {
+            let all = Query::all(resource, namespace);
+            let open = self
+                .watches
+                .iter()
+                .filter(|watch| {
+                    watch.query.resource.kind == all.resource.kind && watch.query.namespace == all.namespace
+                })
+                .count();
+            for group in wanted.chunks(if open + wanted.len() <= FEW { 1 } else { wanted.len() }) {
+                let mut query = all.clone();
+                match (related, group) {
+                    _ if open > FEW => {}
+                    (Some(_), _) => {
+                        query.labels = covering_selector(
+                            &group.iter().filter_map(|(_, selector)| selector.as_ref()).collect::<Vec<_>>(),
+                        )
+                    }
+                    (None, [(index, _)]) => query.fields = format!("metadata.name={}", trackers[*index].id.name),
+                    (None, _) => {}
+                }
+                // A Job can finish and be deleted before a list could show it, so its history is replayed instead.
+                let versions = group
+                    .iter()
+                    .filter(|_| related.is_none())
+                    .map(|(index, _)| session.members[*index].applied_version.as_ref());
+                let resume_from = versions.flatten().min_by_key(|version| (version.len(), *version)).cloned();
+                let served = group
+                    .iter()
+                    .filter(|_| related.is_none())
+                    .map(|(index, _)| (trackers[*index].id.name.clone(), *index));
+                self.open(query, related, served.collect(), resume_from);
+            }
+        }
+    }
+
+    /// Starts watching events where something is wrong, slow or about to be reported. Says when to ask again.
+    pub fn cover_events(&mut self, session: &Session, waited: Duration, ending: bool) -> Option<Duration> {
+        for (index, tracker) in session.run.trackers().iter().enumerate() {
+            let troubled = || {
+                tracker.problems().iter().any(|problem| !problem.is_routine()) || tracker.id.is("PersistentVolumeClaim")
+            };
+            if matches!(tracker.state(), State::Pending | State::Failed)
+                && (ending || waited >= BEFORE_EVENTS || troubled())
+                && let Some(namespace) = &tracker.id.namespace
+                && self.covered.insert((index, Some(Related::Event)))
+            {
+                let query =
+                    Query { fields: ROUTINE_EVENTS.into(), ..Query::all(resource_of(Related::Event), Some(namespace)) };
+                self.open(query, Some(Related::Event), HashMap::new(), None);
+            }
+        }
+        (waited < BEFORE_EVENTS).then_some(BEFORE_EVENTS)
+    }
+
+    fn open(
+        &mut self,
+        query: Query,
+        related: Option<Related>,
+        trackers: HashMap<String, usize>,
+        resume_from: Option<String>,
+    ) {
+        if related.is_some() && self.watches.iter().any(|watch| watch.query == query && watch.related == related) {
+            return;
+        }
+        // A watch that is resumed starts from what the apply returned.
+        let heard = resume_from.as_ref().map(|_| Instant::now());
+        let cached = related.is_some_and(|related| related != Related::Event);
+        let feed = Feed::start(
+            self.cluster.clone(),
+            self.watches.len(),
+            query.clone(),
+            resume_from,
+            cached,
+            self.sender.clone(),
+        );
+        let (present, unconfirmed) = (trackers.keys().cloned().collect(), HashSet::new());
+        self.watches.push(Watch {
+            query,
+            feed,
+            related,
+            trackers,
+            present,
+            unconfirmed,
+            heard,
+            refreshing: false,
+            failed: false,
+        });
+    }
+
+    pub fn have_listed(&self) -> bool {
+        self.watches.iter().all(|watch| watch.heard.is_some() || !watch.is_essential())
+    }
+
+    pub fn have_events(&self) -> bool {
+        self.watches.iter().all(|watch| watch.heard.is_some() || watch.failed)
+    }
+
+    /// Whether every view has shown itself current since then. Those that have not are asked to.
+    pub fn confirm(&mut self, since: Instant) -> bool {
+        let mut confirmed = true;
+        for watch in self.watches.iter_mut().filter(|watch| watch.is_essential() && watch.heard < Some(since)) {
+            confirmed = false;
+            if watch.heard.is_some() && !std::mem::replace(&mut watch.refreshing, true) {
+                watch.feed.refresh();
+            }
+        }
+        confirmed
+    }
+
+    pub async fn next(&mut self) -> Option<Update> {
+        self.updates.recv().await
+    }
+
+    /// Takes this update and any that are queued behind it, so that a burst is judged once.
+    pub fn deliver(&mut self, first: Option<Update>, session: &mut Session) -> Result<(), Stop> {
+        for Update { feed, change } in first.into_iter().chain(std::iter::from_fn(|| self.updates.try_recv().ok())) {
+            let watch = &mut self.watches[feed];
+            match (watch.apply(change, &mut session.run, &self.names), watch.related) {
+                (Ok(()), _) => {}
+                (Err(error), Some(kind @ (Related::Event | Related::ControllerRevision))) => {
+                    watch.failed = true;
+                    session.run.do_without(kind);
+                    if kind == Related::Event && error.status().is_some() {
+                        self.cluster
+                            .warn(format!("without events, failing probes and mounts cannot be explained: {error}"));
+                    }
+                }
+                (Err(error), _) => {
+                    return Err(Stop::cluster_error(format!("cannot observe {}: {error}", watch.query.resource.plural)));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Watch {
+    fn apply(&mut self, change: Change, run: &mut Run, names: &HashSet<String>) -> Result<(), Error> {
+        match change {
+            Change::Listing => self.unconfirmed.clone_from(&self.present),
+            Change::Page(objects) => objects.into_iter().try_for_each(|object| self.put(&object, run, names))?,
+            Change::Listed => {
+                std::mem::take(&mut self.unconfirmed).iter().for_each(|key| self.remove(key, false, run));
+                (self.heard, self.refreshing) = (Some(Instant::now()), false);
+            }
+            Change::Changed(object) => {
+                self.put(&object, run, names)?;
+                self.heard = Some(Instant::now());
+            }
+            Change::Deleted(object) => {
+                self.put(&object, run, names)?;
+                let header = Header::of(&object)?;
+                self.remove(if self.related.is_some() { &header.uid } else { &header.name }, true, run);
+                self.heard = Some(Instant::now());
+            }
+            Change::Failed(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    fn put(&mut self, object: &RawValue, run: &mut Run, names: &HashSet<String>) -> Result<(), Error> {
+        let key = match self.related {
+            Some(Related::Event) if !is_about(object, names) => None,
+            Some(kind) => run.observe_related(kind, object.get())?,
+            None => {
+                let name = Header::of(object)?.name;
+                let Some(&index) = self.trackers.get(&name) else { return Ok(()) };
+                run.observe(index, self.query.parse(object)?);
+                Some(name)
+            }
+        };
+        if let Some(key) = key {
+            self.unconfirmed.remove(&key);
+            self.present.insert(key);
+        }
+        Ok(())
+    }
+
+    fn remove(&mut self, key: &str, witnessed: bool, run: &mut Run) {
+        self.present.remove(key);
+        match (self.related, self.trackers.get(key)) {
+            (Some(_), _) => run.observe_related_gone(key),
+            (None, Some(&index)) => run.observe_gone(index, witnessed),
+            (None, None) => {}
+        }
+    }
+}
+
+fn resource_of(related: Related) -> Arc<Resource> {
+    let api_version = if matches!(related, Related::Pod | Related::Event) { "v1" } else { "apps/v1" };
+    Resource::built_in(api_version, &format!("{related:?}"))
+}
+
+/// An event can arrive before its pod, so it is kept if its subject is named after one of the run's objects.
+fn is_about(event: &RawValue, names: &HashSet<String>) -> bool {
+    /// Longer names may have been cut short to make room for a suffix.
+    const LONGEST_INTACT: usize = 57;
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Event {
+        involved_object: Header,
+    }
+    serde_json::from_str(event.get()).is_ok_and(|Event { involved_object: Header { name, .. } }| {
+        name.len() > LONGEST_INTACT
+            || names.contains(&name)
+            || name.match_indices('-').any(|(end, _)| names.contains(&name[..end]))
+    })
+}
+
+/// A selector that matches at least what each of these does.
+fn covering_selector(selectors: &[&LabelSelector]) -> String {
+    /// Keeps the URL short enough for any proxy.
+    const MOST_VALUES: usize = 50;
+    let [first, others @ ..] = selectors else { return String::new() };
+    let mut terms = Vec::new();
+    for key in first.match_labels.iter().flat_map(BTreeMap::keys) {
+        let values: Option<std::collections::BTreeSet<_>> =
+            selectors.iter().map(|selector| Some(selector.match_labels.as_ref()?.get(key)?.as_str())).collect();
+        terms.extend(values.map(|values| match Vec::from_iter(values) {
+            values if values.len() == 1 => format!("{key}={}", values[0]),
+            values if values.len() > MOST_VALUES || values.contains(&"") => key.clone(),
+            values => format!("{key} in ({})", values.join(",")),
+        }));
+    }
+    for expression in first.match_expressions.iter().flatten().filter(|_| others.is_empty()) {
+        let (key, values) = (&expression.key, expression.values.as_deref().unwrap_or_default().join(","));
+        terms.push(match &*expression.operator {
+            "Exists" => key.clone(),
+            "DoesNotExist" => format!("!{key}"),
+            operator => format!("{key} {} ({values})", operator.to_lowercase()),
+        });
+    }
+    terms.join(",")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn covering(selectors: Value) -> String {
+        let selectors: Vec<LabelSelector> = serde_json::from_value(selectors).unwrap();
+        covering_selector(&selectors.iter().collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn one_selector_is_kept_whole() {
+        let expressions = json!([{"key": "tier", "operator": "NotIn", "values": ["a", "b"]}, {"key": "old", "operator": "DoesNotExist"}]);
+        assert_eq!(
+            covering(json!([{"matchLabels": {"app": "web"}, "matchExpressions": expressions}])),
+            "app=web,tier notin (a,b),!old"
+        );
+    }
+
+    #[test]
+    fn several_selectors_keep_only_the_keys_that_they_share() {
+        let (web, db) = (
+            json!({"matchLabels": {"app": "web", "team": "x", "own": "1"}}),
+            json!({"matchLabels": {"app": "db", "team": "x"}}),
+        );
+        assert_eq!(covering(json!([web, db])), "app in (db,web),team=x");
+        assert_eq!(covering(json!([web, {"matchLabels": {"other": "1"}}])), "");
+    }
+}

@@ -1,0 +1,70 @@
+//! Reads `metadata.managedFields`: which client set which field.
+
+use serde_json::{Map, Value};
+
+use crate::object::items;
+
+/// The field manager that rollcheck applies as.
+pub const MANAGER: &str = "rollcheck";
+
+pub fn entries(object: &Value) -> &[Value] {
+    items(object, "/metadata/managedFields")
+}
+
+pub fn is_ours(entry: &Value) -> bool {
+    entry["manager"] == MANAGER && entry["operation"] == "Apply"
+}
+
+/// The set of fields that rollcheck applied.
+pub fn ours(object: &Value) -> Option<&Value> {
+    entries(object).iter().find(|entry| is_ours(entry)).map(|entry| &entry["fieldsV1"])
+}
+
+/// Calls `visit` with the path of each leaf of a field set, and with its value in `object` if it has one.
+pub fn walk<'a>(set: &'a Value, object: &'a Value, visit: &mut impl FnMut(&[&str], Option<&Value>)) {
+    descend(set, Some(object), &mut Vec::new(), visit);
+}
+
+fn descend<'a>(
+    set: &'a Value,
+    value: Option<&'a Value>,
+    path: &mut Vec<&'a str>,
+    visit: &mut impl FnMut(&[&str], Option<&Value>),
+) {
+    match set.as_object().filter(|members| !members.is_empty()) {
+        None => visit(path, value),
+        Some(members) => {
+            for (step, inner) in members.iter().filter(|(step, _)| *step != ".") {
+                path.push(step);
+                descend(inner, value.and_then(|value| follow(value, step)), path, visit);
+                path.pop();
+            }
+        }
+    }
+}
+
+fn follow<'a>(value: &'a Value, step: &str) -> Option<&'a Value> {
+    match step.split_once(':')? {
+        ("f", name) => value.get(name),
+        ("k", key) => {
+            let key: Map<String, Value> = serde_json::from_str(key).ok()?;
+            // A manifest may leave out a port's protocol, which is part of its key.
+            let has = |item: &Value, name: &str, part: &Value| item.get(name).map_or(part == "TCP", |own| own == part);
+            value.as_array()?.iter().find(|item| key.iter().all(|(name, part)| has(item, name, part)))
+        }
+        ("v", member) => {
+            let member: Value = serde_json::from_str(member).ok()?;
+            value.as_array()?.iter().find(|item| **item == member)
+        }
+        _ => None,
+    }
+}
+
+/// Adds the fields of one set to another.
+pub fn union(set: &mut Value, other: &Value) {
+    if let (Some(set), Some(other)) = (set.as_object_mut(), other.as_object()) {
+        for (step, inner) in other {
+            union(set.entry(step).or_insert_with(|| Value::Object(Map::new())), inner);
+        }
+    }
+}

@@ -1,0 +1,328 @@
+//! The report as people read it.
+
+use std::{fmt::Write, time::Duration};
+
+use anstyle::{AnsiColor, Style};
+
+use super::{Activity, Event, Report, Resource, Verdict, clean::Cleaner};
+use crate::{
+    cluster::apply::Action,
+    duration,
+    verdict::{Code, Problem, State},
+};
+
+/// With the cause above them and the next step and summary below, they make the last ten lines.
+const LOG_LINES: usize = 5;
+const LOG_WIDTH: usize = 240;
+/// The diagnoses together, so that the end of the report fits a screen.
+const DIAGNOSIS_LINES: usize = 24;
+const MOST_LISTED: usize = 5;
+const MOST_ERRORS: usize = 100;
+
+#[derive(Clone, Copy, Default)]
+pub struct Palette {
+    pub good: Style,
+    pub bad: Style,
+    pub warning: Style,
+    pub faint: Style,
+}
+
+impl Palette {
+    pub fn new(color: bool) -> Self {
+        let (good, bad, warning) =
+            (AnsiColor::Green.on_default(), AnsiColor::Red.on_default().bold(), AnsiColor::Yellow.on_default());
+        if color { Self { good, bad, warning, faint: Style::new().dimmed() } } else { Self::default() }
+    }
+}
+
+pub fn paint(style: Style, text: &str) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `a, b, c and 7 more`.
+fn some_of(names: &[&str], most: usize) -> String {
+    let shown = names[..names.len().min(most)].join(", ");
+    if names.len() > most { format!("{shown} and {} more", names.len() - most) } else { shown }
+}
+
+pub fn event(event: &Event, cleaner: &Cleaner, palette: Palette) -> String {
+    let plain = Style::new();
+    let (style, line) = match event {
+        Event::Applying { run, objects, namespaces, context, dry_run } => {
+            let (verb, preposition) = if *dry_run { ("validating", "in") } else { ("applying", "to") };
+            let place = match namespaces.len() {
+                0 => "the cluster".into(),
+                1 => format!("namespace {}", namespaces[0]),
+                _ => format!("namespaces {}", some_of(namespaces, MOST_LISTED)),
+            };
+            let context = context.map(|name| format!(" (context {name})")).unwrap_or_default();
+            (plain, format!("Run {run}: {verb} {} {preposition} {place}{context}", plural(*objects, "object")))
+        }
+        Event::Applied { name, action, dry_run } => {
+            let style = if *action == Action::Unchanged { palette.faint } else { plain };
+            (
+                style,
+                format!(
+                    " - {name} {}{}",
+                    format!("{action:?}").to_lowercase(),
+                    if *dry_run { " (dry run)" } else { "" }
+                ),
+            )
+        }
+        Event::Waiting => (plain, "Waiting for deployments to stabilize...".into()),
+        Event::Changed { name, state, message, pending, checked } => match state {
+            State::Ready if *pending == 0 => (palette.good, format!(" - {name} is ready.")),
+            State::Ready => (palette.good, format!(" - {name} is ready. [{pending}/{checked} still pending]")),
+            State::Failed => (palette.bad, format!(" - {name} failed.")),
+            State::Superseded => (palette.bad, format!(" - {name} was superseded.")),
+            State::Unchecked => (plain, format!(" - {name} is unchecked: {message}")),
+            State::Pending => (plain, format!(" - {name}: {message}")),
+        },
+        Event::Awaiting { rows, left } => {
+            let mut text =
+                format!("Still waiting for {}, {} left:\n", plural(rows.len(), "object"), duration::show(*left));
+            text.extend(
+                rows.iter()
+                    .take(MOST_LISTED)
+                    .map(|row| cleaner.line(&format!("   {}: {}", row.name, row.message)) + "\n"),
+            );
+            text.extend((rows.len() > MOST_LISTED).then(|| format!("   and {} more\n", rows.len() - MOST_LISTED)));
+            return text;
+        }
+        Event::Progress(line) => (plain, line.clone()),
+        Event::Warning(warning) => (palette.warning, format!("Warning: {warning}")),
+    };
+    paint(style, &cleaner.line(&line)) + "\n"
+}
+
+/// Everything that is known about why one object is not ready.
+pub fn diagnosis(resource: &Resource, title: &str, log_lines: usize, palette: Palette) -> String {
+    let style = if resource.state == State::Pending { palette.warning } else { palette.bad };
+    if resource.problems.is_empty() {
+        return paint(style, &format!("{title}: {}", resource.message)) + "\n";
+    }
+    let mut shown: Vec<_> = resource
+        .problems
+        .iter()
+        .enumerate()
+        .filter(|(rank, problem)| *rank == 0 || !problem.is_routine())
+        .map(|(_, problem)| problem)
+        .take(3)
+        .collect();
+    // The gravest comes last, nearest the summary, unless it only says that the others have had their effect.
+    shown.reverse();
+    shown.sort_by_key(|problem| !matches!(problem.code, Code::JobFailed | Code::ProgressDeadlineExceeded));
+    let mut text = String::new();
+    for problem in shown {
+        let _ = writeln!(
+            text,
+            "{}{}",
+            paint(style, &format!("{title}: {}", problem.message)),
+            extent(problem, resource.replicas)
+        );
+        for line in telling_lines(&problem.logs, log_lines) {
+            let cut = line.char_indices().nth(LOG_WIDTH).map(|(end, _)| format!("{}...", &line[..end]));
+            let _ = writeln!(text, "    > {}", cut.as_deref().unwrap_or(line));
+        }
+        for line in problem.hint.lines() {
+            let _ = writeln!(
+                text,
+                "    {}",
+                paint(if line.starts_with("More:") { palette.faint } else { Style::new() }, line)
+            );
+        }
+    }
+    text
+}
+
+/// ` (3 of 3 pods, 2 restarts)`.
+fn extent(problem: &Problem, replicas: Option<usize>) -> String {
+    let count = problem.pods.len();
+    let pods = match replicas {
+        Some(replicas) if count > 0 && replicas > 1 && count <= replicas => Some(format!("{count} of {replicas} pods")),
+        _ => (count > 1).then(|| format!("{count} pods")),
+    };
+    let parts: Vec<_> =
+        pods.into_iter().chain((problem.restarts > 0).then(|| plural(problem.restarts as usize, "restart"))).collect();
+    if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
+}
+
+/// The last lines of a log. If those are only a stack trace, the line that announced it comes first.
+fn telling_lines(logs: &[String], most: usize) -> Vec<&str> {
+    let announces = |line: &&String| {
+        let lower = line.to_lowercase();
+        !line.starts_with(' ')
+            && ["panic:", "panicked", "fatal", "exception", "error"].iter().any(|word| lower.contains(word))
+            && !line.ends_with(')')
+    };
+    let (earlier, last) = logs.split_at(logs.len().saturating_sub(most));
+    match earlier.iter().rfind(announces).filter(|_| most > 2 && !last.iter().any(|line| announces(&line))) {
+        Some(cause) => [cause.as_str(), "..."].into_iter().chain(last[2..].iter().map(String::as_str)).collect(),
+        None => last.iter().map(String::as_str).collect(),
+    }
+}
+
+/// Notes, then the objects that are not ready. Objects with the same problem are shown once.
+pub fn diagnoses(report: &Report, palette: Palette) -> String {
+    let mut text = String::new();
+    let notes = report.resources.iter().flat_map(|resource| resource.notes.iter().map(move |note| (note, resource)));
+    let notes = group(notes);
+    for (note, resources) in notes.iter().take(MOST_LISTED) {
+        let _ = writeln!(text, "{}", paint(palette.warning, &format!("Warning: {}: {note}", titles(resources))));
+    }
+    text.extend(
+        (notes.len() > MOST_LISTED)
+            .then(|| format!("{} more warnings are in the JSON report.\n", notes.len() - MOST_LISTED)),
+    );
+    if report.activity == Activity::Applying && report.verdict != Verdict::Stable {
+        for (label, unapplied) in [("Applied", false), ("Not applied", true)] {
+            let names: Vec<_> = report
+                .resources
+                .iter()
+                .filter(|resource| resource.unapplied == unapplied)
+                .map(|resource| &*resource.title)
+                .collect();
+            let _ =
+                writeln!(text, "{label}: {}", if names.is_empty() { "nothing".into() } else { some_of(&names, 20) });
+        }
+        return text;
+    }
+
+    let has_cause = |resource: &Resource| resource.problems.iter().any(|problem| !problem.is_routine());
+    let ended_by_another = matches!(report.verdict, Verdict::Failed | Verdict::Superseded);
+    let shown = |resource: &&Resource| {
+        resource.is_to_blame(report) || resource.state == State::Pending && (has_cause(resource) || !ended_by_another)
+    };
+    let mut troubled: Vec<_> = report.resources.iter().filter(shown).collect();
+    troubled.sort_by_key(|resource| (resource.state == State::Pending, !has_cause(resource)));
+    let cause = |resource: &Resource| {
+        let problem = resource.problems.first();
+        // Readiness failures differ only by each pod's address.
+        let message = resource.message.replace(
+            |c: char| c.is_ascii_digit() && problem.is_some_and(|problem| problem.code == Code::ReadinessProbeFailed),
+            "",
+        );
+        (
+            resource.state,
+            message,
+            resource
+                .problems
+                .iter()
+                .map(|problem| problem.logs.last().map(|line| line.replace(|c: char| c.is_ascii_digit(), "")))
+                .collect::<Vec<_>>(),
+        )
+    };
+    let groups = group(troubled.into_iter().map(|resource| (cause(resource), resource)));
+
+    let (mut blocks, mut lines) = (Vec::new(), 0);
+    for (_, resources) in &groups {
+        let block = diagnosis(resources[0], &titles(resources), if groups.len() > 2 { 3 } else { LOG_LINES }, palette);
+        lines += block.lines().count() + 1;
+        if lines > DIAGNOSIS_LINES && !blocks.is_empty() {
+            break;
+        }
+        blocks.push(block);
+    }
+    let left_out: Vec<_> =
+        groups[blocks.len()..].iter().flat_map(|(_, resources)| resources).map(|resource| &*resource.title).collect();
+    text.extend(
+        (!left_out.is_empty()).then(|| format!("\nAlso not ready: {}. -o json shows all.\n", some_of(&left_out, 3))),
+    );
+    text.extend(blocks.iter().rev().map(|block| format!("\n{block}")));
+    text.extend((!blocks.is_empty()).then_some("\n"));
+    text
+}
+
+/// Gathers resources with equal keys, in the order of their first appearance.
+fn group<'a, K: PartialEq>(keyed: impl Iterator<Item = (K, &'a Resource)>) -> Vec<(K, Vec<&'a Resource>)> {
+    let mut groups: Vec<(K, Vec<_>)> = Vec::new();
+    for (key, resource) in keyed {
+        match groups.iter_mut().find(|(other, _)| *other == key) {
+            Some((_, resources)) => resources.push(resource),
+            None => groups.push((key, vec![resource])),
+        }
+    }
+    groups
+}
+
+fn titles(resources: &[&Resource]) -> String {
+    some_of(&resources.iter().map(|resource| &*resource.title).collect::<Vec<_>>(), 3)
+}
+
+pub fn errors(report: &Report, palette: Palette) -> String {
+    let shown =
+        report.errors.iter().take(MOST_ERRORS).map(|error| format!("{} {error}\n", paint(palette.bad, "Error:")));
+    let rest = report.errors.len().checked_sub(MOST_ERRORS).filter(|rest| *rest > 0);
+    shown.chain(rest.map(|rest| format!("and {rest} more errors\n"))).collect()
+}
+
+/// The last line, and before a success the count of what was not checked.
+pub fn summary(report: &Report, palette: Palette) -> String {
+    let count = |state| report.resources.iter().filter(|resource| resource.state == state).count();
+    let (unchecked, all) = (count(State::Unchecked), report.resources.len());
+    let took = duration::show(Duration::from_secs_f64(report.seconds));
+    let others = |except| {
+        let states = [(State::Ready, "ready"), (State::Pending, "pending"), (State::Superseded, "superseded")];
+        let counts = states
+            .into_iter()
+            .filter(|(state, _)| Some(*state) != except && count(*state) > 0)
+            .map(|(state, word)| format!("{} {word}", count(state)));
+        counts
+            .chain((unchecked > 0).then(|| format!("{} unchecked", plural(unchecked, "object"))))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    let tally = |state, what: &str, when: &str| {
+        let when = if report.activity == Activity::Explaining { String::new() } else { format!(" {when} {took}") };
+        let others = Some(others(Some(state))).filter(|others| !others.is_empty()).map(|others| format!(" ({others})"));
+        format!("{}/{} workloads {what}{when}{}.", count(state), all - unchecked, others.unwrap_or_default())
+    };
+    let line = match (report.verdict, report.activity) {
+        (Verdict::Stable, Activity::Preparing)
+        | (Verdict::BadInput | Verdict::ClusterError, Activity::Preparing | Activity::Explaining) => {
+            return String::new();
+        }
+        (Verdict::Stable, Activity::DryRun) => format!(
+            "{} valid. Nothing was applied.",
+            if all == 1 { "1 object is".into() } else { format!("{all} objects are") }
+        ),
+        (Verdict::Stable, Activity::Applying) => {
+            format!("Applied {} in {took}, without waiting for the rollout.", plural(all, "object"))
+        }
+        (Verdict::Stable, Activity::Explaining) => format!("Nothing is wrong: {}.", others(None)),
+        (Verdict::Stable, _) => {
+            let counts = if unchecked > 0 { format!("{}.\n", others(None)) } else { String::new() };
+            return format!("{counts}{}\n", paint(palette.good, &format!("Deployments stabilized in {took}")));
+        }
+        (Verdict::Failed, _) => tally(State::Failed, "failed", "after"),
+        (Verdict::Superseded, _) => tally(State::Superseded, "superseded", "after"),
+        (Verdict::DeadlineExceeded, Activity::Waiting | Activity::Explaining) => {
+            tally(State::Pending, "not ready", "at the deadline, after")
+        }
+        (Verdict::Interrupted, Activity::Waiting) => {
+            format!("Interrupted: {}", tally(State::Pending, "not ready", "after"))
+        }
+        (Verdict::Interrupted, _) => format!("Interrupted after {took}."),
+        (_, Activity::Applying) => "The run is incomplete. Running the same deploy again completes it.".into(),
+        (_, Activity::Waiting) => format!("The state of the rollout is unknown after {took}."),
+        (_, _) => "Nothing was applied.".into(),
+    };
+    paint(if report.verdict == Verdict::Stable { palette.good } else { palette.bad }, &line) + "\n"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_line_that_announced_a_stack_trace_is_kept() {
+        let frames = (0..9).map(|depth| format!("  at frame{depth}"));
+        let logs: Vec<_> = ["starting".into(), "panic: no config".into()].into_iter().chain(frames).collect();
+        assert_eq!(telling_lines(&logs, 5), ["panic: no config", "...", "  at frame6", "  at frame7", "  at frame8"]);
+        assert_eq!(telling_lines(&logs[..3], 5), ["starting", "panic: no config", "  at frame0"]);
+    }
+}

@@ -1,0 +1,266 @@
+//! Guesses the health of an unknown kind from the habits that operators share.
+//!
+//! A guess can make a run wait but never fail it. Names are compared word by word, so that
+//! `UpdateFailed`, `update_failed` and `FAILED` all read the same.
+
+use serde_json::{Map, Value};
+
+use super::{Condition, Reading, conditions};
+use crate::verdict::scene::words;
+
+/// Something has gone wrong.
+const BAD: &[&str] = &[
+    "fail",
+    "failed",
+    "failing",
+    "failure",
+    "failures",
+    "error",
+    "errors",
+    "errored",
+    "degraded",
+    "invalid",
+    "unhealthy",
+    "unavailable",
+    "unready",
+    "unreachable",
+    "rejected",
+    "terminal",
+    "stalled",
+    "aborted",
+    "canceled",
+    "cancelled",
+    "broken",
+    "denied",
+    "crash",
+    "crashed",
+    "timeout",
+    "expired",
+    "lost",
+    "red",
+    "offline",
+    "disconnected",
+    "inconclusive",
+    "blocked",
+    "faulted",
+    "misconfigured",
+];
+/// Something is not done yet. Most words that end in "ing" say the same.
+const UNFINISHED: &[&str] =
+    &["progress", "unknown", "new", "init", "queued", "wait", "yellow", "warning", "partial", "submitted", "missing"];
+/// Words in "ing" that describe a steady state.
+const STEADY: &[&str] =
+    &["running", "serving", "listening", "streaming", "replicating", "working", "monitoring", "passing"];
+/// All is well.
+const GOOD: &[&str] = &[
+    "ready",
+    "available",
+    "healthy",
+    "succeeded",
+    "success",
+    "successful",
+    "synced",
+    "synchronized",
+    "reconciled",
+    "accepted",
+    "programmed",
+    "established",
+    "valid",
+    "resolved",
+    "complete",
+    "completed",
+    "deployed",
+    "installed",
+    "provisioned",
+    "bound",
+    "compliant",
+    "applied",
+    "initialized",
+    "configured",
+    "admitted",
+    "connected",
+    "created",
+    "green",
+    "ok",
+    "online",
+];
+/// Condition types that sum up all the others.
+const SUMMARIES: &[&str] = &["ready", "available", "healthy", "succeeded"];
+/// A field whose name ends in one of these holds a word for a state.
+const STATE_FIELDS: &[&str] = &["phase", "state", "status", "health", "compliant", "result"];
+/// Parts of a status that tell of the past or of other objects.
+const NOT_NOW: &[&str] = &["last", "previous", "history", "desired", "target", "spec", "template", "inventory"];
+
+#[derive(Default)]
+struct Evidence {
+    good: bool,
+    /// Plain statements that something is wrong or under way.
+    against: Vec<String>,
+    /// Doubts that a summary condition overrules.
+    doubts: Vec<String>,
+    summary_is_true: bool,
+}
+
+pub(super) fn read(object: &Value) -> Reading {
+    let Some(status) = object["status"].as_object().filter(|status| !status.is_empty()) else {
+        return Reading::Silent("has no status");
+    };
+    let mut evidence = Evidence::default();
+    evidence.gather(object, &object["status"], "status", 0);
+    evidence.doubts.extend(short_count(status, "status", object["spec"]["replicas"].as_i64()));
+    let doubt = evidence.doubts.into_iter().next().filter(|_| !evidence.summary_is_true);
+    match evidence.against.into_iter().next().or(doubt) {
+        Some(awaited) => Reading::Waiting(awaited),
+        None if evidence.good => Reading::Ready,
+        None => Reading::Silent("its status says nothing about readiness"),
+    }
+}
+
+impl Evidence {
+    fn gather(&mut self, object: &Value, value: &Value, path: &str, depth: usize) {
+        let Some(fields) = value.as_object().filter(|_| depth < 3) else { return };
+        self.weigh_conditions(object, value, depth);
+        if depth > 0 {
+            self.doubts.extend(short_count(fields, path, None));
+        }
+        for (name, inner) in fields {
+            let (name_words, path) = (split(name), format!("{path}.{name}"));
+            if name == "conditions" || has(&name_words, NOT_NOW) {
+                continue;
+            }
+            match inner {
+                Value::Object(details) if name == "error" && !details.is_empty() => {
+                    self.doubts.push(words(Some(&format!("{path} is set")), inner["message"].as_str()));
+                }
+                Value::Object(_) => self.gather(object, inner, &path, depth + 1),
+                // Lists are read only where each entry reports conditions, as the Gateway API's policies do.
+                Value::Array(list) => {
+                    list.iter().for_each(|entry| self.weigh_conditions(object, entry, depth + 1));
+                    if list.is_empty() && matches!(&**name, "ancestors" | "parents") {
+                        self.doubts.push(format!("{path} is empty"));
+                    }
+                }
+                _ => self.weigh_field(&name_words, inner, &path, fields, depth),
+            }
+        }
+    }
+
+    fn weigh_field(&mut self, name: &[String], value: &Value, path: &str, siblings: &Map<String, Value>, depth: usize) {
+        let last = name.last().map_or("", String::as_str);
+        match value {
+            Value::String(state) if STATE_FIELDS.contains(&last) => {
+                let state_words = split(state);
+                let message = ["message", "reason", "description"].iter().find_map(|key| siblings.get(*key)?.as_str());
+                let said = words(Some(&format!("{path} is {state}")), message);
+                if is_bad(&state_words) && depth == 0 && name.len() == 1 {
+                    self.against.push(said);
+                } else if is_bad(&state_words) || is_unfinished(&state_words) {
+                    self.doubts.push(said);
+                } else {
+                    self.good |= has(&state_words, GOOD) || has(&state_words, STEADY) || has(&state_words, &["active"]);
+                }
+            }
+            Value::String(error) if !error.is_empty() && depth == 0 && has(name, &["error", "err", "failure"]) => {
+                self.doubts.push(format!("{path} is {error}"));
+            }
+            Value::Bool(flag) if has(name, &["ready", "available", "healthy", "success", "succeeded", "synced"]) => {
+                self.good |= flag;
+                self.doubts.extend((!flag).then(|| format!("{path} is false")));
+            }
+            Value::Bool(true) if has(name, BAD) => self.doubts.push(format!("{path} is true")),
+            Value::Number(ready) if has(name, &["ready", "available"]) => self.good |= ready.as_i64() > Some(0),
+            _ => {}
+        }
+    }
+
+    fn weigh_conditions(&mut self, object: &Value, holder: &Value, depth: usize) {
+        let all: Vec<_> = conditions(holder).collect();
+        for (index, &condition) in all.iter().enumerate() {
+            if all[index + 1..].iter().any(|later| later.kind() == condition.kind()) {
+                continue;
+            }
+            let name = split(condition.kind().rsplit('/').next().unwrap_or_default());
+            let is_summary = matches!(&name[..], [only] if SUMMARIES.contains(&only.as_str()));
+            let said = condition.to_string();
+            if is_bad(&name) {
+                let counts = condition.is("True") && !condition.is_stale(object);
+                // A condition that names only a part, such as BackupFailed, may be no reason to wait.
+                let list = if name.len() <= 2 { &mut self.against } else { &mut self.doubts };
+                list.extend(counts.then_some(said));
+            } else if has(&name, GOOD) {
+                let weighty = depth == 0 && (name == ["ready"] || name == ["synced"]);
+                let list = if weighty { &mut self.against } else { &mut self.doubts };
+                if condition.is_stale(object) && (is_summary || all.len() == 1 || depth > 0) {
+                    list.push("waiting for its controller to see the change".into());
+                } else if condition.is("True") {
+                    self.good = true;
+                    self.summary_is_true |= depth == 0 && name == ["ready"];
+                } else if !is_switched_off(condition) {
+                    list.push(said);
+                }
+            } else if condition.is("True") && is_unfinished(&name) && !has(&split(condition.reason()), GOOD) {
+                let list = if name == ["reconciling"] { &mut self.against } else { &mut self.doubts };
+                list.push(said);
+            } else if condition.is("False")
+                && has(&split(condition.reason()), &["failed", "error", "exceeded"])
+                && !is_switched_off(condition)
+            {
+                self.doubts.push(said);
+            }
+        }
+    }
+}
+
+/// Whether a condition is false only because the feature that it describes is not in use.
+fn is_switched_off(condition: Condition) -> bool {
+    let reason = split(condition.reason());
+    has(&reason, &["disabled", "skipped", "no"]) && !has(&reason, &["ready", "available", "healthy"])
+        || has(&reason, &["not"]) && has(&reason, &["required", "needed", "enabled", "applicable", "requested"])
+}
+
+/// Finds a count such as `readyReplicas` that is below the one that it should reach.
+fn short_count(fields: &Map<String, Value>, path: &str, in_spec: Option<i64>) -> Option<String> {
+    let numbers: Vec<_> =
+        fields.iter().filter_map(|(name, value)| Some((name, split(name), value.as_i64()?))).collect();
+    let is_goal = |name: &[String]| match name {
+        [only] => ["replicas", "members", "instances", "size", "nodes", "desired"].contains(&only.as_str()),
+        _ => has(name, &["desired", "expected"]),
+    };
+    let goal = in_spec.or(numbers.iter().find(|(_, name, _)| is_goal(name)).map(|(.., count)| *count))?;
+    let short = numbers.iter().find(|(_, name, count)| {
+        has(name, &["ready", "available", "updated"]) && !has(name, &["not"]) && *count < goal
+    });
+    short.map(|(name, _, count)| format!("{path}.{name} is {count} of {goal}"))
+}
+
+fn is_bad(name: &[String]) -> bool {
+    let negated = has(name, &["not", "non", "no", "out"]);
+    if negated {
+        !has(name, BAD) && (has(name, GOOD) || has(name, &["sync", "found", "running"]))
+    } else {
+        has(name, BAD)
+    }
+}
+
+fn is_unfinished(name: &[String]) -> bool {
+    let ongoing = |word: &String| word.len() > 5 && word.ends_with("ing") && !STEADY.contains(&word.as_str());
+    !has(name, GOOD) && !has(name, &["no", "not"]) && (has(name, UNFINISHED) || name.iter().any(ongoing))
+}
+
+fn has(name: &[String], wanted: &[&str]) -> bool {
+    name.iter().any(|word| wanted.contains(&word.as_str()))
+}
+
+/// The lower-case words of a name in any of the usual spellings.
+fn split(name: &str) -> Vec<String> {
+    let chars: Vec<char> = name.chars().collect();
+    let mut spaced = String::new();
+    for (index, &c) in chars.iter().enumerate() {
+        let after_lower = index > 0 && chars[index - 1].is_lowercase();
+        if c.is_uppercase() && (after_lower || chars.get(index + 1).is_some_and(|next| next.is_lowercase())) {
+            spaced.push(' ');
+        }
+        spaced.extend(c.to_lowercase());
+    }
+    spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(Into::into).collect()
+}

@@ -1,0 +1,117 @@
+//! Decides, across the objects of a run, which problems are failures now.
+//!
+//! Apps crash until their database is up, so a failure that may heal is held while something that it
+//! might depend on is still on its way.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{
+    Code, State, Tracker,
+    problem::Class,
+    scene::{Readiness, after, earliest},
+};
+
+/// How long others can hold a failure when nothing becomes ready.
+const LONGEST_HOLD: Duration = Duration::from_secs(120);
+/// A Service needs a moment to route to a pod that became ready, and timestamps are whole seconds.
+const PROPAGATION: Duration = Duration::from_secs(2);
+
+/// Where one object stands before others are taken into account.
+#[derive(Default)]
+struct Standing {
+    /// It has a failure that may heal, and has used up its restarts or its grace period.
+    due: bool,
+    /// Such a failure would be due, had another object not become ready since its last attempt.
+    owed: bool,
+    /// It is down, with no more reason to recover than it had at its last attempt.
+    broken: bool,
+}
+
+pub struct Ruling {
+    pub state: State,
+    pub held: Option<String>,
+}
+
+/// Rules on every tracker, and says when a ruling can next change by time alone.
+pub fn rule(trackers: &[Tracker], started: Timestamp, now: Timestamp) -> (Vec<Ruling>, Option<Timestamp>) {
+    // The two latest, so that each object can leave itself out.
+    let mut latest: [Option<(Timestamp, usize)>; 2] = [None; 2];
+    for (index, tracker) in trackers.iter().enumerate() {
+        let ready = tracker.became_ready.map(|time| (time, index));
+        latest = if ready > latest[0] { [ready, latest[0]] } else { [latest[0], latest[1].max(ready)] };
+    }
+    let other_ready = |index| latest.into_iter().flatten().find(|(_, other)| *other != index);
+
+    let mut wake_at = None;
+    let standings: Vec<_> = (trackers.iter().enumerate())
+        .map(|(index, tracker)| standing(tracker, other_ready(index).map(|(time, _)| time), now, &mut wake_at))
+        .collect();
+
+    let hold_ends = after(latest[0].map_or(started, |(time, _)| time.max(started)), LONGEST_HOLD);
+    let holds = |&index: &usize| {
+        let (tracker, standing) = (&trackers[index], &standings[index]);
+        let hopeless = tracker.problems().first().is_some_and(|problem| problem.class >= Class::Final);
+        now < hold_ends && matches!(tracker.readiness, Readiness::Pending(_)) && !hopeless && !standing.broken
+    };
+    let holder = (0..trackers.len()).find(holds);
+
+    let rulings = trackers.iter().zip(&standings).enumerate().map(|(index, (tracker, standing))| {
+        let worst = tracker.problems().first();
+        let (state, held) = match (&tracker.readiness, worst.map(|problem| (problem.code, problem.class))) {
+            (Readiness::Ready, _) => (State::Ready, None),
+            (Readiness::Unchecked(_), _) => (State::Unchecked, None),
+            (_, Some((Code::Superseded | Code::Deleted, _))) => (State::Superseded, None),
+            (_, Some((Code::OutcomeUnknown, _))) => (State::Pending, None),
+            (_, Some((_, Class::Fatal))) => (State::Failed, None),
+            _ if tracker.policy.tolerate_failures => (State::Pending, None),
+            (_, Some((_, Class::Final))) => (State::Failed, None),
+            (_, Some((_, Class::Crash { exhausted: true, .. }))) if tracker.policy.max_restarts == 0 => {
+                (State::Failed, None)
+            }
+            _ => match (holder.filter(|_| standing.broken), other_ready(index)) {
+                (Some(holder), _) => {
+                    wake_at = earliest(wake_at, Some(hold_ends));
+                    (State::Pending, Some(format!("waiting for {} before judging it", trackers[holder].id)))
+                }
+                _ if standing.due => (State::Failed, None),
+                (_, Some((_, ready))) if standing.owed => {
+                    (State::Pending, Some(format!("it gets another try now that {} is ready", trackers[ready].id)))
+                }
+                _ => (State::Pending, None),
+            },
+        };
+        Ruling { state, held }
+    });
+    (rulings.collect(), wake_at)
+}
+
+fn standing(
+    tracker: &Tracker,
+    other_ready: Option<Timestamp>,
+    now: Timestamp,
+    wake_at: &mut Option<Timestamp>,
+) -> Standing {
+    let mut standing = Standing::default();
+    for problem in tracker.problems() {
+        match problem.class {
+            Class::Crash { exhausted, down, attempt } => {
+                let owed = other_ready.is_some_and(|ready| after(ready, PROPAGATION) > attempt);
+                standing.due |= exhausted && !owed;
+                standing.owed |= exhausted && owed;
+                standing.broken |= (exhausted || down) && !owed;
+            }
+            // What became ready may have supplied the missing Secret, so the period starts again.
+            Class::Grace { since } => {
+                let ends = after(since.max(other_ready.unwrap_or(since)), tracker.policy.grace);
+                let owed = now < ends && other_ready.is_some_and(|ready| ready > since);
+                standing.due |= now >= ends;
+                standing.broken |= !owed;
+                *wake_at = earliest(*wake_at, Some(ends).filter(|ends| *ends > now));
+            }
+            Class::Waiting | Class::Final | Class::Fatal => {}
+        }
+    }
+    standing
+}

@@ -1,0 +1,81 @@
+use k8s_openapi::api::{
+    apps::v1::{Deployment, ReplicaSet},
+    core::v1::PodTemplateSpec,
+};
+
+use super::{replica_set, shortfall};
+use crate::verdict::{
+    pods,
+    problem::{Class, Code},
+    scene::{Readiness, Scene, count, unobserved},
+    world::{annotation, name},
+};
+
+pub fn judge(scene: &mut Scene, deployment: &Deployment) -> Readiness {
+    let (meta, world) = (&deployment.metadata, scene.world);
+    let Some(spec) = &deployment.spec else { return Readiness::Pending("has no spec".into()) };
+    let status = deployment.status.clone().unwrap_or_default();
+    let desired = count(spec.replicas.or(Some(1)));
+    let (updated, total) = (count(status.updated_replicas), count(status.replicas));
+
+    // The revision annotation lags behind the spec, so the template decides, as it does for the controller.
+    let revision =
+        |set: &&ReplicaSet| annotation(&set.metadata, "deployment.kubernetes.io/revision")?.parse::<u64>().ok();
+    let current = world.replica_sets_of(meta).filter(|set| has_template(set, &spec.template)).max_by_key(revision);
+    let all_pods = || world.replica_sets_of(meta).flat_map(|set| world.pods_of(&set.metadata));
+    let tally = pods::inspect(scene, current.into_iter().flat_map(|set| world.pods_of(&set.metadata)), desired);
+    let in_motion = tally.starting > 0 || all_pods().any(|pod| pod.metadata.deletion_timestamp.is_some());
+    if let Some(set) = current {
+        replica_set::report_refusal(scene, set, in_motion);
+    }
+
+    if let Some(waiting) = unobserved(meta, status.observed_generation) {
+        return waiting;
+    }
+    let awaited = shortfall(desired, updated, total, count(status.available_replicas))
+        .or_else(|| tally.awaited(scene, desired))
+        .or_else(|| pods::lingering(scene, all_pods()));
+    let Some(awaited) = awaited else { return Readiness::Ready };
+
+    if spec.paused == Some(true) && (total > updated || (desired > 0 && updated == 0 && current.is_none())) {
+        let hint = format!("Remove spec.paused from the manifest, or run: {}", scene.id.kubectl("rollout resume"));
+        scene.report(Code::Paused, Class::Final, "is paused, so its new pod template will not be rolled out", hint);
+    }
+    for condition in status.conditions.iter().flatten() {
+        let message = condition.message.as_deref().unwrap_or_default();
+        let Some(at) = condition.last_update_time.as_ref().map(|time| time.0) else { continue };
+        match condition.reason.as_deref() {
+            Some("ProgressDeadlineExceeded") => {
+                let about_another =
+                    |set: &ReplicaSet| message.starts_with("ReplicaSet") && !message.contains(name(&set.metadata));
+                let ours =
+                    scene.applied_at.is_none_or(|applied_at| at > applied_at) && !current.is_some_and(about_another);
+                let class = if ours { Class::Final } else { Class::Waiting };
+                if ours || scene.found.problems.is_empty() && current.is_some_and(|set| !about_another(set)) {
+                    let seconds = spec.progress_deadline_seconds.unwrap_or(600);
+                    let message = format!("exceeded its progress deadline of {seconds}s: {message}");
+                    let hint = "If the rollout is only slow, raise progressDeadlineSeconds.";
+                    scene.report(Code::ProgressDeadlineExceeded, class, message, hint);
+                }
+            }
+            Some("ReplicaSetCreateError") if current.is_none() => pods::report_refusal(scene, message, at, false),
+            // The Deployment repeats its ReplicaSet's refusal, which serves when a dump lacks that.
+            Some("FailedCreate") if world.frozen && current.is_none() => {
+                pods::report_refusal(scene, message, at, false)
+            }
+            _ => {}
+        }
+    }
+    awaited
+}
+
+/// Whether the ReplicaSet was made from this template: it is the same but for the hash label.
+fn has_template(set: &ReplicaSet, template: &PodTemplateSpec) -> bool {
+    let Some(own) = set.spec.as_ref().and_then(|spec| spec.template.as_ref()) else { return false };
+    let metadata = |template: &PodTemplateSpec| {
+        let mut metadata = template.metadata.clone().unwrap_or_default();
+        metadata.labels.get_or_insert_default().remove("pod-template-hash");
+        metadata
+    };
+    own.spec == template.spec && metadata(own) == metadata(template)
+}

@@ -1,0 +1,80 @@
+use k8s_openapi::api::batch::v1::{Job, JobCondition};
+
+use crate::verdict::{
+    JobOutcome,
+    pods::{self, Purpose, Tally},
+    problem::{Class, Code},
+    scene::{Readiness, Scene, count, words},
+    world::created,
+};
+
+pub fn ending(job: &Job) -> Option<(JobOutcome, &JobCondition)> {
+    let conditions = job.status.as_ref()?.conditions.as_ref()?;
+    conditions.iter().filter(|condition| condition.status == "True").find_map(|condition| match &*condition.type_ {
+        "Complete" => Some((JobOutcome::Succeeded, condition)),
+        // FailureTarget is the same decision, made before the pods have been stopped.
+        "Failed" | "FailureTarget" => Some((JobOutcome::Failed, condition)),
+        _ => None,
+    })
+}
+
+pub fn judge(scene: &mut Scene, job: &Job) -> Readiness {
+    let ending = ending(job);
+    let ended_at = ending.and_then(|(_, condition)| condition.last_transition_time.as_ref()).map(|time| time.0);
+    let earlier = scene
+        .applied_at
+        .zip(ended_at)
+        .is_some_and(|(applied, ended)| created(&job.metadata) < applied && ended <= applied);
+    if let Some((JobOutcome::Succeeded, _)) = ending {
+        if earlier {
+            scene.note("completed in an earlier run, and was not run again");
+        }
+        scene.found.ready_since = ended_at;
+        return Readiness::Ready;
+    }
+
+    let tally = inspect_pods(scene, job);
+    if let Some((_, condition)) = ending {
+        let cause = words(condition.reason.as_deref(), condition.message.as_deref());
+        let when = if earlier { " in an earlier run, and was not run again" } else { "" };
+        let hint = format!("A Job runs once. To run it again, first: {}", scene.id.kubectl("delete"));
+        scene.report(Code::JobFailed, Class::Fatal, format!("failed{when}: {cause}"), hint);
+    } else if job.spec.as_ref().is_some_and(|spec| spec.suspend == Some(true)) {
+        let hint = "Set spec.suspend to false, or annotate it rollcheck.dev/skip: \"true\" if it is meant to wait.";
+        scene.report(Code::JobSuspended, Class::Waiting, "is suspended, so it runs no pods", hint);
+    } else {
+        pods::refusal_in_events(scene, &job.metadata, &tally, 1);
+    }
+    let succeeded = count(job.status.as_ref().and_then(|status| status.succeeded));
+    let completions = count(job.spec.as_ref().and_then(|spec| spec.completions).or(Some(1)));
+    scene.found.replicas = Some((succeeded, completions));
+    Readiness::Pending(format!("running, {succeeded}/{completions} completions"))
+}
+
+fn inspect_pods(scene: &mut Scene, job: &Job) -> Tally {
+    let mut tally = Tally::default();
+    let mut pods: Vec<_> = scene.world.pods_of(&job.metadata).collect();
+    // The latest attempt speaks for the earlier ones.
+    pods.sort_by_key(|pod| std::cmp::Reverse(created(&pod.metadata)));
+    for pod in pods {
+        tally.newest = tally.newest.max(Some(created(&pod.metadata)));
+        if let Some(reason) = pods::kubelet_reason(pod) {
+            scene.report(Code::Evicted, Class::Waiting, format!("a pod was stopped: {reason}"), scene.describe());
+        } else if pods::is_active(pod) {
+            tally.active += 1;
+            pods::inspect_one(scene, pod, Purpose::Job);
+            pods::report_kept_alive(scene, pod);
+        } else if pods::phase(pod) == "Failed" && !pods::is_leaving(pod) {
+            pods::inspect_one(scene, pod, Purpose::Job);
+        }
+    }
+    // A Job need not be ready, only finish.
+    scene.found.problems.retain(|problem| problem.code != Code::ReadinessProbeFailed);
+    let crashes: Vec<_> = scene.found.problems.iter().filter(|problem| problem.exit_code.is_some()).cloned().collect();
+    if !crashes.is_empty() {
+        scene.memory.job_crashes = crashes;
+    } else if tally.active == 0 {
+        scene.found.problems.extend(scene.memory.job_crashes.clone());
+    }
+    tally
+}

@@ -1,0 +1,174 @@
+//! One rule per kind. A new kind is a variant of `Subject`, an arm in `read` and `judge`, and its rule.
+
+mod daemon_set;
+mod deployment;
+mod infrastructure;
+mod job;
+mod pod;
+mod replica_set;
+mod stateful_set;
+
+use k8s_openapi::{
+    api::{
+        apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet},
+        batch::v1::Job,
+        core::v1::{Namespace, PersistentVolumeClaim, Pod, Service},
+        networking::v1::Ingress,
+    },
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinitionStatus,
+    apimachinery::pkg::apis::meta::v1::LabelSelector,
+    kube_aggregator::pkg::apis::apiregistration::v1::APIService,
+};
+use serde_json::{Value, from_value};
+
+use super::{
+    JobOutcome, Policy,
+    custom::Custom,
+    scene::{Readiness, Scene},
+};
+use crate::object::ObjectId;
+
+/// What must be watched to judge an object.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Needs {
+    pub itself: bool,
+    /// Selects its pods, and its ReplicaSets or ControllerRevisions.
+    pub selector: Option<LabelSelector>,
+    pub replica_sets: bool,
+    pub revisions: bool,
+}
+
+pub enum Subject {
+    Deployment(Box<Deployment>),
+    ReplicaSet(Box<ReplicaSet>),
+    StatefulSet(Box<StatefulSet>),
+    DaemonSet(Box<DaemonSet>),
+    Job(Box<Job>),
+    Pod(Box<Pod>),
+    Claim(Box<PersistentVolumeClaim>),
+    LoadBalancer(Box<Service>),
+    Ingress(Box<Ingress>),
+    Definition(Box<Option<CustomResourceDefinitionStatus>>),
+    ApiService(Box<APIService>),
+    Namespace(Box<Namespace>),
+    Custom(Box<Custom>),
+    Unchecked(&'static str),
+}
+
+impl Subject {
+    /// `changed` says that this run created or changed the object.
+    pub fn read(
+        id: &ObjectId,
+        mut object: Value,
+        policy: &Policy,
+        has_status: bool,
+        changed: bool,
+    ) -> serde_json::Result<Self> {
+        Ok(match id.built_in_kind().filter(|_| policy.ready_when.is_none()) {
+            _ if policy.skip => Self::Unchecked("skipped by its rollcheck.dev/skip annotation"),
+            None => Self::Custom(Box::new(Custom::new(id, object, has_status, changed))),
+            Some("Deployment") => Self::Deployment(from_value(object)?),
+            Some("ReplicaSet") => Self::ReplicaSet(from_value(object)?),
+            Some("StatefulSet") => Self::StatefulSet(from_value(object)?),
+            Some("DaemonSet") => Self::DaemonSet(from_value(object)?),
+            Some("Job") => Self::Job(from_value(object)?),
+            Some("Pod") => Self::Pod(from_value(object)?),
+            Some("PersistentVolumeClaim") => Self::Claim(from_value(object)?),
+            Some("Service") if object["spec"]["type"] == "LoadBalancer" => Self::LoadBalancer(from_value(object)?),
+            Some("Ingress") => Self::Ingress(from_value(object)?),
+            Some("CustomResourceDefinition") => Self::Definition(from_value(object["status"].take())?),
+            Some("APIService") => Self::ApiService(from_value(object)?),
+            Some("Namespace") => Self::Namespace(from_value(object)?),
+            Some(_) => Self::Unchecked(""),
+        })
+    }
+
+    pub fn judge(&self, scene: &mut Scene) -> Readiness {
+        match self {
+            Self::Deployment(object) => deployment::judge(scene, object),
+            Self::ReplicaSet(object) => replica_set::judge(scene, object),
+            Self::StatefulSet(object) => stateful_set::judge(scene, object),
+            Self::DaemonSet(object) => daemon_set::judge(scene, object),
+            Self::Job(object) => job::judge(scene, object),
+            Self::Pod(object) => pod::judge(scene, object),
+            Self::Claim(object) => infrastructure::claim(scene, object),
+            Self::LoadBalancer(object) => infrastructure::load_balancer(scene, object),
+            Self::Ingress(object) => infrastructure::ingress(scene, object),
+            Self::Definition(status) => infrastructure::definition(scene, status.as_ref().as_ref()),
+            Self::ApiService(object) => infrastructure::api_service(scene, object),
+            Self::Namespace(object) => infrastructure::namespace(object),
+            Self::Custom(object) => object.judge(scene),
+            Self::Unchecked(why) => Readiness::Unchecked((*why).into()),
+        }
+    }
+
+    pub fn needs(&self, policy: &Policy) -> Needs {
+        // A workload that is scaled to zero is judged by its status alone.
+        let wanted = |replicas: Option<i32>, selector: &LabelSelector| {
+            (replicas != Some(0) || policy.wait_for_old_pods).then(|| selector.clone())
+        };
+        let selector = match self {
+            Self::Deployment(object) => object.spec.as_ref().and_then(|spec| wanted(spec.replicas, &spec.selector)),
+            Self::ReplicaSet(object) => object.spec.as_ref().and_then(|spec| wanted(spec.replicas, &spec.selector)),
+            Self::StatefulSet(object) => object.spec.as_ref().map(|spec| spec.selector.clone()),
+            Self::DaemonSet(object) => object.spec.as_ref().map(|spec| spec.selector.clone()),
+            Self::Job(job) if self.outcome() != Some(JobOutcome::Succeeded) => {
+                job.spec.as_ref().and_then(|spec| spec.selector.clone())
+            }
+            Self::Custom(object) => return object.needs(policy),
+            Self::Ingress(_) | Self::Unchecked(_) => return Needs::default(),
+            _ => None,
+        };
+        let replica_sets = selector.is_some() && matches!(self, Self::Deployment(_));
+        Needs { itself: true, selector, replica_sets, revisions: false }
+    }
+
+    pub fn outcome(&self) -> Option<JobOutcome> {
+        match self {
+            Self::Job(object) => job::ending(object).map(|(outcome, _)| outcome),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a bare Pod that has run to its end.
+    pub fn is_finished(&self) -> bool {
+        matches!(self, Self::Pod(object) if pod::is_finished(object))
+    }
+
+    /// Whether its pods are found by label rather than through their owners.
+    pub fn follows_labels(&self) -> bool {
+        matches!(self, Self::Custom(object) if object.follows_labels())
+    }
+}
+
+/// The first count that falls short, in the order in which a rollout reaches them.
+fn shortfall(desired: usize, updated: usize, total: usize, available: usize) -> Option<Readiness> {
+    let awaited = if updated < desired {
+        format!("{updated}/{desired} replicas updated")
+    } else if available.saturating_sub(total.saturating_sub(updated)) < desired {
+        format!("{}/{desired} replicas available", available.saturating_sub(total.saturating_sub(updated)))
+    } else if total > desired {
+        format!("{} old replicas remain", total - desired)
+    } else {
+        return None;
+    };
+    Some(Readiness::Pending(awaited))
+}
+
+/// Under `OnDelete`, pods of old revisions stay and must be ready, but their faults are not this run's.
+fn keep_old_pods(scene: &mut Scene, old: &[&Pod]) {
+    let names: Vec<_> = old.iter().filter_map(|pod| pod.metadata.name.as_ref()).collect();
+    for problem in scene.found.problems.iter_mut().filter(|problem| problem.pods.iter().any(|pod| names.contains(&pod)))
+    {
+        problem.class = super::problem::Class::Waiting;
+        problem.message = format!("in a pod that was not updated, {}", problem.message);
+    }
+    if let Some(first) = names.first() {
+        let why =
+            if scene.id.is("ReplicaSet") { "a ReplicaSet never replaces pods" } else { "its strategy is OnDelete" };
+        scene.note(format!(
+            "{} of its pods, such as {first}, were not updated, because {why}; delete them to update them",
+            names.len()
+        ));
+    }
+}

@@ -1,0 +1,44 @@
+use k8s_openapi::api::{
+    apps::v1::ReplicaSet,
+    core::v1::{Pod, PodSpec},
+};
+
+use super::{keep_old_pods, shortfall};
+use crate::verdict::{
+    pods,
+    scene::{Readiness, Scene, count, unobserved},
+};
+
+pub fn judge(scene: &mut Scene, set: &ReplicaSet) -> Readiness {
+    let (meta, world) = (&set.metadata, scene.world);
+    let status = set.status.clone().unwrap_or_default();
+    let desired = count(set.spec.as_ref().and_then(|spec| spec.replicas).or(Some(1)));
+    let tally = pods::inspect(scene, world.pods_of(meta), desired);
+    report_refusal(scene, set, tally.starting > 0);
+
+    // Its pods carry no revision, so only an image can show that one is from an older template.
+    let template = set.spec.as_ref().and_then(|spec| spec.template.as_ref()?.spec.as_ref());
+    let image = |spec: Option<&PodSpec>| spec?.containers.first()?.image.clone();
+    let predates_run =
+        |pod: &Pod| scene.applied_at.is_none() || !scene.during_run(crate::verdict::world::created(&pod.metadata));
+    let is_old = |pod: &&Pod| pods::is_active(pod) && predates_run(pod) && image(pod.spec.as_ref()) != image(template);
+    let old: Vec<_> = world.pods_of(meta).filter(is_old).collect();
+    keep_old_pods(scene, &old);
+
+    let total = count(Some(status.replicas));
+    unobserved(meta, status.observed_generation)
+        .or_else(|| shortfall(desired, total, total, count(status.available_replicas)))
+        .or_else(|| tally.awaited(scene, desired))
+        .or_else(|| pods::lingering(scene, world.pods_of(meta)))
+        .unwrap_or(Readiness::Ready)
+}
+
+pub fn report_refusal(scene: &mut Scene, set: &ReplicaSet, in_motion: bool) {
+    let mut conditions = set.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    if let Some(failure) =
+        conditions.find(|condition| condition.status == "True" && condition.reason.as_deref() == Some("FailedCreate"))
+    {
+        let since = failure.last_transition_time.as_ref().map_or(scene.now, |time| time.0);
+        pods::report_refusal(scene, failure.message.as_deref().unwrap_or_default(), since, in_motion);
+    }
+}

@@ -1,0 +1,28 @@
+//! Decides what state each object is in, and why.
+//!
+//! Nothing here does I/O or reads a clock. Observed objects, the policy and the time by the cluster's
+//! clock go in; states and problems come out.
+
+mod custom;
+mod dump;
+mod hold;
+mod kinds;
+mod pin;
+mod pods;
+mod policy;
+mod problem;
+mod run;
+mod scene;
+#[cfg(test)]
+mod tests;
+mod tracker;
+mod world;
+
+pub use dump::judge_dump;
+pub use kinds::Needs;
+pub use pin::{Applied, JobOutcome, Template};
+pub use policy::Policy;
+pub use problem::{Code, LogSource, Problem};
+pub use run::{Conclusion, Run};
+pub use tracker::{State, Tracker};
+pub use world::Related;

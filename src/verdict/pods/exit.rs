@@ -1,0 +1,121 @@
+//! Says why a container ended.
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ContainerStateTerminated;
+
+use super::container::Container;
+use crate::verdict::{Code, scene::Scene};
+
+const CHECK_COMMAND: &str = "Check the container's command, the image's entrypoint and any interpreter that it names.";
+pub const CHECK_ARCHITECTURE: &str =
+    "Build the image for the node's CPU architecture. If the command is a script, give it a #! line.";
+
+/// The cause, what to say after the container's name, and the next step.
+pub fn explain(
+    scene: &Scene,
+    container: &Container,
+    ended: &ContainerStateTerminated,
+    started: Timestamp,
+    repeatedly: bool,
+) -> (Code, String, String) {
+    let (exit, reason) = (ended.exit_code, ended.reason.as_deref().unwrap_or_default());
+    let (exited, killed) = if repeatedly { ("keeps exiting", "keeps being killed") } else { ("exited", "was killed") };
+    let limits = container.spec.resources.as_ref().and_then(|resources| resources.limits.as_ref());
+    let memory_limit = limits.and_then(|limits| limits.get("memory")).map(|limit| &limit.0);
+
+    if reason == "OOMKilled" {
+        let (limit, hint) = match memory_limit {
+            Some(limit) => (format!("its limit is {limit}"), "Raise resources.limits.memory, or make it use less."),
+            None => ("it has no limit, so its node ran out".into(), "Set resources.requests.memory to what it needs."),
+        };
+        return (Code::OutOfMemory, format!("{killed} for running out of memory (OOMKilled); {limit}"), hint.into());
+    }
+    if matches!(reason, "StartError" | "ContainerCannotRun") {
+        let (code, what, hint) = cannot_start(ended.message.as_deref().unwrap_or(reason));
+        return (code, what, hint.into());
+    }
+    for (code, probe, title) in
+        [(Code::LivenessProbeFailed, "liveness", "Liveness"), (Code::StartupProbeFailed, "startup", "Startup")]
+    {
+        let kill = format!("failed {probe} probe");
+        if container.last_event(scene, |event| event.at > started && event.message.contains(&kill)).is_some() {
+            let failure = container.last_event(scene, |event| event.message.starts_with(&format!("{title} probe")));
+            let detail = failure.map(|event| format!(": {}", probe_output(&event.message))).unwrap_or_default();
+            let hint = match code {
+                Code::LivenessProbeFailed => {
+                    "Check the probe's port and path. If the app is slow to start, add a startupProbe."
+                }
+                _ => "Check the probe's port and path. If the app is slow to start, raise failureThreshold.",
+            };
+            return (code, format!("{killed} because its {probe} probe fails{detail}"), hint.into());
+        }
+    }
+    let (code, meaning, hint) = match (exit, memory_limit) {
+        (0, _) => {
+            (Code::ExitedZero, String::new(), "A server must stay in the foreground. Work that ends belongs in a Job.")
+        }
+        (126, _) => (Code::CannotStart, " (command cannot be executed)".into(), CHECK_COMMAND),
+        (127, _) => (Code::CommandNotFound, " (command not found)".into(), CHECK_COMMAND),
+        (137, Some(limit)) => (
+            Code::CrashLoop,
+            format!(" (SIGKILL), possibly out of memory; its limit is {limit}"),
+            "Check its memory use against resources.limits.memory.",
+        ),
+        _ => (Code::CrashLoop, signal(exit).map(|name| format!(" ({name})")).unwrap_or_default(), ""),
+    };
+    (code, format!("{exited} with code {exit}{meaning}"), hint.into())
+}
+
+/// Explains an error of the container runtime.
+pub fn cannot_start(error: &str) -> (Code, String, &'static str) {
+    // Each layer of the runtime adds a prefix that says only that it failed.
+    let error = error.rsplit_once("unable to start container process: ").map_or(error, |(_, cause)| cause);
+    let error = error.trim_end_matches(": unknown");
+    let (code, hint) = if error.contains("exec format error") {
+        (Code::WrongArchitecture, CHECK_ARCHITECTURE)
+    } else if error.contains("exec") && (error.contains("no such file") || error.contains("not found")) {
+        (Code::CommandNotFound, CHECK_COMMAND)
+    } else if error.contains("error mounting") {
+        (
+            Code::MountFailed,
+            "Check the mount's path and subPath: a file cannot be mounted over a folder, nor the reverse.",
+        )
+    } else {
+        (Code::CannotStart, "Check the container's command, its file permissions and its securityContext.")
+    };
+    (code, format!("cannot start: {error}"), hint)
+}
+
+/// Recognises the line that the runtime writes to the log when the kernel refuses to run the command.
+pub fn cause_in_log(line: &str) -> Option<(Code, &'static str)> {
+    if line.to_lowercase().contains("exec format error") {
+        Some((Code::WrongArchitecture, CHECK_ARCHITECTURE))
+    } else if line.starts_with("exec ") && line.contains("no such file or directory") {
+        Some((Code::CommandNotFound, CHECK_COMMAND))
+    } else {
+        None
+    }
+}
+
+/// What a probe said, without the kubelet's `Readiness probe failed: `.
+pub fn probe_output(event: &str) -> &str {
+    let output = event.split_once(':').map_or(event, |(_, output)| output).trim();
+    if output.is_empty() { "its command exits with an error" } else { output }
+}
+
+fn signal(exit_code: i32) -> Option<&'static str> {
+    Some(match exit_code.checked_sub(128)? {
+        1 => "SIGHUP",
+        2 => "SIGINT",
+        3 => "SIGQUIT",
+        4 => "SIGILL",
+        6 => "SIGABRT",
+        7 => "SIGBUS",
+        8 => "SIGFPE",
+        9 => "SIGKILL",
+        11 => "SIGSEGV",
+        13 => "SIGPIPE",
+        15 => "SIGTERM",
+        _ => return None,
+    })
+}

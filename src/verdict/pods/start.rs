@@ -1,0 +1,215 @@
+//! Says what keeps a pod or a container from starting, or from becoming ready once it has.
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+
+use super::{
+    condition,
+    container::{Container, Role},
+    exit, is_true, transition,
+};
+use crate::verdict::{
+    problem::{Class, Code, Problem},
+    scene::{Scene, words},
+    world::{Event, created, name},
+};
+
+pub fn container_problem(scene: &mut Scene, container: &Container) -> Option<Problem> {
+    if let Some(since) = container.running_since() {
+        return not_ready(scene, container, since);
+    }
+    let waiting = container.status.state.as_ref()?.waiting.as_ref()?;
+    let reason = waiting.reason.as_deref()?;
+    let message = waiting.message.as_deref().unwrap_or(reason);
+    let (title, image) = (container.title(), container.spec.image.as_deref().unwrap_or_default());
+    let grace = scene.grace(turn_came(container.pod));
+    Some(match reason {
+        "InvalidImageName" => {
+            let cause = message.rsplit(": ").next().unwrap_or(message);
+            let hint = "Correct the image reference. A variable in it may not have been substituted.";
+            Problem::new(
+                Code::InvalidImageName,
+                Class::Fatal,
+                format!("{title} has an invalid image name, {image}: {cause}"),
+                hint,
+            )
+        }
+        "ErrImageNeverPull" => {
+            let hint = "Load the image onto the node, or change imagePullPolicy.";
+            Problem::new(Code::ImageNeverPull, grace, format!("{title} cannot start: {message}"), hint)
+        }
+        "ErrImagePull"
+        | "ImagePullBackOff"
+        | "ImageInspectError"
+        | "RegistryUnavailable"
+        | "SignatureValidationFailed" => pull_problem(scene, container, message, grace),
+        "CreateContainerConfigError" => {
+            let other = (Code::ContainerConfig, "Check the container's env, volumeMounts and securityContext.");
+            let (code, hint) = missing_reference(message).unwrap_or(other);
+            Problem::new(code, grace, format!("{title} cannot start: {message}"), hint)
+        }
+        // Once an instance has ended, these count as crashes.
+        "CreateContainerError" | "RunContainerError"
+            if container.status.last_state.as_ref().is_none_or(|last| last.terminated.is_none()) =>
+        {
+            let (code, what, hint) = exit::cannot_start(message);
+            Problem::new(code, grace, format!("{title} {what}"), hint)
+        }
+        "ContainerCreating" | "PodInitializing" => {
+            container.last_event(scene, |event| event.reason == "Pulling" && event.container.is_some())?;
+            pulling(container)
+        }
+        _ => return None,
+    })
+}
+
+/// The earliest that the kubelet can have tried to start the pod's next container.
+fn turn_came(pod: &Pod) -> Timestamp {
+    [transition(pod, "PodScheduled"), transition(pod, "Initialized")]
+        .into_iter()
+        .flatten()
+        .fold(created(&pod.metadata), Ord::max)
+}
+
+fn pulling(container: &Container) -> Problem {
+    let message = format!("{} is pulling {}", container.title(), container.spec.image.as_deref().unwrap_or_default());
+    Problem::new(Code::Pulling, Class::Waiting, message, "A large image may need a longer --deadline.")
+}
+
+fn pull_problem(scene: &mut Scene, container: &Container, message: &str, grace: Class) -> Problem {
+    let failure = container.last_event(scene, |event| event.message.starts_with("Failed to pull image"));
+    // The status keeps showing the last error while a new attempt, which may well succeed, takes its time.
+    let retry = container.last_event(scene, |event| event.reason == "Pulling");
+    if retry.zip(failure).is_some_and(|(retry, failure)| retry.at > failure.at) {
+        return pulling(container);
+    }
+    let remembered = &mut scene.memory.containers.entry(container.key()).or_default().pull_error;
+    if !message.starts_with("Back-off") || message.contains("ErrImagePull") {
+        *remembered = Some(message.into());
+    }
+    let error = remembered.as_deref().or(failure.map(|event| event.message.as_str())).unwrap_or(message);
+
+    let image = container.spec.image.as_deref().unwrap_or_default();
+    // Outside quotes, so that an image named "timeout" or "forbidden" misleads nothing.
+    let said = error.replace(image, "").split('"').step_by(2).collect::<String>().to_lowercase();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
+    let (code, class, hint) = if says(&["no match for platform", "no matching manifest"]) {
+        (Code::WrongArchitecture, Class::Final, exit::CHECK_ARCHITECTURE)
+    } else if says(&["toomanyrequests", "too many requests", "rate limit", "qps exceeded"]) {
+        (Code::ImagePullRateLimited, grace, "Pull with credentials or through a mirror, or try again later.")
+    } else if says(&["unauthorized", "denied", "forbidden", "authoriz", "authentication", "no basic auth"]) {
+        (Code::ImagePullDenied, grace, "Check the repository's name, and the pod's imagePullSecrets.")
+    } else if says(&["dial tcp", "no such host", "timeout", "connection re", "x509", "tls:", "failed to do request"]) {
+        (Code::RegistryUnreachable, grace, "Check the registry's name, and that the node can reach and trust it.")
+    } else if said.trim_end().ends_with(": not found") || says(&["code = notfound", "manifest unknown", "name unknown"])
+    {
+        (Code::ImageNotFound, Class::Final, "Check the tag, and that the build pushed it.")
+    } else {
+        (Code::ImagePullFailed, grace, "Check the image reference and the registry.")
+    };
+    let cause = error.rsplit_once("failed to resolve reference ").and_then(|(_, rest)| rest.split_once("\": "));
+    let cause = cause.map_or(error, |(_, cause)| cause);
+    let cause = if code == Code::ImageNotFound && cause.ends_with(": not found") { "not found" } else { cause };
+    Problem::new(code, class, format!("{} cannot pull {image}: {cause}", container.title()), hint)
+}
+
+fn missing_reference(message: &str) -> Option<(Code, &'static str)> {
+    let missing = |kind: &str| message.contains(&format!("{kind} \"")) && message.contains("not found");
+    if message.contains("couldn't find key") || message.contains("references non-existent") {
+        Some((Code::MissingKey, "Add the key, or correct the reference to it."))
+    } else if missing("secret") {
+        Some((Code::MissingSecret, "Create the Secret in the pod's namespace, or correct its name."))
+    } else if missing("configmap") {
+        Some((Code::MissingConfigMap, "Create the ConfigMap in the pod's namespace, or correct its name."))
+    } else {
+        None
+    }
+}
+
+fn not_ready(scene: &Scene, container: &Container, since: Timestamp) -> Option<Problem> {
+    let title = container.title();
+    let mut problem = if container.role == Role::Init {
+        Problem::new(
+            Code::Initializing,
+            Class::Waiting,
+            format!("{title} is still running"),
+            "Its log may say what it waits for.",
+        )
+    } else if container.status.ready {
+        return None;
+    } else {
+        let starting = container.spec.startup_probe.is_some() && container.status.started != Some(true);
+        let (code, probe) =
+            if starting { (Code::StartupProbeFailed, "Startup") } else { (Code::ReadinessProbeFailed, "Readiness") };
+        let failure = container.last_event(scene, |event| event.message.starts_with(&format!("{probe} probe")));
+        let probe = probe.to_lowercase();
+        let hint = "Check the probe's port and path against what the app serves.";
+        // The kubelet throttles repeated events, so the last one may be much older than the last failure.
+        match failure.filter(|event| event.at >= since || container.status.restart_count > 0) {
+            Some(event) => {
+                let message = format!("{title} fails its {probe} probe: {}", exit::probe_output(&event.message));
+                Problem::new(code, Class::Waiting, message, hint)
+            }
+            None if starting || container.spec.readiness_probe.is_some() => Problem::new(
+                Code::Initializing,
+                Class::Waiting,
+                format!("{title} has not passed its {probe} probe yet"),
+                hint,
+            ),
+            None => return None,
+        }
+    };
+    problem.log = Some(container.log(container.status.restart_count));
+    Some(problem)
+}
+
+/// A problem of the pod as a whole, for when none of its containers has one.
+pub fn pod_problem(scene: &Scene, pod: &Pod) -> Option<Problem> {
+    if let Some(scheduled) = condition(pod, "PodScheduled").filter(|condition| condition.status == "False") {
+        let message = scheduled.message.as_deref().or(scheduled.reason.as_deref()).unwrap_or_default();
+        // What follows only repeats that the scheduler found no way out.
+        let message = [" no new claims to deallocate", " preemption:"]
+            .iter()
+            .fold(message, |text, tail| text.split(tail).next().unwrap_or(text));
+        let hint = "Compare the pod's requests, node selector, tolerations and volumes with what the nodes offer.";
+        return Some(Problem::new(
+            Code::Unschedulable,
+            Class::Waiting,
+            format!("pod cannot be scheduled: {message}"),
+            hint,
+        ));
+    }
+    if is_true(pod, "ContainersReady") {
+        let mut gates = pod.spec.iter().flat_map(|spec| spec.readiness_gates.iter().flatten());
+        let gate = &gates.find(|gate| !is_true(pod, &gate.condition_type))?.condition_type;
+        let detail = condition(pod, gate).map(|gate| words(gate.reason.as_deref(), gate.message.as_deref()));
+        let message = words(Some(&format!("pod waits for its readiness gate {gate}")), detail.as_deref());
+        return Some(Problem::new(
+            Code::ReadinessGate,
+            Class::Waiting,
+            message,
+            "Check the controller that sets this condition.",
+        ));
+    }
+    // Events stay when their cause has gone. A sandbox, or a container that has started, shows that it has.
+    let started = |container: Container| container.status.container_id.is_some();
+    if is_true(pod, "PodReadyToStartContainers") || Container::all(pod).any(started) {
+        return None;
+    }
+    let blocks = |event: &Event| {
+        matches!(&*event.reason, "FailedMount" | "FailedAttachVolume" | "FailedMapVolume" | "FailedCreatePodSandBox")
+    };
+    let specific = |event: &Event| blocks(event) && !event.message.contains("timed out waiting for the condition");
+    let event = scene.world.last_event(&pod.metadata, specific).or(scene.world.last_event(&pod.metadata, blocks))?;
+    let describe =
+        format!("More: kubectl describe pod -n {} {}", pod.metadata.namespace.as_deref()?, name(&pod.metadata));
+    let grace = scene.grace(turn_came(pod));
+    let (code, class, hint) = match missing_reference(&event.message) {
+        Some((code, hint)) => (code, grace, hint),
+        None if event.reason == "FailedCreatePodSandBox" => (Code::SandboxFailed, Class::Waiting, &*describe),
+        None if event.message.contains("hostPath type check failed") => (Code::MountFailed, grace, &*describe),
+        // Attaching a disk, or freeing it from another node, can take minutes.
+        None => (Code::MountFailed, Class::Waiting, &*describe),
+    };
+    Some(Problem::new(code, class, format!("pod cannot start: {}", event.message), hint))
+}

@@ -1,0 +1,162 @@
+//! Why an object is not ready.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+/// The stable name of a cause. Each has a row in docs/causes.md.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub enum Code {
+    CrashLoop,
+    ExitedZero,
+    OutOfMemory,
+    CommandNotFound,
+    WrongArchitecture,
+    CannotStart,
+    LivenessProbeFailed,
+    StartupProbeFailed,
+    ReadinessProbeFailed,
+    ReadinessGate,
+    InvalidImageName,
+    ImageNotFound,
+    ImagePullDenied,
+    ImagePullRateLimited,
+    RegistryUnreachable,
+    ImageNeverPull,
+    ImagePullFailed,
+    Pulling,
+    Initializing,
+    MissingSecret,
+    MissingConfigMap,
+    MissingKey,
+    MissingServiceAccount,
+    ContainerConfig,
+    MountFailed,
+    SandboxFailed,
+    Unschedulable,
+    QuotaExceeded,
+    PodSecurityRefused,
+    AdmissionRefused,
+    Evicted,
+    ProgressDeadlineExceeded,
+    Paused,
+    BlockedByOldPod,
+    JobFailed,
+    JobSuspended,
+    JobKeptAlive,
+    PodFailed,
+    ClaimPending,
+    ClaimLost,
+    NoAddress,
+    NotEstablished,
+    ApiUnavailable,
+    ResourceNotReady,
+    ResourceFailed,
+    Superseded,
+    Deleted,
+    OutcomeUnknown,
+}
+
+/// When a problem ends the run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Class {
+    /// At the deadline.
+    Waiting,
+    /// Once it has lasted for the grace period, unless it is held.
+    Grace { since: Timestamp },
+    /// Once the restarts are exhausted, unless it is held.
+    Crash {
+        exhausted: bool,
+        /// Whether the container is down, as opposed to making another attempt.
+        down: bool,
+        /// When the attempt that last crashed began.
+        attempt: Timestamp,
+    },
+    /// At once, unless failures are tolerated.
+    Final,
+    /// At once: it can never recover.
+    Fatal,
+}
+
+/// The log that tells more about a problem.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct LogSource {
+    pub namespace: String,
+    pub pod: String,
+    pub container: String,
+    /// Which run of the container, counted from 0.
+    pub instance: i32,
+    /// Whether another run has taken its place.
+    pub previous: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Problem {
+    pub code: Code,
+    #[serde(skip)]
+    pub class: Class,
+    pub message: String,
+    pub hint: String,
+    pub container: Option<String>,
+    pub pods: Vec<String>,
+    pub exit_code: Option<i32>,
+    pub restarts: u32,
+    #[serde(skip)]
+    pub log: Option<LogSource>,
+    pub logs: Vec<String>,
+}
+
+impl Problem {
+    pub(super) fn new(code: Code, class: Class, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self {
+            code,
+            class,
+            message: message.into(),
+            hint: hint.into(),
+            container: None,
+            pods: Vec::new(),
+            exit_code: None,
+            restarts: 0,
+            log: None,
+            logs: Vec::new(),
+        }
+    }
+
+    /// Whether this is an ordinary step of starting up rather than a sign of trouble.
+    pub fn is_routine(&self) -> bool {
+        matches!(self.code, Code::Pulling | Code::Initializing)
+    }
+
+    /// Adds the container's last lines. The runtime reports some causes nowhere else.
+    pub fn attach_logs(&mut self, lines: &[String]) {
+        if lines.is_empty() {
+            return;
+        }
+        self.logs = lines.to_vec();
+        if matches!(self.code, Code::CrashLoop | Code::CommandNotFound)
+            && let Some((code, hint)) = lines.last().and_then(|line| super::pods::cause_in_log(line))
+        {
+            (self.code, self.hint) = (code, hint.into());
+        }
+    }
+}
+
+/// Shows pods with the same problem once, through the pod that has it worst. The gravest problem comes first.
+pub(super) fn merge(mut problems: Vec<Problem>) -> Vec<Problem> {
+    // Of two problems in their grace period, the older one is the graver.
+    problems.sort_by(|a, b| match (a.class, b.class) {
+        (Class::Grace { since: a }, Class::Grace { since: b }) => a.cmp(&b),
+        _ => b.class.cmp(&a.class).then(a.is_routine().cmp(&b.is_routine())),
+    });
+    let mut merged: Vec<Problem> = Vec::new();
+    for problem in problems {
+        let same = |other: &&mut Problem| {
+            (other.code, &other.container, other.exit_code) == (problem.code, &problem.container, problem.exit_code)
+        };
+        match merged.iter_mut().find(same) {
+            Some(other) => other.pods.extend(problem.pods),
+            None => merged.push(problem),
+        }
+    }
+    merged
+}

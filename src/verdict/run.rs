@@ -1,0 +1,144 @@
+//! All the objects of a run, and what they add up to.
+
+use std::collections::{BTreeSet, HashMap};
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{Policy, Related, State, Tracker, hold, problem::Class, scene::earliest, world::World};
+
+/// How a run ends, other than by its deadline.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Conclusion {
+    Stable,
+    Failed,
+    Superseded,
+    /// An object's state can never be learned.
+    Unknown,
+}
+
+#[derive(Default)]
+pub struct Run {
+    id: Option<String>,
+    policy: Policy,
+    trackers: Vec<Tracker>,
+    pub(super) world: World,
+    by_uid: HashMap<String, usize>,
+    /// Trackers that an observation has touched since they were last judged.
+    touched: BTreeSet<usize>,
+    /// Trackers that find their pods by label, so that any pod may concern them.
+    label_followers: BTreeSet<usize>,
+    pub(super) started: Option<Timestamp>,
+    wake_at: Option<Timestamp>,
+}
+
+impl Run {
+    pub fn new(id: Option<String>, policy: Policy) -> Self {
+        Self { id, policy, ..Self::default() }
+    }
+
+    /// Returns the index by which the tracker is known from now on.
+    pub fn add(&mut self, tracker: Tracker) -> usize {
+        self.trackers.push(tracker);
+        self.touched.insert(self.trackers.len() - 1);
+        self.trackers.len() - 1
+    }
+
+    pub fn replace(&mut self, index: usize, tracker: Tracker) {
+        self.trackers[index] = tracker;
+    }
+
+    pub fn trackers(&self) -> &[Tracker] {
+        &self.trackers
+    }
+
+    pub fn observe(&mut self, index: usize, object: Value) {
+        let tracker = &mut self.trackers[index];
+        tracker.observe(object, self.id.as_deref(), &self.policy);
+        self.by_uid.extend(tracker.uid.clone().map(|uid| (uid, index)));
+        self.label_followers.extend(tracker.follows_labels().then_some(index));
+        self.touched.insert(index);
+    }
+
+    /// `witnessed` says whether the deletion itself was seen, as opposed to the object being absent from a list.
+    pub fn observe_gone(&mut self, index: usize, witnessed: bool) {
+        self.trackers[index].gone(witnessed, "was deleted");
+        self.touched.insert(index);
+    }
+
+    /// Returns the object's UID if it was kept.
+    pub fn observe_related(&mut self, kind: Related, json: &str) -> serde_json::Result<Option<String>> {
+        let uid = self.world.put(kind, json)?;
+        uid.iter().for_each(|uid| self.touch_owners(uid));
+        Ok(uid)
+    }
+
+    pub fn observe_related_gone(&mut self, uid: &str) {
+        self.touch_owners(uid);
+        self.world.remove(uid);
+    }
+
+    /// Says that events or ControllerRevisions cannot be read, so that no rule waits for them.
+    pub fn do_without(&mut self, kind: Related) {
+        self.world.without_events |= kind == Related::Event;
+        self.world.without_revisions |= kind == Related::ControllerRevision;
+        self.touched.extend(0..self.trackers.len());
+    }
+
+    fn touch_owners(&mut self, uid: &str) {
+        self.touched.extend(self.world.ancestors(uid).filter_map(|uid| self.by_uid.get(uid)));
+        self.touched.extend(&self.label_followers);
+    }
+
+    /// Brings every state up to date, and returns the trackers about which there may be something new to say.
+    pub fn judge(&mut self, now: Timestamp) -> BTreeSet<usize> {
+        let mut judged = std::mem::take(&mut self.touched);
+        let due = |tracker: &Tracker| tracker.found.wake_at.is_some_and(|time| time <= now);
+        judged.extend((0..self.trackers.len()).filter(|&index| due(&self.trackers[index])));
+        for &index in &judged {
+            self.trackers[index].judge(&self.world, now);
+        }
+        let (rulings, mut wake_at) = hold::rule(&self.trackers, *self.started.get_or_insert(now), now);
+        for (index, (tracker, ruling)) in self.trackers.iter_mut().zip(rulings).enumerate() {
+            if (tracker.state, &tracker.held) != (ruling.state, &ruling.held) {
+                (tracker.state, tracker.held) = (ruling.state, ruling.held);
+                judged.insert(index);
+            }
+            wake_at = earliest(wake_at, tracker.found.wake_at);
+        }
+        self.wake_at = wake_at;
+        judged
+    }
+
+    /// When `judge` must be called again even if nothing is observed.
+    pub fn wake_at(&self) -> Option<Timestamp> {
+        self.wake_at
+    }
+
+    /// Whether some object has yet to reach a verdict of its own.
+    pub fn is_pending(&self) -> bool {
+        self.trackers.iter().any(|tracker| tracker.state == State::Pending && !tracker.is_unknowable())
+    }
+
+    /// Whether something has happened that no later observation can undo, and that rules out a pass.
+    pub fn is_lost(&self) -> bool {
+        let fatal = |tracker: &Tracker| tracker.problems().first().is_some_and(|problem| problem.class == Class::Fatal);
+        self.trackers.iter().any(|tracker| fatal(tracker) && tracker.state != State::Pending)
+    }
+
+    /// What the run comes to if it ends now, or nothing if that would be for lack of time.
+    pub fn conclusion(&self) -> Option<Conclusion> {
+        let any = |state| self.trackers.iter().any(|tracker| tracker.state == state);
+        if any(State::Failed) {
+            Some(Conclusion::Failed)
+        } else if any(State::Superseded) {
+            Some(Conclusion::Superseded)
+        } else if self.is_pending() {
+            None
+        } else if self.trackers.is_empty() || any(State::Pending) {
+            Some(Conclusion::Unknown)
+        } else {
+            Some(Conclusion::Stable)
+        }
+    }
+}

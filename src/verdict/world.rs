@@ -1,0 +1,192 @@
+//! The objects that surround a run's own: their ReplicaSets, revisions, pods and events.
+
+use std::collections::{BTreeMap, HashMap};
+
+use jiff::Timestamp;
+use k8s_openapi::{
+    Metadata,
+    api::{
+        apps::v1::{ControllerRevision, ReplicaSet},
+        core::v1::{Event as ApiEvent, Pod},
+    },
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Related {
+    ReplicaSet,
+    ControllerRevision,
+    Pod,
+    Event,
+}
+
+impl Related {
+    pub fn of_kind(kind: &str) -> Option<Self> {
+        match kind {
+            "ReplicaSet" => Some(Self::ReplicaSet),
+            "ControllerRevision" => Some(Self::ControllerRevision),
+            "Pod" => Some(Self::Pod),
+            "Event" => Some(Self::Event),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Event {
+    pub reason: String,
+    pub message: String,
+    pub warning: bool,
+    /// The container that it is about, if any.
+    pub container: Option<String>,
+    /// When it last happened.
+    pub at: Timestamp,
+}
+
+/// Objects filed under the UID of their controller or, for events, of their subject.
+type ByParent<T> = HashMap<String, BTreeMap<String, Box<T>>>;
+
+struct Link {
+    parent: String,
+    version: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct World {
+    replica_sets: ByParent<ReplicaSet>,
+    revisions: ByParent<ControllerRevision>,
+    pods: ByParent<Pod>,
+    events: ByParent<Event>,
+    links: HashMap<String, Link>,
+    /// Set when ControllerRevisions cannot be read.
+    pub without_revisions: bool,
+    /// Set when events cannot be read.
+    pub without_events: bool,
+    /// Set for a dump: nothing more will arrive, and pods may have been left out.
+    pub frozen: bool,
+}
+
+impl World {
+    /// Stores an object, and returns its UID if it was of use.
+    pub fn put(&mut self, kind: Related, json: &str) -> serde_json::Result<Option<String>> {
+        Ok(match kind {
+            Related::ReplicaSet => self.put_child(serde_json::from_str(json)?, |world| &mut world.replica_sets),
+            Related::ControllerRevision => self.put_child(serde_json::from_str(json)?, |world| &mut world.revisions),
+            Related::Pod => self.put_child(slim(serde_json::from_str(json)?), |world| &mut world.pods),
+            Related::Event => self.put_event(serde_json::from_str(json)?),
+        })
+    }
+
+    fn put_child<T: Metadata<Ty = ObjectMeta>>(
+        &mut self,
+        mut child: T,
+        shelf: fn(&mut Self) -> &mut ByParent<T>,
+    ) -> Option<String> {
+        let meta = child.metadata_mut();
+        meta.managed_fields = None;
+        let uid = meta.uid.clone()?;
+        // Selectors can overlap, so a second watch may deliver an older version.
+        let version = meta.resource_version.as_deref().and_then(|version| version.parse().ok());
+        if self.links.get(&uid).is_some_and(|link| version.is_some() && link.version > version) {
+            return Some(uid);
+        }
+        let owners = meta.owner_references.as_deref().unwrap_or_default();
+        let parent = owners.iter().find(|owner| owner.controller == Some(true)).map(|owner| owner.uid.clone());
+        self.remove(&uid);
+        shelf(self).entry(parent.clone()?).or_default().insert(uid.clone(), Box::new(child));
+        self.links.insert(uid.clone(), Link { parent: parent?, version });
+        Some(uid)
+    }
+
+    fn put_event(&mut self, event: ApiEvent) -> Option<String> {
+        let (uid, parent) = (event.metadata.uid.or(event.metadata.name)?, event.involved_object.uid?);
+        let times = [
+            event.series.and_then(|series| series.last_observed_time).map(|time| time.0),
+            event.last_timestamp.map(|time| time.0),
+            event.event_time.map(|time| time.0),
+            event.metadata.creation_timestamp.map(|time| time.0),
+        ];
+        let path = event.involved_object.field_path.unwrap_or_default();
+        let event = Event {
+            reason: event.reason?,
+            message: event.message.unwrap_or_default(),
+            warning: event.type_.as_deref() == Some("Warning"),
+            container: path.split(['{', '}']).nth(1).map(Into::into),
+            at: times.into_iter().flatten().next()?,
+        };
+        self.events.entry(parent.clone()).or_default().insert(uid.clone(), Box::new(event));
+        self.links.insert(uid.clone(), Link { parent, version: None });
+        Some(uid)
+    }
+
+    pub fn remove(&mut self, uid: &str) {
+        fn take<T>(shelf: &mut ByParent<T>, parent: &str, uid: &str) {
+            shelf.get_mut(parent).map(|children| children.remove(uid));
+        }
+        if let Some(Link { parent, .. }) = self.links.remove(uid) {
+            take(&mut self.replica_sets, &parent, uid);
+            take(&mut self.revisions, &parent, uid);
+            take(&mut self.pods, &parent, uid);
+            take(&mut self.events, &parent, uid);
+        }
+    }
+
+    /// The object's parent, that one's parent, and so on: from an event up to a Deployment is three steps.
+    pub fn ancestors<'a>(&'a self, uid: &'a str) -> impl Iterator<Item = &'a str> {
+        std::iter::successors(Some(uid), |uid| self.links.get(*uid).map(|link| link.parent.as_str())).skip(1).take(3)
+    }
+
+    pub fn replica_sets_of(&self, owner: &ObjectMeta) -> impl Iterator<Item = &ReplicaSet> + use<'_> {
+        children(&self.replica_sets, owner)
+    }
+
+    pub fn revisions_of(&self, owner: &ObjectMeta) -> impl Iterator<Item = &ControllerRevision> + use<'_> {
+        children(&self.revisions, owner)
+    }
+
+    pub fn pods_of(&self, owner: &ObjectMeta) -> impl Iterator<Item = &Pod> + use<'_> {
+        children(&self.pods, owner)
+    }
+
+    pub fn all_pods(&self) -> impl Iterator<Item = &Pod> {
+        self.pods.values().flat_map(BTreeMap::values).map(Box::as_ref)
+    }
+
+    /// The latest event about an object that passes the test.
+    pub fn last_event(&self, about: &ObjectMeta, test: impl Fn(&Event) -> bool) -> Option<&Event> {
+        children(&self.events, about).filter(|event| test(event)).max_by_key(|event| event.at)
+    }
+}
+
+fn children<'a, T>(shelf: &'a ByParent<T>, parent: &ObjectMeta) -> impl Iterator<Item = &'a T> + use<'a, T> {
+    parent.uid.as_ref().and_then(|uid| shelf.get(uid)).into_iter().flat_map(BTreeMap::values).map(Box::as_ref)
+}
+
+/// Drops the bulk of a pod, which no rule reads.
+fn slim(mut pod: Pod) -> Pod {
+    pod.metadata.annotations = None;
+    if let Some(spec) = &mut pod.spec {
+        (spec.volumes, spec.tolerations) = (None, None);
+        spec.containers.shrink_to_fit();
+        for container in spec.containers.iter_mut().chain(spec.init_containers.iter_mut().flatten()) {
+            (container.env, container.args, container.command, container.volume_mounts) = (None, None, None, None);
+        }
+    }
+    pod
+}
+
+pub fn label<'a>(meta: &'a ObjectMeta, key: &str) -> Option<&'a str> {
+    meta.labels.as_ref()?.get(key).map(String::as_str)
+}
+
+pub fn annotation<'a>(meta: &'a ObjectMeta, key: &str) -> Option<&'a str> {
+    meta.annotations.as_ref()?.get(key).map(String::as_str)
+}
+
+pub fn name(meta: &ObjectMeta) -> &str {
+    meta.name.as_deref().unwrap_or_default()
+}
+
+pub fn created(meta: &ObjectMeta) -> Timestamp {
+    meta.creation_timestamp.as_ref().map_or(Timestamp::UNIX_EPOCH, |time| time.0)
+}
