@@ -8,12 +8,15 @@ use std::{
 
 use futures::future::{join_all, try_join_all};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
+use tokio::time::{Instant, sleep};
 
 use super::{Cluster, Error, client::Request};
 use crate::object::{ObjectId, group_of, is_built_in};
 
 /// How long a group that the run may not even need gets to answer.
 pub(super) const SIDE_GROUP_PATIENCE: Duration = Duration::from_secs(2);
+
+const NEW_DEFINITION: Duration = Duration::from_millis(1500);
 
 pub type Cache = HashMap<String, Vec<Arc<Resource>>>;
 
@@ -90,6 +93,19 @@ impl Cluster {
         try_join_all(distinct.into_iter().map(|api_version| self.kinds_of(api_version, false))).await.map(drop)
     }
 
+    /// Waits a moment for a custom kind to be served: the step before this one may only just have defined it.
+    pub(super) async fn await_kind(&self, api_version: &str, kind: &str) -> Result<(), Error> {
+        let give_up = Instant::now() + NEW_DEFINITION;
+        while self.resource(api_version, kind).is_none()
+            && !is_built_in(group_of(api_version))
+            && Instant::now() < give_up
+        {
+            sleep(NEW_DEFINITION / 10).await;
+            self.ask_for_kinds(api_version, false).await?;
+        }
+        Ok(())
+    }
+
     pub fn resource(&self, api_version: &str, kind: &str) -> Option<Arc<Resource>> {
         self.known_kinds(api_version)?.into_iter().find(|resource| resource.kind == kind)
     }
@@ -100,9 +116,13 @@ impl Cluster {
 
     /// Empty if the server does not serve the version.
     pub(super) async fn kinds_of(&self, api_version: &str, optional: bool) -> Result<Vec<Arc<Resource>>, Error> {
-        if let Some(known) = self.known_kinds(api_version) {
-            return Ok(known);
+        match self.known_kinds(api_version) {
+            Some(known) => Ok(known),
+            None => self.ask_for_kinds(api_version, optional).await,
         }
+    }
+
+    async fn ask_for_kinds(&self, api_version: &str, optional: bool) -> Result<Vec<Arc<Resource>>, Error> {
         let request = Request::get(root(api_version));
         let list: APIResourceList =
             match self.send(if optional { request.optional(SIDE_GROUP_PATIENCE) } else { request }).await {

@@ -167,7 +167,11 @@ impl Task {
             ("resourceVersion", &self.version),
             ("timeoutSeconds", &seconds),
         ];
-        let next = match self.cluster.stream(Request::get(self.query.url(&parameters))).await {
+        // Some proxies hold a watch back whole, and still pass lists.
+        let Ok(opened) = timeout(STALLED, self.cluster.stream(Request::get(self.query.url(&parameters)))).await else {
+            return Ok(Step::List);
+        };
+        let next = match opened {
             Ok(body) => self.follow(body).await,
             Err(error) if matches!(error.code(), Some(410 | 504)) => Step::List,
             Err(error) if matches!(error.code(), Some(403 | 405)) => {

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// How long the server gets to add its findings when the manifests are already known to be bad.
-const SECOND_OPINION: Duration = Duration::from_millis(1500);
+const SECOND_OPINION: Duration = Duration::from_secs(3);
 
 pub struct Deploy {
     pub input: Input,

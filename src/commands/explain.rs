@@ -28,5 +28,5 @@ pub async fn run(session: &mut Session, paths: Vec<PathBuf>, policy: Policy) -> 
         .collect();
     (session.run, session.activity) = (run, Activity::Explaining);
     session.adopt_common_namespace();
-    verdict_of(session.run.conclusion()).map_err(|stop| Stop { verdict: Verdict::BadInput, ..stop })
+    verdict_of(session.run.conclusion())
 }

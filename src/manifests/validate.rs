@@ -224,8 +224,8 @@ impl Faults {
     /// A string in which braces cannot be meant.
     fn identifier(&mut self, field: &Field) {
         self.string(field.value, field.name());
-        if field.value.as_str().is_some_and(|text| text.contains("{{") || text.contains("${")) {
-            self.add(format!("{} holds an unrendered template or variable; render the file first", field.name()));
+        if field.value.as_str().is_some_and(|text| text.contains("{{")) {
+            self.add(format!("{} holds an unrendered template; render the file first", field.name()));
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Policy, Related, Run, Tracker};
+use super::{Policy, Related, Run, State, Tracker};
 use crate::object::{ObjectId, items, text};
 
 /// Returns the judged run and, for each of its trackers, the position of its object in the dump.
@@ -14,7 +14,7 @@ use crate::object::{ObjectId, items, text};
 pub fn judge_dump(mut objects: Vec<Value>, policy: Policy) -> Result<(Run, Vec<usize>), (usize, String)> {
     objects.iter_mut().for_each(fill_in);
     let now = objects.iter().filter_map(latest_time).max().unwrap_or(Timestamp::UNIX_EPOCH);
-    let mut run = Run::new(None, policy.clone());
+    let mut run = Run::new(None, policy);
     (run.world.frozen, run.world.without_revisions) = (true, true);
     run.started = objects.iter().filter_map(|object| text(object, "/metadata/creationTimestamp").parse().ok()).min();
 
@@ -35,12 +35,19 @@ pub fn judge_dump(mut objects: Vec<Value>, policy: Policy) -> Result<(Run, Vec<u
         if shown_by_owner || matches!(related, Some(Related::Event | Related::ControllerRevision)) {
             continue;
         }
-        policy.for_object(object).map_err(|cause| (position, format!("{id}: {cause}")))?;
         let index = run.add(Tracker::new(id, None, true));
         run.observe(index, object.clone());
         positions.push(position);
     }
     run.judge(now);
+    if let Some(index) = run.trackers.iter().position(Tracker::is_unknowable) {
+        let tracker = &run.trackers[index];
+        return Err((positions[index], format!("{}: {}", tracker.id, tracker.message())));
+    }
+    // With no run to supersede, an object that is being deleted is only not ready.
+    for tracker in run.trackers.iter_mut().filter(|tracker| tracker.state == State::Superseded) {
+        tracker.state = State::Pending;
+    }
     Ok((run, positions))
 }
 

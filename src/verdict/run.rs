@@ -21,7 +21,7 @@ pub enum Conclusion {
 pub struct Run {
     id: Option<String>,
     policy: Policy,
-    trackers: Vec<Tracker>,
+    pub(super) trackers: Vec<Tracker>,
     pub(super) world: World,
     by_uid: HashMap<String, usize>,
     /// Trackers that an observation has touched since they were last judged.

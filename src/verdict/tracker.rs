@@ -168,7 +168,7 @@ impl Tracker {
             Err(error) => return self.lose(Code::OutcomeUnknown, format!("cannot be read: {error}")),
         }
         if deleting {
-            self.gone(true, "was deleted");
+            self.gone(true, "is being deleted");
         }
     }
 

@@ -3,7 +3,7 @@
 use std::{fs::File, os::unix::fs::symlink};
 
 use crate::{
-    rendered::{config_map, pod},
+    support::rendered::{config_map, pod},
     support::{Folder, Outcome},
 };
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    rendered::config_map,
+    support::rendered::config_map,
     support::{Folder, Outcome},
 };
 

@@ -1,7 +1,7 @@
 //! Skaffold configs: sources, profiles, modules, and what is refused.
 
 use crate::{
-    rendered::{config_map, pod},
+    support::rendered::{config_map, pod},
     support::{Folder, Outcome},
 };
 

@@ -3,7 +3,7 @@
 use std::{env, fs, os::unix::fs::symlink};
 
 use crate::{
-    rendered::{config_map, pod},
+    support::rendered::{config_map, pod},
     support::{Folder, Outcome},
 };
 

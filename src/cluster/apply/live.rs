@@ -157,7 +157,7 @@ fn take_over(id: &ObjectId, live: &Value, autoscaled: bool) -> Option<Vec<Value>
         (applied_by_kubectl || client_side) && entry["subresource"].is_null() && !id.is("Job") && !id.is("Pod")
     };
     let owns_replicas = fields::ours(live).is_some_and(|set| set["f:spec"].get("f:replicas").is_some());
-    if !entries.iter().any(inherited) && !(autoscaled && owns_replicas) {
+    if !(entries.iter().any(inherited) || autoscaled && owns_replicas) {
         return None;
     }
     let (merged, mut kept): (Vec<_>, Vec<_>) =

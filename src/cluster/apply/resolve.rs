@@ -1,8 +1,9 @@
 //! Gives each manifest its place in the API, its namespace and its name.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
+use futures::future::try_join_all;
 use serde_json::Value;
 
 use super::{Action, Item};
@@ -45,9 +46,10 @@ pub async fn resolve(
     let defined_as = |manifest: &Manifest| {
         defined.iter().find(|kind| kind.api_version == manifest.api_version() && kind.kind == manifest.kind())
     };
-    cluster
-        .discover(manifests.iter().filter(|manifest| defined_as(manifest).is_none()).map(Manifest::api_version))
-        .await?;
+    let others = manifests.iter().filter(|manifest| defined_as(manifest).is_none());
+    let kinds: BTreeSet<_> = others.map(|manifest| (manifest.api_version(), manifest.kind())).collect();
+    cluster.discover(kinds.iter().map(|(api_version, _)| *api_version)).await?;
+    try_join_all(kinds.iter().map(|(api_version, kind)| cluster.await_kind(api_version, kind))).await?;
     let resource_of = |manifest: &Manifest| {
         defined_as(manifest).cloned().or_else(|| cluster.resource(manifest.api_version(), manifest.kind()))
     };

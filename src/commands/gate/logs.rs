@@ -19,8 +19,8 @@ const PATIENCE: Duration = Duration::from_millis(2500);
 pub struct Logs {
     asked: HashSet<LogSource>,
     fetching: JoinSet<(usize, LogSource, Vec<String>)>,
-    /// By tracker and container: the lines of the latest instance that had any.
-    fetched: HashMap<(usize, String), Vec<(LogSource, Vec<String>)>>,
+    /// By tracker, in the order in which they came.
+    fetched: HashMap<usize, Vec<(LogSource, Vec<String>)>>,
 }
 
 impl Logs {
@@ -42,7 +42,7 @@ impl Logs {
             if let Ok((index, source, lines)) = fetched
                 && !lines.is_empty()
             {
-                self.fetched.entry((index, source.container.clone())).or_default().push((source, lines));
+                self.fetched.entry(index).or_default().push((source, lines));
             }
         }
     }
@@ -64,8 +64,10 @@ impl Logs {
         let mut problem = problem.clone();
         let Some(source) = problem.log.clone() else { return problem };
         // If the pod has gone, an earlier attempt's lines are better than none.
-        let fetched = self.fetched.get(&(index, source.container.clone())).map_or(&[][..], Vec::as_slice);
-        if let Some((_, lines)) = fetched.iter().find(|(other, _)| *other == source).or(fetched.last()) {
+        let fetched =
+            || self.fetched.get(&index).into_iter().flatten().filter(|(other, _)| other.container == source.container);
+        let earlier = || fetched().next_back().filter(|_| problem.exit_code.is_some());
+        if let Some((_, lines)) = fetched().find(|(other, _)| *other == source).or_else(earlier) {
             problem.attach_logs(lines);
         }
         let LogSource { namespace, pod, container, previous, .. } = source;

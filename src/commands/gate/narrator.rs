@@ -120,13 +120,11 @@ impl Told {
     fn lines(&mut self, tracker: &Tracker, was_ready: bool) -> Vec<String> {
         let mut lines = Vec::new();
         for problem in tracker.problems().iter().filter(|problem| problem.code != Code::Initializing) {
-            let topic = Topic::Problem(
-                problem.code,
-                problem.container.clone(),
-                problem.exit_code,
-                tracker.held().map(Into::into),
-            );
-            if self.topics.insert(topic) {
+            let topic = |held: Option<&str>| {
+                Topic::Problem(problem.code, problem.container.clone(), problem.exit_code, held.map(Into::into))
+            };
+            // The end of a hold is no news in itself.
+            if self.topics.insert(topic(tracker.held())) | self.topics.insert(topic(None)) {
                 lines.push(with_hold(&problem.message, tracker));
             }
         }

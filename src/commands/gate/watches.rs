@@ -218,7 +218,10 @@ impl Watches {
                     }
                 }
                 (Err(error), _) => {
-                    return Err(Stop::cluster_error(format!("cannot observe {}: {error}", watch.query.resource.plural)));
+                    return Err(Stop::cluster_error(format!(
+                        "cannot observe {}: {error}",
+                        watch.query.resource.plural
+                    )));
                 }
             }
         }

@@ -48,6 +48,24 @@ const BAD: &[&str] = &[
 /// Something is not done yet. Most words that end in "ing" say the same.
 const UNFINISHED: &[&str] =
     &["progress", "unknown", "new", "init", "queued", "wait", "yellow", "warning", "partial", "submitted", "missing"];
+/// Condition types that are true only while a change is under way.
+const UNDER_WAY: &[&str] = &[
+    "progressing",
+    "progress",
+    "reconciling",
+    "pending",
+    "waiting",
+    "creating",
+    "updating",
+    "upgrading",
+    "deploying",
+    "installing",
+    "provisioning",
+    "initializing",
+    "issuing",
+    "rolling",
+    "deleting",
+];
 /// Words in "ing" that describe a steady state.
 const STEADY: &[&str] =
     &["running", "serving", "listening", "streaming", "replicating", "working", "monitoring", "passing"];
@@ -188,7 +206,7 @@ impl Evidence {
                 let list = if name.len() <= 2 { &mut self.against } else { &mut self.doubts };
                 list.extend(counts.then_some(said));
             } else if has(&name, GOOD) {
-                let weighty = depth == 0 && (name == ["ready"] || name == ["synced"]);
+                let weighty = depth == 0 && (name == ["ready"] || name == ["synced"] || has(&name, &["healthy"]));
                 let list = if weighty { &mut self.against } else { &mut self.doubts };
                 if condition.is_stale(object) && (is_summary || all.len() == 1 || depth > 0) {
                     list.push("waiting for its controller to see the change".into());
@@ -198,7 +216,7 @@ impl Evidence {
                 } else if !is_switched_off(condition) {
                     list.push(said);
                 }
-            } else if condition.is("True") && is_unfinished(&name) && !has(&split(condition.reason()), GOOD) {
+            } else if condition.is("True") && has(&name, UNDER_WAY) && !has(&split(condition.reason()), GOOD) {
                 let list = if name == ["reconciling"] { &mut self.against } else { &mut self.doubts };
                 list.push(said);
             } else if condition.is("False")

@@ -147,7 +147,8 @@ fn not_ready(scene: &Scene, container: &Container, since: Timestamp) -> Option<P
         // The kubelet throttles repeated events, so the last one may be much older than the last failure.
         match failure.filter(|event| event.at >= since || container.status.restart_count > 0) {
             Some(event) => {
-                let message = format!("{title} fails its {probe} probe: {}", exit::probe_output(&event.message));
+                let message =
+                    format!("{title} is not ready; its {probe} probe says: {}", exit::probe_output(&event.message));
                 Problem::new(code, Class::Waiting, message, hint)
             }
             None if starting || container.spec.readiness_probe.is_some() => Problem::new(

@@ -25,6 +25,19 @@ impl Folder {
         path
     }
 
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path().join(name)).unwrap()
+    }
+
+    /// Writes a shell script that can be run.
+    pub fn script(&self, name: &str, body: &str) -> PathBuf {
+        // Another thread may fork while this one has the file open, which would make it busy. A copy is never open here.
+        let (source, path) =
+            (self.write(&format!("{name}.source"), format!("#!/bin/sh\n{body}\n")), self.path().join(name));
+        assert!(Command::new("install").arg(source).arg(&path).status().unwrap().success());
+        path
+    }
+
     /// The only kubeconfig that the program can find is the folder's own file `kubeconfig`.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
@@ -91,6 +104,18 @@ impl Outcome {
     pub fn says(&self, words: &str) -> &Self {
         assert!(self.text().contains(words), "does not say {words:?}:\n{}", self.text());
         self
+    }
+
+    /// The JSON report, which must match its schema.
+    #[track_caller]
+    pub fn report(&self) -> serde_json::Value {
+        let report = serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("not JSON:\n{}", self.text()));
+        let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+        let schema =
+            compiler.compile(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/report.schema.json"), &mut schemas).unwrap();
+        schemas.validate(&report, schema).unwrap_or_else(|error| panic!("{error:#}\n{report:#}"));
+        assert_eq!(report["exitCode"].as_i64(), self.code.map(Into::into));
+        report
     }
 
     #[track_caller]

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::Outcome;
+use super::Outcome;
 
 pub fn config_map(name: &str) -> String {
     format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\n")

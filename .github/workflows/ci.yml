@@ -1,0 +1,37 @@
+name: CI
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      # The runner has kind, kubectl, kustomize, Helm and shellcheck already.
+      - run: |
+          go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.7
+          echo "$(go env GOPATH)/bin" >>"$GITHUB_PATH"
+      - run: rustup update stable
+      - run: .ci/run
+
+  action:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup update stable
+      - run: kind create cluster --wait 2m
+      - id: deploy
+        uses: ./
+        with:
+          filename: examples/healthy
+      - uses: ./
+        with:
+          command: status
+          run-id: ${{ steps.deploy.outputs.run-id }}

@@ -1,0 +1,48 @@
+# All that rollcheck needs to deploy and gate Deployments, Services and ConfigMaps in one namespace.
+# docs/permissions.md says what each rule is for, and what happens without it.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: rollcheck
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: rollcheck
+rules:
+  # The kinds in your manifests. Add yours, with the same verbs.
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, create, patch] # --replace-jobs also needs delete.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get, list, watch, create, patch]
+  # ConfigMaps also hold the run record. delete is for pruning old records.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, create, patch, delete]
+  # Following a rollout to its pods, and explaining a failure.
+  - apiGroups: [apps]
+    resources: [replicasets, controllerrevisions]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods, events]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  # Leaving an autoscaled replica count alone.
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: rollcheck
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: rollcheck}
+subjects:
+  - {kind: ServiceAccount, name: rollcheck}

@@ -1,0 +1,156 @@
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::replay::sequence;
+use crate::{
+    object::ObjectId,
+    verdict::{Applied, Policy, Related, Run, State, State::*, Template, Tracker},
+};
+
+fn resource(kind: &str, status: Value) -> Value {
+    let (kind, group) = kind.split_once('.').unwrap();
+    json!({"apiVersion": format!("{group}/v1"), "kind": kind, "metadata": {"name": "a", "uid": "a", "generation": 2}, "status": status})
+}
+
+/// Conditions from `Type=Status` or `Type=Status:Reason`, separated by spaces.
+fn conditions(text: &str) -> Value {
+    let condition = |text: &str| {
+        let parts: Vec<_> = text.split(['=', ':']).collect();
+        json!({"type": parts[0], "status": parts[1], "reason": parts.get(2)})
+    };
+    json!({"conditions": text.split(' ').map(condition).collect::<Vec<_>>()})
+}
+
+fn watching(object: &Value, changed: bool) -> Run {
+    let mut run = Run::new(None, Policy::default());
+    let applied = Applied::new(object, &Template::default(), object, Timestamp::UNIX_EPOCH, changed);
+    run.add(Tracker::new(ObjectId::of(object), Some(applied), true));
+    run.observe(0, object.clone());
+    run
+}
+
+/// The state at once, and a minute later.
+fn states(mut run: Run) -> [State; 2] {
+    [0, 60].map(|seconds| {
+        run.judge(Timestamp::UNIX_EPOCH + Duration::from_secs(seconds));
+        run.trackers()[0].state()
+    })
+}
+
+#[track_caller]
+fn check(cases: &[(&str, Value, [State; 2])]) {
+    for (kind, status, expected) in cases {
+        assert_eq!(states(watching(&resource(kind, status.clone()), false)), *expected, "{kind} with {status}");
+    }
+}
+
+const READY: [State; 2] = [Ready, Ready];
+const WAITS: [State; 2] = [Pending, Pending];
+const FAILS: [State; 2] = [Failed, Failed];
+const FAILS_AFTER_GRACE: [State; 2] = [Pending, Failed];
+
+#[test]
+fn known_kinds_follow_their_rules() {
+    let route = |text| json!({"parents": [conditions(text)]});
+    let loading = |phase| json!({"conditions": [{"type": "Ready", "status": "True"}], "modelStatus": {"transitionStatus": phase}});
+    let revisions = json!({"conditions": [{"type": "Ready", "status": "True"}], "latestCreatedRevisionName": "a-2", "latestReadyRevisionName": "a-1"});
+    check(&[
+        ("Service.serving.knative.dev", conditions("Ready=True"), READY),
+        ("Service.serving.knative.dev", revisions, WAITS),
+        ("Service.serving.knative.dev", conditions("Ready=False:RevisionFailed"), FAILS_AFTER_GRACE),
+        ("InferenceService.serving.kserve.io", conditions("Ready=False"), WAITS),
+        ("InferenceService.serving.kserve.io", loading("InProgress"), WAITS),
+        ("InferenceService.serving.kserve.io", loading("UpToDate"), READY),
+        ("InferenceService.serving.kserve.io", loading("InvalidSpec"), FAILS),
+        ("Rollout.argoproj.io", json!({"phase": "Healthy", "observedGeneration": "2"}), READY),
+        ("Rollout.argoproj.io", json!({"phase": "Degraded", "observedGeneration": "1"}), WAITS),
+        ("Rollout.argoproj.io", json!({"phase": "Degraded", "observedGeneration": "2"}), FAILS),
+        ("Rollout.argoproj.io", json!({"phase": "Paused"}), WAITS),
+        ("Certificate.cert-manager.io", Value::Null, WAITS),
+        ("Certificate.cert-manager.io", conditions("Ready=False:DoesNotExist Issuing=True"), WAITS),
+        ("Certificate.cert-manager.io", conditions("Ready=False:DoesNotExist Issuing=False:Failed"), FAILS),
+        ("ExternalSecret.external-secrets.io", conditions("Ready=False:SecretSyncedError"), FAILS_AFTER_GRACE),
+        ("SealedSecret.bitnami.com", conditions("Synced=True"), READY),
+        ("SealedSecret.bitnami.com", conditions("Synced=False"), FAILS_AFTER_GRACE),
+        ("HelmRelease.helm.toolkit.fluxcd.io", conditions("Ready=False:DependencyNotReady"), WAITS),
+        ("HelmRelease.helm.toolkit.fluxcd.io", conditions("Ready=False:InstallFailed"), FAILS_AFTER_GRACE),
+        ("Gateway.gateway.networking.k8s.io", conditions("Accepted=True Programmed=False:AddressNotAssigned"), WAITS),
+        ("Gateway.gateway.networking.k8s.io", conditions("Accepted=True Programmed=True"), READY),
+        ("HTTPRoute.gateway.networking.k8s.io", json!({"parents": []}), WAITS),
+        ("HTTPRoute.gateway.networking.k8s.io", route("Accepted=True ResolvedRefs=True"), READY),
+        (
+            "HTTPRoute.gateway.networking.k8s.io",
+            route("Accepted=True ResolvedRefs=False:BackendNotFound"),
+            FAILS_AFTER_GRACE,
+        ),
+        ("ScaledObject.keda.sh", conditions("Ready=True Active=False Fallback=False"), READY),
+        ("ScaledObject.keda.sh", conditions("Ready=False:ScaledObjectCheckFailed"), FAILS_AFTER_GRACE),
+    ]);
+}
+
+#[test]
+fn a_guess_can_wait_and_only_stalled_can_fail() {
+    let gizmo = |status, expected| ("Gizmo.example.com", status, expected);
+    check(&[
+        gizmo(conditions("Ready=True BackupCompleted=False"), READY),
+        gizmo(conditions("Available=True Progressing=True:NewReplicaSetAvailable Degraded=False"), READY),
+        gizmo(conditions("Available=True MonitoringReady=False:Disabled ContinuousArchiving=True"), READY),
+        gizmo(json!({"phase": "Running", "lastPhase": "Failed", "replicas": 2, "readyReplicas": 2}), READY),
+        gizmo(conditions("Ready=False:Error"), WAITS),
+        gizmo(conditions("Ready=True Degraded=True"), WAITS),
+        gizmo(conditions("Ready=True Reconciling=True"), WAITS),
+        gizmo(conditions("ClusterAvailable=Unknown"), WAITS),
+        gizmo(json!({"observedGeneration": 1, "conditions": [{"type": "Ready", "status": "True"}]}), WAITS),
+        gizmo(json!({"conditions": [{"type": "Ready", "status": "True", "observedGeneration": 1}]}), WAITS),
+        gizmo(json!({"clusterState": "UPDATE_FAILED"}), WAITS),
+        gizmo(json!({"state": "NotReady"}), WAITS),
+        gizmo(json!({"phase": "Provisioning"}), WAITS),
+        gizmo(json!({"replicas": 3, "readyReplicas": 1}), WAITS),
+        gizmo(json!({"readyToUse": false}), WAITS),
+        gizmo(conditions("Stalled=True"), FAILS),
+        gizmo(Value::Null, [Pending, Unchecked]),
+        gizmo(json!({"url": "x"}), [Pending, Unchecked]),
+    ]);
+}
+
+#[test]
+fn a_status_that_may_describe_the_old_spec_is_not_believed_at_once() {
+    assert_eq!(states(watching(&resource("Gizmo.example.com", conditions("Ready=True")), true)), [Pending, Ready]);
+    let dated = json!({"observedGeneration": 2, "phase": "Ready"});
+    assert_eq!(states(watching(&resource("Gizmo.example.com", dated), true)), READY);
+}
+
+#[test]
+fn ready_when_overrides_everything_else() {
+    let status = json!({"conditions": [{"type": "Ready", "status": "False"}, {"type": "Warm", "status": "True"}], "a.b": {"sync-count": 3}});
+    for (annotation, expected) in [
+        ("condition=warm", READY),
+        ("condition=Ready=False", READY),
+        ("condition=Absent", WAITS),
+        (r"jsonpath={.status.a\.b.sync-count}=3", READY),
+        (r#"jsonpath='{.status.conditions[?(@.type=="Warm")].status}'=True"#, READY),
+        ("jsonpath={.status.conditions[0].status}=True", WAITS),
+        ("jsonpath={.status.conditions}", READY),
+        ("jsonpath={.status.absent}", WAITS),
+    ] {
+        let mut object = resource("Gizmo.example.com", status.clone());
+        object["metadata"]["annotations"]["rollcheck.dev/ready-when"] = annotation.into();
+        assert_eq!(states(watching(&object, false)), expected, "{annotation}");
+    }
+}
+
+#[test]
+fn only_the_latest_knative_revisions_pods_are_diagnosed() {
+    for (revision, expected) in [("a-2", FAILS), ("a-1", WAITS)] {
+        let mut pod =
+            sequence("crash-loop").steps.into_iter().rfind(|step| step.object["kind"] == "Pod").unwrap().object;
+        pod["metadata"]["labels"]["serving.knative.dev/revision"] = revision.into();
+        pod["metadata"]["namespace"].take();
+        let mut run =
+            watching(&resource("Service.serving.knative.dev", json!({"latestCreatedRevisionName": "a-2"})), false);
+        run.observe_related(Related::Pod, &pod.to_string()).unwrap();
+        assert_eq!(states(run), expected);
+    }
+}

@@ -1,0 +1,16 @@
+//! The rules, on sequences that tests/sequences/capture recorded from a real cluster.
+
+mod custom;
+mod properties;
+mod replay;
+mod sequences;
+
+#[test]
+fn every_code_has_a_row_in_the_table_of_causes() {
+    let source = include_str!("../problem.rs");
+    let variants = source.split("pub enum Code {").nth(1).unwrap().split('}').next().unwrap();
+    let codes: Vec<_> = variants.split(',').map(str::trim).filter(|code| !code.is_empty()).collect();
+    let rows =
+        include_str!("../../../docs/causes.md").lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
+    assert_eq!(rows.collect::<Vec<_>>(), codes);
+}

@@ -1,0 +1,184 @@
+//! Applying to objects that other tools have touched.
+
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, objects::*};
+
+const CONTAINER: &str = "/spec/template/spec/containers/0";
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_field_removed_after_kubectl_apply_is_removed_from_the_object() {
+    let sandbox = Sandbox::new();
+    for (name, how) in [("client", "apply"), ("server", "apply --server-side"), ("saved", "create --save-config")] {
+        let old = idle_deployment(name)
+            .with(&format!("{CONTAINER}/env"), json!([{"name": "OLD", "value": "x"}]))
+            .with(&format!("{CONTAINER}/livenessProbe/tcpSocket/port",), 80)
+            .with("/spec/template/metadata/labels/skaffold.dev~1run-id", "old");
+        sandbox
+            .manifests("old.yaml", &[old, secret(json!({"kept": "1", "dropped": "2"})).with("/metadata/name", name)]);
+        sandbox.kubectl(&format!("{how} -f old.yaml"));
+        sandbox.kubectl(&format!("annotate deploy/{name} note=mine"));
+
+        let new = idle_deployment(name).with(&format!("{CONTAINER}/livenessProbe/exec/command"), json!(["true"]));
+        sandbox
+            .deploy(&[new, secret(json!({"kept": "3"})).with("/metadata/name", name)], "--force-conflicts=false")
+            .exits(0)
+            .never_says("Warning");
+        let live = sandbox.get(&format!("deploy/{name}"));
+        let container = live.pointer(CONTAINER).unwrap();
+        assert_eq!(
+            (&container["env"], &container["livenessProbe"]["tcpSocket"]),
+            (&Value::Null, &Value::Null),
+            "{how}"
+        );
+        assert_eq!(live["spec"]["template"]["metadata"]["labels"], json!({"app": name}), "{how}");
+        assert_eq!(live["metadata"]["annotations"]["note"], "mine");
+        assert_eq!(sandbox.get(&format!("secret/{name}"))["data"], json!({"kept": "Mw=="}), "{how}");
+    }
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn taking_over_unchanged_objects_from_kubectl_changes_nothing() {
+    let sandbox = Sandbox::new();
+    let objects = [deployment("web", server("true")), service("web"), job(container("true")), config_map("settings")];
+    sandbox.given(&objects);
+    sandbox.deploy(&objects, "").exits(0).never_says("configured").never_says("taking over");
+    assert_eq!(sandbox.kubectl("get replicasets -o name").lines().count(), 1);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_conflicting_field_is_taken_with_a_warning_or_refused_on_request() {
+    let sandbox = Sandbox::new();
+    sandbox.deploy(&[idle_deployment("web")], "").exits(0);
+    sandbox.kubectl("set image deploy/web app=busybox:1.37 --field-manager=hotfix");
+    let image = || sandbox.get("deploy/web").pointer(CONTAINER).unwrap()["image"].clone();
+
+    sandbox
+        .deploy(&[idle_deployment("web")], "--force-conflicts=false")
+        .exits(2)
+        .says(".image is managed by \"hotfix\"");
+    assert_eq!(image(), "busybox:1.37");
+    sandbox
+        .deploy(&[idle_deployment("web")], "")
+        .exits(0)
+        .says("Warning: deployment/web: taking over spec.template")
+        .says(".image from \"hotfix\"");
+    assert_eq!(image(), "busybox:1.36");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_autoscaled_replica_count_is_left_alone() {
+    let sandbox = Sandbox::new();
+    let web = |name| deployment(name, server("true").with("/resources/requests/cpu", "999"));
+    let autoscaler = |name| {
+        let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": name});
+        object("autoscaling/v2", "HorizontalPodAutoscaler", name)
+            .with("/spec", json!({"scaleTargetRef": target, "maxReplicas": 9}))
+    };
+    let apply =
+        |objects: &[Value]| drop(sandbox.deploy(objects, "--status-check=false").exits(0).never_says("Warning"));
+    let replicas = || sandbox.kubectl("get deployments -o jsonpath={.items[*].spec.replicas}");
+    apply(&[
+        web("dropped").with("/spec/replicas", 3),
+        web("set").with("/spec/replicas", 3),
+        web("unscaled").with("/spec/replicas", 3),
+    ]);
+    sandbox.given(&[web("via-kubectl").with("/spec/replicas", 3), autoscaler("set"), autoscaler("via-kubectl")]);
+
+    apply(&[
+        web("dropped"),
+        autoscaler("dropped"),
+        web("set").with("/spec/replicas", 1),
+        web("unscaled").with("/spec/replicas", 2),
+        web("via-kubectl"),
+    ]);
+    assert_eq!(replicas(), "3 3 2 3");
+    sandbox.kubectl("scale deploy/set --replicas=5");
+    apply(&[web("set").with("/spec/replicas", 1)]);
+    assert_eq!(replicas(), "3 5 2 3");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn generate_name_recreate_and_removed_string_data_all_work() {
+    let sandbox = Sandbox::new();
+    let generated = job(container("true")).with("/metadata", json!({"generateName": "migrate-"}));
+    let db = workload("StatefulSet", "db", server("true")).with("/spec/replicas", 0);
+    sandbox
+        .deploy(
+            &[generated.clone(), idle_deployment("web"), db.clone(), secret(json!({"a": "1", "b": "2"}))],
+            "--run-id same",
+        )
+        .exits(0);
+
+    let (web, db) = (
+        idle_deployment("web").with("/spec/strategy/type", "Recreate"),
+        db.with("/spec/updateStrategy/type", "OnDelete"),
+    );
+    sandbox
+        .deploy(&[generated, web, db, secret(json!({"a": "1"}))], "--run-id same")
+        .exits(0)
+        .says("deployment/web configured")
+        .never_says("Warning");
+    assert_eq!(sandbox.kubectl("get jobs -o name").matches("job.batch/migrate-").count(), 2);
+    assert_eq!(sandbox.get("deploy/web")["spec"]["strategy"], json!({"type": "Recreate"}));
+    assert_eq!(sandbox.get("secret/login")["data"], json!({"a": "MQ=="}));
+    assert_eq!(sandbox.run("status --run-id same -o json").exits(0).report()["resources"].as_array().unwrap().len(), 4);
+
+    sandbox.deploy(&[idle_deployment("web")], "").exits(0);
+    assert_eq!(sandbox.get("deploy/web")["spec"]["strategy"]["type"], "RollingUpdate");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_object_that_is_still_terminating_is_waited_for() {
+    let sandbox = Sandbox::new();
+    sandbox.given(&[config_map("settings").with("/metadata/finalizers", json!(["example.com/hold"]))]);
+    sandbox.kubectl("delete configmap/settings --wait=false");
+    sandbox.deploy(&[config_map("settings")], "--deadline 3s").exits(3).says("check its finalizers");
+
+    let deploy = sandbox
+        .start_deploy(&[config_map("settings")], "")
+        .until_it_says("Waiting for configmap/settings to finish being deleted");
+    sandbox.kubectl(r#"patch configmap/settings --type=merge -p {"metadata":{"finalizers":null}}"#);
+    deploy.finish().exits(0).says("configmap/settings created");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_webhook_of_the_same_run_is_retried_and_any_other_is_an_error() {
+    let sandbox = Sandbox::new();
+    sandbox.remove_afterwards("validatingwebhookconfiguration/$NS");
+    let hook = json!({
+        "name": "guard.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "timeoutSeconds": 1,
+        "clientConfig": {"service": {"namespace": "$NS", "name": "guard", "port": 8080}},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "$NS"}},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["secrets"]}],
+    });
+    sandbox.given(&[object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "$NS")
+        .with("/webhooks", json!([hook]))]);
+    let blocked =
+        || !sandbox.kubectl_command("create secret generic probe --dry-run=server").output().unwrap().status.success();
+    crate::support::wait_until("the webhook is in force", blocked);
+    sandbox.deploy(&[secret(json!({}))], "").exits(4).says("failed calling webhook \"guard.example.com\"");
+
+    let deploy = sandbox.start_deploy(&[secret(json!({})), service("guard"), idle_deployment("guard")], "");
+    let deploy = deploy.until_it_says("Waiting for a webhook of this run").until_it_says("deployment/guard created");
+    // busybox cannot serve TLS, so the webhook comes up by going away.
+    sandbox.kubectl("delete validatingwebhookconfiguration/$NS");
+    deploy.finish().exits(0).says("secret/login created");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_server_warning_is_shown_once() {
+    let sandbox = Sandbox::new();
+    let outdated =
+        |name| idle_deployment(name).with("/spec/template/spec/nodeSelector/beta.kubernetes.io~1os", "linux");
+    let outcome = sandbox.deploy(&[outdated("a"), outdated("b")], "");
+    assert_eq!(outcome.exits(0).stderr.matches("deprecated").count(), 1, "{}", outcome.stderr);
+}

@@ -1,0 +1,77 @@
+//! The shipped examples do what they say.
+
+use serde_json::Value;
+
+use crate::support::{Outcome, Running, Sandbox};
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+fn from_root(sandbox: &Sandbox, args: &str) -> Outcome {
+    Running::start(sandbox.rollcheck(args).current_dir(ROOT)).finish()
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_broken_example_shows_its_cause_in_the_last_ten_lines() {
+    let outcome = from_root(&Sandbox::new(), "deploy -f examples/broken");
+    let end: Vec<_> = outcome.exits(1).stdout.lines().rev().take(10).collect();
+    assert!(end[0].starts_with("1/1 workloads failed after "));
+    assert!(end[2].starts_with("    More: kubectl logs -n test-"));
+    assert_eq!(end[3..5], ["    > fatal: no such table orders", "    > connected to the database"]);
+    assert!(end[5].starts_with("deployment/orders: container app keeps exiting with code 7 (2 of 2 pods, "), "{end:?}");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_skaffold_example_deploys() {
+    let outcome = from_root(&Sandbox::new(), "deploy -f skaffold.example.yaml");
+    outcome.exits(0).says("deployment/web is ready").says("statefulset/db is ready").says("deployment/api is ready");
+    assert!(outcome.stdout.lines().last().unwrap().starts_with("Deployments stabilized in "));
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_skaffold_examples_profile_tolerates_failures() {
+    from_root(&Sandbox::new(), "deploy -f skaffold.example.yaml --max-restarts 0").exits(1);
+    from_root(&Sandbox::new(), "deploy -f skaffold.example.yaml --max-restarts 0 -p patient")
+        .exits(0)
+        .says("with code 1");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_pipelines_deploy_in_one_job_and_gate_in_another() {
+    for pipeline in
+        [include_str!("../../examples/ci/github-actions.yaml"), include_str!("../../examples/ci/gitlab-ci.yaml")]
+    {
+        let sandbox = Sandbox::new();
+        sandbox.write("manifests/web.yaml", include_str!("../../examples/healthy/web.yaml"));
+        let commands = pipeline.lines().filter_map(|line| {
+            line.trim_start_matches([' ', '-']).trim_start_matches("run: ").strip_prefix("rollcheck ")
+        });
+        let outcomes: Vec<_> =
+            commands.map(|args| Outcome::of(sandbox.rollcheck(args).env("ROLLCHECK_RUN_ID", "ci-1"))).collect();
+        outcomes[0].exits(0).says("Run ci-1: applying 3 objects");
+        outcomes[1].exits(0).says("deployment/web is ready");
+    }
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_actions_script_passes_its_inputs_on_as_text() {
+    let sandbox = Sandbox::new();
+    let action: Value = serde_saphyr::from_str(include_str!("../../action.yml")).unwrap();
+    sandbox.write("my $(app)/web.yaml", include_str!("../../examples/healthy/web.yaml"));
+    let binaries = std::path::Path::new(env!("CARGO_BIN_EXE_rollcheck")).parent().unwrap();
+    let mut step = sandbox.command("bash");
+    step.args(["-ec", action["runs"]["steps"][1]["run"].as_str().unwrap()]);
+    step.env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()));
+    step.envs([
+        ("COMMAND", "deploy"),
+        ("FILENAME", "my $(app)"),
+        ("RUN_ID", "a1"),
+        ("NAMESPACE", ""),
+        ("ARGS", "--dry-run\n-o\njson"),
+    ]);
+    assert_eq!(Outcome::of(&mut step).exits(0).says("3 objects are valid").report()["runId"], "a1");
+}

@@ -1,0 +1,73 @@
+//! `rollcheck explain`.
+
+use serde_json::{Value, json};
+
+use crate::support::{Folder, Sandbox, objects::*};
+
+/// The last state of each object in a captured sequence, as `kubectl get -o json` would give it.
+pub fn dump(sequence: &str) -> Vec<Value> {
+    let text =
+        std::fs::read_to_string(format!("{}/tests/sequences/{sequence}.jsonl", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let mut objects: Vec<Value> = Vec::new();
+    for event in
+        text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).filter(|event| event["type"] != "APPLIED")
+    {
+        objects.retain(|object| object["metadata"]["uid"] != event["object"]["metadata"]["uid"]);
+        objects.extend((event["type"] != "DELETED").then(|| event["object"].clone()));
+    }
+    objects
+}
+
+pub fn list(objects: &[Value]) -> String {
+    json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()
+}
+
+#[test]
+fn a_dump_is_ready_failed_or_pending() {
+    let folder = Folder::new();
+    let explain = |sequence| folder.pipe(list(&dump(sequence)), "explain -f - -o json");
+    assert_eq!(explain("healthy").exits(0).report()["resources"].as_array().unwrap().len(), 1);
+    explain("no-probe").exits(0);
+    explain("fix-for-a-stalled-revision").exits(0);
+    explain("crash-loop").exits(1).says("deployment/web: container app keeps exiting with code 7 (2 of 2 pods");
+    explain("image-not-found").exits(1).says("not found");
+    assert_eq!(explain("readiness").exits(3).says("connection refused").report()["verdict"], "deadlineExceeded");
+}
+
+#[test]
+fn a_dump_may_lack_replica_sets_or_pods() {
+    let folder = Folder::new();
+    let only = |sequence, kinds: &[&str]| {
+        let kept: Vec<_> =
+            dump(sequence).into_iter().filter(|object| kinds.iter().any(|kind| object["kind"] == *kind)).collect();
+        folder.pipe(list(&kept), "explain -f -")
+    };
+    only("crash-loop", &["Deployment", "Pod"]).exits(1).says("deployment/web: container app keeps exiting");
+    only("crash-loop", &["Pod"]).exits(1).says("pod/web-");
+    only("healthy", &["Deployment"]).exits(0).says("judged by its status alone");
+    only("quota", &["Deployment"]).exits(3).says("exceeded quota");
+}
+
+#[test]
+fn an_object_that_cannot_be_read_or_is_being_deleted_is_not_ready() {
+    let folder = Folder::new();
+    folder
+        .pipe(idle_deployment("web").with("/spec/replicas", "two").to_string(), "explain -f -")
+        .exits(2)
+        .says("deployment/web: cannot be read");
+    folder
+        .pipe(service("web").with("/metadata/deletionTimestamp", "2026-01-01T00:00:00Z").to_string(), "explain -f -")
+        .exits(3);
+    folder.pipe(list(&[]), "explain -f -").exits(2).says("no objects");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn what_kubectl_get_prints_is_explained() {
+    let sandbox = Sandbox::new();
+    sandbox.deploy(&[deployment("web", server("true").with("/image", "no good"))], "").exits(1);
+    sandbox
+        .pipe(sandbox.kubectl("get all,events -o yaml"), "explain -f -")
+        .exits(1)
+        .says("has an invalid image name, no good");
+}

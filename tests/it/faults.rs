@@ -1,0 +1,206 @@
+//! The verdict through API trouble, with the real cluster behind a proxy that injects it.
+
+use serde_json::json;
+
+use crate::support::{
+    Sandbox,
+    objects::*,
+    proxy::{Fault, Proxy},
+    wait_until,
+};
+
+fn behind_proxy() -> (Sandbox, Proxy) {
+    let sandbox = Sandbox::new();
+    let proxy = Proxy::new(&sandbox);
+    (sandbox, proxy)
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn every_passing_fault_is_retried_in_sight_of_the_user() {
+    let (sandbox, proxy) = behind_proxy();
+    // The first attempt at each distinct request fails, in one way after another.
+    let mut seen = std::collections::HashSet::new();
+    proxy.inject(move |request| {
+        match seen.insert(request.line.split("resourceVersion").next().map(String::from)).then_some(seen.len() % 6) {
+            Some(0) => Fault::Cut,
+            Some(1) => Fault::LoseAnswer,
+            Some(index) => Fault::Status([429, 500, 502, 503][index - 2]),
+            None => Fault::None,
+        }
+    });
+    let outcome =
+        sandbox.deploy(&[deployment("web", server("true")), service("web"), config_map("settings")], "--run-id a");
+    outcome.exits(0).says("Trouble with the API server, retrying").says("deployment/web created").never_says("Warning");
+    sandbox.run("status --run-id a").exits(0);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_expired_watch_is_followed_by_a_list() {
+    for in_stream in [true, false] {
+        let (sandbox, proxy) = behind_proxy();
+        let expired =
+            json!({"type": "ERROR", "object": {"kind": "Status", "metadata": {}, "code": 410}}).to_string() + "\n";
+        proxy.inject(move |request| match request.is_watch() {
+            true if in_stream => Fault::Body(expired.clone()),
+            true => Fault::Status(410),
+            false => Fault::None,
+        });
+        let deploy = sandbox.start_deploy(&[deployment("web", gated())], "");
+        wait_until("watches have been refused", || proxy.count(|request| request.is_watch()) > 3);
+        sandbox.open_gate("deploy/web");
+        deploy.finish().exits(0);
+    }
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_watch_that_is_cut_midway_is_followed_by_a_list() {
+    let (sandbox, proxy) = behind_proxy();
+    proxy.inject(
+        |request| if request.is_watch() { Fault::Body(r#"{"type": "MODIFIED", "obj"#.into()) } else { Fault::None },
+    );
+    sandbox.deploy(&[deployment("web", server(CRASH))], "--max-restarts 0").exits(1).says("with code 7");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_silently_stalled_watch_is_noticed() {
+    let (sandbox, proxy) = behind_proxy();
+    let deploy = sandbox.start_deploy(&[deployment("web", gated())], "").until_it_says("readiness probe says");
+    proxy.stall_open_connections();
+    sandbox.open_gate("deploy/web");
+    deploy.finish().exits(0);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_stale_view_never_passes() {
+    let sandbox = Sandbox::new();
+    let edge = service("edge").with("/spec/type", "LoadBalancer").with("/spec/loadBalancerClass", "example.com/none");
+    sandbox.deploy(&[deployment("web", server("true"))], "").exits(0);
+    let proxy = Proxy::new(&sandbox);
+    proxy.inject(
+        |request| if request.is_watch() && !request.line.contains("/services") { Fault::Hang } else { Fault::None },
+    );
+    let deploy =
+        sandbox.start_deploy(&[deployment("web", server("true")), edge], "").until_it_says("deployment/web is ready");
+
+    // No watch reports that web breaks, so when the load balancer gets its address, all seems to be ready.
+    sandbox.exec("deploy/web", "rm /tmp/index.html");
+    sandbox.kubectl("wait pod -l app=web --for=condition=Ready=false --timeout=60s");
+    sandbox.set_status("service/edge", json!({"loadBalancer": {"ingress": [{"hostname": "edge.example.com"}]}}));
+    let deploy =
+        deploy.until_it_says(" - deployment/web: ").until_it_says("service/edge is ready. [1/2 still pending]");
+    sandbox.exec("deploy/web", "touch /tmp/index.html");
+    deploy.finish().exits(0);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_cluster_that_is_unobservable_at_the_deadline_is_exit_4() {
+    for fault in [|| Fault::Hang, || Fault::Status(503)] {
+        let (sandbox, proxy) = behind_proxy();
+        let deploy =
+            sandbox.start_deploy(&[deployment("web", gated())], "--deadline 12s -o json").until_it_says("Waiting for");
+        proxy.inject(move |_| fault());
+        proxy.stall_open_connections();
+        let outcome = deploy.finish();
+        assert_eq!(outcome.exits(4).says("The state of the rollout is unknown").report()["verdict"], "clusterError");
+    }
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_token_that_expires_midway_is_renewed_from_its_plugin_or_file() {
+    let (sandbox, proxy) = behind_proxy();
+    let plugin = sandbox.script("plugin", r#"echo run >>runs; printf '{"status": {"token": "%s"}}' "$(cat token)""#);
+    for (name, user) in [
+        ("a", json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": plugin}})),
+        ("b", json!({"tokenFile": "token"})),
+    ] {
+        sandbox.write("token", "first-token\n");
+        proxy.inject(|request| if request.token == "first-token" { Fault::None } else { Fault::Status(401) });
+        proxy.log_in_as(&sandbox, user);
+        let deploy = sandbox.start_deploy(&[deployment(name, gated())], "-v").until_it_says("readiness probe says");
+        sandbox.write("token", "second-token\n");
+        proxy.inject(|request| if request.token == "second-token" { Fault::None } else { Fault::Status(401) });
+        let deploy = deploy.until_it_says("401 Unauthorized");
+        sandbox.open_gate(&format!("deploy/{name}"));
+        deploy.finish().exits(0).never_says("-token");
+    }
+    assert_eq!(sandbox.read("runs"), "run\nrun\n");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_run_that_fails_midway_lists_what_is_applied_is_never_stable_and_converges() {
+    let (sandbox, proxy) = behind_proxy();
+    let is_the_real_apply =
+        |line: &str| line.starts_with("PATCH") && line.contains("/services/") && !line.contains("dryRun");
+    proxy.inject(move |request| if is_the_real_apply(&request.line) { Fault::Status(403) } else { Fault::None });
+    let objects = [object("v1", "ServiceAccount", "web"), service("web"), idle_deployment("web")];
+    let outcome = sandbox.deploy(&objects, "--run-id half");
+    outcome
+        .exits(4)
+        .says("Applied: serviceaccount/web\n")
+        .says("Not applied: service/web, deployment/web\n")
+        .says("cannot apply service/web (all.yaml:4)");
+    sandbox.run("status --run-id half").exits(4).says("Not applied: service/web, deployment/web");
+
+    proxy.inject(|_| Fault::None);
+    sandbox.deploy(&objects, "--run-id half").exits(0).says("serviceaccount/web unchanged");
+    sandbox.run("status --run-id half").exits(0);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_unrelated_api_group_that_is_down_does_no_harm() {
+    let (sandbox, proxy) = behind_proxy();
+    let version = json!({"groupVersion": "metrics.example.com/v1", "version": "v1"});
+    let groups = json!({"groups": [{"name": "metrics.example.com", "versions": [version]}, {"name": "apps", "versions": [{"groupVersion": "apps/v1", "version": "v1"}]}]});
+    proxy.inject(move |request| match &*request.line {
+        "GET /apis" => Fault::Body(groups.to_string()),
+        line if line.contains("metrics.example.com") => Fault::Status(503),
+        _ => Fault::None,
+    });
+    sandbox.deploy(&[idle_deployment("web")], "--label a=b").exits(0).never_says("Warning");
+    sandbox
+        .run("status -l a=b")
+        .exits(0)
+        .says("deployment/web is ready")
+        .says("metrics.example.com/v1 is not answering");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn many_workloads_share_watches_and_a_quiet_wait_only_renews_them() {
+    let (sandbox, proxy) = behind_proxy();
+    let stuck = |index| deployment(&format!("web-{index}"), server("true").with("/resources/requests/cpu", "999"));
+    let _deploy = sandbox.start_deploy(&(0..12).map(stuck).collect::<Vec<_>>(), "").until_it_says("Insufficient cpu");
+    let watches_of =
+        |plural: &str| proxy.count(|request| request.is_watch() && request.line.contains(&format!("/{plural}?")));
+    wait_until("every watch has been renewed", || watches_of("events") >= 2);
+    let others = proxy.count(|request| !request.is_watch());
+    wait_until("they have been renewed again", || watches_of("events") >= 3);
+    assert_eq!(proxy.count(|request| !request.is_watch()), others);
+    assert!(["deployments", "replicasets", "pods"].into_iter().all(|plural| watches_of(plural) <= 4));
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn unchanged_objects_are_read_in_one_list_and_not_dry_run() {
+    let (sandbox, proxy) = behind_proxy();
+    let objects: Vec<_> = (0..10)
+        .flat_map(|index| [idle_deployment(&format!("web-{index}")), service(&format!("web-{index}"))])
+        .collect();
+    sandbox.deploy(&objects, "").exits(0);
+    let dry_runs = || proxy.count(|request| request.line.contains("dryRun"));
+    assert_eq!(dry_runs(), 20);
+    sandbox.deploy(&objects, "").exits(0);
+    assert_eq!(
+        (dry_runs(), proxy.count(|request| request.line.starts_with("GET") && request.line.contains("/web-"))),
+        (20, 0)
+    );
+}

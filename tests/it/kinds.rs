@@ -1,0 +1,231 @@
+//! Each kind and each class of problem, on the real cluster. The finer rules are tested on captured sequences.
+
+use serde_json::{Value, json};
+
+use crate::support::{Outcome, Sandbox, objects::*};
+
+#[track_caller]
+fn codes(outcome: &Outcome) -> Vec<String> {
+    let report = outcome.report();
+    let problems =
+        report["resources"].as_array().unwrap().iter().flat_map(|resource| resource["problems"].as_array().unwrap());
+    problems.map(|problem| problem["code"].as_str().unwrap().into()).collect()
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn every_workload_kind_passes_when_healthy() {
+    let sandbox = Sandbox::new();
+    let mut objects = ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"]
+        .map(|kind| workload(kind, &kind.to_lowercase(), server("true")))
+        .to_vec();
+    objects.extend([
+        job(container("true")),
+        pod("once", container("true")).with("/spec/restartPolicy", "Never"),
+        config_map("settings"),
+    ]);
+    let report = sandbox.deploy(&objects, "-o json").exits(0).report();
+    let states: Vec<_> = report["resources"].as_array().unwrap().iter().map(|resource| &resource["state"]).collect();
+    assert_eq!(states, ["ready", "ready", "ready", "ready", "ready", "ready", "unchecked"]);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn every_workload_kind_fails_when_it_crashes_and_all_are_waited_for_without_fail_fast() {
+    let sandbox = Sandbox::new();
+    let mut objects = ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"]
+        .map(|kind| workload(kind, &kind.to_lowercase(), server(CRASH)))
+        .to_vec();
+    objects.extend([pod("bare", server(CRASH)), deployment("good", gated())]);
+    let deploy = sandbox.start_deploy(&objects, "-o json --max-restarts 0 --fail-fast=false").until_it_says(" failed.");
+    sandbox.open_gate("deploy/good");
+    let outcome = deploy.finish();
+    outcome.exits(1).says("5/6 workloads failed").says("(1 ready)").says("daemonset/daemonset: on node ");
+    assert_eq!(codes(&outcome), ["CrashLoop"; 5]);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_failed_job_keeps_its_logs_though_its_ttl_deletes_it() {
+    let sandbox = Sandbox::new();
+    let outcome = sandbox.deploy(
+        &[job(container(CRASH)).with("/spec/ttlSecondsAfterFinished", 0)],
+        "--run-id a --tolerate-failures-until-deadline",
+    );
+    outcome.exits(1).says("BackoffLimitExceeded").says("> fatal: no such table orders");
+    sandbox.kubectl("wait --for=delete job/migrate --timeout=60s");
+    sandbox.run("status --run-id a").exits(1).says("has since been deleted");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_binary_for_another_cpu_is_recognised() {
+    let sandbox = Sandbox::new();
+    let binary = object("v1", "ConfigMap", "binary").with("/binaryData/app", "f0VMRgIBAQAAAAAAAAAAAAIA//8BAAAA");
+    let app = container("")
+        .with("/command", json!(["/v/app"]))
+        .with("/volumeMounts", json!([{"name": "v", "mountPath": "/v"}]));
+    let volumes = json!([{"name": "v", "configMap": {"name": "binary", "defaultMode": 0o755}}]);
+    let outcome = sandbox.deploy(
+        &[binary, deployment("web", app).with("/spec/template/spec/volumes", volumes)],
+        "-o json --max-restarts 0",
+    );
+    assert_eq!(codes(outcome.exits(1).says("exec format error")), ["WrongArchitecture"]);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_missing_secret_fails_after_the_grace_that_its_annotation_sets() {
+    let sandbox = Sandbox::new();
+    let web = deployment("web", server("true").with("/envFrom", json!([{"secretRef": {"name": "absent"}}])));
+    let outcome = sandbox.deploy(&[web.with("/metadata/annotations/rollcheck.dev~1grace", "1s")], "-o json --grace 1h");
+    assert_eq!(codes(outcome.exits(1).says("secret \"absent\" not found")), ["MissingSecret"]);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_policy_that_refuses_pods_is_quoted() {
+    let sandbox = Sandbox::new();
+    let rules = json!([{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}]);
+    let here = json!({"matchLabels": {"kubernetes.io/metadata.name": "$NS"}});
+    let policy = json!({"matchConstraints": {"resourceRules": rules, "namespaceSelector": here}, "validations": [{"expression": "false", "message": "no pods on Fridays"}]});
+    sandbox.remove_afterwards("validatingadmissionpolicy/$NS validatingadmissionpolicybinding/$NS");
+    sandbox.given(&[
+        object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "$NS").with("/spec", policy),
+        object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "$NS")
+            .with("/spec", json!({"policyName": "$NS", "validationActions": ["Deny"]})),
+    ]);
+    let refused =
+        || !sandbox.kubectl_command("run probe --image=x --dry-run=server").output().unwrap().status.success();
+    crate::support::wait_until("the policy is in force", refused);
+    let outcome = sandbox.deploy(&[workload("DaemonSet", "agent", server("true"))], "-o json --grace 1s");
+    assert_eq!(codes(outcome.exits(1).says("no pods on Fridays")), ["AdmissionRefused"]);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn what_only_waits_is_explained_at_the_deadline() {
+    let sandbox = Sandbox::new();
+    let claim = json!({"storageClassName": "absent", "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}});
+    let objects = [
+        deployment("huge", server("true").with("/resources/requests/cpu", "999")),
+        job(container("true")).with("/spec/suspend", true),
+        object("v1", "PersistentVolumeClaim", "data").with("/spec", claim),
+        service("edge").with("/spec/type", "LoadBalancer").with("/spec/loadBalancerClass", "example.com/none"),
+        deployment("ignored", server("true").with("/resources/requests/cpu", "999"))
+            .with("/metadata/annotations/rollcheck.dev~1skip", "true"),
+    ];
+    let deploy =
+        sandbox.start_deploy(&objects, "--run-id slow").until_it_says("Insufficient cpu").until_it_says("is not bound");
+    drop(deploy);
+    let outcome = sandbox.run("status -f all.yaml --deadline 3s -o json");
+    outcome.exits(3).says("4/4 workloads not ready at the deadline").says("\"absent\" not found");
+    assert_eq!(codes(&outcome), ["Unschedulable", "JobSuspended", "ClaimPending", "NoAddress"]);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn claims_and_load_balancers_pass_once_they_have_what_they_can_get() {
+    let sandbox = Sandbox::new();
+    sandbox.remove_afterwards("storageclass/$NS persistentvolume/$NS");
+    let size = json!({"storage": "1Mi"});
+    let claim = |name, class| {
+        object("v1", "PersistentVolumeClaim", name).with(
+            "/spec",
+            json!({"storageClassName": class, "accessModes": ["ReadWriteOnce"], "resources": {"requests": size}}),
+        )
+    };
+    let volume = json!({"storageClassName": "$NS-static", "accessModes": ["ReadWriteOnce"], "capacity": size, "hostPath": {"path": "/tmp"}});
+    let objects = [
+        object("storage.k8s.io/v1", "StorageClass", "$NS")
+            .with("/provisioner", "example.com/none")
+            .with("/volumeBindingMode", "WaitForFirstConsumer"),
+        object("v1", "PersistentVolume", "$NS").with("/spec", volume),
+        claim("unused", "$NS"),
+        claim("bound", "$NS-static"),
+        service("edge").with("/spec/type", "LoadBalancer").with("/spec/loadBalancerClass", "example.com/none"),
+    ];
+    let deploy = sandbox.start_deploy(&objects, "").until_it_says("has no address yet");
+    sandbox.set_status("service/edge", json!({"loadBalancer": {"ingress": [{"hostname": "edge.example.com"}]}}));
+    deploy
+        .finish()
+        .exits(0)
+        .says("persistentvolumeclaim/bound is ready")
+        .says("persistentvolumeclaim/unused: no pod uses it yet");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_daemon_set_that_matches_no_node_passes_with_a_warning() {
+    let agent = workload("DaemonSet", "agent", server("true")).with("/spec/template/spec/nodeSelector/gpu", "none");
+    Sandbox::new().deploy(&[agent], "").exits(0).says("Warning: daemonset/agent: no node matches it");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_command_for_a_stuck_stateful_set_frees_it() {
+    let sandbox = Sandbox::new();
+    sandbox.given(&[workload("StatefulSet", "db", gated())]);
+    sandbox.exec("sts/db", "true");
+    let stuck = sandbox.deploy(&[workload("StatefulSet", "db", server("true"))], "--run-id fix --grace 1s");
+    let command = stuck.exits(1).stdout.split("free the update: kubectl ").nth(1).unwrap().lines().next().unwrap();
+    sandbox.kubectl(command);
+    sandbox.run("status --run-id fix").exits(0);
+}
+
+fn gizmo(name: &str) -> Value {
+    object("$NS.example.com/v1", "Gizmo", name).with("/spec/size", 1)
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn custom_resources_are_judged_by_annotation_by_convention_or_not_at_all() {
+    let sandbox = Sandbox::new();
+    sandbox.remove_afterwards("crd/gizmos.$NS.example.com");
+    let annotated = gizmo("annotated")
+        .with("/metadata/annotations/rollcheck.dev~1ready-when", "jsonpath={.status.sync-state}=Settled");
+    let objects = [definition("$NS.example.com", "Gizmo", anything()), annotated, gizmo("silent"), gizmo("usual")];
+    let deploy = sandbox.start_deploy(&objects, "--run-id first").until_it_says("gizmo/silent is unchecked");
+    sandbox.set_status(
+        "gizmos.$NS.example.com/usual",
+        json!({"conditions": [{"type": "Ready", "status": "False", "reason": "Starting"}]}),
+    );
+    let deploy = deploy.until_it_says("gizmo/usual: Ready is False: Starting");
+    sandbox.set_status("gizmos.$NS.example.com/annotated", json!({"sync-state": "Settled"}));
+    let deploy = deploy.until_it_says("gizmo/annotated is ready");
+    sandbox.set_status("gizmos.$NS.example.com/usual", json!({"conditions": [{"type": "Ready", "status": "True"}]}));
+    deploy.finish().exits(0).says("3 ready, 1 object unchecked");
+
+    sandbox.set_status(
+        "gizmos.$NS.example.com/usual",
+        json!({"conditions": [{"type": "Stalled", "status": "True", "message": "no licence"}]}),
+    );
+    sandbox
+        .deploy(&objects, "--run-id second")
+        .exits(1)
+        .says("Stalled is True: no licence")
+        .says("gizmo/usual unchanged");
+    assert_eq!(sandbox.get("gizmos.$NS.example.com/usual")["metadata"]["labels"]["rollcheck.dev/run-id"], "first");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_pods_of_an_argo_rollout_are_diagnosed() {
+    let sandbox = Sandbox::new();
+    sandbox.remove_afterwards("crd/rollouts.argoproj.io");
+    let rollout = object("argoproj.io/v1", "Rollout", "web").with("/spec/selector/matchLabels/app", "web");
+    let deploy = sandbox
+        .start_deploy(&[definition("argoproj.io", "Rollout", anything()), rollout], "--max-restarts 0")
+        .until_it_says("Waiting for");
+    // The test plays the controller's part.
+    let owner = json!([{"apiVersion": "argoproj.io/v1", "kind": "Rollout", "name": "web", "controller": true, "uid": sandbox.get("rollouts.argoproj.io/web")["metadata"]["uid"]}]);
+    let labels = json!({"app": "web", "rollouts-pod-template-hash": "new"});
+    sandbox.given(&[workload("ReplicaSet", "web", server(CRASH))
+        .with("/metadata/ownerReferences", owner)
+        .with("/metadata/labels", labels)]);
+    sandbox.set_status(
+        "rollouts.argoproj.io/web",
+        json!({"observedGeneration": "1", "phase": "Progressing", "currentPodHash": "new"}),
+    );
+    deploy.finish().exits(1).says("rollout/web: container app").says("> fatal: no such table orders");
+}

@@ -1,0 +1,205 @@
+//! `rollcheck status`, and the run record behind it.
+
+use serde_json::{Value, json};
+
+use crate::support::{Folder, Outcome, Sandbox, objects::*};
+
+#[test]
+#[ignore = "needs a cluster"]
+fn every_way_of_selecting_gives_the_same_verdict() {
+    let sandbox = Sandbox::new();
+    let objects = [deployment("web", server(CRASH)), service("web")];
+    sandbox
+        .deploy(&objects, "--run-id PREVENT_REDEPLOY --label team=shop --status-check=false")
+        .exits(0)
+        .never_says("Waiting");
+    sandbox.run("status --run-id PREVENT_REDEPLOY --max-restarts 0").exits(1);
+    for selection in [
+        "--run-id PREVENT_REDEPLOY",
+        "deployment/web",
+        "deploy web",
+        "deployments.apps/web",
+        "-f all.yaml",
+        "-l team=shop",
+    ] {
+        sandbox
+            .run(&format!("status {selection} --max-restarts 0"))
+            .exits(1)
+            .says("> fatal: no such table orders")
+            .says("1/1 workloads failed");
+    }
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn selecting_nothing_is_bad_input() {
+    let sandbox = Sandbox::new();
+    sandbox.manifests("all.yaml", &[service("absent")]);
+    sandbox.run("status --run-id never-deployed").exits(2).says("unknown run id never-deployed");
+    sandbox.run("status deployment/absent").exits(2).says("deployment/absent does not exist in namespace test-");
+    sandbox.run("status gadget/web").exits(2).says("no kind called gadget");
+    sandbox.run("status -l app=absent").exits(2).says("nothing in namespace");
+    sandbox.run("status -l app==(").exits(2).says("--selector");
+    sandbox.run("status -f all.yaml").exits(2).says("all.yaml:2: service/absent does not exist");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_run_is_found_from_another_namespace_unless_one_is_given() {
+    let (sandbox, elsewhere) = (Sandbox::new(), Sandbox::new());
+    let id = &sandbox.namespace;
+    sandbox.deploy(&[idle_deployment("web")], &format!("--run-id {id}")).exits(0);
+    elsewhere.run(&format!("status --run-id {id}")).exits(0).says("deployment/web is ready").never_says("Warning");
+    elsewhere.run(&format!("status --run-id {id} -n {}", elsewhere.namespace)).exits(2);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_later_change_or_a_deletion_supersedes_and_relabelling_or_scaling_does_not() {
+    let sandbox = Sandbox::new();
+    let objects = [idle_deployment("web"), config_map("settings"), secret(json!({"password": "first-value"}))];
+    sandbox.deploy(&objects, "--run-id one").exits(0);
+    sandbox.deploy(&objects, "--run-id two").exits(0);
+    sandbox.kubectl("rollout restart deploy/web");
+    sandbox.run("status --run-id one").exits(0);
+
+    sandbox.deploy(&[secret(json!({"password": "other-value"}))], "--run-id three").exits(0);
+    sandbox.run("status --run-id one").exits(5).says("secret/login: was changed by a later run, three");
+    sandbox.run("status --run-id three").exits(0);
+    sandbox.kubectl("delete secret/login");
+    sandbox.run("status --run-id three").exits(5).says("secret/login: was deleted");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn without_a_record_labels_serve_and_owned_objects_are_skipped() {
+    let sandbox = Sandbox::new();
+    let labels = json!({"app": "web", "skaffold.dev/run-id": sandbox.namespace});
+    sandbox.given(&[deployment("web", server("true"))
+        .with("/metadata/labels", labels.clone())
+        .with("/spec/template/metadata/labels", labels)]);
+    sandbox.kubectl("rollout status deploy/web");
+    let outcome = sandbox.run(&format!("status --run-id {} -o json", sandbox.namespace));
+    outcome.exits(0).says("cannot tell whether an object is missing");
+    assert_eq!(outcome.report()["resources"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_job_deleted_by_its_ttl_passes_only_if_its_outcome_was_seen() {
+    let sandbox = Sandbox::new();
+    let objects = [job(container("true")).with("/spec/ttlSecondsAfterFinished", 0)];
+    for (flags, code) in [("--run-id seen", 0), ("--run-id unseen --status-check=false", 4)] {
+        sandbox.deploy(&objects, flags).exits(0);
+        sandbox.kubectl("wait --for=delete job/migrate --timeout=90s");
+        sandbox.run(&format!("status {}", flags.trim_end_matches("--status-check=false"))).exits(code);
+    }
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn deploys_that_share_an_id_merge_even_when_they_run_at_once() {
+    let sandbox = Sandbox::new();
+    let names = ["a", "b", "c", "d", "e", "f"];
+    let deploys = names.map(|name| {
+        sandbox.manifests(name, &[config_map(name)]);
+        crate::support::Running::start(&mut sandbox.rollcheck(&format!("deploy -f {name} --run-id shared")))
+    });
+    for deploy in deploys {
+        deploy.finish().exits(0).never_says("Warning");
+    }
+    let report = sandbox.run("status --run-id shared -o json").exits(0).report();
+    assert_eq!(report["resources"].as_array().unwrap().len(), names.len());
+    assert_eq!(sandbox.get("configmaps -l rollcheck.dev/record")["items"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_record_holds_no_content_and_a_version_1_record_is_read() {
+    let sandbox = Sandbox::new();
+    let web = idle_deployment("web")
+        .with("/spec/template/spec/containers/0/env", json!([{"name": "KEY", "value": "env-value"}]));
+    sandbox.deploy(&[web, secret(json!({"password": "secret-value"}))], "--run-id v1").exits(0);
+    let mut record = sandbox.get("configmaps -l rollcheck.dev/record")["items"][0].take();
+    let secret_uid = sandbox.kubectl("get secret/login -o jsonpath={.metadata.uid}");
+    for content in ["env-value", "busybox", "secret-value", "password", &secret_uid] {
+        assert!(!record.to_string().contains(content), "the record holds {content}");
+    }
+
+    // As docs/run-record.md gives it. The template's one mark stands for spec.containers[app].image = "busybox:1.36".
+    let applied = json!({"at": "2026-01-01T00:00:00Z", "uid": sandbox.get("deploy/web")["metadata"]["uid"], "generation": 0, "digest": "", "template": {"set": "6OZAUFPeYGg"}});
+    let objects = json!([{"apiVersion": "apps/v1", "kind": "Deployment", "namespace": sandbox.namespace, "name": "web", "applied": applied}]);
+    assert_eq!(record["metadata"]["name"], "rollcheck-run-3bfc269594ef649228e9");
+    let mut store = |document: Value| {
+        record["data"]["record"] = document.to_string().into();
+        record["metadata"]["resourceVersion"].take();
+        sandbox.manifests("record.yaml", &[record.clone()]);
+        sandbox.kubectl("replace -f record.yaml");
+    };
+    store(json!({"version": 1, "runId": "v1", "objects": objects}));
+    sandbox.run("status --run-id v1").exits(0);
+    sandbox.kubectl("set image deploy/web app=busybox:1.37");
+    sandbox
+        .run("status --run-id v1")
+        .exits(5)
+        .says("\"kubectl-set\" changed its pod template (spec.containers[app].image)");
+    store(json!({"version": 2}));
+    sandbox.run("status --run-id v1").exits(4).says("written by a newer rollcheck");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn records_are_pruned_by_age_and_by_number() {
+    let sandbox = Sandbox::new();
+    let now = jiff::Timestamp::now();
+    let record = |name: &str, minutes_ago: i64| {
+        let updated = (now - jiff::SignedDuration::from_mins(minutes_ago)).to_string();
+        config_map(name)
+            .with("/metadata/labels/rollcheck.dev~1record", name)
+            .with("/metadata/annotations/rollcheck.dev~1updated", updated)
+    };
+    let mut records: Vec<_> = (1..=200).map(|age| record(&format!("recent-{age}"), age)).collect();
+    records.push(record("stale", 8 * 24 * 60));
+    sandbox.deploy(&records, "").exits(0);
+    sandbox.deploy(&[config_map("settings")], "").exits(0);
+    let left = sandbox.kubectl("get configmaps -l rollcheck.dev/record -o name");
+    assert_eq!(left.lines().count(), 200);
+    assert!(left.contains("recent-198") && !left.contains("recent-199") && !left.contains("stale"), "{left}");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_record_too_big_for_one_config_map_is_split() {
+    let sandbox = Sandbox::new();
+    let env: Vec<_> = (0..2000).map(|index| json!({"name": format!("V{index}"), "value": "x"})).collect();
+    // Paused, they get no ReplicaSets, which would only cost time.
+    let heavy = |index| {
+        idle_deployment(&format!("web-{index}"))
+            .with("/spec/template/spec/containers/0/env", env.clone())
+            .with("/spec/paused", true)
+    };
+    sandbox.deploy(&(0..18).map(heavy).collect::<Vec<_>>(), "--run-id big").exits(0).never_says("Warning");
+    assert_eq!(sandbox.kubectl("get configmaps -l rollcheck.dev/record -o name").lines().count(), 2);
+    assert_eq!(sandbox.run("status --run-id big -o json").exits(0).report()["resources"].as_array().unwrap().len(), 18);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn what_helm_installed_is_gated_through_its_manifest() {
+    let sandbox = Sandbox::new();
+    sandbox.write("chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
+    sandbox.manifests("chart/templates/all.yaml", &[deployment("web", server("true")), service("web")]);
+    let helm = |args: &str| Outcome::of(sandbox.command("helm").args(args.split(' '))).exits(0).stdout.clone();
+    helm("upgrade --install shop ./chart");
+    sandbox.pipe(helm("get manifest shop"), "status -f -").exits(0).says("deployment/web is ready");
+}
+
+#[test]
+fn status_wants_exactly_one_selection() {
+    let folder = Folder::new();
+    folder.run("status").exits(2).says("needs to know what to wait for");
+    folder.run("status deployment/web --run-id a").exits(2).says("only one of");
+    folder.run("status deployment/web -p prod").exits(2).says("--profile has an effect only together with -f");
+    // A run id in the environment yields to the command line, so this gets as far as looking for a cluster.
+    Outcome::of(folder.rollcheck("status deployment/web").env("ROLLCHECK_RUN_ID", "a")).exits(4).says("no kubeconfig");
+}

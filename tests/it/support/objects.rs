@@ -1,0 +1,102 @@
+//! Short ways to write manifests.
+
+use serde_json::{Value, json};
+
+pub const IDLE: &str = "trap exit TERM; sleep 9999 & wait";
+pub const CRASH: &str = "echo fatal: no such table orders; exit 7";
+const GATE: &str = "until [ -e /tmp/gate ]; do sleep 0.3; done";
+
+pub trait With {
+    /// Sets the value at a JSON pointer, creating maps on the way.
+    fn with(self, pointer: &str, value: impl Into<Value>) -> Self;
+}
+
+impl With for Value {
+    fn with(mut self, pointer: &str, value: impl Into<Value>) -> Self {
+        let step = |place, step: &str| match step.parse::<usize>() {
+            Ok(index) => std::ops::IndexMut::index_mut(place, index),
+            Err(_) => std::ops::IndexMut::index_mut(place, step.replace("~1", "/")),
+        };
+        *pointer.split('/').skip(1).fold(&mut self, step) = value.into();
+        self
+    }
+}
+
+pub fn object(api_version: &str, kind: &str, name: &str) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}})
+}
+
+pub fn container(script: &str) -> Value {
+    json!({"name": "app", "image": "busybox:1.36", "command": ["sh", "-c", script]})
+}
+
+/// Runs `first`, then serves HTTP behind a readiness probe.
+pub fn server(first: &str) -> Value {
+    container(&format!("{first}; echo ok >/tmp/index.html; httpd -p 8080 -h /tmp; {IDLE}"))
+        .with("/readinessProbe", json!({"httpGet": {"path": "/", "port": 8080}, "periodSeconds": 1}))
+}
+
+/// A server that starts serving when the test calls `Sandbox::open_gate`.
+pub fn gated() -> Value {
+    server(GATE)
+}
+
+/// A server that exits with 1 unless the Service `db` answers.
+pub fn needs_database() -> Value {
+    server("timeout 2 wget -qO- http://$DB_SERVICE_HOST:8080/ || { echo cannot reach db; exit 1; }")
+}
+
+fn pod_spec(container: Value) -> Value {
+    json!({"terminationGracePeriodSeconds": 1, "containers": [container]})
+}
+
+pub fn workload(kind: &str, name: &str, container: Value) -> Value {
+    let template = json!({"metadata": {"labels": {"app": name}}, "spec": pod_spec(container)});
+    object("apps/v1", kind, name)
+        .with("/spec", json!({"selector": {"matchLabels": {"app": name}}, "template": template}))
+}
+
+pub fn deployment(name: &str, container: Value) -> Value {
+    workload("Deployment", name, container)
+}
+
+/// A Deployment that is ready without starting a pod.
+pub fn idle_deployment(name: &str) -> Value {
+    deployment(name, container(IDLE)).with("/spec/replicas", 0)
+}
+
+pub fn job(container: Value) -> Value {
+    let template = json!({"spec": pod_spec(container).with("/restartPolicy", "Never")});
+    object("batch/v1", "Job", "migrate").with("/spec", json!({"backoffLimit": 0, "template": template}))
+}
+
+pub fn pod(name: &str, container: Value) -> Value {
+    object("v1", "Pod", name).with("/spec", pod_spec(container))
+}
+
+pub fn service(name: &str) -> Value {
+    object("v1", "Service", name).with("/spec", json!({"selector": {"app": name}, "ports": [{"port": 8080}]}))
+}
+
+pub fn config_map(name: &str) -> Value {
+    object("v1", "ConfigMap", name).with("/data/mode", "a")
+}
+
+pub fn secret(string_data: Value) -> Value {
+    object("v1", "Secret", "login").with("/stringData", string_data)
+}
+
+/// Defines a namespaced kind with a status, in version v1 of a group.
+pub fn definition(group: &str, kind: &str, spec_schema: Value) -> Value {
+    let plural = format!("{}s", kind.to_lowercase());
+    let schema = json!({"type": "object", "properties": {"spec": spec_schema, "status": anything()}});
+    let version = json!({"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": {"openAPIV3Schema": schema}});
+    object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &format!("{plural}.{group}")).with(
+        "/spec",
+        json!({"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [version]}),
+    )
+}
+
+pub fn anything() -> Value {
+    json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
