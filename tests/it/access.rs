@@ -76,7 +76,7 @@ fn a_required_permission_is_named_by_verb_resource_and_namespace() {
         ("[services]\n    verbs: [get, list, watch, create, patch]", "[services]\n    verbs: [get]"),
     ]);
     let names = |outcome: Outcome, what: &str| {
-        drop(outcome.exits(4).says(what).says(&format!("in the namespace \"{}\"", sandbox.namespace)))
+        outcome.exits(4).says(what).says(&format!("in the namespace \"{}\"", sandbox.namespace));
     };
     names(sandbox.deploy(&web(server("true")), ""), "cannot patch resource \"services\"");
     assert!(!sandbox.exists("configmap/settings"));

@@ -79,8 +79,9 @@ fn an_autoscaled_replica_count_is_left_alone() {
         object("autoscaling/v2", "HorizontalPodAutoscaler", name)
             .with("/spec", json!({"scaleTargetRef": target, "maxReplicas": 9}))
     };
-    let apply =
-        |objects: &[Value]| drop(sandbox.deploy(objects, "--status-check=false").exits(0).never_says("Warning"));
+    let apply = |objects: &[Value]| {
+        sandbox.deploy(objects, "--status-check=false").exits(0).never_says("Warning");
+    };
     let replicas = || sandbox.kubectl("get deployments -o jsonpath={.items[*].spec.replicas}");
     apply(&[
         web("dropped").with("/spec/replicas", 3),

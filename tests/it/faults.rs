@@ -126,7 +126,10 @@ fn a_token_that_expires_midway_is_renewed_from_its_plugin_or_file() {
         let deploy = sandbox.start_deploy(&[deployment(name, gated())], "-v").until_it_says("readiness probe says");
         sandbox.write("token", "second-token\n");
         proxy.inject(|request| if request.token == "second-token" { Fault::None } else { Fault::Status(401) });
+        let renewed = || proxy.count(|request| request.token == "second-token");
+        let before = renewed();
         let deploy = deploy.until_it_says("401 Unauthorized");
+        wait_until("the new token is used", || renewed() > before);
         sandbox.open_gate(&format!("deploy/{name}"));
         deploy.finish().exits(0).never_says("-token");
     }

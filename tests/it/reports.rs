@@ -55,7 +55,8 @@ fn json_is_printed_for_bad_flags_and_bad_files_too() {
 #[test]
 fn junit_has_a_case_for_each_checked_object_and_stays_well_formed() {
     let folder = Folder::new();
-    let objects = [crash_saying(HOSTILE), dump("no-probe"), vec![config_map("settings")]].concat();
+    let idle = idle_deployment("idle");
+    let objects = [crash_saying(HOSTILE), vec![idle, config_map("settings")]].concat();
     folder.pipe(list(&objects), "explain -f - --junit out/report.xml").exits(1);
     let xml = folder.read("out/report.xml");
     let document = roxmltree::Document::parse(&xml).unwrap();

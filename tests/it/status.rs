@@ -160,11 +160,12 @@ fn records_are_pruned_by_age_and_by_number() {
     };
     let mut records: Vec<_> = (1..=200).map(|age| record(&format!("recent-{age}"), age)).collect();
     records.push(record("stale", 8 * 24 * 60));
-    sandbox.deploy(&records, "").exits(0);
+    sandbox.manifests("records.yaml", &records);
+    sandbox.kubectl("create -f records.yaml");
     sandbox.deploy(&[config_map("settings")], "").exits(0);
     let left = sandbox.kubectl("get configmaps -l rollcheck.dev/record -o name");
     assert_eq!(left.lines().count(), 200);
-    assert!(left.contains("recent-198") && !left.contains("recent-199") && !left.contains("stale"), "{left}");
+    assert!(left.contains("recent-199") && !left.contains("recent-200") && !left.contains("stale"), "{left}");
 }
 
 #[test]

@@ -143,8 +143,8 @@ pub fn preparation(id: &ObjectId, manifest: &Value, live: &Value, autoscaled: bo
     (!steps.is_empty()).then(|| [guard].into_iter().chain(steps).collect())
 }
 
-/// Makes kubectl's fields rollcheck's, so that leaving one out removes it, and lets go of an autoscaled
-/// replica count, so that leaving it out does not reset it. Nothing if the entries are right as they are.
+/// Makes the fields that kubectl or an earlier `preparation` set part of rollcheck's apply, so that leaving one
+/// out removes it, and lets go of an autoscaled replica count, so that leaving it out does not reset it. Nothing if the entries are right as they are.
 fn take_over(id: &ObjectId, live: &Value, autoscaled: bool) -> Option<Vec<Value>> {
     let entries = fields::entries(live);
     let inherited = |entry: &Value| {
@@ -153,8 +153,12 @@ fn take_over(id: &ObjectId, live: &Value, autoscaled: bool) -> Option<Vec<Value>
             entry["fieldsV1"]["f:metadata"]["f:annotations"].get(format!("f:{LAST_APPLIED}")).is_some();
         let client_side = entry["manager"] == "kubectl-client-side-apply"
             || entry["manager"] == "kubectl-create" && keeps_last_applied;
+        let prepared = entry["manager"] == MANAGER && entry["operation"] == "Update";
         // A Job's or a Pod's spec cannot change, so Skaffold's labels in it have to stay where they are.
-        (applied_by_kubectl || client_side) && entry["subresource"].is_null() && !id.is("Job") && !id.is("Pod")
+        (applied_by_kubectl || client_side || prepared)
+            && entry["subresource"].is_null()
+            && !id.is("Job")
+            && !id.is("Pod")
     };
     let owns_replicas = fields::ours(live).is_some_and(|set| set["f:spec"].get("f:replicas").is_some());
     if !(entries.iter().any(inherited) || autoscaled && owns_replicas) {

@@ -39,7 +39,8 @@ pub fn judge(scene: &mut Scene, set: &StatefulSet) -> Readiness {
     } else if spared > 0 {
         scene.note(format!("{spared} of its {desired} pods are below its partition and stay on their old revision"));
     }
-    let in_motion = tally.starting > 0 || world.pods_of(meta).any(|pod| pod.metadata.deletion_timestamp.is_some());
+    let being_replaced = |pod: &Pod| pods::is_leaving(pod) && position(pod).is_some_and(|at| at < desired);
+    let in_motion = tally.starting > 0 || world.pods_of(meta).any(being_replaced);
     if !on_delete && tally.active < wanted && !in_motion && spec.pod_management_policy.as_deref() != Some("Parallel") {
         report_blocker(scene, old.iter().copied().filter(|pod| !pods::is_ready(pod)).min_by_key(|pod| position(pod)));
     }

@@ -92,7 +92,7 @@ fn a_later_look_believes_the_crashes_of_its_run_and_not_those_from_before_it() {
 
 #[test]
 fn a_chain_comes_up_link_by_link() {
-    let ending = sequence("chain").play();
+    let ending = lasting("chain").play();
     ending
         .is(STABLE)
         .said("deployment/api: waiting for deployment/db")
@@ -164,7 +164,7 @@ fn what_is_final_fails_at_once_and_only_what_cannot_recover_ends_a_tolerant_run(
         ("image-not-found", ImageNotFound, "localhost:5000/web:v9: not found", PENDING),
         ("progress-deadline", ProgressDeadlineExceeded, "progress deadline of 6s", PENDING),
         ("paused", Paused, "is paused", PENDING),
-        ("image-invalid", InvalidImageName, "invalid reference format", FAILED),
+        ("image-invalid", InvalidImageName, "must be lowercase", FAILED),
         ("job-gives-up", JobFailed, "BackoffLimitExceeded", FAILED),
     ] {
         sequence(name).play().is(FAILED).because(code, words);
