@@ -1,0 +1,124 @@
+//! Runs the tools, and tabulates their time, memory and requests.
+
+use std::{
+    fs::File,
+    io::{BufRead, BufReader, Seek, SeekFrom},
+    time::Instant,
+};
+
+use serde_json::Value;
+use tokio::process::Command;
+
+use crate::{
+    api::{Api, SCENERY},
+    objects,
+};
+
+#[derive(Clone, Copy)]
+pub struct Sample {
+    pub began: Instant,
+    pub ended: Instant,
+    pub peak_megabytes: Option<f64>,
+    pub requests: usize,
+}
+
+impl Sample {
+    /// `work` gives its peak memory, if it has one of its own.
+    pub async fn of(work: impl Future<Output = Option<f64>>) -> Self {
+        let mut audit_log = File::open(std::env::var("AUDIT_LOG").expect("run scripts/bench")).unwrap();
+        audit_log.seek(SeekFrom::End(0)).unwrap();
+        let began = Instant::now();
+        let peak_megabytes = work.await;
+        let ended = Instant::now();
+        let requests = BufReader::new(audit_log).lines().map_while(Result::ok).filter(|line| !line.contains(SCENERY));
+        Self { began, ended, peak_megabytes, requests: requests.count() }
+    }
+}
+
+pub async fn rollcheck(api: &Api, objects: &[Value]) -> Sample {
+    write_manifests(api, objects);
+    Sample::of(async { Some(run(api, env!("CARGO_BIN_EXE_rollcheck"), "deploy -f all.yaml").await) }).await
+}
+
+/// `apply`, then `rollout status` for each Deployment.
+pub async fn kubectl(api: &Api, objects: &[Value]) -> Sample {
+    write_manifests(api, &objects::relabelled(objects));
+    let work = async {
+        let mut peak = run(api, "kubectl", "apply -f all.yaml").await;
+        for deployment in objects.iter().filter(|object| object["kind"] == "Deployment") {
+            let name = deployment["metadata"]["name"].as_str().unwrap();
+            peak = peak.max(run(api, "kubectl", &format!("rollout status deployment/{name}")).await);
+        }
+        Some(peak)
+    };
+    Sample::of(work).await
+}
+
+fn write_manifests(api: &Api, objects: &[Value]) {
+    let documents = objects.iter().map(|object| format!("---\n{}", serde_saphyr::to_string(object).unwrap()));
+    std::fs::write(api.home.path().join("all.yaml"), documents.collect::<String>()).unwrap();
+}
+
+/// Returns the program's peak resident memory in megabytes.
+async fn run(api: &Api, program: &str, args: &str) -> f64 {
+    let mut command = Command::new("/usr/bin/time");
+    command.args(["-f", "%M", program]).args(args.split(' ')).args(["-n", &api.namespace]);
+    command.current_dir(&api.home).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+    let output = command.env("HOME", api.home.path()).env("KUBECONFIG", api.kubeconfig()).output().await.unwrap();
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{program} {args}: {}{errors}", String::from_utf8_lossy(&output.stdout));
+    errors.lines().last().unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+}
+
+struct Row {
+    work: String,
+    tool: &'static str,
+    samples: Vec<Sample>,
+}
+
+impl Row {
+    /// The least, the median and the greatest.
+    fn spread(&self, value: impl Fn(&Sample) -> Option<f64>) -> Option<[f64; 3]> {
+        let mut values: Vec<_> = self.samples.iter().map(value).collect::<Option<_>>()?;
+        values.sort_by(f64::total_cmp);
+        Some([0, values.len() / 2, values.len() - 1].map(|index| values[index]))
+    }
+
+    fn seconds(&self) -> [f64; 3] {
+        self.spread(|sample| Some((sample.ended - sample.began).as_secs_f64())).unwrap()
+    }
+}
+
+#[derive(Default)]
+pub struct Table(Vec<Row>);
+
+impl Table {
+    pub fn add(&mut self, work: &str, tool: &'static str, sample: Sample) {
+        match self.0.iter_mut().find(|row| (&*row.work, row.tool) == (work, tool)) {
+            Some(row) => row.samples.push(sample),
+            None => self.0.push(Row { work: work.into(), tool, samples: vec![sample] }),
+        }
+    }
+
+    pub fn print_heading() {
+        println!("| Work | Tool | Runs | Median | Range | Ratio | Peak memory | Requests |\n{}|", "| --- ".repeat(8));
+    }
+
+    /// Each ratio is to the first tool that did the same work.
+    pub fn print(mut self) {
+        self.0.sort_by(|a, b| a.work.cmp(&b.work));
+        for rows in self.0.chunk_by(|a, b| a.work == b.work) {
+            for row @ Row { work, tool, samples } in rows {
+                let ([least, median, most], [_, base, _]) = (row.seconds(), rows[0].seconds());
+                let ratio = if *tool == rows[0].tool { String::new() } else { format!("{:.2}", median / base) };
+                let memory = row.spread(|sample| sample.peak_megabytes).map(|[.., peak]| format!("{peak:.0} MB"));
+                let [_, requests, _] = row.spread(|sample| Some(sample.requests as f64)).unwrap();
+                println!(
+                    "| {work} | {tool} | {} | {median:.3} s | {least:.3}–{most:.3} s | {ratio} | {} | {requests} |",
+                    samples.len(),
+                    memory.unwrap_or_default()
+                );
+            }
+        }
+    }
+}
