@@ -16,7 +16,8 @@ pub fn parse(text: &str) -> Result<Duration, String> {
 pub fn show(duration: Duration) -> String {
     match duration.as_secs() {
         seconds @ 0..10 if duration.subsec_nanos() == 0 => format!("{seconds}s"),
-        0..10 => format!("{:.1}s", duration.as_secs_f64()),
+        0 => format!("{:.2}s", duration.as_secs_f64()),
+        1..10 => format!("{:.1}s", duration.as_secs_f64()),
         seconds @ 10..60 => format!("{seconds}s"),
         seconds if seconds % 60 == 0 => format!("{}m", seconds / 60),
         seconds => format!("{}m{:02}s", seconds / 60, seconds % 60),
@@ -43,7 +44,7 @@ mod tests {
 
     #[test]
     fn precision_falls_as_the_duration_grows() {
-        let shown = [4200, 5000, 47_100, 120_000, 185_000].map(|ms| show(Duration::from_millis(ms)));
-        assert_eq!(shown, ["4.2s", "5s", "47s", "2m", "3m05s"]);
+        let shown = [42, 4200, 5000, 47_100, 120_000, 185_000].map(|ms| show(Duration::from_millis(ms)));
+        assert_eq!(shown, ["0.04s", "4.2s", "5s", "47s", "2m", "3m05s"]);
     }
 }

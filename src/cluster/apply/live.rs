@@ -144,7 +144,8 @@ pub fn preparation(id: &ObjectId, manifest: &Value, live: &Value, autoscaled: bo
 }
 
 /// Makes the fields that kubectl or an earlier `preparation` set part of rollcheck's apply, so that leaving one
-/// out removes it, and lets go of an autoscaled replica count, so that leaving it out does not reset it. Nothing if the entries are right as they are.
+/// out removes it, and lets go of an autoscaled replica count, so that leaving it out does not reset it.
+/// Nothing if the entries are right as they are.
 fn take_over(id: &ObjectId, live: &Value, autoscaled: bool) -> Option<Vec<Value>> {
     let entries = fields::entries(live);
     let inherited = |entry: &Value| {

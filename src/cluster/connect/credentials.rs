@@ -55,7 +55,7 @@ impl Session {
     }
 
     fn connect(config: Config) -> Result<Self, Error> {
-        let client = Client::try_from(config.clone()).map_err(|error| match error {
+        let client = super::transport::client(&config).map_err(|error| match error {
             kube::Error::ProxyProtocolUnsupported { .. } => {
                 Error::Setup("the proxy must be http, https or socks5".into())
             }

@@ -1,6 +1,7 @@
 //! Chooses the cluster and the credentials as kubectl would.
 
 mod credentials;
+mod transport;
 
 use std::path::{Path, PathBuf};
 
