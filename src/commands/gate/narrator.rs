@@ -128,7 +128,10 @@ impl Told {
                 lines.push(with_hold(&problem.message, tracker));
             }
         }
+        // Without a probe, a container that keeps crashing is ready for a moment each time.
+        let crashing = tracker.problems().iter().any(|problem| problem.exit_code.is_some());
         if let Some((ready, desired)) = tracker.replicas().filter(|(ready, desired)| (1..*desired).contains(ready))
+            && !crashing
             && self.topics.insert(Topic::Progress(ready * 10 / desired))
         {
             lines.push(format!(
