@@ -27,6 +27,8 @@ struct Standing {
     owed: bool,
     /// It is down, with no more reason to recover than it had at its last attempt.
     broken: bool,
+    /// It is down, whether or not it has reason to recover.
+    down: bool,
 }
 
 pub struct Ruling {
@@ -55,7 +57,9 @@ pub fn rule(trackers: &[Tracker], started: Timestamp, now: Timestamp) -> (Vec<Ru
         let hopeless = tracker.problems().first().is_some_and(|problem| problem.class >= Class::Final);
         now < hold_ends && matches!(tracker.readiness, Readiness::Pending(_)) && !hopeless && !standing.broken
     };
-    let holder = (0..trackers.len()).find(holds);
+    // What is only slow is a likelier dependency than what is itself down, so it is the one to name.
+    let holder = (0..trackers.len()).filter(holds).min_by_key(|&index| standings[index].down);
+    let is_held = |standing: &Standing, holder: usize| standing.broken || standing.down && !standings[holder].down;
 
     let rulings = trackers.iter().zip(&standings).enumerate().map(|(index, (tracker, standing))| {
         let worst = tracker.problems().first();
@@ -70,7 +74,7 @@ pub fn rule(trackers: &[Tracker], started: Timestamp, now: Timestamp) -> (Vec<Ru
             (_, Some((_, Class::Crash { exhausted: true, .. }))) if tracker.policy.max_restarts == 0 => {
                 (State::Failed, None)
             }
-            _ => match (holder.filter(|_| standing.broken), other_ready(index)) {
+            _ => match (holder.filter(|&holder| is_held(standing, holder)), other_ready(index)) {
                 (Some(holder), _) => {
                     wake_at = earliest(wake_at, Some(hold_ends));
                     (State::Pending, Some(format!("waiting for {} before judging it", trackers[holder].id)))
@@ -101,6 +105,7 @@ fn standing(
                 standing.due |= exhausted && !owed;
                 standing.owed |= exhausted && owed;
                 standing.broken |= (exhausted || down) && !owed;
+                standing.down |= exhausted || down;
             }
             // What became ready may have supplied the missing Secret, so the period starts again.
             Class::Grace { since } => {
@@ -108,6 +113,7 @@ fn standing(
                 let owed = now < ends && other_ready.is_some_and(|ready| ready > since);
                 standing.due |= now >= ends;
                 standing.broken |= !owed;
+                standing.down = true;
                 *wake_at = earliest(*wake_at, Some(ends).filter(|ends| *ends > now));
             }
             Class::Waiting | Class::Final | Class::Fatal => {}

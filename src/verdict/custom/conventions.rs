@@ -232,7 +232,7 @@ impl Evidence {
 /// Whether a condition is false only because the feature that it describes is not in use.
 fn is_switched_off(condition: Condition) -> bool {
     let reason = split(condition.reason());
-    has(&reason, &["disabled", "skipped", "no"]) && !has(&reason, &["ready", "available", "healthy"])
+    has(&reason, &["disabled", "skipped", "no"]) && !has(&reason, GOOD)
         || has(&reason, &["not"]) && has(&reason, &["required", "needed", "enabled", "applicable", "requested"])
 }
 
@@ -252,7 +252,7 @@ fn short_count(fields: &Map<String, Value>, path: &str, in_spec: Option<i64>) ->
 }
 
 fn is_bad(name: &[String]) -> bool {
-    let negated = has(name, &["not", "non", "no", "out"]);
+    let negated = has(name, &["not", "non", "no", "out", "partially"]);
     if negated {
         !has(name, BAD) && (has(name, GOOD) || has(name, &["sync", "found", "running"]))
     } else {

@@ -44,7 +44,7 @@ const RULES: &[Rule] = &[
         ..FLUX
     },
     Rule { kinds: &["GatewayClass"], conditions: &["Accepted"], ..GATEWAY },
-    Rule { kinds: &["Gateway"], conditions: &["Accepted", "Programmed"], ..GATEWAY },
+    Rule { kinds: &["Gateway"], conditions: &["Accepted", "Programmed"], special: listeners, ..GATEWAY },
     Rule { kinds: &["HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute", "UDPRoute"], special: route, ..GATEWAY },
 ];
 
@@ -99,8 +99,16 @@ fn kserve(object: &Value) -> Option<Reading> {
 fn argo_rollout(object: &Value) -> Option<Reading> {
     let phase = text(object, "/status/phase");
     let said = words(Some(&format!("its phase is {phase}")), object["status"]["message"].as_str());
+    // With a workloadRef the template is in another object, whose changes have a generation of their own.
+    let referenced = &object["metadata"]["annotations"]["rollout.argoproj.io/workload-generation"];
     Some(match phase {
+        _ if object["spec"]["workloadRef"].is_object()
+            && *referenced != object["status"]["workloadObservedGeneration"] =>
+        {
+            Reading::Waiting("waiting for its controller to see the referenced workload's change".into())
+        }
         "Healthy" => Reading::Ready,
+        "" if object["status"]["abort"] == true => Reading::Failed("was aborted".into()),
         "Degraded" => Reading::Failed(said),
         "Paused" => Reading::Waiting(format!("{said}; it goes on when the pause ends or it is promoted")),
         // Releases before 1.0 have no phase.
@@ -142,11 +150,24 @@ fn is_gateway_error(reason: &str) -> bool {
         && !reason.contains("Progress")
 }
 
+/// A Gateway is programmed even if some listeners are not. One may only be waiting for its certificate to be issued.
+fn listeners(object: &Value) -> Option<Reading> {
+    current(object, "Programmed", "True")?;
+    items(object, "/status/listeners").iter().find_map(|listener| {
+        let unmet = conditions(listener).find(|found| is_telling(found) && !found.is("True"))?;
+        Some(Reading::Waiting(format!("for listener {}, {unmet}", text(listener, "/name"))))
+    })
+}
+
+fn is_telling(condition: &Condition) -> bool {
+    matches!(condition.kind(), "Accepted" | "ResolvedRefs" | "Programmed")
+}
+
 /// A route has a set of conditions for each of its parents.
 fn route(object: &Value) -> Option<Reading> {
     let parents = items(object, "/status/parents");
     let all = || parents.iter().flat_map(conditions);
-    let telling = all().filter(|found| matches!(found.kind(), "Accepted" | "ResolvedRefs" | "Programmed"));
+    let telling = all().filter(is_telling);
     let accepted = all().filter(|found| found.kind() == "Accepted").count();
     let unanswered = accepted < items(object, "/spec/parentRefs").len().max(1);
     let problem = { telling }.find_map(|found| unmet(object, found, is_gateway_error));

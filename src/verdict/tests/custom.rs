@@ -54,6 +54,7 @@ const FAILS_AFTER_GRACE: [State; 2] = [Pending, Failed];
 #[test]
 fn known_kinds_follow_their_rules() {
     let route = |text| json!({"parents": [conditions(text)]});
+    let listener = |text| json!({"conditions": conditions("Accepted=True Programmed=True")["conditions"], "listeners": [conditions(text)]});
     let loading = |phase| json!({"conditions": [{"type": "Ready", "status": "True"}], "modelStatus": {"transitionStatus": phase}});
     let revisions = json!({"conditions": [{"type": "Ready", "status": "True"}], "latestCreatedRevisionName": "a-2", "latestReadyRevisionName": "a-1"});
     check(&[
@@ -68,6 +69,7 @@ fn known_kinds_follow_their_rules() {
         ("Rollout.argoproj.io", json!({"phase": "Degraded", "observedGeneration": "1"}), WAITS),
         ("Rollout.argoproj.io", json!({"phase": "Degraded", "observedGeneration": "2"}), FAILS),
         ("Rollout.argoproj.io", json!({"phase": "Paused"}), WAITS),
+        ("Rollout.argoproj.io", json!({"abort": true}), FAILS),
         ("Certificate.cert-manager.io", Value::Null, WAITS),
         ("Certificate.cert-manager.io", conditions("Ready=False:DoesNotExist Issuing=True"), WAITS),
         ("Certificate.cert-manager.io", conditions("Ready=False:DoesNotExist Issuing=False:Failed"), FAILS),
@@ -78,6 +80,8 @@ fn known_kinds_follow_their_rules() {
         ("HelmRelease.helm.toolkit.fluxcd.io", conditions("Ready=False:InstallFailed"), FAILS_AFTER_GRACE),
         ("Gateway.gateway.networking.k8s.io", conditions("Accepted=True Programmed=False:AddressNotAssigned"), WAITS),
         ("Gateway.gateway.networking.k8s.io", conditions("Accepted=True Programmed=True"), READY),
+        ("Gateway.gateway.networking.k8s.io", listener("Accepted=True Conflicted=False"), READY),
+        ("Gateway.gateway.networking.k8s.io", listener("ResolvedRefs=False:InvalidCertificateRef"), WAITS),
         ("HTTPRoute.gateway.networking.k8s.io", json!({"parents": []}), WAITS),
         ("HTTPRoute.gateway.networking.k8s.io", route("Accepted=True ResolvedRefs=True"), READY),
         (
@@ -99,6 +103,8 @@ fn a_guess_can_wait_and_only_stalled_can_fail() {
         gizmo(conditions("Available=True MonitoringReady=False:Disabled ContinuousArchiving=True"), READY),
         gizmo(json!({"phase": "Running", "lastPhase": "Failed", "replicas": 2, "readyReplicas": 2}), READY),
         gizmo(conditions("Ready=False:Error"), WAITS),
+        gizmo(conditions("PartiallyReady=True"), WAITS),
+        gizmo(conditions("Synced=True Accepted=False:NoValidKey"), WAITS),
         gizmo(conditions("Ready=True Degraded=True"), WAITS),
         gizmo(conditions("Ready=True Reconciling=True"), WAITS),
         gizmo(conditions("ClusterAvailable=Unknown"), WAITS),
@@ -152,5 +158,16 @@ fn only_the_latest_knative_revisions_pods_are_diagnosed() {
             watching(&resource("Service.serving.knative.dev", json!({"latestCreatedRevisionName": "a-2"})), false);
         run.observe_related(Related::Pod, &pod.to_string()).unwrap();
         assert_eq!(states(run), expected);
+    }
+}
+
+#[test]
+fn an_argo_rollout_must_have_seen_the_workload_that_it_refers_to() {
+    for (observed, expected) in [("3", READY), ("2", WAITS)] {
+        let mut object =
+            resource("Rollout.argoproj.io", json!({"phase": "Healthy", "workloadObservedGeneration": observed}));
+        object["metadata"]["annotations"]["rollout.argoproj.io/workload-generation"] = "3".into();
+        object["spec"]["workloadRef"]["name"] = "a".into();
+        assert_eq!(states(watching(&object, false)), expected);
     }
 }
