@@ -43,7 +43,8 @@ fn descend<'a>(
     }
 }
 
-fn follow<'a>(value: &'a Value, step: &str) -> Option<&'a Value> {
+/// The value one step of a field set further down.
+pub fn follow<'a>(value: &'a Value, step: &str) -> Option<&'a Value> {
     match step.split_once(':')? {
         ("f", name) => value.get(name),
         ("k", key) => {

@@ -91,6 +91,15 @@ impl fmt::Display for ObjectId {
     }
 }
 
+/// What applying did to an object.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Action {
+    Created,
+    Configured,
+    Unchanged,
+}
+
 pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }

@@ -2,7 +2,10 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use clap::{ArgAction, Args, ColorChoice, Parser, Subcommand, ValueHint, builder::BoolishValueParser};
+use clap::{
+    ArgAction, Args, ColorChoice, Parser, Subcommand, ValueHint,
+    builder::{BoolishValueParser, ValueParser},
+};
 
 use crate::{
     duration,
@@ -175,12 +178,13 @@ pub struct Connection {
 
 /// `--flag`, `--flag=true` or `--flag=false`.
 fn switch(arg: clap::Arg) -> clap::Arg {
+    let parser = if arg.get_id() == "dry_run" { ValueParser::new(dry_run) } else { BoolishValueParser::new().into() };
     arg.action(ArgAction::Set)
         .value_name("BOOL")
         .num_args(0..=1)
         .require_equals(true)
         .default_missing_value("true")
-        .value_parser(BoolishValueParser::new())
+        .value_parser(parser)
         .hide_possible_values(true)
 }
 
@@ -260,6 +264,15 @@ pub struct Output {
     /// auto uses colour in a terminal, unless NO_COLOR is set
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     pub color: ColorChoice,
+}
+
+/// kubectl's values are taken too.
+fn dry_run(text: &str) -> Result<bool, &'static str> {
+    match &*text.to_lowercase() {
+        "true" | "yes" | "1" | "server" => Ok(true),
+        "false" | "no" | "0" | "none" => Ok(false),
+        _ => Err("must be true, false or server; `rollcheck render` checks manifests without a cluster"),
+    }
 }
 
 fn deadline(text: &str) -> Result<Duration, String> {

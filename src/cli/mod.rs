@@ -89,15 +89,16 @@ fn exit_code(verdict: Verdict) -> u8 {
     }
 }
 
-/// Prints help or a usage error. `-o json` still gets its document, though the flags could not be parsed.
+/// Prints help or a usage error. `-o json` and GitHub still get their report, though the flags could not be parsed.
 fn usage(error: &clap::Error) -> ExitCode {
     let words: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().replace('=', " ")).collect();
     let line = format!("{} ", words.join(" "));
     let wants_json = [" -o json ", " -ojson ", " --output json "].iter().any(|flag| line.contains(flag))
         || std::env::var_os("ROLLCHECK_OUTPUT").is_some_and(|format| format == "json");
-    if wants_json && error.use_stderr() {
+    if (wants_json || report::on_github()) && error.use_stderr() {
+        let format = if wants_json { Format::Json } else { Format::Text };
         let message = error.to_string().trim_start_matches("error: ").trim_end().to_owned();
-        return execute(report::Options { format: Format::Json, ..Default::default() }, async |_| {
+        return execute(report::Options { format, annotate: true, ..Default::default() }, async |_| {
             Err(Stop::bad_input(message))
         });
     }

@@ -150,6 +150,7 @@ pub fn status(args: args::Status, matches: &ArgMatches) -> Result<Status, String
     if let Some(flag) = stray.filter(|_| !matches!(selection, Selection::Manifests)) {
         return Err(format!("--{} has an effect only together with -f or -k", flag.replace('_', "-")));
     }
-    let input = input(args.sources, args.connection.place, args.connection.impersonate, "deploy", matches);
+    let mut input = input(args.sources, args.connection.place, args.connection.impersonate, "deploy", matches);
+    input.sources.already_applied = true;
     Ok(Status { selection, input, patience: patience(args.waiting) })
 }

@@ -18,7 +18,7 @@ use tokio::{
 
 use super::{
     Error, Target,
-    connect::Session,
+    connect::Login,
     error::Status,
     retry::{self, Circumstances},
 };
@@ -106,7 +106,7 @@ pub struct Cluster {
     pub target: Target,
     pub deadline: Instant,
     notify: Box<dyn Fn(Notice) + Send + Sync>,
-    session: tokio::sync::Mutex<Arc<Session>>,
+    login: tokio::sync::Mutex<Arc<Login>>,
     slots: Semaphore,
     opened: Instant,
     health: Mutex<Health>,
@@ -119,12 +119,12 @@ impl Cluster {
         deadline: Instant,
         notify: impl Fn(Notice) + Send + Sync + 'static,
     ) -> Result<Arc<Self>, Error> {
-        let session = open_session(&target, deadline, &notify).await?;
+        let login = open_login(&target, deadline, &notify).await?;
         Ok(Arc::new(Self {
             target,
             deadline,
             notify: Box::new(notify),
-            session: Arc::new(session).into(),
+            login: Arc::new(login).into(),
             slots: Semaphore::new(CONCURRENCY),
             opened: Instant::now(),
             health: Mutex::default(),
@@ -181,11 +181,11 @@ impl Cluster {
             if let Some(until) = paused_until.filter(|until| *until > Instant::now()) {
                 sleep_until(until.min(self.deadline)).await;
             }
-            let session = self.session.lock().await.clone();
+            let login = self.login.lock().await.clone();
             let give_up = request.patience.map(|patience| began + patience);
             let limit = self.time_limit(request, timeouts).min(give_up.unwrap_or(self.deadline + OVERTIME));
             let attempt = async {
-                let (date, body) = self.attempt(&session, request).await?;
+                let (date, body) = self.attempt(&login, request).await?;
                 read(date, body).await
             };
             let result = timeout_at(limit, attempt).await;
@@ -208,7 +208,7 @@ impl Cluster {
             }
             sleep_until(resume).await;
             if timed_out || error.code() == Some(401) {
-                self.replace_session(&session, !timed_out).await?;
+                self.replace_login(&login, !timed_out).await?;
             }
             (failures, timeouts) = (failures + 1, timeouts + u32::from(timed_out));
         }
@@ -230,7 +230,7 @@ impl Cluster {
             failures,
             since_outage: health.outage.map(|outage| outage.elapsed()),
             was_accepted: health.accepted,
-            renewable: Session::is_renewable(&self.target.config),
+            renewable: Login::is_renewable(&self.target.config),
         };
         let resume = Instant::now() + retry::pause(error, circumstances)?;
         (health.answered || resume < self.opened + FIRST_CONTACT).then_some(resume)
@@ -247,12 +247,12 @@ impl Cluster {
         }
     }
 
-    /// One request replaces the session, and the others that failed on it share the result.
-    async fn replace_session(&self, failed: &Arc<Session>, new_credentials: bool) -> Result<(), Error> {
-        let mut current = self.session.lock().await;
+    /// One request replaces the login, and the others that failed on it share the result.
+    async fn replace_login(&self, failed: &Arc<Login>, new_credentials: bool) -> Result<(), Error> {
+        let mut current = self.login.lock().await;
         if Arc::ptr_eq(&current, failed) {
             let renewed = if new_credentials {
-                open_session(&self.target, self.deadline, &self.notify).await
+                open_login(&self.target, self.deadline, &self.notify).await
             } else {
                 failed.reconnect()
             };
@@ -271,7 +271,7 @@ impl Cluster {
         }
     }
 
-    async fn attempt(&self, session: &Session, request: &Request) -> Result<(Timestamp, Body), Error> {
+    async fn attempt(&self, login: &Login, request: &Request) -> Result<(Timestamp, Body), Error> {
         let mut builder = http::Request::builder()
             .method(&request.method)
             .uri(&request.path)
@@ -284,7 +284,7 @@ impl Cluster {
         let http_request =
             builder.body(body).map_err(|error| Error::Setup(format!("cannot form a request: {error}")))?;
         let sent = Instant::now();
-        let response = session.client.send(http_request).await.map_err(|error| match error {
+        let response = login.client.send(http_request).await.map_err(|error| match error {
             kube::Error::Auth(_) => Error::Setup("the kubeconfig's auth-provider failed; log in again".into()),
             error => Error::transport(&error),
         })?;
@@ -298,8 +298,11 @@ impl Cluster {
         let body = body.collect_bytes().await.map_err(|error| Error::transport(&error))?;
         // What is not a Status comes from a proxy, and may be a whole web page.
         let mut status: Status = serde_json::from_slice(&body).unwrap_or_default();
+        // A gateway with nothing behind it is no sign that the cluster is there.
+        self.health().answered |= !status.message.is_empty() || head.status.is_client_error();
         if status.message.is_empty() {
-            status.message = head.status.canonical_reason().unwrap_or("unknown error").into();
+            let reason = head.status.canonical_reason().unwrap_or("an unknown error");
+            status.message = format!("{} answered {reason}", self.target.describe());
         }
         status.code = head.status.as_u16();
         let seconds =
@@ -319,7 +322,7 @@ impl Cluster {
         let parser = jiff::fmt::rfc2822::DateTimeParser::new();
         let date = headers.get(header::DATE).and_then(|value| parser.parse_timestamp(value.as_bytes()).ok());
         let mut health = self.health();
-        health.answered = true;
+        health.answered |= success;
         if let Some(date) =
             date.filter(|date| health.clock.is_none_or(|(time, at)| success && *date > time + at.elapsed()))
         {
@@ -343,15 +346,11 @@ impl Cluster {
     }
 }
 
-async fn open_session(
-    target: &Target,
-    deadline: Instant,
-    notify: &(impl Fn(Notice) + ?Sized),
-) -> Result<Session, Error> {
+async fn open_login(target: &Target, deadline: Instant, notify: &(impl Fn(Notice) + ?Sized)) -> Result<Login, Error> {
     let plugin = target.config.auth_info.exec.as_ref().and_then(|plugin| plugin.command.as_deref()).unwrap_or_default();
-    let mut opening = std::pin::pin!(Session::open(&target.config));
-    let session = match timeout_at(deadline.min(Instant::now() + Duration::from_secs(5)), &mut opening).await {
-        Ok(session) => session?,
+    let mut opening = std::pin::pin!(Login::open(&target.config));
+    let login = match timeout_at(deadline.min(Instant::now() + Duration::from_secs(5)), &mut opening).await {
+        Ok(login) => login?,
         Err(_) => {
             notify(Notice::Progress(format!("Waiting for the credential plugin {plugin}...")));
             let hung = |_| {
@@ -363,6 +362,6 @@ async fn open_session(
             timeout_at(deadline, opening).await.map_err(hung)??
         }
     };
-    session.token().into_iter().for_each(|token| notify(Notice::Secret(token.into())));
-    Ok(session)
+    login.token().into_iter().for_each(|token| notify(Notice::Secret(token.into())));
+    Ok(login)
 }

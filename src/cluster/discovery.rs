@@ -124,9 +124,18 @@ impl Cluster {
 
     async fn ask_for_kinds(&self, api_version: &str, optional: bool) -> Result<Vec<Arc<Resource>>, Error> {
         let request = Request::get(root(api_version));
+        let not_a_cluster = || {
+            Error::Setup(format!(
+                "{} does not answer as a Kubernetes API server does; check its address",
+                self.target.describe()
+            ))
+        };
         let list: APIResourceList =
             match self.send(if optional { request.optional(SIDE_GROUP_PATIENCE) } else { request }).await {
-                Ok(reply) => reply.json()?,
+                Ok(reply) => reply.json().map_err(|_| not_a_cluster())?,
+                Err(error) if error.code() == Some(404) && matches!(api_version, "v1" | "apps/v1" | "batch/v1") => {
+                    return Err(not_a_cluster());
+                }
                 // `apiVersion: apps` asks for a path that only an administrator may find missing.
                 Err(error)
                     if error.code() == Some(404)

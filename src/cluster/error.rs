@@ -11,7 +11,7 @@ pub enum Error {
     Refused(Box<Status>),
     #[error("{0}")]
     Transport(String),
-    /// A kubeconfig, credential or certificate that trying again will not mend.
+    /// Anything else that trying again will not mend, such as a bad kubeconfig or a damaged record.
     #[error("{0}")]
     Setup(String),
     #[error("the server's answer cannot be read: {0}")]
@@ -51,7 +51,7 @@ impl std::fmt::Display for Status {
                 let denial = self.message.split_once("is forbidden: ").map_or(&*self.message, |(_, denial)| denial);
                 write!(f, "a permission is missing: {denial}")
             }
-            429 | 500.. => write!(f, "{} (HTTP {})", self.message, self.code),
+            ..=399 | 429 | 500.. => write!(f, "{} (HTTP {})", self.message, self.code),
             _ => f.write_str(&self.message),
         }
     }

@@ -3,7 +3,7 @@
 //! docs/run-record.md describes the format. Every later release must be able to read it.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
     time::Duration,
 };
@@ -19,7 +19,7 @@ use crate::{
     fields::MANAGER,
     object::{ObjectId, text},
     run_id::RunId,
-    verdict::Applied,
+    verdict::{Applied, JobOutcome},
 };
 
 const VERSION: u32 = 1;
@@ -154,7 +154,7 @@ impl Record {
     }
 
     /// Changes the entries and saves them. If another deploy got there first, does the same to its version: there is no lock.
-    pub async fn update(&mut self, cluster: &Cluster, change: impl Fn(&mut Vec<Entry>)) -> Result<(), Error> {
+    async fn update(&mut self, cluster: &Cluster, change: impl Fn(&mut Vec<Entry>)) -> Result<(), Error> {
         loop {
             change(&mut self.entries);
             match self.save(cluster).await {
@@ -244,6 +244,22 @@ fn split(entries: &[Entry]) -> Vec<&[Entry]> {
 
 fn metadata_list(request: Request) -> Request {
     request.accept("application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json")
+}
+
+/// Adds how Jobs, named by their UIDs, have ended.
+pub async fn add_outcomes(
+    cluster: &Cluster,
+    namespace: &str,
+    run: &RunId,
+    outcomes: &HashMap<&String, JobOutcome>,
+) -> Result<(), Error> {
+    let mut record = Record::read(cluster, namespace, run).await?;
+    let add = |entries: &mut Vec<Entry>| {
+        for applied in entries.iter_mut().filter_map(|entry| entry.applied.as_mut()) {
+            applied.outcome = applied.uid.as_ref().and_then(|uid| outcomes.get(uid)).copied().or(applied.outcome);
+        }
+    };
+    if record.exists() { record.update(cluster, add).await } else { Ok(()) }
 }
 
 /// Deletes other runs' records that are too old or too many. A failure only leaves them for the next deploy.

@@ -172,5 +172,5 @@ async fn save(cluster: &Cluster, record: &mut Option<Record>, entries: &[Entry])
 }
 
 fn without_record(cluster: &Cluster, error: &cluster::Error) {
-    cluster.warn(format!("the run record cannot be kept, so `status --run-id` may not confirm this run: {error}"));
+    cluster.warn(format!("the run record cannot be kept, so `status --run-id` may not confirm this run (--namespace says where it goes): {error}"));
 }

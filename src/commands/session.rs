@@ -10,9 +10,9 @@ use tokio::time::{Instant, timeout};
 
 use super::{Stop, gate::Logs};
 use crate::{
-    cluster::{Cluster, Resource, apply::Action, record::Record},
+    cluster::{Cluster, Resource, record},
     manifests::Origin,
-    object::ObjectId,
+    object::{Action, ObjectId},
     report::{self, Activity, Console, Report},
     run_id::RunId,
     verdict::{Run, State, Tracker},
@@ -121,14 +121,7 @@ impl Session {
         let record_outcomes = async {
             let (namespace, run) =
                 self.recorded_in.as_ref().zip(self.run_id.as_ref()).filter(|_| !outcomes.is_empty())?;
-            let mut record = Record::read(&cluster, namespace, run).await.ok().filter(Record::exists)?;
-            let update = record.update(&cluster, |entries| {
-                for applied in entries.iter_mut().filter_map(|entry| entry.applied.as_mut()) {
-                    applied.outcome =
-                        applied.uid.as_ref().and_then(|uid| outcomes.get(uid)).copied().or(applied.outcome);
-                }
-            });
-            update.await.ok()
+            record::add_outcomes(&cluster, namespace, run, &outcomes).await.ok()
         };
         let _ = timeout(WRAP_UP, futures::future::join(self.logs.gather(&cluster, trackers), record_outcomes)).await;
     }

@@ -51,7 +51,10 @@ pub async fn run(session: &mut Session, Status { selection, input, patience }: S
         Selection::Run(run) => by_run(session, &cluster, &namespaces, &run).await?,
         Selection::Names(names) => by_name(session, &cluster, &namespaces.default, &names).await?,
         Selection::Labels(selector) => by_label(session, &cluster, &namespaces.default, &selector).await?,
-        Selection::Manifests => by_manifest(session, &cluster, &namespaces, manifests).await?,
+        // A Helm release may have objects outside the namespace that it was installed to.
+        Selection::Manifests => {
+            by_manifest(session, &cluster, &Namespaces { explicit: false, ..namespaces }, manifests).await?
+        }
     }
     session.adopt_common_namespace();
     gate::wait(session, &cluster, patience.fail_fast).await
@@ -66,11 +69,18 @@ async fn by_run(session: &mut Session, cluster: &Cluster, namespaces: &Namespace
     for namespace in places.into_iter().filter(|namespace| namespace.is_some() || !namespaces.explicit) {
         for label in [run_id::LABEL, run_id::SKAFFOLD_LABEL] {
             let found = match select::labelled(cluster, namespace, &format!("{label}={run}")).await {
-                Err(error) if namespace.is_none() && error.code() == Some(403) => break,
+                Err(error) if error.code() == Some(403) => match namespace {
+                    Some(namespace) => {
+                        return Err(Stop::cluster_error(format!(
+                            "cannot look for run {run} in namespace {namespace}, which --namespace sets: {error}"
+                        )));
+                    }
+                    None => break,
+                },
                 found => found?,
             };
             if !found.is_empty() {
-                cluster.warn(format!("run {run} has no record, so this goes by the label {label} and cannot tell whether an object is missing"));
+                cluster.warn(format!("no record of run {run} was found, so this goes by the label {label} and cannot tell whether an object is missing"));
                 return track(session, found.into_iter().map(|(resource, object)| (resource, None, object)));
             }
         }

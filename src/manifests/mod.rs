@@ -48,6 +48,8 @@ pub struct Sources {
     pub kubeconfig: Option<PathBuf>,
     /// An explicit `-n`.
     pub namespace: Option<String>,
+    /// The manifests only name objects that exist, so what they hold besides need not be valid.
+    pub already_applied: bool,
 }
 
 /// What a Skaffold config says about the run. Strings are never empty.
@@ -101,7 +103,7 @@ pub fn load(sources: &Sources) -> Result<Project, Vec<InputError>> {
     let Reader { manifests: objects, errors, mut warnings, .. } = reader;
     let (mut manifests, mut rejected) = (Vec::new(), Vec::new());
     for manifest in objects {
-        match validate::deployable(manifest) {
+        match validate::deployable(manifest, sources.already_applied) {
             Ok(manifest) => manifests.push(manifest),
             Err(faults) => rejected.extend(faults),
         }
@@ -127,6 +129,7 @@ pub fn load(sources: &Sources) -> Result<Project, Vec<InputError>> {
             manifest.object["metadata"]["labels"][key] = value.as_str().into();
         }
     }
+    warnings.extend(manifests.iter().filter(|_| !sources.already_applied).filter_map(helm::hook_warning));
     let (manifests, conflicts) = dedupe(manifests);
     rejected.extend(conflicts);
     Ok(Project { manifests, rejected, settings, warnings })

@@ -33,14 +33,17 @@ pub fn typed(manifest: &Manifest) -> Result<(), InputError> {
 }
 
 /// Also tidies labels and annotations into maps of strings, the way kubectl reads them.
-pub fn deployable(mut manifest: Manifest) -> Result<Manifest, Vec<InputError>> {
+pub fn deployable(mut manifest: Manifest, already_applied: bool) -> Result<Manifest, Vec<InputError>> {
     if let Some(fault) = other_tools_file(&manifest) {
         return Err(vec![manifest.origin.error(fault)]);
     }
     typed(&manifest).map_err(|error| vec![error])?;
     tidy(&mut manifest.object);
     let mut faults = Faults::default();
-    faults.object(&manifest);
+    faults.metadata(&manifest);
+    if !already_applied {
+        faults.content(&manifest);
+    }
     if faults.0.is_empty() {
         return Ok(manifest);
     }
@@ -141,7 +144,7 @@ impl Faults {
         }
     }
 
-    fn object(&mut self, manifest: &Manifest) {
+    fn metadata(&mut self, manifest: &Manifest) {
         let root = Field { value: &manifest.object, path: String::new() };
         let metadata = root.get("metadata");
         let name = &metadata.value["name"];
@@ -152,6 +155,10 @@ impl Faults {
             self.identifier(&metadata.get(field));
         }
         self.string_maps(&metadata, &["labels", "annotations"]);
+    }
+
+    fn content(&mut self, manifest: &Manifest) {
+        let root = Field { value: &manifest.object, path: String::new() };
         match (manifest.group(), manifest.kind()) {
             ("", "ConfigMap" | "Secret") => self.string_maps(&root, &["data", "stringData", "binaryData"]),
             ("", "Service") => {

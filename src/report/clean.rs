@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use serde_json::Value;
 
+use crate::object::{items, text};
+
 const HIDDEN: &str = "[redacted]";
 /// Hiding every `1` and `on` would make a report unreadable and protect nothing.
 const SHORTEST_SECRET: usize = 4;
@@ -32,10 +34,12 @@ impl Cleaner {
 
     /// Hides the values of the Secrets among these objects, but for any that the report must show as a name.
     pub fn hide_secrets_in<'a>(&mut self, objects: impl Iterator<Item = &'a Value> + Clone) {
-        let names =
-            objects.clone().flat_map(|object| ["name", "namespace"].map(|field| object["metadata"][field].as_str()));
-        let names: BTreeSet<_> = names.flatten().collect();
-        for secret in objects.filter(|object| object["kind"] == "Secret") {
+        let names = std::cell::LazyCell::new(|| objects.clone().flat_map(names_in).collect::<BTreeSet<_>>());
+        for secret in objects.clone().filter(|object| object["kind"] == "Secret") {
+            // `{key:value}`, with its space missing, is one key.
+            let keys =
+                ["data", "stringData"].iter().filter_map(|field| secret[field].as_object()).flat_map(|map| map.keys());
+            keys.filter(|key| key.contains([':', '='])).for_each(|key| self.hide(key));
             let values = |field: &str| {
                 secret[field].as_object().into_iter().flat_map(|map| map.values()).filter_map(Value::as_str)
             };
@@ -46,6 +50,10 @@ impl Cleaner {
                 decoded.chain(values("stringData").map(Into::into)).filter(|value| !names.contains(value.as_str()))
             {
                 self.hide(&value);
+                password_in_url(&value)
+                    .into_iter()
+                    .filter(|password| !names.contains(password))
+                    .for_each(|password| self.hide(password));
             }
         }
     }
@@ -73,6 +81,17 @@ impl Cleaner {
             .collect::<Vec<_>>()
             .join("\n")
     }
+}
+
+/// An object's name, namespace and images, and the words in them.
+fn names_in(object: &Value) -> impl Iterator<Item = &str> {
+    let images = items(object, "/spec/template/spec/containers").iter().map(|container| text(container, "/image"));
+    let names = images.chain([text(object, "/metadata/name"), text(object, "/metadata/namespace")]);
+    names.flat_map(|name| name.split(['-', '.', '/', ':']).chain([name]))
+}
+
+fn password_in_url(url: &str) -> Option<&str> {
+    Some(url.split_once("://")?.1.rsplit_once('@')?.0.split_once(':')?.1)
 }
 
 fn redact(text: String, secret: &str) -> String {
@@ -135,8 +154,17 @@ mod tests {
     }
 
     #[test]
+    fn a_password_is_hidden_apart_from_its_url_and_as_part_of_a_mistyped_key() {
+        let secret =
+            json!({"kind": "Secret", "stringData": {"url": "postgres://app:hunter2!@db/shop", "pin:90210": null}});
+        let mut cleaner = Cleaner::default();
+        cleaner.hide_secrets_in([&secret].into_iter());
+        assert_eq!(cleaner.line("app has hunter2!, data[pin:90210]"), "app has [redacted], data[[redacted]]");
+    }
+
+    #[test]
     fn short_values_and_the_names_of_objects_stay_readable() {
-        let secret = json!({"kind": "Secret", "metadata": {"name": "postgres"}, "stringData": {"user": "postgres", "pin": "1", "p": "root"}});
+        let secret = json!({"kind": "Secret", "metadata": {"name": "postgres-login"}, "stringData": {"user": "postgres", "pin": "1", "p": "root"}});
         let mut cleaner = Cleaner::default();
         cleaner.hide_secrets_in([&secret].into_iter());
         assert_eq!(cleaner.line("postgres code 1 chroot root"), "postgres code 1 chroot [redacted]");

@@ -48,10 +48,14 @@ enum Stream {
 impl Stream {
     /// A closed pipe changes nothing: the exit code still carries the verdict.
     fn write(self, text: &str) {
-        let _ = match self {
+        let _ = self.try_write(text);
+    }
+
+    fn try_write(self, text: &str) -> std::io::Result<()> {
+        match self {
             Self::Out => std::io::stdout().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush()),
             Self::Err => std::io::stderr().write_all(text.as_bytes()),
-        };
+        }
     }
 
     fn is_terminal(self) -> bool {
@@ -174,7 +178,7 @@ impl Console {
         {
             self.show(Event::Warning(format!("cannot write {}: {error}", path.display())));
         }
-        if self.options.annotate && std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
+        if self.options.annotate && github::is_running() {
             self.print(self.shared(), self.text, &github::annotations(&report));
             github::write_files(&report).into_iter().for_each(|warning| self.show(Event::Warning(warning)));
         }
@@ -183,7 +187,11 @@ impl Console {
         self.text.write(&text::summary(&report, self.palette(self.text)));
         if self.options.format == Format::Json {
             report.warnings = std::mem::take(&mut self.shared().warnings);
-            Stream::Out.write(&(serde_json::to_string_pretty(&report).unwrap_or_default() + "\n"));
+            if let Err(error) =
+                Stream::Out.try_write(&(serde_json::to_string_pretty(&report).unwrap_or_default() + "\n"))
+            {
+                self.show(Event::Warning(format!("cannot write the JSON report: {error}")));
+            }
         }
     }
 

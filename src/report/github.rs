@@ -15,6 +15,10 @@ const MOST_ANNOTATIONS: usize = 10;
 const MOST_ROWS: usize = 100;
 const LOG_LINES: usize = 10;
 
+pub fn is_running() -> bool {
+    std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true")
+}
+
 pub fn annotations(report: &Report) -> String {
     let errors = report.errors.iter().map(|error| annotation(error.origin.as_ref(), "rollcheck", &error.message));
     let failures = report.resources.iter().filter(|resource| resource.is_to_blame(report)).map(|resource| {

@@ -12,11 +12,11 @@ use std::time::Duration;
 use serde::Serialize;
 
 pub use console::{Console, Format, Options};
+pub use github::is_running as on_github;
 
 use crate::{
-    cluster::apply::Action,
     manifests::{InputError, Origin},
-    object::ObjectId,
+    object::{Action, ObjectId},
     run_id::RunId,
     verdict::{Problem, State},
 };

@@ -6,8 +6,8 @@ use anstyle::{AnsiColor, Style};
 
 use super::{Activity, Event, Report, Resource, Verdict, clean::Cleaner};
 use crate::{
-    cluster::apply::Action,
     duration,
+    object::Action,
     verdict::{Code, Problem, State},
 };
 
@@ -307,7 +307,9 @@ pub fn summary(report: &Report, palette: Palette) -> String {
             format!("Interrupted: {}", tally(State::Pending, "not ready", "after"))
         }
         (Verdict::Interrupted, _) => format!("Interrupted after {took}."),
-        (_, Activity::Applying) => "The run is incomplete. Running the same deploy again completes it.".into(),
+        (_, Activity::Applying) => {
+            "The run is incomplete. Once the cause is gone, deploying again completes it.".into()
+        }
         (_, Activity::Waiting) => format!("The state of the rollout is unknown after {took}."),
         (_, _) => "Nothing was applied.".into(),
     };

@@ -101,6 +101,20 @@ fn an_autoscaled_replica_count_is_left_alone() {
     sandbox.kubectl("scale deploy/set --replicas=5");
     apply(&[web("set").with("/spec/replicas", 1)]);
     assert_eq!(replicas(), "3 5 2 3");
+
+    // An autoscaler that has gone, or that is switched off at zero, has no say.
+    sandbox.kubectl(
+        "patch deploy/set --subresource=scale --field-manager=kube-controller-manager -p {\"spec\":{\"replicas\":4}}",
+    );
+    sandbox.kubectl("delete hpa set");
+    sandbox.kubectl("scale deploy/dropped --replicas=0");
+    sandbox
+        .deploy(
+            &[web("set").with("/spec/replicas", 1), web("dropped").with("/spec/replicas", 2)],
+            "--status-check=false",
+        )
+        .exits(0);
+    assert_eq!(replicas(), "2 1 2 3");
 }
 
 #[test]
@@ -182,4 +196,58 @@ fn a_server_warning_is_shown_once() {
         |name| idle_deployment(name).with("/spec/template/spec/nodeSelector/beta.kubernetes.io~1os", "linux");
     let outcome = sandbox.deploy(&[outdated("a"), outdated("b")], "");
     assert_eq!(outcome.exits(0).stderr.matches("deprecated").count(), 1, "{}", outcome.stderr);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_field_leaves_with_the_manifest_though_other_kubectl_commands_have_touched_it() {
+    let sandbox = Sandbox::new();
+    let web = |name: &str, env: &[&str]| {
+        let env: Vec<_> = env.iter().map(|name| json!({"name": name, "value": "x"})).collect();
+        idle_deployment(name).with(&format!("{CONTAINER}/env"), env)
+    };
+    let ends_with = |new: Value, env: Value| {
+        let name = format!("deployment/{}", new["metadata"]["name"].as_str().unwrap());
+        sandbox.deploy(std::slice::from_ref(&new), "").exits(0).says(&format!("{name} configured"));
+        assert_eq!(sandbox.get(&name).pointer(CONTAINER).unwrap()["env"], env, "{name}");
+        sandbox.deploy(&[new], "").exits(0).says(&format!("{name} unchanged"));
+    };
+    let only_a = || json!([{"name": "A", "value": "x"}]);
+
+    sandbox.manifests("old.yaml", &[web("created", &["A", "B"])]);
+    sandbox.kubectl("create -f old.yaml");
+    sandbox.kubectl("apply -f old.yaml");
+    sandbox.deploy(&[web("created", &["A"])], "--dry-run=server").exits(0).says("configured (dry run)");
+    ends_with(web("created", &["A"]), only_a());
+
+    // What was only ever set by hand stays.
+    sandbox.given(&[web("set", &["A"])]);
+    sandbox.kubectl("set env deploy/set B=x OWN=x");
+    sandbox.given(&[web("set", &["A", "B"])]);
+    ends_with(web("set", &["A"]), json!([{"name": "A", "value": "x"}, {"name": "OWN", "value": "x"}]));
+
+    let from_field =
+        json!([{"name": "A", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}}]);
+    sandbox.given(&[web("hot", &["A"])]);
+    sandbox.kubectl("set env deploy/hot A=hot");
+    ends_with(web("hot", &[]).with(&format!("{CONTAINER}/env"), from_field.clone()), from_field.clone());
+
+    let probed = |env, handler: &str| web("undone", env).with(&format!("{CONTAINER}/livenessProbe/{handler}/port"), 80);
+    sandbox.deploy(&[probed(&["A", "B"], "httpGet")], "").exits(0);
+    sandbox.deploy(&[probed(&["A"], "tcpSocket")], "").exits(0);
+    sandbox.kubectl("rollout undo deploy/undone");
+    ends_with(probed(&["A"], "tcpSocket"), only_a());
+
+    sandbox.kubectl("set env deploy/created A=hot");
+    let clash = sandbox.deploy(&[web("created", &[]).with(&format!("{CONTAINER}/env"), from_field)], "");
+    clash.exits(2).says("clashes with a field that kubectl-create or kubectl-set set");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_service_account_leaves_with_the_manifest() {
+    let sandbox = Sandbox::new();
+    sandbox.deploy(&[idle_deployment("web").with("/spec/template/spec/serviceAccountName", "old")], "").exits(0);
+    sandbox.deploy(&[idle_deployment("web")], "").exits(0).says("configured");
+    assert_eq!(sandbox.get("deploy/web")["spec"]["template"]["spec"]["serviceAccountName"], Value::Null);
 }

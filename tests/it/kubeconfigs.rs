@@ -45,6 +45,20 @@ fn a_cluster_that_never_answers_is_exit_4() {
 }
 
 #[test]
+fn something_other_than_a_cluster_is_exit_4_and_is_named() {
+    for code in [200, 302, 404, 503] {
+        let (folder, listener) = with_user(json!({"client-certificate": "", "client-key": "", "tokenFile": ""}));
+        std::thread::spawn(move || {
+            for mut client in listener.incoming().flatten() {
+                BufReader::new(&client).lines().map_while(Result::ok).find(String::is_empty);
+                let _ = write!(client, "HTTP/1.1 {code} X\r\nconnection: close\r\ncontent-length: 6\r\n\r\n<html>");
+            }
+        });
+        folder.run("deploy -f all.yaml").exits(4).says("(context staging)");
+    }
+}
+
+#[test]
 fn a_hung_credential_plugin_ends_at_the_deadline() {
     let scripts = Folder::new();
     let (folder, _listener) = with_user(plugin(&scripts, "exec sleep 600"));

@@ -188,11 +188,17 @@ fn a_record_too_big_for_one_config_map_is_split() {
 #[ignore = "needs a cluster"]
 fn what_helm_installed_is_gated_through_its_manifest() {
     let sandbox = Sandbox::new();
+    let other = Sandbox::new();
+    let elsewhere = config_map("settings").with("/metadata/namespace", &*other.namespace);
     sandbox.write("chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
-    sandbox.manifests("chart/templates/all.yaml", &[deployment("web", server("true")), service("web")]);
+    sandbox.manifests("chart/templates/all.yaml", &[deployment("web", server("true")), service("web"), elsewhere]);
     let helm = |args: &str| Outcome::of(sandbox.command("helm").args(args.split(' '))).exits(0).stdout.clone();
     helm("upgrade --install shop ./chart");
-    sandbox.pipe(helm("get manifest shop"), "status -f -").exits(0).says("deployment/web is ready");
+    let status = format!("status -n {} -f -", sandbox.namespace);
+    sandbox.pipe(helm("get manifest shop"), &status).exits(0).says("deployment/web is ready");
+    // Only server-side apply minds this.
+    let twice = deployment("web", server("true").with("/env", json!([{"name": "A"}, {"name": "A"}])));
+    sandbox.pipe(twice.to_string(), &status).exits(0);
 }
 
 #[test]

@@ -19,6 +19,8 @@ fn local_and_server_errors_are_reported_together_and_nothing_is_applied() {
         config_map("good").with("/metadata/namespace", "$NS").with("/data/mode", "b"),
         config_map("annotated").with("/metadata/annotations/rollcheck.dev~1grase", "1s"),
         config_map("homeless").with("/metadata/namespace", "$NS-absent"),
+        idle_deployment("moved").with("/apiVersion", "extensions/v1beta1"),
+        deployment("big", container("true").with("/resources/limits/memory", "1GB")),
     ];
     let outcome = sandbox.deploy(&objects, "-o json");
     outcome.exits(2).never_says("retrying");
@@ -32,6 +34,8 @@ fn local_and_server_errors_are_reported_together_and_nothing_is_applied() {
         "all.yaml:14: ",
         "all.yaml:16: configmap/annotated: annotation rollcheck.dev/grase is unknown",
         "all.yaml:18: configmap/homeless: namespace test-",
+        "deployment/moved: unknown kind Deployment in extensions/v1beta1; the cluster has it in apps/v1",
+        "deployment/big: a quantity, such as one under resources, is malformed",
     ] {
         assert!(
             outcome.report()["error"].as_str().unwrap().contains(expected),
@@ -162,4 +166,15 @@ fn no_error_or_log_shows_a_secret_or_a_token() {
     crashed.exits(1).says("> login with [redacted]").says("> ::error::x").never_says("hunter2").never_says("\x1b");
     crashed.never_says(sandbox.admin_config()["users"][0]["user"]["token"].as_str().unwrap_or("PRIVATE KEY"));
     sandbox.run("status --run-id leak --max-restarts 0").exits(1).says("> login with [redacted]");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_run_may_raise_the_quota_that_it_needs() {
+    let sandbox = Sandbox::new();
+    let quota = |services: &str| object("v1", "ResourceQuota", "team").with("/spec/hard/services", services);
+    sandbox.given(&[service("web"), quota("1")]);
+    sandbox.kubectl("wait --for=jsonpath={.status.used.services}=1 resourcequota/team");
+    sandbox.deploy(&[quota("1"), service("api")], "").exits(2).says("exceeded quota: team");
+    sandbox.deploy(&[quota("2"), service("api")], "").exits(0);
 }

@@ -7,20 +7,20 @@ use http::Method;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::{
-    Action, Item, Options, live, refusal,
-    validate::{POLL_INTERVAL, wait_until_gone},
-};
+use super::{Item, Options, POLL_INTERVAL, live, refusal, takeover};
 use crate::{
     cluster::{
         Cluster, Error,
         client::{CONCURRENCY, Request},
     },
     fields::MANAGER,
+    object::Action,
     verdict::{Applied, Template},
 };
 
 const BETWEEN_ROUNDS: Duration = Duration::from_secs(1);
+/// How long the server may take to act on a new definition, account or quota. A webhook has until the deadline.
+const SETTLING: Duration = Duration::from_secs(15);
 
 /// Each stage is finished before the next begins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,7 +89,7 @@ pub async fn execute(
         order.chunk_by(|&a, &b| items[a].stage() == items[b].stage()).map(<[_]>::to_vec).rev().collect();
     // An object that waits for another is put off until the rest are in, since that one may be among them.
     let mut put_off = Vec::new();
-    let mut announced = false;
+    let (mut announced, mut settled_by) = (false, None);
     while let Some(round) = rounds.pop() {
         let (stop, mut failure) = (&Cell::new(false), None);
         let attempt = |index: usize| async move {
@@ -103,10 +103,12 @@ pub async fn execute(
                 Some(Ok(applied)) => done(applied),
                 Some(Err(Error::Refused(status)))
                     if !late
+                        && (refusal::is_webhook_down(&status)
+                            || settled_by.is_none_or(|time| Instant::now() < time))
                         && (refusal::awaits_other_object(&status, item, items)
-                            || status.code == 404 && item.defined_here) =>
+                            || item.defined_here && refusal::blames_manifest(&status)) =>
                 {
-                    if status.is_webhook_down() && !std::mem::replace(&mut announced, true) {
+                    if refusal::is_webhook_down(&status) && !std::mem::replace(&mut announced, true) {
                         cluster.progress(format!(
                             "Waiting for a webhook of this run to start, to apply {}: {}",
                             item.id, status.message
@@ -126,6 +128,7 @@ pub async fn execute(
         }
         failure.map_or(Ok(()), Err)?;
         if rounds.is_empty() && !put_off.is_empty() {
+            settled_by.get_or_insert(Instant::now() + SETTLING);
             sleep(if announced { BETWEEN_ROUNDS } else { POLL_INTERVAL }).await;
             rounds.push(std::mem::take(&mut put_off));
         }
@@ -162,7 +165,8 @@ async fn apply(cluster: &Cluster, index: usize, item: &Item, options: &Options) 
 async fn prepare(cluster: &Cluster, item: &Item, autoscaled: bool) -> Result<(), Error> {
     loop {
         let current = cluster.get(&item.resource, &item.id).await?;
-        let Some(patch) = current.and_then(|current| live::preparation(&item.id, &item.manifest, &current, autoscaled))
+        let Some(patch) =
+            current.and_then(|current| takeover::preparation(&item.id, &item.manifest, &current, autoscaled))
         else {
             return Ok(());
         };
@@ -184,7 +188,7 @@ async fn delete_job(cluster: &Cluster, item: &Item) -> Result<(), Error> {
         .await
     {
         Err(error) if !matches!(error.code(), Some(404 | 409)) => Err(error),
-        _ if wait_until_gone(cluster, item).await? => Ok(()),
+        _ if item.wait_until_gone(cluster).await? => Ok(()),
         _ => Err(Error::Setup("the old Job was still being deleted at the deadline".into())),
     }
 }

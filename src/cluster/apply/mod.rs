@@ -1,43 +1,39 @@
 //! Applies manifests in three steps: `resolve` says what each is, `validate` changes nothing, `execute` does.
 
+mod autoscalers;
 mod execute;
 mod live;
 mod refusal;
 mod resolve;
 mod schema;
+mod takeover;
 mod validate;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use http::Method;
-use serde::Serialize;
 use serde_json::Value;
+use tokio::time::{Instant, sleep};
 
 pub use execute::{Done, execute};
 pub use resolve::{Namespaces, resolve};
 pub use validate::validate;
 
-use super::{Error, Resource, client::Request};
+use super::{Cluster, Error, Resource, client::Request};
 use crate::{
     fields::MANAGER,
     manifests::{InputError, Origin},
-    object::ObjectId,
+    object::{Action, ObjectId},
     run_id::RunId,
 };
+
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 pub struct Options {
     pub run: RunId,
     pub force_conflicts: bool,
     pub replace_jobs: bool,
     pub dry_run: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Action {
-    Created,
-    Configured,
-    Unchanged,
 }
 
 /// One object to apply, and what has been learned about applying it.
@@ -63,6 +59,27 @@ pub struct Item {
 impl Item {
     fn error(&self, message: impl std::fmt::Display) -> InputError {
         InputError { origin: Some(self.origin.clone()), message: format!("{}: {message}", self.id) }
+    }
+
+    /// Whether applying it may do more than relabel it.
+    fn changes(&self) -> bool {
+        !self.live.as_ref().is_some_and(|live| live.up_to_date)
+    }
+
+    /// False if the deadline came first.
+    async fn wait_until_gone(&self, cluster: &Cluster) -> Result<bool, Error> {
+        let uid = self.live.as_ref().map(|live| &*live.uid);
+        while cluster
+            .get(&self.resource, &self.id)
+            .await?
+            .is_some_and(|object| object["metadata"]["uid"].as_str() == uid)
+        {
+            if Instant::now() >= cluster.deadline {
+                return Ok(false);
+            }
+            sleep(POLL_INTERVAL).await;
+        }
+        Ok(true)
     }
 
     /// The raw JSON is sent, under strict validation, so that no misspelt field is dropped on the way.

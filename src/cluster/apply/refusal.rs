@@ -16,7 +16,7 @@ pub fn awaits_other_object(status: &Status, item: &Item, all: &[Item]) -> bool {
     all.iter().filter(|other| other.id != item.id).any(|other| {
         let (kind, name) = (other.id.kind.to_lowercase(), &other.id.name);
         let namespace = other.id.namespace.as_deref().unwrap_or_default();
-        if status.is_webhook_down() || message.contains("conversion webhook") {
+        if is_webhook_down(status) {
             return other.id.is("Service")
                 && (message.contains(&format!("//{name}.{namespace}.svc"))
                     || message.contains(&format!("service \"{name}\"")));
@@ -24,8 +24,20 @@ pub fn awaits_other_object(status: &Status, item: &Item, all: &[Item]) -> bool {
         // A new namespace gets its default service account a moment after it is created.
         let new_account = other.id.is("Namespace") && message.contains(&format!("service account {name}/default"));
         let named = message.contains(&format!("\"{name}\"")) || message.contains(&format!("name {name} "));
+        let is_its_namespace = other.id.namespace == item.id.namespace;
+        let refused_by_it = match other.id.built_in_kind() {
+            Some("ResourceQuota") => is_its_namespace && message.contains(&format!("quota: {name}")),
+            Some("LimitRange") => is_its_namespace && message.contains(" usage per "),
+            Some("Namespace") => item.id.namespace.as_ref() == Some(name) && message.contains("violates podsecurity"),
+            _ => false,
+        };
         absent && other.live.is_none() && (new_account || named && message.contains(&kind))
+            || status.code == 403 && refused_by_it && other.live.as_ref().is_none_or(|live| !live.matches)
     })
+}
+
+pub fn is_webhook_down(status: &Status) -> bool {
+    status.is_webhook_down() || status.message.contains("conversion webhook")
 }
 
 pub fn is_missing_namespace(status: &Status) -> bool {
@@ -67,7 +79,9 @@ pub fn explain(status: &Status, item: &Item) -> Vec<String> {
         let but = allowed.map(|(fields, _)| format!(", except for {fields}")).unwrap_or_default();
         vec![unchangeable(item, &format!("{}{but}", immutable.join(", ")))]
     } else if status.is_mistyped_field() {
-        let faults = status.message.split_once("): ").map_or(&*status.message, |(_, faults)| faults);
+        // What comes first only repeats the object's name and kind.
+        let faults = status.message.rsplit_once("Kind=").and_then(|(_, rest)| rest.split_once(": "));
+        let faults = faults.map_or(&*status.message, |(_, faults)| faults);
         faults
             .trim_start_matches("errors:")
             .lines()
@@ -101,6 +115,9 @@ pub fn unchangeable(item: &Item, fields: &str) -> String {
 }
 
 fn mistyped(fault: &str) -> String {
+    if fault.contains("quantit") && !fault.starts_with('.') {
+        return "a quantity, such as one under resources, is malformed; write it like 500m, 512Mi or 2G".into();
+    }
     let fault = fault.trim_start_matches('.').replace("field not declared in schema", "unknown field");
     // What follows is a dump of Go's own types.
     fault.split(", got &").next().unwrap_or_default().into()

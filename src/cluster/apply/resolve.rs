@@ -6,11 +6,11 @@ use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use futures::future::try_join_all;
 use serde_json::Value;
 
-use super::{Action, Item};
+use super::Item;
 use crate::{
     cluster::{Cluster, Error, Resource},
     manifests::{self, InputError, Manifest},
-    object::{ObjectId, items, text},
+    object::{Action, ObjectId, group_of, is_built_in, items, text},
     run_id::RunId,
 };
 
@@ -54,10 +54,12 @@ pub async fn resolve(
         defined_as(manifest).cloned().or_else(|| cluster.resource(manifest.api_version(), manifest.kind()))
     };
 
+    let any_unknown = manifests.iter().any(|manifest| resource_of(manifest).is_none());
+    let served = if any_unknown { cluster.all_kinds().await.unwrap_or_default() } else { Vec::new() };
     let (mut placed, mut errors) = (Vec::new(), Vec::new());
     for mut manifest in manifests {
         let namespace = match resource_of(&manifest) {
-            None => Err(unknown_kind(cluster, &manifest)),
+            None => Err(unknown_kind(cluster, &manifest, &served)),
             Some(resource) if resource.namespaced => {
                 namespaces.of(&manifest).map(|namespace| Some(namespace.to_owned()))
             }
@@ -122,8 +124,14 @@ pub(super) fn defined_by(object: &Value) -> Vec<Arc<Resource>> {
         .collect()
 }
 
-fn unknown_kind(cluster: &Cluster, manifest: &Manifest) -> String {
+fn unknown_kind(cluster: &Cluster, manifest: &Manifest, everywhere: &[Arc<Resource>]) -> String {
     let (api_version, kind) = (manifest.api_version(), manifest.kind());
+    let group = group_of(api_version);
+    let moved =
+        |other: &&Arc<Resource>| other.kind == kind && (is_built_in(group) || group_of(&other.api_version) == group);
+    if let Some(moved) = everywhere.iter().find(moved) {
+        return format!("unknown kind {kind} in {api_version}; the cluster has it in {}", moved.api_version);
+    }
     let served = cluster.known_kinds(api_version).unwrap_or_default();
     let distance = |other: &str| strsim::damerau_levenshtein(&kind.to_lowercase(), &other.to_lowercase());
     match served

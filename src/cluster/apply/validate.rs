@@ -1,31 +1,24 @@
 //! Finds everything that is wrong with the objects before anything is changed.
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    time::Duration,
-};
-
-use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use http::Method;
 use serde_json::Value;
-use tokio::time::{Instant, sleep};
 
 use super::{
-    Action, Item, Options, ValidateError,
+    Item, Options, ValidateError,
+    autoscalers::Autoscalers,
     live::{self, Live},
-    refusal, resolve, schema,
+    refusal, resolve, schema, takeover,
 };
 use crate::{
     cluster::{
-        Cluster, Error, Query, Resource,
+        Cluster, Error,
         client::{CONCURRENCY, Request},
         error::Status,
     },
-    object::{ObjectId, text},
+    object::Action,
     run_id,
 };
-
-pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 /// What a dry run found out about one object.
 #[derive(Default)]
@@ -44,7 +37,7 @@ pub async fn validate(cluster: &Cluster, items: &mut [Item], options: &Options) 
         let terminating = items.iter().find(|item| item.live.as_ref().is_some_and(|live| live.terminating));
         let Some(item) = terminating.filter(|_| !options.dry_run) else { break };
         cluster.progress(format!("Waiting for {} to finish being deleted...", item.id));
-        if !wait_until_gone(cluster, item).await? {
+        if !item.wait_until_gone(cluster).await? {
             return Err(ValidateError::StillTerminating(item.id.clone()));
         }
     }
@@ -69,23 +62,14 @@ pub async fn validate(cluster: &Cluster, items: &mut [Item], options: &Options) 
         return Err(ValidateError::Invalid(errors));
     }
     warnings.into_iter().for_each(|warning| cluster.warn(warning));
+    for (item, count) in items.iter().filter_map(|item| Some((item, item.live.as_ref()?.kept_replicas?))) {
+        cluster.progress(format!("An autoscaler targets {}, so its replica count stays at {count}.", item.id));
+    }
     Ok(())
 }
 
-/// False if the deadline came first.
-pub(super) async fn wait_until_gone(cluster: &Cluster, item: &Item) -> Result<bool, Error> {
-    let uid = item.live.as_ref().map(|live| &*live.uid);
-    while cluster.get(&item.resource, &item.id).await?.is_some_and(|object| object["metadata"]["uid"].as_str() == uid) {
-        if Instant::now() >= cluster.deadline {
-            return Ok(false);
-        }
-        sleep(POLL_INTERVAL).await;
-    }
-    Ok(true)
-}
-
 async fn compare(cluster: &Cluster, items: &mut [Item], options: &Options) -> Result<(), Error> {
-    let autoscaled = autoscaled(cluster, items).await?;
+    let autoscalers = Autoscalers::find(cluster, items).await?;
     let places: Vec<_> = items.iter().map(|item| (item.resource.clone(), item.id.clone())).collect();
     for item in items.iter_mut() {
         item.manifest["metadata"]["labels"][run_id::LABEL] = options.run.as_str().into();
@@ -94,84 +78,78 @@ async fn compare(cluster: &Cluster, items: &mut [Item], options: &Options) -> Re
     let wanted: Vec<_> = places.iter().map(|(resource, id)| (resource, id)).collect();
     let found = |index: usize, object: Value| {
         let item = &mut items[index];
-        let has_autoscaler =
-            autoscaled.contains(&(item.id.namespace.clone(), item.id.kind.clone(), item.id.name.clone()));
-        item.live = Some(Live::compare(&item.id, &mut item.manifest, &object, has_autoscaler));
+        item.live = Some(Live::compare(&item.id, &mut item.manifest, &object, &autoscalers));
     };
     cluster.read_each(&wanted, found).await
 }
 
-/// The namespace, kind and name of each workload that an autoscaler targets, in the cluster or in this run.
-async fn autoscaled(cluster: &Cluster, items: &[Item]) -> Result<HashSet<(Option<String>, String, String)>, Error> {
-    let scalable = |item: &&Item| {
-        item.manifest["spec"].get("replicas").is_some()
-            || item.manifest["spec"].get("template").is_some() && !item.id.is("Job")
-    };
-    let namespaces: BTreeSet<_> =
-        items.iter().filter(scalable).filter_map(|item| item.id.namespace.as_deref()).collect();
-    let list = async |namespace| {
-        let query = Query::all(Resource::built_in("autoscaling/v2", "HorizontalPodAutoscaler"), Some(namespace));
-        match cluster.list(&query, |request| request).await {
-            Err(error) if matches!(error.code(), Some(403 | 404)) => {
-                cluster.warn(format!(
-                    "autoscalers are recognised only if they are in the manifests or have scaled before: {error}"
-                ));
-                Ok(Vec::new())
-            }
-            listed => listed,
-        }
-    };
-    let existing = try_join_all(namespaces.into_iter().map(list)).await?;
-    let scalers = existing.iter().flatten().chain(items.iter().map(|item| &item.manifest));
-    let target = |scaler: &Value| {
-        let kind = scaler["spec"]["scaleTargetRef"]["kind"].as_str().unwrap_or("Deployment");
-        (ObjectId::of(scaler).namespace, kind.into(), text(scaler, "/spec/scaleTargetRef/name").into())
-    };
-    Ok(scalers
-        .filter(|scaler| scaler["kind"] == "HorizontalPodAutoscaler" || scaler["kind"] == "ScaledObject")
-        .map(target)
-        .collect())
-}
-
 async fn check(cluster: &Cluster, item: &Item, all: &[Item], options: &Options) -> Result<Finding, Error> {
-    let mut finding = Finding::default();
-    if item.live.as_ref().is_some_and(|live| live.up_to_date) {
-        return Ok(Finding { unchanged: true, ..finding });
+    let mut finding = Finding { unchanged: !item.changes(), ..Finding::default() };
+    if finding.unchanged {
+        return Ok(finding);
     }
-    let defines_it = |other: &&Item| item.defined_here && resolve::defined_by(&other.manifest).contains(&item.resource);
-    let new_definition =
-        all.iter().find(defines_it).filter(|definition| !definition.live.as_ref().is_some_and(|live| live.up_to_date));
-
     let mut refused = dry_run(cluster, item, options, &mut finding).await?;
-    let immutable = refused.as_ref().is_some_and(|status| !refusal::immutable_fields(status).is_empty());
-    let other_template = item.live.as_ref().is_some_and(|live| live.other_template);
-    finding.replace = (immutable || other_template) && options.replace_jobs && item.id.is("Job");
-    if other_template && !immutable && !finding.replace {
-        finding.faults.push(refusal::unchangeable(item, "spec.template"));
+    if let Some(live) = &item.live {
+        refused = check_update(cluster, item, live, refused, options, &mut finding).await?;
     }
-    // The dry run saw the object as it is, not as it will be when its turn comes.
-    let will_be_prepared = item.live.as_ref().is_some_and(|live| live.needs_preparation);
-    if finding.replace || refused.as_ref().is_some_and(|status| status.code == 422 && will_be_prepared && !immutable) {
-        refused = check_as_new(cluster, item, item.id.namespace.as_deref()).await?;
-    }
-    let Some(status) = refused else { return Ok(finding) };
-
-    let new_namespace =
-        all.iter().any(|other| other.id.is("Namespace") && Some(&other.id.name) == item.id.namespace.as_ref());
-    if let Some(definition) = new_definition.filter(|_| !status.lacks_permission()) {
-        finding.faults.extend(schema::check(&definition.manifest, &item.manifest));
-    } else if refusal::is_missing_namespace(&status) && new_namespace {
-        // Validation comes after the check that the namespace exists, so another has to stand in.
-        let invalid =
-            check_as_new(cluster, item, Some("default")).await?.filter(|status| matches!(status.code, 400 | 422));
-        finding.faults.extend(invalid.iter().flat_map(|status| refusal::explain(status, item)));
-    } else if refusal::awaits_other_object(&status, item, all) {
-    } else if refusal::blames_manifest(&status) {
-        finding.faults.extend(refusal::explain(&status, item));
-    } else {
-        return Err(Error::Setup(format!("cannot validate {}: {status}", item.id)));
+    if let Some(status) = refused {
+        finding.faults.extend(faults_behind(cluster, item, all, &status).await?);
     }
     Ok(finding)
+}
+
+/// The dry run saw the object as it is, not as it will be when its turn comes. Returns the refusal that stands.
+async fn check_update(
+    cluster: &Cluster,
+    item: &Item,
+    live: &Live,
+    refused: Option<Status>,
+    options: &Options,
+    finding: &mut Finding,
+) -> Result<Option<Status>, Error> {
+    let as_new = || check_as_new(cluster, item, item.id.namespace.as_deref());
+    let immutable = refused.as_ref().is_some_and(|status| !refusal::immutable_fields(status).is_empty());
+    finding.replace = (immutable || live.other_template) && options.replace_jobs && item.id.is("Job");
+    match refused {
+        _ if finding.replace => as_new().await,
+        _ if immutable => Ok(refused),
+        _ if live.other_template => {
+            finding.faults.push(refusal::unchangeable(item, "spec.template"));
+            Ok(refused)
+        }
+        Some(status) if status.code == 422 && live.needs_preparation => as_new().await,
+        Some(status) if status.code == 422 && !live.other_writers.is_empty() && as_new().await?.is_none() => {
+            finding.faults.push(format!(
+                "{}. The manifest is valid by itself, and clashes with a field that {} set; remove that with: {}",
+                refusal::explain(&status, item).join("; "),
+                live.other_writers.join(" or "),
+                item.id.kubectl("edit")
+            ));
+            Ok(None)
+        }
+        _ => Ok(refused),
+    }
+}
+
+/// What is wrong with the manifest, which may be nothing if the server only lacks another object of the run.
+async fn faults_behind(cluster: &Cluster, item: &Item, all: &[Item], status: &Status) -> Result<Vec<String>, Error> {
+    let defines_it = |other: &&Item| other.changes() && resolve::defined_by(&other.manifest).contains(&item.resource);
+    let is_its_namespace =
+        |other: &Item| other.id.is("Namespace") && Some(&other.id.name) == item.id.namespace.as_ref();
+    if let Some(definition) = all.iter().find(defines_it).filter(|_| !status.lacks_permission()) {
+        Ok(schema::check(&definition.manifest, &item.manifest))
+    } else if refusal::is_missing_namespace(status) && all.iter().any(is_its_namespace) {
+        // Validation comes after the check that the namespace exists, so another has to stand in.
+        let refused = check_as_new(cluster, item, Some("default")).await?;
+        let invalid = refused.iter().filter(|status| matches!(status.code, 400 | 422));
+        Ok(invalid.flat_map(|status| refusal::explain(status, item)).collect())
+    } else if refusal::awaits_other_object(status, item, all) {
+        Ok(Vec::new())
+    } else if refusal::blames_manifest(status) {
+        Ok(refusal::explain(status, item))
+    } else {
+        Err(Error::Setup(format!("cannot validate {}: {status}", item.id)))
+    }
 }
 
 /// Returns the server's refusal, if any, once field conflicts have been dealt with.
@@ -186,8 +164,11 @@ async fn dry_run(
         let wants_reply = options.dry_run && item.live.is_some();
         let status = match cluster.send(if wants_reply { request } else { request.metadata_only() }).await {
             Ok(reply) if wants_reply => {
-                finding.unchanged =
-                    item.live.as_ref().map(|live| live.fingerprint) == Some(live::fingerprint(&reply.json()?));
+                let after = live::fingerprint(&reply.json()?);
+                finding.unchanged = item
+                    .live
+                    .as_ref()
+                    .is_some_and(|live| live.fingerprint == after && !(live.needs_preparation && live.drops_fields));
                 return Ok(None);
             }
             Ok(_) => return Ok(None),
@@ -198,7 +179,7 @@ async fn dry_run(
         if conflicts.is_empty() || finding.force {
             return Ok(Some(status));
         }
-        for (field, manager) in conflicts.into_iter().filter(|(_, manager)| !live::is_predecessor(manager)) {
+        for (field, manager) in conflicts.into_iter().filter(|(_, manager)| !takeover::is_predecessor(manager)) {
             if options.force_conflicts {
                 finding.warnings.push(format!("taking over {field} from \"{manager}\""));
             } else {

@@ -16,17 +16,17 @@ use serde_json::{Value, json};
 use crate::{cluster::Error, object::text};
 
 /// A client with the credentials that were current when it was made.
-pub struct Session {
+pub struct Login {
     pub client: Client,
     config: Config,
 }
 
-impl Session {
+impl Login {
     pub async fn open(config: &Config) -> Result<Self, Error> {
         let mut config = config.clone();
         let user = &mut config.auth_info;
         user.token.take_if(|token| token.expose_secret().trim().is_empty());
-        if let Some(path) = user.token_file.take().filter(|path| !path.is_empty()) {
+        if let Some(path) = user.token_file.take() {
             match std::fs::read_to_string(&path) {
                 Ok(token) => user.token = Some(token.into()),
                 Err(_) if user.token.is_some() => {}
@@ -65,7 +65,7 @@ impl Session {
         Ok(Self { client, config })
     }
 
-    /// Whether opening a session again could give other credentials.
+    /// Whether logging in again could give other credentials.
     pub fn is_renewable(config: &Config) -> bool {
         let user = &config.auth_info;
         user.exec.is_some() || user.token_file.is_some() || user.client_certificate.is_some()

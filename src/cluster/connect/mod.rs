@@ -10,7 +10,7 @@ use kube::{
     config::{Kubeconfig, KubeconfigError},
 };
 
-pub(super) use credentials::Session;
+pub(super) use credentials::Login;
 
 use super::Error;
 
@@ -146,5 +146,12 @@ fn read_file(path: &Path) -> Result<Kubeconfig, Error> {
         })
     })?;
     kubeconfig.current_context.take_if(|name| name.is_empty());
+    // kubectl takes an empty path for none, and kube for the kubeconfig's own folder.
+    let clusters = kubeconfig.clusters.iter_mut().filter_map(|named| named.cluster.as_mut());
+    let users = kubeconfig.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut());
+    let paths = users.flat_map(|user| [&mut user.client_certificate, &mut user.client_key, &mut user.token_file]);
+    for file in paths.chain(clusters.map(|cluster| &mut cluster.certificate_authority)) {
+        file.take_if(|file| file.is_empty() || file.ends_with('/'));
+    }
     Ok(kubeconfig)
 }
