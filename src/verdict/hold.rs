@@ -13,7 +13,7 @@ use super::{
     scene::{Readiness, after, earliest},
 };
 
-/// How long others can hold a failure when nothing becomes ready.
+/// How long others can hold a failure when no object or replica becomes ready.
 const LONGEST_HOLD: Duration = Duration::from_secs(120);
 /// A Service needs a moment to route to a pod that became ready, and timestamps are whole seconds.
 const PROPAGATION: Duration = Duration::from_secs(2);
@@ -25,9 +25,7 @@ struct Standing {
     due: bool,
     /// Such a failure would be due, had another object not become ready since its last attempt.
     owed: bool,
-    /// It is down, with no more reason to recover than it had at its last attempt.
-    broken: bool,
-    /// It is down, whether or not it has reason to recover.
+    /// It has such a failure, whether or not that is due.
     down: bool,
 }
 
@@ -51,15 +49,17 @@ pub fn rule(trackers: &[Tracker], started: Timestamp, now: Timestamp) -> (Vec<Ru
         .map(|(index, tracker)| standing(tracker, other_ready(index).map(|(time, _)| time), now, &mut wake_at))
         .collect();
 
-    let hold_ends = after(latest[0].map_or(started, |(time, _)| time.max(started)), LONGEST_HOLD);
+    let progress = trackers.iter().filter_map(|tracker| tracker.became_ready.max(tracker.progress.1));
+    let hold_ends = after(progress.fold(started, Ord::max), LONGEST_HOLD);
+    // An object that is down holds others too, until it has used up its own restarts or grace.
     let holds = |&index: &usize| {
         let (tracker, standing) = (&trackers[index], &standings[index]);
         let hopeless = tracker.problems().first().is_some_and(|problem| problem.class >= Class::Final);
-        now < hold_ends && matches!(tracker.readiness, Readiness::Pending(_)) && !hopeless && !standing.broken
+        now < hold_ends && matches!(tracker.readiness, Readiness::Pending(_)) && !hopeless && !standing.due
     };
     // What is only slow is a likelier dependency than what is itself down, so it is the one to name.
     let holder = (0..trackers.len()).filter(holds).min_by_key(|&index| standings[index].down);
-    let is_held = |standing: &Standing, holder: usize| standing.broken || standing.down && !standings[holder].down;
+    let is_held = |standing: &Standing, holder: usize| standing.due || standing.down && !standings[holder].down;
 
     let rulings = trackers.iter().zip(&standings).enumerate().map(|(index, (tracker, standing))| {
         let worst = tracker.problems().first();
@@ -104,15 +104,12 @@ fn standing(
                 let owed = other_ready.is_some_and(|ready| after(ready, PROPAGATION) > attempt);
                 standing.due |= exhausted && !owed;
                 standing.owed |= exhausted && owed;
-                standing.broken |= (exhausted || down) && !owed;
                 standing.down |= exhausted || down;
             }
             // What became ready may have supplied the missing Secret, so the period starts again.
             Class::Grace { since } => {
                 let ends = after(since.max(other_ready.unwrap_or(since)), tracker.policy.grace);
-                let owed = now < ends && other_ready.is_some_and(|ready| ready > since);
                 standing.due |= now >= ends;
-                standing.broken |= !owed;
                 standing.down = true;
                 *wake_at = earliest(*wake_at, Some(ends).filter(|ends| *ends > now));
             }

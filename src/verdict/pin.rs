@@ -3,7 +3,7 @@
 //! These types are stored in run records, so they hold hashes rather than content, and neither their
 //! fields nor the way that the hashes are computed may change without a new record version.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD as BASE64};
 use jiff::Timestamp;
@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::{
     fields,
-    object::{ObjectId, text},
+    object::{ObjectId, items, text},
     run_id,
 };
 
@@ -34,6 +34,12 @@ pub struct Applied {
     /// Whether the apply created or changed the object.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub changed: bool,
+    /// Whether the apply changed the pod template of an object that existed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub new_template: bool,
+    /// A Pod's containers that got a new image, each with how often it had been started until then.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub new_images: BTreeMap<String, i32>,
     /// Whether it is a Job that deletes itself when it has finished.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub expires: bool,
@@ -52,12 +58,16 @@ impl Applied {
     /// `before` is the template as it was before the apply, and `reply` the server's answer to it.
     pub fn new(manifest: &Value, before: &Template, reply: &Value, at: Timestamp, changed: bool) -> Self {
         let id = ObjectId::of(reply);
+        let template = Template::applied(&id, manifest, before, reply);
+        let is_new = |mark: &Mark| !before.is_empty() && !before.set.contains(mark);
         Self {
             at,
             uid: (!id.is("Secret")).then(|| text(reply, "/metadata/uid").into()),
             generation: reply["metadata"]["generation"].as_i64(),
             digest: digest(reply),
-            template: Template::applied(&id, manifest, before, reply),
+            new_template: !template.removed.is_empty() || template.set.iter().any(is_new),
+            new_images: if id.is("Pod") { new_images(reply, is_new) } else { BTreeMap::new() },
+            template,
             changed,
             expires: id.is("Job") && reply["spec"].get("ttlSecondsAfterFinished").is_some(),
             outcome: None,
@@ -77,6 +87,23 @@ impl Applied {
         };
         later.filter(|_| digest(live) != self.digest).map(|who| format!("was changed by {who}"))
     }
+}
+
+fn new_images(pod: &Value, is_new: impl Fn(&Mark) -> bool) -> BTreeMap<String, i32> {
+    let mut found = BTreeMap::new();
+    for (list, statuses) in
+        [("containers", "/status/containerStatuses"), ("initContainers", "/status/initContainerStatuses")]
+    {
+        for container in items(&pod["spec"], &format!("/{list}")) {
+            let name = text(container, "/name");
+            let status = items(pod, statuses).iter().find(|status| status["name"] == name).unwrap_or(&Value::Null);
+            let starts = status["restartCount"].as_i64().unwrap_or(0) + i64::from(status["containerID"].is_string());
+            if is_new(&leaf(format!("spec.{list}[{name}].image"), &container["image"]).mark) {
+                found.insert(name.into(), starts.try_into().unwrap_or(0));
+            }
+        }
+    }
+    found
 }
 
 fn digest(object: &Value) -> String {

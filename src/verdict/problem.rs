@@ -14,6 +14,7 @@ pub enum Code {
     CannotStart,
     LivenessProbeFailed,
     StartupProbeFailed,
+    PostStartHookFailed,
     ReadinessProbeFailed,
     ReadinessGate,
     InvalidImageName,
@@ -25,6 +26,7 @@ pub enum Code {
     ImagePullFailed,
     Pulling,
     Initializing,
+    Running,
     MissingSecret,
     MissingConfigMap,
     MissingKey,
@@ -122,9 +124,15 @@ impl Problem {
         }
     }
 
+    /// The same problem as one that only waits, because what it tells of may be over.
+    pub(super) fn awaiting_retry(self, to_hurry: &str) -> Self {
+        let message = format!("{} (at its last attempt; waiting for the next)", self.message);
+        Self { class: Class::Waiting, message, hint: format!("{}\nTo try again now: {to_hurry}", self.hint), ..self }
+    }
+
     /// Whether this is an ordinary step of starting up rather than a sign of trouble.
     pub fn is_routine(&self) -> bool {
-        matches!(self.code, Code::Pulling | Code::Initializing)
+        matches!(self.code, Code::Pulling | Code::Initializing | Code::Running)
     }
 
     /// Adds the container's last lines. The runtime reports some causes nowhere else.

@@ -9,12 +9,15 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use super::{
-    Policy,
+    Applied, Policy,
     pods::ContainerMemory,
     problem::{Class, Code, Problem},
-    world::World,
+    world::{Event, World, created},
 };
 use crate::object::ObjectId;
+
+/// Timestamps are cut to whole seconds.
+pub const ROUNDING: Duration = Duration::from_secs(1);
 
 /// A rule's answer.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,7 +40,9 @@ pub struct Memory {
     pub evicted: HashSet<String>,
     pub last_eviction: Option<Problem>,
     /// A Job that gives up may delete the pods that show why.
-    pub job_crashes: Vec<Problem>,
+    pub job_problems: Vec<Problem>,
+    /// When a pod was last seen terminating, and so freeing quota.
+    pub freed_at: Option<Timestamp>,
     /// When each problem in its grace period began, by pod and container.
     pub graces: HashMap<(Option<String>, Option<String>), Timestamp>,
 }
@@ -60,8 +65,8 @@ pub struct Scene<'a> {
     pub id: &'a ObjectId,
     pub world: &'a World,
     pub policy: &'a Policy,
-    /// When this run applied the object. Without a run, all of history counts.
-    pub applied_at: Option<Timestamp>,
+    /// What this run applied. Without a run, all of history counts.
+    pub applied: Option<&'a Applied>,
     pub now: Timestamp,
     /// True the first time that the object is judged, when only timestamps can tell how old things are.
     pub first_look: bool,
@@ -78,14 +83,35 @@ impl Scene<'_> {
         self.found.notes.push(note.into());
     }
 
+    pub fn applied_at(&self) -> Option<Timestamp> {
+        self.applied.map(|applied| applied.at)
+    }
+
+    /// Whether something that was created at this time was there before the run.
+    pub fn predates_run(&self, created: Timestamp) -> bool {
+        !self.during_run(after(created, ROUNDING))
+    }
+
+    /// Whether a failure was last seen before something changed that may have mended it. Kubernetes backs off for
+    /// minutes, so until it has tried again the failure says nothing about now.
+    pub fn awaits_retry(&self, changed: Option<Timestamp>, last_failure: Option<&Event>) -> bool {
+        !self.world.without_events
+            && changed.is_some_and(|changed| last_failure.is_none_or(|event| event.at <= changed))
+    }
+
+    /// When this run was applied, if that came after the object was created.
+    pub fn applied_since(&self, meta: &ObjectMeta) -> Option<Timestamp> {
+        self.applied_at().filter(|_| self.predates_run(created(meta)))
+    }
+
     /// Whether something happened during this run. Timestamps are whole seconds, so the apply's own second counts.
     pub fn during_run(&self, time: Timestamp) -> bool {
-        self.applied_at.is_none_or(|applied_at| time >= applied_at)
+        self.applied_at().is_none_or(|applied_at| time >= applied_at)
     }
 
     /// The class of a problem that may heal and that cannot have begun before `earliest`.
     pub fn grace(&self, earliest: Timestamp) -> Class {
-        let since = if self.first_look { earliest.max(self.applied_at.unwrap_or(earliest)) } else { self.now };
+        let since = if self.first_look { earliest.max(self.applied_at().unwrap_or(earliest)) } else { self.now };
         Class::Grace { since: since.min(self.now) }
     }
 

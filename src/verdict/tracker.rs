@@ -43,6 +43,8 @@ pub struct Tracker {
     pub(super) found: Findings,
     /// The first time only, so that an object that flaps cannot hold others forever.
     pub(super) became_ready: Option<Timestamp>,
+    /// The most replicas that have been ready, and when that last rose.
+    pub(super) progress: (usize, Option<Timestamp>),
     pub(super) state: State,
     /// Why a failure is not being acted on yet.
     pub(super) held: Option<String>,
@@ -65,6 +67,7 @@ impl Tracker {
             readiness: Readiness::Pending("not observed yet".into()),
             found: Findings::default(),
             became_ready: None,
+            progress: (0, None),
             state: State::Pending,
             held: None,
         }
@@ -209,7 +212,7 @@ impl Tracker {
             id: &self.id,
             world,
             policy: &self.policy,
-            applied_at: self.applied.as_ref().map(|applied| applied.at),
+            applied: self.applied.as_ref(),
             now,
             first_look,
             memory: &mut self.memory,
@@ -234,6 +237,9 @@ impl Tracker {
             self.found.problems.clear();
             let witnessed = (!first_look).then_some(now);
             self.became_ready = self.became_ready.or(witnessed).or(self.found.ready_since);
+        }
+        if let Some((ready, _)) = self.found.replicas.filter(|(ready, _)| *ready > self.progress.0) {
+            self.progress = (ready, (!first_look).then_some(now));
         }
         self.date_graces();
         self.found.problems = problem::merge(std::mem::take(&mut self.found.problems));

@@ -27,7 +27,13 @@ fn a_dump_is_ready_failed_or_pending() {
     let folder = Folder::new();
     let explain = |sequence| folder.pipe(list(&dump(sequence)), "explain -f - -o json");
     assert_eq!(explain("healthy").exits(0).report()["resources"].as_array().unwrap().len(), 1);
-    explain("no-probe").exits(0);
+    explain("no-probe").exits(0).never_says("Warning");
+
+    let mut flapping = dump("no-probe");
+    for pod in flapping.iter_mut().filter(|object| object["kind"] == "Pod") {
+        pod["status"]["containerStatuses"][0]["restartCount"] = 3.into();
+    }
+    folder.pipe(list(&flapping), "explain -f -").exits(0).says("has crashed 3 times, and the dump does not show");
     explain("fix-for-a-stalled-revision").exits(0);
     explain("crash-loop").exits(1).says("deployment/web: container app keeps exiting with code 7 (2 of 2 pods");
     explain("image-not-found").exits(1).says("not found");

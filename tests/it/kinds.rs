@@ -229,3 +229,54 @@ fn the_pods_of_an_argo_rollout_are_diagnosed() {
     );
     deploy.finish().exits(1).says("rollout/web: container app").says("> fatal: no such table orders");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_pod_that_gets_a_new_image_is_not_judged_by_its_old_container() {
+    let sandbox = Sandbox::new();
+    let with_image = |image: &str, flags| sandbox.deploy(&[pod("tool", server("true").with("/image", image))], flags);
+    with_image("Not:Valid:", "").exits(1).says("invalid image name");
+    with_image("busybox:1.36", "").exits(0).never_says("invalid");
+    with_image("busybox:1.37", "--max-restarts 0").exits(0).never_says("exited");
+    assert_eq!(sandbox.get("pod/tool")["status"]["containerStatuses"][0]["restartCount"], 1);
+    with_image("Not:Valid:", "").exits(1).says("invalid image name");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_proxys_probe_does_not_excuse_a_one_shot_pod_from_finishing() {
+    let sandbox = Sandbox::new();
+    let containers = json!([container(&format!("{GATE}; {CRASH}")), server("true").with("/name", "sql-proxy")]);
+    let once = pod("seed", Value::Null).with("/spec/containers", containers).with("/spec/restartPolicy", "Never");
+    let deploy = sandbox.start_deploy(&[once], "--stable-for 0").until_it_says("Waiting for");
+    sandbox.kubectl("wait --for=condition=Ready pod/seed --timeout=120s");
+    sandbox.open_gate("pod/seed");
+    deploy.finish().exits(1).says("> fatal: no such table orders");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn what_hangs_or_is_never_scheduled_says_why_at_the_deadline() {
+    let sandbox = Sandbox::new();
+    let web = |name, field: &str, value| {
+        deployment(name, server("true")).with(&format!("/spec/template/spec/{field}"), value)
+    };
+    let objects = [
+        job(container(&format!("echo waiting for the lock; {IDLE}"))),
+        web("other", "schedulerName", json!("absent")),
+        web("gated", "schedulingGates", json!([{"name": "example.com/budget"}])),
+    ];
+    sandbox.deploy(&objects, "--run-id a --status-check=false").exits(0);
+    sandbox.kubectl("wait --for=jsonpath={.status.ready}=1 job/migrate --timeout=120s");
+    let outcome = sandbox.run("status --run-id a --deadline 3s -o json");
+    outcome.exits(3).says("> waiting for the lock").says("scheduler absent").says("gate example.com/budget");
+    assert_eq!(codes(&outcome), ["Running", "Unschedulable", "Unschedulable"]);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_replica_set_with_a_new_template_warns_that_its_pods_are_old() {
+    let sandbox = Sandbox::new();
+    sandbox.deploy(&[workload("ReplicaSet", "web", container(IDLE))], "").exits(0).never_says("Warning");
+    sandbox.deploy(&[workload("ReplicaSet", "web", container(CRASH))], "").exits(0).says("were not updated");
+}

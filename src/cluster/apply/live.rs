@@ -112,6 +112,7 @@ fn contains(whole: &Value, part: &Value) -> bool {
         (Value::Object(whole), Value::Object(part)) => part.iter().all(|(key, value)| match whole.get(key) {
             _ if key == run_id::LABEL => true,
             Some(own) => contains(own, value),
+            None if key == "labels" => contains(&Value::Object(Default::default()), value),
             None => key == "creationTimestamp" && value.is_null(),
         }),
         (Value::Array(whole), Value::Array(part)) => {

@@ -119,7 +119,9 @@ impl Narrator {
 impl Told {
     fn lines(&mut self, tracker: &Tracker, was_ready: bool) -> Vec<String> {
         let mut lines = Vec::new();
-        for problem in tracker.problems().iter().filter(|problem| problem.code != Code::Initializing) {
+        for problem in
+            tracker.problems().iter().filter(|problem| !matches!(problem.code, Code::Initializing | Code::Running))
+        {
             let topic = |held: Option<&str>| {
                 Topic::Problem(problem.code, problem.container.clone(), problem.exit_code, held.map(Into::into))
             };

@@ -186,6 +186,11 @@ impl Evidence {
                 self.doubts.extend((!flag).then(|| format!("{path} is false")));
             }
             Value::Bool(true) if has(name, BAD) => self.doubts.push(format!("{path} is true")),
+            Value::Number(count)
+                if has(name, &["unavailable", "unready"]) && !has(name, &["max"]) && count.as_i64() > Some(0) =>
+            {
+                self.doubts.push(format!("{path} is {count}"));
+            }
             Value::Number(ready) if has(name, &["ready", "available"]) => self.good |= ready.as_i64() > Some(0),
             _ => {}
         }

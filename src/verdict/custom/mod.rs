@@ -112,7 +112,7 @@ impl Custom {
 
         let seen = scene.memory.first_look.unwrap_or(scene.now);
         let start = scene
-            .applied_at
+            .applied_at()
             .filter(|applied| crate::verdict::scene::after(*applied, REACTION_TIME * 2) < seen)
             .unwrap_or(seen);
         let dated = status.get("observedGeneration").is_some()
@@ -129,6 +129,7 @@ impl Custom {
             Reading::Silent(why) => return Readiness::Unchecked(why.into()),
             Reading::Waiting(what) => (Code::ResourceNotReady, Class::Waiting, what),
             Reading::Failing(what) => (Code::ResourceFailed, scene.grace(scene.now), what),
+            Reading::Failed(what) if may_be_outdated => (Code::ResourceFailed, scene.grace(scene.now), what),
             Reading::Failed(what) => (Code::ResourceFailed, Class::Final, what),
         };
         let hint = if guessed && class == Class::Waiting {

@@ -24,9 +24,13 @@ pub fn judge(scene: &mut Scene, deployment: &Deployment) -> Readiness {
     let current = world.replica_sets_of(meta).filter(|set| has_template(set, &spec.template)).max_by_key(revision);
     let all_pods = || world.replica_sets_of(meta).flat_map(|set| world.pods_of(&set.metadata));
     let tally = pods::inspect(scene, current.into_iter().flat_map(|set| world.pods_of(&set.metadata)), desired);
-    let in_motion = tally.starting > 0 || all_pods().any(|pod| pod.metadata.deletion_timestamp.is_some());
+    let terminating = all_pods().any(|pod| pod.metadata.deletion_timestamp.is_some());
+    scene.memory.freed_at = scene.memory.freed_at.max(terminating.then_some(scene.now));
     if let Some(set) = current {
-        replica_set::report_refusal(scene, set, in_motion);
+        // Once a pod has been ready for minReadySeconds, an old one makes room.
+        let maturing =
+            total > updated && tally.ready > count(set.status.as_ref().and_then(|status| status.available_replicas));
+        replica_set::report_refusal(scene, set, tally.starting > 0 || terminating || maturing);
     }
 
     if let Some(waiting) = unobserved(meta, status.observed_generation) {
@@ -49,7 +53,7 @@ pub fn judge(scene: &mut Scene, deployment: &Deployment) -> Readiness {
                 let about_another =
                     |set: &ReplicaSet| message.starts_with("ReplicaSet") && !message.contains(name(&set.metadata));
                 let ours =
-                    scene.applied_at.is_none_or(|applied_at| at > applied_at) && !current.is_some_and(about_another);
+                    scene.applied_at().is_none_or(|applied_at| at > applied_at) && !current.is_some_and(about_another);
                 let class = if ours { Class::Final } else { Class::Waiting };
                 if ours || scene.found.problems.is_empty() && current.is_some_and(|set| !about_another(set)) {
                     let seconds = spec.progress_deadline_seconds.unwrap_or(600);
@@ -58,10 +62,12 @@ pub fn judge(scene: &mut Scene, deployment: &Deployment) -> Readiness {
                     scene.report(Code::ProgressDeadlineExceeded, class, message, hint);
                 }
             }
-            Some("ReplicaSetCreateError") if current.is_none() => pods::report_refusal(scene, message, at, false),
             // The Deployment repeats its ReplicaSet's refusal, which serves when a dump lacks that.
-            Some("FailedCreate") if world.frozen && current.is_none() => {
-                pods::report_refusal(scene, message, at, false)
+            Some(reason)
+                if current.is_none()
+                    && (reason == "ReplicaSetCreateError" || reason == "FailedCreate" && world.frozen) =>
+            {
+                pods::report_refusal(scene, None, message, at, false)
             }
             _ => {}
         }

@@ -3,7 +3,7 @@ use k8s_openapi::api::batch::v1::{Job, JobCondition};
 use crate::verdict::{
     JobOutcome,
     pods::{self, Purpose, Tally},
-    problem::{Class, Code},
+    problem::{Class, Code, Problem},
     scene::{Readiness, Scene, count, words},
     world::created,
 };
@@ -22,7 +22,7 @@ pub fn judge(scene: &mut Scene, job: &Job) -> Readiness {
     let ending = ending(job);
     let ended_at = ending.and_then(|(_, condition)| condition.last_transition_time.as_ref()).map(|time| time.0);
     let earlier = scene
-        .applied_at
+        .applied_at()
         .zip(ended_at)
         .is_some_and(|(applied, ended)| created(&job.metadata) < applied && ended <= applied);
     if let Some((JobOutcome::Succeeded, _)) = ending {
@@ -63,18 +63,21 @@ fn inspect_pods(scene: &mut Scene, job: &Job) -> Tally {
         } else if pods::is_active(pod) {
             tally.active += 1;
             pods::inspect_one(scene, pod, Purpose::Job);
-            pods::report_kept_alive(scene, pod);
+            pods::report_unfinished(scene, pod);
         } else if pods::phase(pod) == "Failed" && !pods::is_leaving(pod) {
             pods::inspect_one(scene, pod, Purpose::Job);
         }
     }
     // A Job need not be ready, only finish.
     scene.found.problems.retain(|problem| problem.code != Code::ReadinessProbeFailed);
-    let crashes: Vec<_> = scene.found.problems.iter().filter(|problem| problem.exit_code.is_some()).cloned().collect();
-    if !crashes.is_empty() {
-        scene.memory.job_crashes = crashes;
-    } else if tally.active == 0 {
-        scene.found.problems.extend(scene.memory.job_crashes.clone());
+    let causes = scene.found.problems.iter().filter(|problem| !problem.is_routine());
+    let causes: Vec<_> = causes.map(|problem| Problem { class: Class::Waiting, ..problem.clone() }).collect();
+    if !causes.is_empty() {
+        scene.memory.job_problems = causes;
+    } else if tally.active > 0 {
+        scene.memory.job_problems.retain(|problem| problem.exit_code.is_some());
+    } else {
+        scene.found.problems.extend(scene.memory.job_problems.clone());
     }
     tally
 }

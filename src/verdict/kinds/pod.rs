@@ -26,12 +26,8 @@ pub fn judge(scene: &mut Scene, pod: &Pod) -> Readiness {
         }
         return Readiness::Pending("failed".into());
     }
-    let one_shot = pod.spec.as_ref().is_some_and(|spec| {
-        spec.restart_policy.as_deref().is_some_and(|policy| policy != "Always")
-            && spec.containers.iter().all(|container| container.readiness_probe.is_none())
-    });
-    if one_shot {
-        pods::report_kept_alive(scene, pod);
+    if pods::is_one_shot(pod) {
+        pods::report_unfinished(scene, pod);
         Readiness::Pending("waiting for it to finish".into())
     } else if stable {
         Readiness::Ready

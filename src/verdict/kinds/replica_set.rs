@@ -7,6 +7,7 @@ use super::{keep_old_pods, shortfall};
 use crate::verdict::{
     pods,
     scene::{Readiness, Scene, count, unobserved},
+    world::created,
 };
 
 pub fn judge(scene: &mut Scene, set: &ReplicaSet) -> Readiness {
@@ -16,12 +17,16 @@ pub fn judge(scene: &mut Scene, set: &ReplicaSet) -> Readiness {
     let tally = pods::inspect(scene, world.pods_of(meta), desired);
     report_refusal(scene, set, tally.starting > 0);
 
-    // Its pods carry no revision, so only an image can show that one is from an older template.
+    // Its pods carry no revision, so only their age or an image can show that one is from an older template.
     let template = set.spec.as_ref().and_then(|spec| spec.template.as_ref()?.spec.as_ref());
     let image = |spec: Option<&PodSpec>| spec?.containers.first()?.image.clone();
-    let predates_run =
-        |pod: &Pod| scene.applied_at.is_none() || !scene.during_run(crate::verdict::world::created(&pod.metadata));
-    let is_old = |pod: &&Pod| pods::is_active(pod) && predates_run(pod) && image(pod.spec.as_ref()) != image(template);
+    let is_old = |pod: &&Pod| match scene.applied {
+        Some(_) if scene.during_run(created(&pod.metadata)) => false,
+        applied => {
+            pods::is_active(pod)
+                && (applied.is_some_and(|applied| applied.new_template) || image(pod.spec.as_ref()) != image(template))
+        }
+    };
     let old: Vec<_> = world.pods_of(meta).filter(is_old).collect();
     keep_old_pods(scene, &old);
 
@@ -39,6 +44,12 @@ pub fn report_refusal(scene: &mut Scene, set: &ReplicaSet, in_motion: bool) {
         conditions.find(|condition| condition.status == "True" && condition.reason.as_deref() == Some("FailedCreate"))
     {
         let since = failure.last_transition_time.as_ref().map_or(scene.now, |time| time.0);
-        pods::report_refusal(scene, failure.message.as_deref().unwrap_or_default(), since, in_motion);
+        pods::report_refusal(
+            scene,
+            Some(&set.metadata),
+            failure.message.as_deref().unwrap_or_default(),
+            since,
+            in_motion,
+        );
     }
 }

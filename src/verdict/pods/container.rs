@@ -5,17 +5,17 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{self as core, ContainerStateTerminated, ContainerStatus, Pod};
 
-use super::{Purpose, exit, start};
+use super::{Purpose, exit, probes, start};
 use crate::verdict::{
-    problem::{Class, LogSource, Problem},
-    scene::{Scene, after},
+    problem::{Class, Code, LogSource, Problem},
+    scene::{ROUNDING, Scene, after},
     world::{Event, created, name},
 };
 
 /// How long a container must stay up when it has no probe to vouch for it, or has crashed.
 const PROVING_TIME: Duration = Duration::from_secs(5);
-/// Timestamps are cut to whole seconds.
-const ROUNDING: Duration = Duration::from_secs(1);
+/// One that crashed within this time of its start must also outlive that instance.
+const SHORT_LIFE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct ContainerMemory {
@@ -29,6 +29,9 @@ pub struct ContainerMemory {
     up: Option<(i32, Timestamp)>,
     /// A back-off message can hide the error that led to it.
     pub(super) pull_error: Option<String>,
+    /// Whether a pull has been seen to back off, and then to fail anew.
+    pub(super) backed_off: bool,
+    pub(super) pulled_anew: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -112,6 +115,18 @@ impl<'a> Container<'a> {
         self.pod.spec.as_ref().and_then(|spec| spec.restart_policy.as_deref()).unwrap_or("Always")
     }
 
+    /// If this run gave a Pod's container a new image, how often it had been started with an old one.
+    pub fn starts_with_old_image(&self, scene: &Scene) -> Option<i32> {
+        scene.applied?.new_images.get(&self.spec.name).copied()
+    }
+
+    /// How long the last instance ran, if that was not long.
+    fn short_life(&self) -> Option<Duration> {
+        let ended = self.ended_before()?;
+        let life = ended.finished_at.as_ref()?.0.duration_since(ended.started_at.as_ref()?.0).unsigned_abs();
+        (life <= SHORT_LIFE).then_some(life)
+    }
+
     /// Whether the container has ended in the way that it was meant to.
     fn is_done(&self) -> bool {
         let Some(ended) = self.ended() else { return false };
@@ -131,14 +146,30 @@ impl<'a> Container<'a> {
         if self.is_done() {
             return Health::Good;
         }
+        let named = |problem| Problem { container: Some(self.spec.name.clone()), ..problem };
+        let old_starts = self.starts_with_old_image(scene);
+        if self.running_since().is_some() && Some(self.status.restart_count) < old_starts {
+            let message = format!("{} still runs its old image", self.title());
+            scene.found.problems.push(named(Problem::new(Code::Initializing, Class::Waiting, message, "")));
+            return Health::NotYet;
+        }
         let (crashes, witnessed) = self.count_crashes(scene);
-        let probed = self.spec.readiness_probe.is_some() || self.spec.startup_probe.is_some();
-        let usual = if probed && crashes == 0 { Duration::ZERO } else { PROVING_TIME };
-        let proving_time = scene.policy.stable_for.unwrap_or(usual);
+        let proving_time = scene.policy.stable_for.unwrap_or_else(|| self.proving_time(crashes));
         let up_since = self.up_since(scene);
         let serving = self.role != Role::Init && self.status.ready;
         if serving && up_since.is_some_and(|since| scene.has_lasted(since, proving_time)) {
-            return Health::Good;
+            if scene.world.frozen
+                && crashes > scene.policy.max_restarts
+                && up_since.is_some_and(|since| after(since, proving_time) > scene.now)
+            {
+                scene.note(format!(
+                    "{} has crashed {crashes} times, and the dump does not show that it now stays up",
+                    self.title()
+                ));
+            }
+            let Some(problem) = probes::failing_liveness(scene, self) else { return Health::Good };
+            scene.found.problems.push(named(problem));
+            return Health::NotYet;
         }
 
         let running = self.running_since();
@@ -146,7 +177,8 @@ impl<'a> Container<'a> {
         let recovered = serving && running.is_some_and(|since| after(since, proving_time + ROUNDING) <= scene.now);
         // An attempt that was already under way at the first look gets its chance.
         let excused = running.is_some() && (recovered || !witnessed);
-        let crash = self.ended().or(self.ended_before()).filter(|_| crashes > 0 || running.is_none());
+        let crash =
+            self.ended().or(self.ended_before()).filter(|_| crashes > 0 || running.is_none() && old_starts.is_none());
         let problems = match (start::container_problem(scene, self), crash) {
             // It cannot even be started now, which matters more than how it last ended.
             (Some(blocked), _) if blocked.class != Class::Waiting => vec![blocked],
@@ -159,9 +191,16 @@ impl<'a> Container<'a> {
             }
             (other, None) => other.into_iter().collect(),
         };
-        let named = |problem| Problem { container: Some(self.spec.name.clone()), ..problem };
         scene.found.problems.extend(problems.into_iter().map(named));
         Health::NotYet
+    }
+
+    fn proving_time(&self, crashes: u32) -> Duration {
+        match crashes {
+            0 if self.spec.readiness_probe.is_some() || self.spec.startup_probe.is_some() => Duration::ZERO,
+            0 => PROVING_TIME,
+            _ => self.short_life().map_or(PROVING_TIME, |life| PROVING_TIME.max(life + ROUNDING * 2)),
+        }
     }
 
     /// How many crashes count, and whether one has happened since the container was first seen.
@@ -170,12 +209,13 @@ impl<'a> Container<'a> {
     fn count_crashes(&self, scene: &mut Scene) -> (u32, bool) {
         let down = self.running_since().is_none() && self.ended().or(self.ended_before()).is_some();
         let total = self.status.restart_count.saturating_add(down.into());
-        let born_in_run = scene.during_run(after(created(&self.pod.metadata), ROUNDING));
         let in_run =
             |ended: &&ContainerStateTerminated| ended.finished_at.as_ref().is_some_and(|at| scene.during_run(at.0));
         let recent = self.ended().into_iter().chain(self.ended_before()).filter(in_run).count() as i32;
+        let earlier = if scene.predates_run(created(&self.pod.metadata)) { total.saturating_sub(recent) } else { 0 };
+        let earlier = self.starts_with_old_image(scene).unwrap_or(earlier);
         let memory = scene.memory.containers.entry(self.key()).or_insert_with(|| ContainerMemory {
-            earlier: if born_in_run { 0 } else { total.saturating_sub(recent) },
+            earlier,
             first_seen: if scene.first_look { total } else { 0 },
             ..ContainerMemory::default()
         });

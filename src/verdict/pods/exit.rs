@@ -3,7 +3,10 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ContainerStateTerminated;
 
-use super::container::Container;
+use super::{
+    container::Container,
+    probes::{CHECK_LIVENESS, probe_output},
+};
 use crate::verdict::{Code, scene::Scene};
 
 const CHECK_COMMAND: &str = "Check the container's command, the image's entrypoint and any interpreter that it names.";
@@ -42,13 +45,21 @@ pub fn explain(
             let failure = container.last_event(scene, |event| event.message.starts_with(&format!("{title} probe")));
             let detail = failure.map(|event| format!(": {}", probe_output(&event.message))).unwrap_or_default();
             let hint = match code {
-                Code::LivenessProbeFailed => {
-                    "Check the probe's port and path. If the app is slow to start, add a startupProbe."
-                }
+                Code::LivenessProbeFailed => CHECK_LIVENESS,
                 _ => "Check the probe's port and path. If the app is slow to start, raise failureThreshold.",
             };
             return (code, format!("{killed} because its {probe} probe fails{detail}"), hint.into());
         }
+    }
+    if let Some(event) =
+        container.last_event(scene, |event| event.at >= started && event.reason == "FailedPostStartHook")
+    {
+        let what = format!("{killed} because its postStart hook fails: {}", event.message);
+        return (
+            Code::PostStartHookFailed,
+            what,
+            "Check lifecycle.postStart. The kubelet's log has the hook's output.".into(),
+        );
     }
     let (code, meaning, hint) = match (exit, memory_limit) {
         (0, _) => {
@@ -95,12 +106,6 @@ pub fn cause_in_log(line: &str) -> Option<(Code, &'static str)> {
     } else {
         None
     }
-}
-
-/// What a probe said, without the kubelet's `Readiness probe failed: `.
-pub fn probe_output(event: &str) -> &str {
-    let output = event.split_once(':').map_or(event, |(_, output)| output).trim();
-    if output.is_empty() { "its command exits with an error" } else { output }
 }
 
 fn signal(exit_code: i32) -> Option<&'static str> {

@@ -2,6 +2,8 @@
 
 mod container;
 mod exit;
+mod one_off;
+mod probes;
 mod refusal;
 mod start;
 
@@ -10,6 +12,7 @@ use k8s_openapi::api::core::v1::{Pod, PodCondition};
 
 pub use container::ContainerMemory;
 pub use exit::cause_in_log;
+pub use one_off::{is_one_shot, report_unfinished};
 pub use refusal::{refusal_in_events, report_refusal};
 
 use super::{
@@ -45,10 +48,9 @@ pub struct Tally {
 impl Tally {
     /// What is still awaited of the pods once their controller is content. The controller's word is not
     /// enough: it does not know how long they have been up, and its status may arrive before they do.
-    pub fn awaited(&self, scene: &mut Scene, desired: usize) -> Option<Readiness> {
+    pub fn awaited(&self, scene: &Scene, desired: usize) -> Option<Readiness> {
         let wanted = desired.max(self.active);
         if scene.world.frozen && self.active == 0 && desired > 0 {
-            scene.note("judged by its status alone, because the dump holds none of its pods");
             None
         } else if self.ready < wanted {
             Some(Readiness::Pending(format!("{}/{wanted} replicas ready", self.ready)))
@@ -110,6 +112,9 @@ pub fn inspect<'a>(scene: &mut Scene, pods: impl IntoIterator<Item = &'a Pod>, d
             tally.newest = tally.newest.max(Some(created(&pod.metadata)));
         }
     }
+    if scene.world.frozen && tally.active == 0 && desired > 0 {
+        scene.note("judged by its status alone, because the dump holds none of its current pods");
+    }
     report_evictions(scene, &tally, desired);
     scene.found.replicas = Some((tally.ready, desired));
     tally
@@ -157,7 +162,7 @@ fn remember_eviction(scene: &mut Scene, pod: &Pod) {
     let began = created(&pod.metadata);
     let ended = transition(pod, "Ready").unwrap_or(began);
     // Evicted pods linger for weeks. Without a run, those from before the first look say nothing about today.
-    let recent = scene.applied_at.or(scene.memory.first_look).is_some_and(|start| ended >= start);
+    let recent = scene.applied_at().or(scene.memory.first_look).is_some_and(|start| ended >= start);
     if (recent || scene.world.frozen) && scene.memory.evicted.insert(pod.metadata.uid.clone().unwrap_or_default()) {
         let class = Class::Crash { exhausted: false, down: false, attempt: began };
         let hint = "Check the pod's memory and ephemeral-storage requests and limits, and the pressure on its node.";
@@ -177,32 +182,5 @@ fn report_evictions(scene: &mut Scene, tally: &Tally, desired: usize) {
     }
     let times = if evictions == 1 { "a pod was evicted".into() } else { format!("{evictions} pods were evicted") };
     problem.message = format!("{times}: {}", problem.message);
-    scene.found.problems.push(problem);
-}
-
-/// Reports a one-off pod that only a service-mesh or database proxy keeps from finishing.
-pub fn report_kept_alive(scene: &mut Scene, pod: &Pod) {
-    let statuses = pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
-    let exit = |status: &k8s_openapi::api::core::v1::ContainerStatus| {
-        Some(status.state.as_ref()?.terminated.as_ref()?.exit_code)
-    };
-    let (done, running): (Vec<_>, Vec<_>) = statuses.partition(|status| exit(status).is_some());
-    let (Some(finished), Some(alive)) = (done.first(), running.first()) else { return };
-    let restarts = pod.spec.as_ref().is_some_and(|spec| spec.restart_policy.as_deref() != Some("Never"));
-    let failed = done.iter().any(|status| exit(status) != Some(0));
-    if failed && restarts {
-        return;
-    }
-    let only_proxies = running.iter().all(|status| ["proxy", "envoy"].iter().any(|word| status.name.contains(word)));
-    // The pod cannot end, so its Job will neither retry nor give up.
-    let class = if failed && only_proxies { scene.grace(scene.now) } else { Class::Waiting };
-    let message =
-        format!("container {} has finished, but container {} keeps the pod running", finished.name, alive.name);
-    let hint = format!(
-        "If {} is a proxy or other helper, make it a native sidecar: an init container with restartPolicy: Always.",
-        alive.name
-    );
-    let mut problem = Problem::new(Code::JobKeptAlive, class, message, hint);
-    problem.pods.push(name(&pod.metadata).into());
     scene.found.problems.push(problem);
 }

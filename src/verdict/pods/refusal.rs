@@ -5,12 +5,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use super::Tally;
 use crate::verdict::{
-    problem::{Class, Code},
+    problem::{Class, Code, Problem},
     scene::Scene,
+    world::{Event, name},
 };
 
 /// `in_motion` says that pods are starting or terminating, which may free quota or show the refusal to be over.
-pub fn report_refusal(scene: &mut Scene, message: &str, since: Timestamp, in_motion: bool) {
+pub fn report_refusal(scene: &mut Scene, owner: Option<&ObjectMeta>, message: &str, since: Timestamp, in_motion: bool) {
     let (code, hint) = if message.contains("exceeded quota") || message.contains("failed quota") {
         (
             Code::QuotaExceeded,
@@ -23,6 +24,8 @@ pub fn report_refusal(scene: &mut Scene, message: &str, since: Timestamp, in_mot
         )
     } else if message.contains("serviceaccount \"") && message.contains("not found") {
         (Code::MissingServiceAccount, "Create the service account, or correct serviceAccountName.")
+    } else if message.contains("PriorityClass") || message.contains("RuntimeClass") {
+        (Code::AdmissionRefused, "Create the class, or correct its name.")
     } else {
         (Code::AdmissionRefused, "Change the pod template to satisfy the policy or webhook that refused it.")
     };
@@ -32,15 +35,31 @@ pub fn report_refusal(scene: &mut Scene, message: &str, since: Timestamp, in_mot
         .split_once(" is forbidden: ")
         .or(message.split_once("Error creating: "))
         .map_or(message, |(_, cause)| cause);
-    scene.report(code, class, format!("pods cannot be created: {cause}"), hint);
+    let mut problem = Problem::new(code, class, format!("pods cannot be created: {cause}"), hint);
+    let freed_at = scene.memory.freed_at.filter(|_| code == Code::QuotaExceeded);
+    if let Some(owner) = owner
+        && scene.awaits_retry(scene.applied_since(owner).max(freed_at), last_refusal(scene, owner))
+    {
+        // Any change to the owner makes its controller try at once.
+        let kind = if scene.id.is("Deployment") { "replicaset".into() } else { scene.id.kind.to_lowercase() };
+        let namespace = owner.namespace.as_deref().unwrap_or_default();
+        problem = problem.awaiting_retry(&format!(
+            "kubectl annotate --overwrite -n {namespace} {kind}/{} retry=$RANDOM",
+            name(owner)
+        ));
+    }
+    scene.found.problems.push(problem);
+}
+
+fn last_refusal<'w>(scene: &Scene<'w>, owner: &ObjectMeta) -> Option<&'w Event> {
+    scene.world.last_event(owner, |event| event.reason == "FailedCreate")
 }
 
 /// For controllers that tell of a refusal only in an event.
 pub fn refusal_in_events(scene: &mut Scene, owner: &ObjectMeta, tally: &Tally, desired: usize) {
-    let Some(event) = scene.world.last_event(owner, |event| event.reason == "FailedCreate") else { return };
+    let Some(event) = last_refusal(scene, owner) else { return };
     if tally.active < desired && tally.newest.is_none_or(|newest| newest <= event.at) {
         let terminating = scene.world.pods_of(owner).any(|pod| pod.metadata.deletion_timestamp.is_some());
-        let from_before = !scene.during_run(event.at);
-        report_refusal(scene, &event.message, event.at, tally.starting > 0 || terminating || from_before);
+        report_refusal(scene, Some(owner), &event.message, event.at, tally.starting > 0 || terminating);
     }
 }

@@ -1,13 +1,9 @@
-//! Says what keeps a pod or a container from starting, or from becoming ready once it has.
+//! Says what keeps a pod or a container from starting.
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 
-use super::{
-    condition,
-    container::{Container, Role},
-    exit, is_true, transition,
-};
+use super::{condition, container::Container, exit, is_true, probes, transition};
 use crate::verdict::{
     problem::{Class, Code, Problem},
     scene::{Scene, words},
@@ -16,7 +12,7 @@ use crate::verdict::{
 
 pub fn container_problem(scene: &mut Scene, container: &Container) -> Option<Problem> {
     if let Some(since) = container.running_since() {
-        return not_ready(scene, container, since);
+        return probes::not_ready(scene, container, since);
     }
     let waiting = container.status.state.as_ref()?.waiting.as_ref()?;
     let reason = waiting.reason.as_deref()?;
@@ -24,6 +20,13 @@ pub fn container_problem(scene: &mut Scene, container: &Container) -> Option<Pro
     let (title, image) = (container.title(), container.spec.image.as_deref().unwrap_or_default());
     let grace = scene.grace(turn_came(container.pod));
     Some(match reason {
+        // The status of a Pod that got a new image goes on quoting the old one for a while.
+        _ if reason.contains("Image")
+            && container.starts_with_old_image(scene).is_some()
+            && !message.contains(&format!("{image}\"")) =>
+        {
+            pulling(container)
+        }
         "InvalidImageName" => {
             let cause = message.rsplit(": ").next().unwrap_or(message);
             let hint = "Correct the image reference. A variable in it may not have been substituted.";
@@ -42,7 +45,7 @@ pub fn container_problem(scene: &mut Scene, container: &Container) -> Option<Pro
         | "ImagePullBackOff"
         | "ImageInspectError"
         | "RegistryUnavailable"
-        | "SignatureValidationFailed" => pull_problem(scene, container, message, grace),
+        | "SignatureValidationFailed" => pull_problem(scene, container, reason, message, grace),
         "CreateContainerConfigError" => {
             let other = (Code::ContainerConfig, "Check the container's env, volumeMounts and securityContext.");
             let (code, hint) = missing_reference(message).unwrap_or(other);
@@ -76,14 +79,20 @@ fn pulling(container: &Container) -> Problem {
     Problem::new(Code::Pulling, Class::Waiting, message, "A large image may need a longer --deadline.")
 }
 
-fn pull_problem(scene: &mut Scene, container: &Container, message: &str, grace: Class) -> Problem {
+fn pull_problem(scene: &mut Scene, container: &Container, reason: &str, message: &str, grace: Class) -> Problem {
     let failure = container.last_event(scene, |event| event.message.starts_with("Failed to pull image"));
     // The status keeps showing the last error while a new attempt, which may well succeed, takes its time.
     let retry = container.last_event(scene, |event| event.reason == "Pulling");
     if retry.zip(failure).is_some_and(|(retry, failure)| retry.at > failure.at) {
         return pulling(container);
     }
-    let remembered = &mut scene.memory.containers.entry(container.key()).or_default().pull_error;
+    let is_stale = container.starts_with_old_image(scene).is_none()
+        && scene.awaits_retry(scene.applied_since(&container.pod.metadata), failure);
+    let memory = scene.memory.containers.entry(container.key()).or_default();
+    // The kubelet drops repeated events, so a new failure may show only in the status.
+    memory.pulled_anew |= memory.backed_off && reason == "ErrImagePull";
+    memory.backed_off |= reason == "ImagePullBackOff";
+    let (is_stale, remembered) = (is_stale && !memory.pulled_anew, &mut memory.pull_error);
     if !message.starts_with("Back-off") || message.contains("ErrImagePull") {
         *remembered = Some(message.into());
     }
@@ -110,7 +119,12 @@ fn pull_problem(scene: &mut Scene, container: &Container, message: &str, grace: 
     let cause = error.rsplit_once("failed to resolve reference ").and_then(|(_, rest)| rest.split_once("\": "));
     let cause = cause.map_or(error, |(_, cause)| cause);
     let cause = if code == Code::ImageNotFound && cause.ends_with(": not found") { "not found" } else { cause };
-    Problem::new(code, class, format!("{} cannot pull {image}: {cause}", container.title()), hint)
+    let problem = Problem::new(code, class, format!("{} cannot pull {image}: {cause}", container.title()), hint);
+    if is_stale { problem.awaiting_retry(&kubectl("delete", container.pod)) } else { problem }
+}
+
+fn kubectl(verb: &str, pod: &Pod) -> String {
+    format!("kubectl {verb} pod -n {} {}", pod.metadata.namespace.as_deref().unwrap_or_default(), name(&pod.metadata))
 }
 
 fn missing_reference(message: &str) -> Option<(Code, &'static str)> {
@@ -126,59 +140,10 @@ fn missing_reference(message: &str) -> Option<(Code, &'static str)> {
     }
 }
 
-fn not_ready(scene: &Scene, container: &Container, since: Timestamp) -> Option<Problem> {
-    let title = container.title();
-    let mut problem = if container.role == Role::Init {
-        Problem::new(
-            Code::Initializing,
-            Class::Waiting,
-            format!("{title} is still running"),
-            "Its log may say what it waits for.",
-        )
-    } else if container.status.ready {
-        return None;
-    } else {
-        let starting = container.spec.startup_probe.is_some() && container.status.started != Some(true);
-        let (code, probe) =
-            if starting { (Code::StartupProbeFailed, "Startup") } else { (Code::ReadinessProbeFailed, "Readiness") };
-        let failure = container.last_event(scene, |event| event.message.starts_with(&format!("{probe} probe")));
-        let probe = probe.to_lowercase();
-        let hint = "Check the probe's port and path against what the app serves.";
-        // The kubelet throttles repeated events, so the last one may be much older than the last failure.
-        match failure.filter(|event| event.at >= since || container.status.restart_count > 0) {
-            Some(event) => {
-                let message =
-                    format!("{title} is not ready; its {probe} probe says: {}", exit::probe_output(&event.message));
-                Problem::new(code, Class::Waiting, message, hint)
-            }
-            None if starting || container.spec.readiness_probe.is_some() => Problem::new(
-                Code::Initializing,
-                Class::Waiting,
-                format!("{title} has not passed its {probe} probe yet"),
-                hint,
-            ),
-            None => return None,
-        }
-    };
-    problem.log = Some(container.log(container.status.restart_count));
-    Some(problem)
-}
-
 /// A problem of the pod as a whole, for when none of its containers has one.
 pub fn pod_problem(scene: &Scene, pod: &Pod) -> Option<Problem> {
-    if let Some(scheduled) = condition(pod, "PodScheduled").filter(|condition| condition.status == "False") {
-        let message = scheduled.message.as_deref().or(scheduled.reason.as_deref()).unwrap_or_default();
-        // What follows only repeats that the scheduler found no way out.
-        let message = [" no new claims to deallocate", " preemption:"]
-            .iter()
-            .fold(message, |text, tail| text.split(tail).next().unwrap_or(text));
-        let hint = "Compare the pod's requests, node selector, tolerations and volumes with what the nodes offer.";
-        return Some(Problem::new(
-            Code::Unschedulable,
-            Class::Waiting,
-            format!("pod cannot be scheduled: {message}"),
-            hint,
-        ));
+    if let Some((why, hint)) = unscheduled(pod) {
+        return Some(Problem::new(Code::Unschedulable, Class::Waiting, format!("pod {why}"), hint));
     }
     if is_true(pod, "ContainersReady") {
         let mut gates = pod.spec.iter().flat_map(|spec| spec.readiness_gates.iter().flatten());
@@ -202,8 +167,7 @@ pub fn pod_problem(scene: &Scene, pod: &Pod) -> Option<Problem> {
     };
     let specific = |event: &Event| blocks(event) && !event.message.contains("timed out waiting for the condition");
     let event = scene.world.last_event(&pod.metadata, specific).or(scene.world.last_event(&pod.metadata, blocks))?;
-    let describe =
-        format!("More: kubectl describe pod -n {} {}", pod.metadata.namespace.as_deref()?, name(&pod.metadata));
+    let describe = format!("More: {}", kubectl("describe", pod));
     let grace = scene.grace(turn_came(pod));
     let (code, class, hint) = match missing_reference(&event.message) {
         Some((code, hint)) => (code, grace, hint),
@@ -212,5 +176,39 @@ pub fn pod_problem(scene: &Scene, pod: &Pod) -> Option<Problem> {
         // Attaching a disk, or freeing it from another node, can take minutes.
         None => (Code::MountFailed, Class::Waiting, &*describe),
     };
-    Some(Problem::new(code, class, format!("pod cannot start: {}", event.message), hint))
+    let problem = Problem::new(code, class, format!("pod cannot start: {}", event.message), hint);
+    let is_stale = scene.awaits_retry(scene.applied_since(&pod.metadata), Some(event));
+    Some(if is_stale { problem.awaiting_retry(&kubectl("delete", pod)) } else { problem })
+}
+
+/// Why the pod has no node, and the next step.
+fn unscheduled(pod: &Pod) -> Option<(String, String)> {
+    let spec = pod.spec.as_ref().filter(|spec| spec.node_name.is_none())?;
+    if let Some(gate) = spec.scheduling_gates.iter().flatten().next() {
+        return Some((
+            format!("waits for its scheduling gate {}", gate.name),
+            "Check the controller that removes this gate.".into(),
+        ));
+    }
+    let Some(scheduled) = condition(pod, "PodScheduled") else {
+        let scheduler = spec.scheduler_name.as_ref().filter(|name| *name != "default-scheduler")?;
+        return Some((
+            format!("waits for the scheduler {scheduler}"),
+            "Check schedulerName, and that this scheduler runs.".into(),
+        ));
+    };
+    let message = scheduled.message.as_deref().or(scheduled.reason.as_deref()).unwrap_or_default();
+    // What follows only repeats that the scheduler found no way out.
+    let message = [" no new claims to deallocate", " preemption:"]
+        .iter()
+        .fold(message, |text, tail| text.split(tail).next().unwrap_or(text));
+    let hint = if message.to_lowercase().contains("persistentvolumeclaim") {
+        format!(
+            "Check its claims and their storage class: kubectl describe pvc -n {}",
+            pod.metadata.namespace.as_deref().unwrap_or_default()
+        )
+    } else {
+        "Compare the pod's requests, node selector, tolerations and volumes with what the nodes offer.".into()
+    };
+    Some((format!("cannot be scheduled: {message}"), hint))
 }

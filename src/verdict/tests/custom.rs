@@ -115,6 +115,7 @@ fn a_guess_can_wait_and_only_stalled_can_fail() {
         gizmo(json!({"phase": "Provisioning"}), WAITS),
         gizmo(json!({"replicas": 3, "readyReplicas": 1}), WAITS),
         gizmo(json!({"readyToUse": false}), WAITS),
+        gizmo(json!({"replicas": 3, "unavailableReplicas": 3}), WAITS),
         gizmo(conditions("Stalled=True"), FAILS),
         gizmo(Value::Null, [Pending, Unchecked]),
         gizmo(json!({"url": "x"}), [Pending, Unchecked]),

@@ -35,11 +35,11 @@ pub struct Sequence {
 pub fn sequence(name: &str) -> Sequence {
     let file = std::fs::read_to_string(format!("{}/tests/sequences/{name}.jsonl", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let mut steps: Vec<Step> = file.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    // kubectl prints its reply a little after the server has acted.
+    // kubectl prints its reply a little after the server has acted, unless the apply changed nothing.
     let reply = steps.iter().find(|step| step.r#type == "APPLIED").unwrap();
     let same_version =
         |step: &&Step| step.object["metadata"]["resourceVersion"] == reply.object["metadata"]["resourceVersion"];
-    let applied_at = steps.iter().find(same_version).unwrap().at;
+    let applied_at = steps.iter().filter(same_version).find(|step| step.at > reply.at - 5.0).unwrap().at;
     steps.iter_mut().for_each(|step| step.at -= applied_at);
     let first_look = steps.iter().rfind(|step| step.r#type == "APPLIED").unwrap().at;
     Sequence { applied_at, steps, policy: Policy::default(), first_look, overtime: 0.0, has_run: true }

@@ -57,6 +57,7 @@ fn each_way_of_crashing_fails_on_the_third_crash_with_its_own_cause() {
         ("no-such-command", CommandNotFound, "stat /bin/sevrer: no such file"),
         ("liveness", LivenessProbeFailed, "connection refused"),
         ("startup", StartupProbeFailed, "because its startup probe fails"),
+        ("post-start", PostStartHookFailed, "because its postStart hook fails"),
         ("init-crashes", CrashLoop, "init container setup"),
         ("sidecar-crashes", CrashLoop, "sidecar container proxy"),
         ("second-container-crashes", CrashLoop, "container worker"),
@@ -176,6 +177,7 @@ fn what_is_final_fails_at_once_and_only_what_cannot_recover_ends_a_tolerant_run(
 fn a_deadline_or_a_jobs_failure_does_not_replace_the_cause() {
     sequence("progress-deadline").play().because(ReadinessProbeFailed, "connection refused");
     sequence("job-gives-up").play().because(CrashLoop, "code 7");
+    sequence("job-times-out").play().because(JobFailed, "DeadlineExceeded").because(MissingSecret, "login");
 }
 
 #[test]
@@ -235,4 +237,38 @@ fn any_revert_supersedes_and_a_restart_does_not() {
         .because(Superseded, "fields were removed from its pod template");
     tolerant("change-reverted").with(|sequence| sequence.has_run = false).play().is(SUPERSEDED);
     sequence("restarted-midway").play().is(STABLE);
+}
+
+#[test]
+fn what_has_not_used_up_its_own_allowance_holds_what_depends_on_it() {
+    lasting("database-secret-is-late").play().is(STABLE).said("deployment/web: waiting for deployment/db");
+}
+
+#[test]
+fn a_failure_from_before_the_run_waits_for_the_next_attempt() {
+    for name in ["volume-supplied-by-the-next-run", "account-supplied-by-the-next-run"] {
+        sequence(name).play().is(STABLE).between(31.0, 90.0).said("waiting for the next");
+    }
+    let ending = sequence("image-still-not-found").play();
+    ending
+        .is(FAILED)
+        .between(3.0, 35.0)
+        .because(ImageNotFound, "not found")
+        .said("To try again now: kubectl delete pod");
+}
+
+#[test]
+fn a_quota_that_the_rollout_itself_frees_is_waited_for() {
+    sequence("quota-frees-up").play().is(STABLE).said("exceeded quota");
+}
+
+#[test]
+fn a_container_that_has_crashed_must_outlive_its_last_instance() {
+    let late = sequence("crashes-after-nine-seconds").with(|sequence| sequence.first_look = 13.0);
+    late.play().is(FAILED).because(CrashLoop, "code 7");
+}
+
+#[test]
+fn a_ready_container_that_fails_its_liveness_probe_is_not_passed() {
+    sequence("liveness-alone").play().is(FAILED).because(LivenessProbeFailed, "connection refused");
 }

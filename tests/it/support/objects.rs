@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 pub const IDLE: &str = "trap exit TERM; sleep 9999 & wait";
 pub const CRASH: &str = "echo fatal: no such table orders; exit 7";
-const GATE: &str = "until [ -e /tmp/gate ]; do sleep 0.3; done";
+pub const GATE: &str = "until [ -e /tmp/gate ]; do sleep 0.3; done";
 
 pub trait With {
     /// Sets the value at a JSON pointer, creating maps on the way.

@@ -1,0 +1,71 @@
+//! Says what the probes of a running container find.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::container::{Container, Role};
+use crate::verdict::{
+    problem::{Class, Code, Problem},
+    scene::{ROUNDING, Scene, count},
+};
+
+pub const CHECK_LIVENESS: &str = "Check the probe's port and path. If the app is slow to start, add a startupProbe.";
+
+pub fn not_ready(scene: &Scene, container: &Container, since: Timestamp) -> Option<Problem> {
+    let title = container.title();
+    let mut problem = if container.role == Role::Init {
+        Problem::new(
+            Code::Initializing,
+            Class::Waiting,
+            format!("{title} is still running"),
+            "Its log may say what it waits for.",
+        )
+    } else if container.status.ready {
+        return None;
+    } else {
+        let starting = container.spec.startup_probe.is_some() && container.status.started != Some(true);
+        let (code, probe) =
+            if starting { (Code::StartupProbeFailed, "Startup") } else { (Code::ReadinessProbeFailed, "Readiness") };
+        let failure = container.last_event(scene, |event| event.message.starts_with(&format!("{probe} probe")));
+        let probe = probe.to_lowercase();
+        let hint = "Check the probe's port and path against what the app serves.";
+        // The kubelet throttles repeated events, so the last one may be much older than the last failure.
+        match failure.filter(|event| event.at >= since || container.status.restart_count > 0) {
+            Some(event) => {
+                let message = format!("{title} is not ready; its {probe} probe says: {}", probe_output(&event.message));
+                Problem::new(code, Class::Waiting, message, hint)
+            }
+            None if starting || container.spec.readiness_probe.is_some() => Problem::new(
+                Code::Initializing,
+                Class::Waiting,
+                format!("{title} has not passed its {probe} probe yet"),
+                hint,
+            ),
+            None => return None,
+        }
+    };
+    problem.log = Some(container.log(container.status.restart_count));
+    Some(problem)
+}
+
+/// A container that is ready and fails its liveness probe is about to be killed, unless the next probe passes.
+pub fn failing_liveness(scene: &mut Scene, container: &Container) -> Option<Problem> {
+    let (probe, since) = (container.spec.liveness_probe.as_ref()?, container.running_since()?);
+    let failure =
+        container.last_event(scene, |event| event.at >= since && event.message.starts_with("Liveness probe"))?;
+    let killed =
+        container.last_event(scene, |event| event.at > since && event.message.contains("failed liveness probe"));
+    let next_probe = Duration::from_secs((count(probe.period_seconds) + count(probe.timeout_seconds)) as u64);
+    if killed.is_none() && scene.has_lasted(failure.at, next_probe + ROUNDING) {
+        return None;
+    }
+    let message = format!("{} fails its liveness probe: {}", container.title(), probe_output(&failure.message));
+    Some(Problem::new(Code::LivenessProbeFailed, Class::Waiting, message, CHECK_LIVENESS))
+}
+
+/// What a probe said, without the kubelet's `Readiness probe failed: `.
+pub fn probe_output(event: &str) -> &str {
+    let output = event.split_once(':').map_or(event, |(_, output)| output).trim();
+    if output.is_empty() { "its command exits with an error" } else { output }
+}
