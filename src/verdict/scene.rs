@@ -11,7 +11,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use super::{
     Applied, Policy,
     pods::ContainerMemory,
-    problem::{Class, Code, Problem},
+    problem::{Class, Code, LogSource, Problem},
     world::{Event, World, created},
 };
 use crate::object::ObjectId;
@@ -41,6 +41,8 @@ pub struct Memory {
     pub last_eviction: Option<Problem>,
     /// A Job that gives up may delete the pods that show why.
     pub job_problems: Vec<Problem>,
+    /// The log of a Job's running container, which may say what it hung on when its own deadline stops it.
+    pub job_log: Option<LogSource>,
     /// When a pod was last seen terminating, and so freeing quota.
     pub freed_at: Option<Timestamp>,
     /// When each problem in its grace period began, by pod and container.

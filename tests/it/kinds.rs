@@ -280,3 +280,15 @@ fn a_replica_set_with_a_new_template_warns_that_its_pods_are_old() {
     sandbox.deploy(&[workload("ReplicaSet", "web", container(IDLE))], "").exits(0).never_says("Warning");
     sandbox.deploy(&[workload("ReplicaSet", "web", container(CRASH))], "").exits(0).says("were not updated");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_job_that_its_own_deadline_stops_shows_its_last_lines() {
+    let sandbox = Sandbox::new();
+    let hung = job(container("echo waiting for the lock; sleep 9999"))
+        .with("/spec/template/spec/terminationGracePeriodSeconds", 30);
+    let deploy = sandbox.start_deploy(&[hung], "").until_it_says("Waiting for");
+    sandbox.kubectl("wait --for=jsonpath={.status.ready}=1 job/migrate --timeout=120s");
+    sandbox.kubectl(r#"patch job/migrate -p {"spec":{"activeDeadlineSeconds":1}}"#);
+    deploy.finish().exits(1).says("DeadlineExceeded").says("> waiting for the lock");
+}

@@ -38,7 +38,9 @@ pub fn judge(scene: &mut Scene, job: &Job) -> Readiness {
         let cause = words(condition.reason.as_deref(), condition.message.as_deref());
         let when = if earlier { " in an earlier run, and was not run again" } else { "" };
         let hint = format!("A Job runs once. To run it again, first: {}", scene.id.kubectl("delete"));
-        scene.report(Code::JobFailed, Class::Fatal, format!("failed{when}: {cause}"), hint);
+        let failure = Problem::new(Code::JobFailed, Class::Fatal, format!("failed{when}: {cause}"), hint);
+        let log = scene.memory.job_log.clone().filter(|_| condition.reason.as_deref() == Some("DeadlineExceeded"));
+        scene.found.problems.push(Problem { log, ..failure });
     } else if job.spec.as_ref().is_some_and(|spec| spec.suspend == Some(true)) {
         let hint = "Set spec.suspend to false, or annotate it rollcheck.dev/skip: \"true\" if it is meant to wait.";
         scene.report(Code::JobSuspended, Class::Waiting, "is suspended, so it runs no pods", hint);
@@ -70,6 +72,9 @@ fn inspect_pods(scene: &mut Scene, job: &Job) -> Tally {
     }
     // A Job need not be ready, only finish.
     scene.found.problems.retain(|problem| problem.code != Code::ReadinessProbeFailed);
+    if let Some(running) = scene.found.problems.iter().find(|problem| problem.code == Code::Running) {
+        scene.memory.job_log.clone_from(&running.log);
+    }
     let causes = scene.found.problems.iter().filter(|problem| !problem.is_routine());
     let causes: Vec<_> = causes.map(|problem| Problem { class: Class::Waiting, ..problem.clone() }).collect();
     if !causes.is_empty() {
