@@ -47,7 +47,7 @@ async fn ready_to_exit(table: &mut Table) {
             let gate =
                 async { if tool == "kubectl" { kubectl(&api, &web).await } else { rollcheck(&api, &web).await } };
             let (ready, sample) = join(api.until_available(), gate).await;
-            table.add("ready to exit", tool, Sample { began: ready.min(sample.ended), ..sample });
+            table.add("ready to exit", tool, sample.since(ready));
         }
     }
 }
@@ -135,6 +135,6 @@ async fn many_pods(table: &mut Table, replicas: usize) {
     };
     let (ready, sample): (Instant, _) = join(kubelet, rollcheck(&api, &web)).await;
     table.add("2,000 pods, first deploy", "rollcheck", sample);
-    table.add("2,000 pods, ready to exit", "rollcheck", Sample { began: ready.min(sample.ended), ..sample });
+    table.add("2,000 pods, ready to exit", "rollcheck", sample.since(ready));
     table.add("2,000 pods, unchanged", "rollcheck", rollcheck(&api, &web).await);
 }

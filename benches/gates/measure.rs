@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{BufRead, BufReader, Seek, SeekFrom},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use serde_json::Value;
@@ -23,6 +23,15 @@ pub struct Sample {
 }
 
 impl Sample {
+    /// The part after the benchmark's own watch saw the rollout ready, which may be a moment after the tool's did.
+    pub fn since(self, ready: Instant) -> Self {
+        assert!(
+            ready.duration_since(self.ended) < Duration::from_millis(250),
+            "it passed before the rollout was ready"
+        );
+        Self { began: ready.min(self.ended), ..self }
+    }
+
     /// `work` gives its peak memory, if it has one of its own.
     pub async fn of(work: impl Future<Output = Option<f64>>) -> Self {
         let mut audit_log = File::open(std::env::var("AUDIT_LOG").expect("run scripts/bench")).unwrap();

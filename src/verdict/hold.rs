@@ -54,7 +54,8 @@ pub fn rule(trackers: &[Tracker], started: Timestamp, now: Timestamp) -> (Vec<Ru
     // An object that is down holds others too, until it has used up its own restarts or grace.
     let holds = |&index: &usize| {
         let (tracker, standing) = (&trackers[index], &standings[index]);
-        let hopeless = tracker.problems().first().is_some_and(|problem| problem.class >= Class::Final);
+        let hopeless =
+            tracker.settled || tracker.problems().first().is_some_and(|problem| problem.class >= Class::Final);
         now < hold_ends && matches!(tracker.readiness, Readiness::Pending(_)) && !hopeless && !standing.due
     };
     // What is only slow is a likelier dependency than what is itself down, so it is the one to name.
@@ -64,6 +65,7 @@ pub fn rule(trackers: &[Tracker], started: Timestamp, now: Timestamp) -> (Vec<Ru
     let rulings = trackers.iter().zip(&standings).enumerate().map(|(index, (tracker, standing))| {
         let worst = tracker.problems().first();
         let (state, held) = match (&tracker.readiness, worst.map(|problem| (problem.code, problem.class))) {
+            _ if tracker.settled => (State::Failed, None),
             (Readiness::Ready, _) => (State::Ready, None),
             (Readiness::Unchecked(_), _) => (State::Unchecked, None),
             (_, Some((Code::Superseded | Code::Deleted, _))) => (State::Superseded, None),

@@ -120,9 +120,20 @@ impl Run {
         self.trackers.iter().any(|tracker| tracker.state == State::Pending && !tracker.is_unknowable())
     }
 
+    pub fn has_unsettled_failure(&self) -> bool {
+        self.trackers.iter().any(|tracker| tracker.state == State::Failed && !tracker.settled)
+    }
+
+    /// Lets the failures so far stand, so that the verdict does not depend on how long the others take.
+    pub fn settle_failures(&mut self) {
+        self.trackers.iter_mut().for_each(|tracker| tracker.settled |= tracker.state == State::Failed);
+    }
+
     /// Whether something has happened that no later observation can undo, and that rules out a pass.
     pub fn is_lost(&self) -> bool {
-        let fatal = |tracker: &Tracker| tracker.problems().first().is_some_and(|problem| problem.class == Class::Fatal);
+        let fatal = |tracker: &Tracker| {
+            tracker.settled || tracker.problems().first().is_some_and(|problem| problem.class == Class::Fatal)
+        };
         self.trackers.iter().any(|tracker| fatal(tracker) && tracker.state != State::Pending)
     }
 

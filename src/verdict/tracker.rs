@@ -38,6 +38,8 @@ pub struct Tracker {
     lost: Option<Problem>,
     /// Set for good once the object has been deleted after its work was done.
     retired: bool,
+    /// Set for good once its failure stands, in a run that goes on for the others.
+    pub(super) settled: bool,
     memory: Memory,
     pub(super) readiness: Readiness,
     pub(super) found: Findings,
@@ -63,6 +65,7 @@ impl Tracker {
             subject: None,
             lost: None,
             retired: false,
+            settled: false,
             memory: Memory::default(),
             readiness: Readiness::Pending("not observed yet".into()),
             found: Findings::default(),
@@ -105,7 +108,7 @@ impl Tracker {
 
     /// Whether nothing that is observed from now on can matter.
     pub fn is_over(&self) -> bool {
-        self.lost.is_some() || self.retired
+        self.lost.is_some() || self.retired || self.settled
     }
 
     /// What must be watched to judge the object.
@@ -205,6 +208,9 @@ impl Tracker {
 
     /// Applies the rule for the object's kind. Whether a problem fails the run is decided across objects, in `hold`.
     pub(super) fn judge(&mut self, world: &World, now: Timestamp) {
+        if self.settled {
+            return;
+        }
         let first_look = self.memory.first_look.is_none();
         self.memory.first_look.get_or_insert(now);
         let outcome = self.outcome();

@@ -251,3 +251,22 @@ fn a_service_account_leaves_with_the_manifest() {
     sandbox.deploy(&[idle_deployment("web")], "").exits(0).says("configured");
     assert_eq!(sandbox.get("deploy/web")["spec"]["template"]["spec"]["serviceAccountName"], Value::Null);
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_unchanged_deploy_keeps_what_others_have_added_and_the_mark_of_a_restart() {
+    let sandbox = Sandbox::new();
+    let objects = [secret(json!({"mine": "1"})), idle_deployment("web")];
+    sandbox.deploy(&objects, "").exits(0);
+    sandbox.manifests("more.yaml", &[object("v1", "Secret", "login").with("/data/theirs", "Mg==")]);
+    sandbox.kubectl("apply --server-side -f more.yaml");
+    for time in ["first", "second"] {
+        let restarted = json!({}).with("/spec/template/metadata/annotations/kubectl.kubernetes.io~1restartedAt", time);
+        sandbox.kubectl(&format!("patch deploy/web --field-manager=kubectl-rollout -p {restarted}"));
+        sandbox.run("status deployment/web").exits(0);
+    }
+    sandbox.kubectl("rollout undo deploy/web");
+    sandbox.run("status deployment/web").exits(0);
+    sandbox.deploy(&objects, "").exits(0).never_says("configured");
+    assert_eq!(sandbox.get("secret/login")["data"]["theirs"], "Mg==");
+}

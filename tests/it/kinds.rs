@@ -292,3 +292,32 @@ fn a_job_that_its_own_deadline_stops_shows_its_last_lines() {
     sandbox.kubectl(r#"patch job/migrate -p {"spec":{"activeDeadlineSeconds":1}}"#);
     deploy.finish().exits(1).says("DeadlineExceeded").says("> waiting for the lock");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn without_fail_fast_a_failure_stands_though_it_heals_while_others_are_awaited() {
+    let sandbox = Sandbox::new();
+    let once = server(&format!("[ -e /v/tried ] || {{ touch /v/tried; {CRASH}; }}"))
+        .with("/volumeMounts", json!([{"name": "v", "mountPath": "/v"}]));
+    let flaky = deployment("flaky", once).with("/spec/template/spec/volumes", json!([{"name": "v", "emptyDir": {}}]));
+    let deploy = sandbox
+        .start_deploy(&[flaky, deployment("slow", gated())], "--max-restarts 0 --fail-fast=false")
+        .until_it_says("deployment/flaky failed.");
+    sandbox.run("status deployment/flaky").exits(0);
+    sandbox.open_gate("deploy/slow");
+    deploy.finish().exits(1).says("> fatal: no such table orders").never_says("flaky is ready");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn pods_that_scaling_adds_below_a_partition_must_come_up() {
+    let sandbox = Sandbox::new();
+    let db = workload("StatefulSet", "db", server(&format!("[ $(hostname) = db-0 ] || {{ {CRASH}; }}")));
+    sandbox.deploy(std::slice::from_ref(&db), "").exits(0);
+    let scaled = db
+        .with("/spec/template/metadata/annotations/version", "2")
+        .with("/spec/replicas", 2)
+        .with("/spec/updateStrategy/rollingUpdate/partition", 2);
+    sandbox.deploy(&[scaled], "--max-restarts 0").exits(1).says("db-1");
+    sandbox.run("status statefulset/db --max-restarts 0").exits(1);
+}

@@ -178,3 +178,22 @@ fn a_run_may_raise_the_quota_that_it_needs() {
     sandbox.deploy(&[quota("1"), service("api")], "").exits(2).says("exceeded quota: team");
     sandbox.deploy(&[quota("2"), service("api")], "").exits(0);
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn dropping_a_field_is_validated_like_changing_it() {
+    let sandbox = Sandbox::new();
+    let web = idle_deployment("web").with("/spec/template/metadata/labels/track", "blue");
+    let db = workload("StatefulSet", "db", server("true")).with("/spec/replicas", 0);
+    let blue = [
+        web.clone().with("/spec/selector/matchLabels/track", "blue"),
+        service("web").with("/spec/selector/track", "blue"),
+    ];
+    sandbox.deploy(&blue, "").exits(0);
+    sandbox.given(&[db.clone().with("/spec/podManagementPolicy", "Parallel")]);
+
+    sandbox.deploy(&[service("web")], "--dry-run").exits(0).says("service/web configured");
+    let refused = sandbox.deploy(&[config_map("new"), web, db], "");
+    refused.exits(2).says("deployment/web: spec.selector cannot be changed").says("statefulset/db: spec");
+    assert!(!sandbox.exists("configmap/new"));
+}

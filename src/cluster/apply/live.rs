@@ -32,6 +32,8 @@ pub struct Live {
     pub needs_preparation: bool,
     /// Whether the manifest lacks something that kubectl applied, which a dry run does not show.
     pub drops_fields: bool,
+    /// The patch that removes from the spec what the takeover will.
+    pub removals: Option<Value>,
     /// Whether it is a Job that kubectl applied with another pod template.
     pub other_template: bool,
     /// The other field managers that have written to it.
@@ -73,6 +75,7 @@ impl Live {
             kept_replicas: overruled.and(live["spec"]["replicas"].as_i64()),
             needs_preparation,
             drops_fields: differs("/spec") || differs("/data"),
+            removals: takeover::removals(&last_applied["spec"], &manifest["spec"]).filter(|_| needs_preparation),
             other_template: id.is("Job") && differs("/spec/template/spec"),
             other_writers: writers.map(|entry| text(entry, "/manager").into()).collect(),
         }
@@ -102,9 +105,17 @@ pub fn fingerprint(object: &Value) -> u64 {
 /// Whether the manifest has dropped nothing that rollcheck's last apply set.
 fn keeps_all(manifest: &Value, live: &Value) -> bool {
     let Some(owned) = fields::ours(live) else { return false };
-    let mut dropped = false;
-    fields::walk(owned, manifest, &mut |_, value| dropped |= value.is_none());
-    !dropped
+    // A map or list that is owned as a whole, such as a selector, can lose a part and still be there.
+    let outline = |object| {
+        let mut parts = Vec::new();
+        let mut add = |_: &[&str], value: Option<&Value>| {
+            parts.push(value.map(|value| (value.is_object() || value.is_array()).then(|| value.clone())))
+        };
+        fields::walk(owned, object, &mut add);
+        parts
+    };
+    let wanted = outline(manifest);
+    !wanted.contains(&None) && wanted == outline(live)
 }
 
 fn contains(whole: &Value, part: &Value) -> bool {

@@ -2,7 +2,7 @@
 //!
 //! The server removes a field only if the applier owned it and nobody else does, so ownership is rewritten first.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::{
     fields::{self, MANAGER},
@@ -10,6 +10,17 @@ use crate::{
 };
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+const RESTARTED: &str = "kubectl.kubernetes.io/restartedAt";
+
+/// A merge patch that removes the fields which `old` has and `new` lacks, outside lists. Nothing if there are none.
+pub fn removals(old: &Value, new: &Value) -> Option<Value> {
+    let removal = |(name, value): (&String, &Value)| match new.get(name) {
+        None => Some((name.clone(), Value::Null)),
+        Some(new) => Some((name.clone(), removals(value, new)?)),
+    };
+    let patch: Map<_, _> = old.as_object()?.iter().filter_map(removal).collect();
+    (!patch.is_empty()).then(|| patch.into())
+}
 
 /// The manifest that `kubectl apply` last applied, or null.
 pub fn last_applied(live: &Value) -> Value {
@@ -47,12 +58,14 @@ pub fn preparation(id: &ObjectId, manifest: &Value, live: &Value, autoscaled: bo
 }
 
 /// Whether all of an entry's fields came from an earlier version of the manifests.
-fn is_inherited(entry: &Value) -> bool {
+fn is_inherited(entry: &Value, first_time: bool) -> bool {
     let keeps_last_applied = || entry["fieldsV1"]["f:metadata"]["f:annotations"].get(format!("f:{LAST_APPLIED}"));
     entry["subresource"].is_null()
         && match text(entry, "/manager") {
-            // Plain `kubectl` is `apply --server-side` or `rollout undo`. rollcheck's own update is a `preparation`.
-            "kubectl" | "kubectl-client-side-apply" | MANAGER => true,
+            // Once rollcheck has an object, `apply --server-side` is how others add to it. An update is `rollout undo`.
+            "kubectl" => first_time || entry["operation"] == "Update",
+            // rollcheck's own update is a `preparation`.
+            "kubectl-client-side-apply" | MANAGER => true,
             "kubectl-create" => keeps_last_applied().is_some(),
             _ => false,
         }
@@ -64,7 +77,9 @@ fn take_over(id: &ObjectId, manifest: &Value, live: &Value, autoscaled: bool) ->
     if id.is("Job") || id.is("Pod") {
         return None;
     }
-    let (inherited, mut others): (Vec<_>, Vec<_>) = fields::entries(live).iter().cloned().partition(is_inherited);
+    let first_time = fields::ours(live).is_none();
+    let (inherited, mut others): (Vec<_>, Vec<_>) =
+        fields::entries(live).iter().cloned().partition(|entry| is_inherited(entry, first_time));
     let mut ours = inherited.iter().find(|entry| fields::is_ours(entry)).or(inherited.last())?.clone();
     (ours["manager"], ours["operation"]) = (MANAGER.into(), "Apply".into());
     let set = &mut ours["fieldsV1"];
@@ -91,6 +106,12 @@ fn take_over(id: &ObjectId, manifest: &Value, live: &Value, autoscaled: bool) ->
         {
             owned["f:serviceAccount"] = json!({});
         }
+    }
+    // Removing the mark of a restart, which `rollout undo` can bring back, would restart the pods again.
+    if manifest["spec"]["template"]["metadata"]["annotations"][RESTARTED].is_null()
+        && let Some(Value::Object(owned)) = set.pointer_mut("/f:spec/f:template/f:metadata/f:annotations")
+    {
+        owned.remove(&format!("f:{RESTARTED}"));
     }
     // Letting go of the count keeps it from being reset when it is left out.
     if autoscaled && let Some(spec) = set.get_mut("f:spec").and_then(Value::as_object_mut) {

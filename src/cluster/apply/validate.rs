@@ -2,7 +2,7 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use http::Method;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     Item, Options, ValidateError,
@@ -108,6 +108,10 @@ async fn check_update(
     finding: &mut Finding,
 ) -> Result<Option<Status>, Error> {
     let as_new = || check_as_new(cluster, item, item.id.namespace.as_deref());
+    let refused = match &live.removals {
+        Some(removals) if refused.is_none() => check_removals(cluster, item, removals).await?,
+        _ => refused,
+    };
     let immutable = refused.as_ref().is_some_and(|status| !refusal::immutable_fields(status).is_empty());
     finding.replace = (immutable || live.other_template) && options.replace_jobs && item.id.is("Job");
     match refused {
@@ -187,6 +191,15 @@ async fn dry_run(
             }
         }
         finding.force = true;
+    }
+}
+
+/// Only a field that cannot change counts, since the removals need not be valid without the manifest's additions.
+async fn check_removals(cluster: &Cluster, item: &Item, removals: &Value) -> Result<Option<Status>, Error> {
+    let request = Request::new(Method::PATCH, format!("{}?dryRun=All", item.resource.path(&item.id)));
+    match cluster.send(request.body("application/merge-patch+json", &json!({"spec": removals})).metadata_only()).await {
+        Err(Error::Refused(status)) => Ok(Some(*status).filter(|status| !refusal::immutable_fields(status).is_empty())),
+        reply => reply.map(|_| None),
     }
 }
 

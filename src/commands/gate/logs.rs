@@ -14,6 +14,8 @@ use crate::{
 };
 
 const PATIENCE: Duration = Duration::from_millis(2500);
+/// As many of an object's problems as the text report shows.
+const MOST_PROBLEMS: usize = 3;
 
 #[derive(Default)]
 pub struct Logs {
@@ -31,12 +33,17 @@ impl Logs {
         }
     }
 
+    pub fn fetch_failed(&mut self, cluster: &Arc<Cluster>, trackers: &[Tracker]) {
+        for (index, tracker) in trackers.iter().enumerate().filter(|(_, tracker)| tracker.state() == State::Failed) {
+            self.fetch(cluster, index, tracker.problems().iter().take(MOST_PROBLEMS));
+        }
+    }
+
     /// Fetches what is still missing, for failed objects first.
     pub async fn gather(&mut self, cluster: &Arc<Cluster>, trackers: &[Tracker]) {
-        let mut order: Vec<_> = (0..trackers.len()).collect();
-        order.sort_by_key(|&index| trackers[index].state() != State::Failed);
-        for index in order {
-            self.fetch(cluster, index, trackers[index].problems().iter().take(3));
+        self.fetch_failed(cluster, trackers);
+        for (index, tracker) in trackers.iter().enumerate() {
+            self.fetch(cluster, index, tracker.problems().iter().take(MOST_PROBLEMS));
         }
         while let Some(fetched) = self.fetching.join_next().await {
             if let Ok((index, source, lines)) = fetched

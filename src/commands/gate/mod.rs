@@ -53,17 +53,24 @@ pub async fn wait(session: &mut Session, cluster: &Arc<Cluster>, fail_fast: bool
             session.logs.rescue(cluster, session.run.trackers(), &judged);
             narrator.note(judged);
         }
-        let conclusion = session.run.conclusion().filter(|_| fail_fast || !session.run.is_pending());
+        let goes_on = !fail_fast && session.run.is_pending() && now < deadline;
+        let conclusion = session.run.conclusion().filter(|_| !goes_on || session.run.has_unsettled_failure());
         let events_due = watches.cover_events(session, now - started, conclusion.is_some() || now >= deadline);
 
         let wake_at = if conclusion.is_some() || now >= deadline {
             let since = *ending_since.get_or_insert(now);
             // A watch can stall without a sign, so no verdict stands until every view behind it is proved current.
-            let confirmed = watches.confirm(since - FRESH) || conclusion.is_some() && session.run.is_lost();
+            let confirmed =
+                watches.confirm(since - FRESH) || conclusion.is_some() && fail_fast && session.run.is_lost();
             let explained =
                 conclusion == Some(Conclusion::Stable) || watches.have_events() || now >= since + EVENTS_PATIENCE;
             let out_of_time = now >= deadline.max(started) + LAST_LOOK;
-            if confirmed && explained || out_of_time && (confirmed || session.run.is_lost()) {
+            if confirmed && explained && goes_on {
+                session.run.settle_failures();
+                session.logs.fetch_failed(cluster, session.run.trackers());
+                ending_since = None;
+                continue;
+            } else if confirmed && explained || out_of_time && (confirmed || session.run.is_lost()) {
                 narrator.tell(session);
                 return verdict_of(session.run.conclusion());
             } else if out_of_time {

@@ -96,7 +96,13 @@ impl Custom {
     pub fn judge(&self, scene: &mut Scene) -> Readiness {
         let (object, status) = (&self.object, &self.object["status"]);
         let current = generation(&object["metadata"]["generation"]);
-        if generation(&status["observedGeneration"]).is_some_and(|observed| Some(observed) < current) {
+        // Flux advances the status's own generation only on success, and dates a failure in its condition.
+        let admits = |kind, status| {
+            condition(object, kind)
+                .is_some_and(|found| found.is(status) && generation(&found.0["observedGeneration"]) == current)
+        };
+        let failed_since = scene.policy.ready_when.is_none() && (admits("Ready", "False") || admits("Stalled", "True"));
+        if generation(&status["observedGeneration"]).is_some_and(|observed| Some(observed) < current) && !failed_since {
             return Readiness::Pending("waiting for its controller to see the change".into());
         }
         let unstable_pods = self.inspect_pods(scene);

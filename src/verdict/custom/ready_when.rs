@@ -93,6 +93,9 @@ impl ReadyWhen {
     pub(super) fn awaited(&self, object: &Value) -> String {
         match self {
             Self::Condition { kind, status } => match condition(object, kind) {
+                Some(found) if found.is_stale(object) => {
+                    format!("waiting for condition {kind} to be about the new spec")
+                }
                 Some(found) => format!("waiting for condition {kind} to be {status}; {found}"),
                 None => format!("waiting for condition {kind}, which it does not have yet"),
             },

@@ -23,10 +23,17 @@ pub fn judge(scene: &mut Scene, set: &StatefulSet) -> Readiness {
     let first = count(spec.ordinals.as_ref().and_then(|ordinals| ordinals.start));
     let position = |pod: &Pod| name(&pod.metadata).rsplit('-').next()?.parse::<usize>().ok()?.checked_sub(first);
 
-    let is_current = |pod: &Pod| label(&pod.metadata, "controller-revision-hash") == status.update_revision.as_deref();
+    let is_below_partition = |pod: &Pod| !on_delete && position(pod).is_some_and(|at| at < partition);
+    // Scaling up creates pods of the old revision there, and those must come up too.
+    let applied_at = scene.applied_at();
+    let is_new = |pod: &Pod| applied_at.map_or(!pods::is_ready(pod), |at| created(&pod.metadata) >= at);
+    let is_current = |pod: &Pod| {
+        label(&pod.metadata, "controller-revision-hash") == status.update_revision.as_deref()
+            || is_below_partition(pod) && is_new(pod)
+    };
     let old: Vec<_> = world.pods_of(meta).filter(|pod| pods::is_active(pod) && !is_current(pod)).collect();
     // Old pods below the partition are meant to stay, whatever state they are in.
-    let spared = old.iter().filter(|pod| !on_delete && position(pod).is_some_and(|at| at < partition)).count();
+    let spared = old.iter().filter(|pod| is_below_partition(pod)).count();
     let spared = if world.frozen && world.pods_of(meta).next().is_none() { partition } else { spared };
     let wanted = desired.saturating_sub(spared);
     let tally = pods::inspect(scene, world.pods_of(meta).filter(|pod| on_delete || is_current(pod)), wanted);

@@ -23,7 +23,7 @@ pub fn container_problem(scene: &mut Scene, container: &Container) -> Option<Pro
         // The status of a Pod that got a new image goes on quoting the old one for a while.
         _ if reason.contains("Image")
             && container.starts_with_old_image(scene).is_some()
-            && !message.contains(&format!("{image}\"")) =>
+            && !["\"", ":latest\""].iter().any(|end| message.contains(&format!("{image}{end}"))) =>
         {
             pulling(container)
         }

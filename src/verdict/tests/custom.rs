@@ -55,6 +55,11 @@ const FAILS_AFTER_GRACE: [State; 2] = [Pending, Failed];
 fn known_kinds_follow_their_rules() {
     let route = |text| json!({"parents": [conditions(text)]});
     let listener = |text| json!({"conditions": conditions("Accepted=True Programmed=True")["conditions"], "listeners": [conditions(text)]});
+    let build_failed = |generation: i64| {
+        let ready =
+            json!({"type": "Ready", "status": "False", "reason": "BuildFailed", "observedGeneration": generation});
+        json!({"observedGeneration": -1, "conditions": [ready]})
+    };
     let loading = |phase| json!({"conditions": [{"type": "Ready", "status": "True"}], "modelStatus": {"transitionStatus": phase}});
     let revisions = json!({"conditions": [{"type": "Ready", "status": "True"}], "latestCreatedRevisionName": "a-2", "latestReadyRevisionName": "a-1"});
     check(&[
@@ -76,6 +81,8 @@ fn known_kinds_follow_their_rules() {
         ("ExternalSecret.external-secrets.io", conditions("Ready=False:SecretSyncedError"), FAILS_AFTER_GRACE),
         ("SealedSecret.bitnami.com", conditions("Synced=True"), READY),
         ("SealedSecret.bitnami.com", conditions("Synced=False"), FAILS_AFTER_GRACE),
+        ("Kustomization.kustomize.toolkit.fluxcd.io", build_failed(2), FAILS_AFTER_GRACE),
+        ("Kustomization.kustomize.toolkit.fluxcd.io", build_failed(1), WAITS),
         ("HelmRelease.helm.toolkit.fluxcd.io", conditions("Ready=False:DependencyNotReady"), WAITS),
         ("HelmRelease.helm.toolkit.fluxcd.io", conditions("Ready=False:InstallFailed"), FAILS_AFTER_GRACE),
         ("Gateway.gateway.networking.k8s.io", conditions("Accepted=True Programmed=False:AddressNotAssigned"), WAITS),
