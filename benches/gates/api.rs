@@ -92,7 +92,7 @@ impl Api {
         stream::iter(objects).for_each_concurrent(CONCURRENCY, apply).await;
     }
 
-    /// Returns once an object passes the test.
+    /// Returns once an object passes the test. `version` may be followed by further parameters.
     async fn watch(&self, path: &str, version: &str, mut test: impl FnMut(&Value) -> bool) {
         let request = self.request(Method::GET, &format!("{path}?watch=true&resourceVersion={version}"));
         let mut lines = Box::pin(self.client.request_stream(request.body(Vec::new()).unwrap()).await.unwrap().lines());
@@ -138,11 +138,12 @@ impl Api {
         }
     }
 
-    pub async fn mark_pods_ready(&self, count: usize) {
+    pub async fn mark_pods_ready(&self, app: &str, count: usize, start_up: Duration) {
         let (path, mut names) = (self.path("v1", "Pod"), HashSet::new());
         let is_last =
             |pod: &Value| names.insert(pod["metadata"]["name"].as_str().unwrap().to_owned()) && names.len() == count;
-        self.watch(&path, "0", is_last).await;
+        self.watch(&path, &format!("0&labelSelector=app%3D{app}"), is_last).await;
+        tokio::time::sleep(start_up).await;
         let mark = async |name: &String| {
             self.patch(&format!("{path}/{name}/status"), "", "merge-patch+json", &objects::ready_status()).await;
         };

@@ -8,7 +8,7 @@ mod objects;
 use std::time::{Duration, Instant};
 
 use futures::future::join;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use api::Api;
 use measure::{Sample, Table, kubectl, rollcheck};
@@ -112,25 +112,28 @@ async fn busy_namespace(table: &mut Table) {
     busy.apply_all(&(0..5000).flat_map(objects::bystander).collect::<Vec<_>>(), "").await;
     busy.until_quiet().await;
     let places = [("rollcheck, alone", &empty), ("rollcheck, beside 5,000 pods", &busy)];
-    for round in 0..ROUNDS {
-        let web = [objects::deployment(&format!("web-{round}"), 1)];
+    for round in 0..SHORT_ROUNDS {
+        // A rollout that takes longer than 3 s also has its events watched.
+        let (work, start_up) = if round % 3 == 2 {
+            ("1 new Deployment, ready after 4 s", 4)
+        } else {
+            ("1 new Deployment, ready at once", 0)
+        };
+        let name = format!("web-{round}");
+        let web = [objects::unscheduled(&name, 1)];
         for (tool, api) in places {
-            table.add("1 new Deployment", tool, rollcheck(api, &web).await);
-            for _ in 0..SHORT_ROUNDS / ROUNDS {
-                table.add("1 unchanged Deployment", tool, rollcheck(api, &web).await);
-            }
+            let kubelet = api.mark_pods_ready(&name, 1, Duration::from_secs(start_up));
+            table.add(work, tool, join(kubelet, rollcheck(api, &web)).await.1);
+            table.add("1 unchanged Deployment", tool, rollcheck(api, &web).await);
         }
     }
 }
 
-/// The pods are never scheduled, and the benchmark reports them ready.
 async fn many_pods(table: &mut Table, replicas: usize) {
     let api = Api::in_new_namespace().await;
-    let mut web = objects::deployment("web", replicas);
-    web["spec"]["template"]["spec"]["schedulerName"] = json!("none");
-    let web = [web];
+    let web = [objects::unscheduled("web", replicas)];
     let kubelet = async {
-        api.mark_pods_ready(replicas).await;
+        api.mark_pods_ready("web", replicas, Duration::ZERO).await;
         api.until_available().await
     };
     let (ready, sample): (Instant, _) = join(kubelet, rollcheck(&api, &web)).await;

@@ -15,6 +15,13 @@ pub fn deployment(name: &str, replicas: usize) -> Value {
     json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec})
 }
 
+/// A Deployment whose pods no kubelet touches, so that the benchmark decides when they are ready.
+pub fn unscheduled(name: &str, replicas: usize) -> Value {
+    let mut deployment = deployment(name, replicas);
+    deployment["spec"]["template"]["spec"]["schedulerName"] = json!("none");
+    deployment
+}
+
 pub fn app(name: &str) -> [Value; 3] {
     let headless = json!({"clusterIP": "None", "selector": {"app": name}, "ports": [{"port": 8080}]});
     [
