@@ -21,8 +21,8 @@ fn a_folder_is_read_recursively_and_by_name() {
     folder.write("k8s/a.yaml", config_map("a"));
     folder.write("k8s/README.md", "# Not: [a manifest");
     symlink(folder.write("file.txt", config_map("d")), folder.path().join("k8s/d.yaml")).unwrap();
-    folder.write("shared/e.yaml", config_map("e"));
-    symlink("../shared", folder.path().join("k8s/e")).unwrap();
+    folder.write("common/e.yaml", config_map("e"));
+    symlink("../common", folder.path().join("k8s/e")).unwrap();
     assert_eq!(folder.run("render -f k8s").rendered_names(), ["a", "b", "c", "d", "e"]);
 }
 

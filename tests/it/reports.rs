@@ -183,3 +183,11 @@ fn quiet_prints_only_the_final_report() {
     let outcome = Sandbox::new().deploy(&[idle_deployment("web")], "-q");
     assert!(outcome.exits(0).text().starts_with("Deployments stabilized in "), "{}", outcome.text());
 }
+
+#[test]
+fn on_github_actions_a_bad_flag_still_gives_a_verdict() {
+    let folder = Folder::new();
+    let mut command = folder.rollcheck("deploy --nonsense");
+    Outcome::of(command.env("GITHUB_ACTIONS", "true").env("GITHUB_OUTPUT", "outputs")).exits(2).says("::error ");
+    assert!(folder.read("outputs").contains("verdict=badInput\n"));
+}
