@@ -103,12 +103,11 @@ pub async fn execute(
                 Some(Ok(applied)) => done(applied),
                 Some(Err(Error::Refused(status)))
                     if !late
-                        && (refusal::is_webhook_down(&status)
-                            || settled_by.is_none_or(|time| Instant::now() < time))
+                        && (refusal::needs_webhook(&status) || settled_by.is_none_or(|time| Instant::now() < time))
                         && (refusal::awaits_other_object(&status, item, items)
                             || item.defined_here && refusal::blames_manifest(&status)) =>
                 {
-                    if refusal::is_webhook_down(&status) && !std::mem::replace(&mut announced, true) {
+                    if refusal::needs_webhook(&status) && !std::mem::replace(&mut announced, true) {
                         cluster.progress(format!(
                             "Waiting for a webhook of this run to start, to apply {}: {}",
                             item.id, status.message

@@ -30,7 +30,7 @@ pub struct Live {
     pub kept_replicas: Option<i64>,
     /// Whether `takeover::preparation` has something to do.
     pub needs_preparation: bool,
-    /// Whether the manifest lacks something that kubectl applied, which a dry run does not show.
+    /// Whether the takeover will remove something that kubectl applied, which a dry run does not show.
     pub drops_fields: bool,
     /// The patch that removes from the spec what the takeover will.
     pub removals: Option<Value>,
@@ -74,7 +74,7 @@ impl Live {
             autoscaled,
             kept_replicas: overruled.and(live["spec"]["replicas"].as_i64()),
             needs_preparation,
-            drops_fields: differs("/spec") || differs("/data"),
+            drops_fields: needs_preparation && (differs("/spec") || differs("/data")),
             removals: takeover::removals(&last_applied["spec"], &manifest["spec"]).filter(|_| needs_preparation),
             other_template: id.is("Job") && differs("/spec/template/spec"),
             other_writers: writers.map(|entry| text(entry, "/manager").into()).collect(),

@@ -16,7 +16,7 @@ pub fn awaits_other_object(status: &Status, item: &Item, all: &[Item]) -> bool {
     all.iter().filter(|other| other.id != item.id).any(|other| {
         let (kind, name) = (other.id.kind.to_lowercase(), &other.id.name);
         let namespace = other.id.namespace.as_deref().unwrap_or_default();
-        if is_webhook_down(status) {
+        if needs_webhook(status) {
             return other.id.is("Service")
                 && (message.contains(&format!("//{name}.{namespace}.svc"))
                     || message.contains(&format!("service \"{name}\"")));
@@ -36,7 +36,8 @@ pub fn awaits_other_object(status: &Status, item: &Item, all: &[Item]) -> bool {
     })
 }
 
-pub fn is_webhook_down(status: &Status) -> bool {
+/// Whether an admission or conversion webhook has to answer before the object can be applied.
+pub fn needs_webhook(status: &Status) -> bool {
     status.is_webhook_down() || status.message.contains("conversion webhook")
 }
 

@@ -137,7 +137,9 @@ async fn check_update(
 
 /// What is wrong with the manifest, which may be nothing if the server only lacks another object of the run.
 async fn faults_behind(cluster: &Cluster, item: &Item, all: &[Item], status: &Status) -> Result<Vec<String>, Error> {
-    let defines_it = |other: &&Item| other.changes() && resolve::defined_by(&other.manifest).contains(&item.resource);
+    let defines_it = |other: &&Item| {
+        item.defined_here && other.changes() && resolve::defined_by(&other.manifest).contains(&item.resource)
+    };
     let is_its_namespace =
         |other: &Item| other.id.is("Namespace") && Some(&other.id.name) == item.id.namespace.as_ref();
     if let Some(definition) = all.iter().find(defines_it).filter(|_| !status.lacks_permission()) {
@@ -169,10 +171,8 @@ async fn dry_run(
         let status = match cluster.send(if wants_reply { request } else { request.metadata_only() }).await {
             Ok(reply) if wants_reply => {
                 let after = live::fingerprint(&reply.json()?);
-                finding.unchanged = item
-                    .live
-                    .as_ref()
-                    .is_some_and(|live| live.fingerprint == after && !(live.needs_preparation && live.drops_fields));
+                finding.unchanged =
+                    item.live.as_ref().is_some_and(|live| live.fingerprint == after && !live.drops_fields);
                 return Ok(None);
             }
             Ok(_) => return Ok(None),

@@ -51,6 +51,7 @@ impl Tally {
     pub fn awaited(&self, scene: &Scene, desired: usize) -> Option<Readiness> {
         let wanted = desired.max(self.active);
         if scene.world.frozen && self.active == 0 && desired > 0 {
+            // A dump may leave the pods out, which `inspect` has noted.
             None
         } else if self.ready < wanted {
             Some(Readiness::Pending(format!("{}/{wanted} replicas ready", self.ready)))
