@@ -9,6 +9,7 @@ use std::{
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
+use tokio::time::sleep;
 
 use super::{
     Cluster, Error, Resource,
@@ -21,6 +22,10 @@ const PAGE: usize = 500;
 /// With this many objects of one kind and namespace, one list is cheaper than a get for each.
 const WORTH_A_LIST: usize = 8;
 const LOG_LINES: usize = 100;
+/// What the kubelet sends, as if it were the log, when it has just removed the instance that wrote it.
+const LOG_REMOVED: [&str; 2] = ["unable to retrieve container logs", "failed to try resolving symlinks"];
+const LOG_ATTEMPTS: usize = 4;
+const BETWEEN_LOG_ATTEMPTS: Duration = Duration::from_millis(300);
 
 /// A set of objects to list or watch.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -166,8 +171,20 @@ impl Cluster {
 
     /// The last lines of a container's log. The report can do without them, so failure is only a warning.
     pub async fn logs(&self, source: &LogSource, patience: Duration) -> Vec<String> {
+        for _ in 0..LOG_ATTEMPTS {
+            match self.try_logs(source, patience).await {
+                Some(lines) => return lines,
+                None => sleep(BETWEEN_LOG_ATTEMPTS).await,
+            }
+        }
+        Vec::new()
+    }
+
+    /// Nothing if the kubelet is between two instances of the container, so that asking again may help.
+    async fn try_logs(&self, source: &LogSource, patience: Duration) -> Option<Vec<String>> {
         let pods = Resource::built_in("v1", "Pod");
         let path = pods.path(&pods.id(Some(&source.namespace), &source.pod));
+        let mut in_flux = false;
         // The container may have restarted since it was seen, which moves the crash to the other log.
         for previous in [source.previous, !source.previous] {
             let url = format!(
@@ -176,10 +193,11 @@ impl Cluster {
             );
             match self.send(Request::get(url).accept("*/*").optional(patience)).await {
                 Ok(reply) if reply.body.is_empty() && source.previous => break,
-                Ok(reply) if reply.body.is_empty() || reply.body.starts_with(b"unable to retrieve container logs") => {}
+                Ok(reply) if reply.body.is_empty() => {}
+                Ok(reply) if LOG_REMOVED.iter().any(|words| reply.body.starts_with(words.as_bytes())) => in_flux = true,
                 Ok(reply) => {
                     let text = String::from_utf8_lossy(&reply.body);
-                    return text.lines().filter(|line| !line.trim().is_empty()).map(Into::into).collect();
+                    return Some(text.lines().filter(|line| !line.trim().is_empty()).map(Into::into).collect());
                 }
                 Err(error) if matches!(error.code(), Some(400 | 404)) => {}
                 Err(error) => {
@@ -188,7 +206,7 @@ impl Cluster {
                 }
             }
         }
-        Vec::new()
+        (!in_flux).then(Vec::new)
     }
 }
 

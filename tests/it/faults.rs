@@ -207,3 +207,16 @@ fn unchanged_objects_are_read_in_one_list_and_not_dry_run() {
         (20, 0)
     );
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_log_that_the_kubelet_is_just_replacing_is_asked_for_again() {
+    let (sandbox, proxy) = behind_proxy();
+    let mut excuses = vec!["unable to retrieve container logs for x", "failed to try resolving symlinks in path y"];
+    proxy.inject(move |request| match excuses.pop_if(|_| request.line.contains("/log?")) {
+        Some(excuse) => Fault::Body(excuse.into()),
+        None => Fault::None,
+    });
+    let outcome = sandbox.deploy(&[pod("once", container(CRASH)).with("/spec/restartPolicy", "Never")], "");
+    outcome.exits(1).says("> fatal: no such table orders").never_says("symlinks");
+}
