@@ -320,3 +320,33 @@ async fn delete<'a>(cluster: &Cluster, namespace: &str, doomed: impl Iterator<It
     });
     join_all(requests).await;
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::verdict::Template;
+
+    fn released() -> Value {
+        serde_json::from_str(include_str!("../../tests/released/0.1.0/run-record.json")).unwrap()
+    }
+
+    #[test]
+    fn a_released_record_is_found_by_its_name_and_opens_whole() {
+        let stored = released();
+        assert_eq!(name_of(&"build-417".parse().unwrap()), text(&stored, "/metadata/name"));
+        let original: Value = serde_json::from_str(text(&stored, "/data/record")).unwrap();
+        assert_eq!(json!(Document::parse(&stored).unwrap()), original);
+    }
+
+    #[test]
+    fn the_digests_in_a_released_record_still_match_its_objects() {
+        let entries = Document::parse(&released()).unwrap().objects;
+        for line in include_str!("../../tests/released/0.1.0/objects.jsonl").lines() {
+            let live: Value = serde_json::from_str(line).unwrap();
+            let entry = entries.iter().find(|entry| entry.id == ObjectId::of(&live)).unwrap();
+            let stored = entry.applied.as_ref().unwrap();
+            let today = Applied::new(&live, &Template::default(), &live, stored.at, true);
+            assert_eq!(today.digest, stored.digest, "{}", entry.id);
+        }
+    }
+}

@@ -13,6 +13,7 @@ mod kinds;
 mod kubeconfigs;
 mod kubectl_parity;
 mod own_cluster;
+mod released;
 mod reports;
 mod skaffold;
 mod sources;
