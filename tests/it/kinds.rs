@@ -210,28 +210,6 @@ fn custom_resources_are_judged_by_annotation_by_convention_or_not_at_all() {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn the_pods_of_an_argo_rollout_are_diagnosed() {
-    let sandbox = Sandbox::new();
-    sandbox.remove_afterwards("crd/rollouts.argoproj.io");
-    let rollout = object("argoproj.io/v1", "Rollout", "web").with("/spec/selector/matchLabels/app", "web");
-    let deploy = sandbox
-        .start_deploy(&[definition("argoproj.io", "Rollout", anything()), rollout], "--max-restarts 0")
-        .until_it_says("Waiting for");
-    // The test plays the controller's part.
-    let owner = json!([{"apiVersion": "argoproj.io/v1", "kind": "Rollout", "name": "web", "controller": true, "uid": sandbox.get("rollouts.argoproj.io/web")["metadata"]["uid"]}]);
-    let labels = json!({"app": "web", "rollouts-pod-template-hash": "new"});
-    sandbox.given(&[workload("ReplicaSet", "web", server(CRASH))
-        .with("/metadata/ownerReferences", owner)
-        .with("/metadata/labels", labels)]);
-    sandbox.set_status(
-        "rollouts.argoproj.io/web",
-        json!({"observedGeneration": "1", "phase": "Progressing", "currentPodHash": "new"}),
-    );
-    deploy.finish().exits(1).says("rollout/web: container app").says("> fatal: no such table orders");
-}
-
-#[test]
-#[ignore = "needs a cluster"]
 fn a_pod_that_gets_a_new_image_is_not_judged_by_its_old_container() {
     let sandbox = Sandbox::new();
     let with_image = |image: &str, flags| sandbox.deploy(&[pod("tool", server("true").with("/image", image))], flags);

@@ -99,3 +99,26 @@ fn in_a_pod_without_a_kubeconfig_the_service_account_is_used() {
         .env("KUBERNETES_SERVICE_PORT", server.as_str().unwrap().rsplit(':').next().unwrap());
     Outcome::of(&mut pod).exits(0).says(&format!("to namespace {}\n", sandbox.namespace));
 }
+
+/// The definition must have Argo's own name, so on any other cluster it could replace the real one.
+#[test]
+#[ignore = "needs the cluster of scripts/cluster"]
+fn the_pods_of_an_argo_rollout_are_diagnosed() {
+    variable("OWN_CLUSTER");
+    let sandbox = Sandbox::new();
+    let rollout = object("argoproj.io/v1", "Rollout", "web").with("/spec/selector/matchLabels/app", "web");
+    let deploy = sandbox
+        .start_deploy(&[definition("argoproj.io", "Rollout", anything()), rollout], "--max-restarts 0")
+        .until_it_says("Waiting for");
+    // The test plays the controller's part.
+    let owner = json!([{"apiVersion": "argoproj.io/v1", "kind": "Rollout", "name": "web", "controller": true, "uid": sandbox.get("rollouts.argoproj.io/web")["metadata"]["uid"]}]);
+    let labels = json!({"app": "web", "rollouts-pod-template-hash": "new"});
+    sandbox.given(&[workload("ReplicaSet", "web", server(CRASH))
+        .with("/metadata/ownerReferences", owner)
+        .with("/metadata/labels", labels)]);
+    sandbox.set_status(
+        "rollouts.argoproj.io/web",
+        json!({"observedGeneration": "1", "phase": "Progressing", "currentPodHash": "new"}),
+    );
+    deploy.finish().exits(1).says("rollout/web: container app").says("> fatal: no such table orders");
+}

@@ -127,7 +127,11 @@ impl Sandbox {
         self.kubectl(&format!("patch {object} --subresource=status --type=merge --patch-file status.json"));
     }
 
+    /// Takes `KIND/NAME`s. Each name must hold the sandbox's random one, which proves that the test made the object.
     pub fn remove_afterwards(&self, object: &str) {
+        for name in object.replace("$NS", &self.namespace).split(' ').filter(|word| word.contains('/')) {
+            assert!(name.contains(&self.namespace), "{name} may be someone else's; put $NS in its name");
+        }
         self.leftovers.lock().unwrap().push(object.into());
     }
 }
