@@ -34,18 +34,24 @@ runs:
           cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/rollcheck"
           echo "$RUNNER_TEMP/rollcheck/bin" >>"$GITHUB_PATH"
         fi
-    # Inputs arrive as variables, so that the shell never reads them as code.
+    # Inputs arrive as variables, so that the shell never reads them as code. Their prefix keeps them from
+    # replacing the job's own, which a Skaffold config or a credential plugin may read.
     - id: rollcheck
       shell: bash
       env:
-        COMMAND: ${{ inputs.command }}
-        FILENAME: ${{ inputs.filename }}
-        NAMESPACE: ${{ inputs.namespace }}
-        RUN_ID: ${{ inputs.run-id }}
-        DEADLINE: ${{ inputs.deadline }}
-        ARGS: ${{ inputs.args }}
+        ROLLCHECK_INPUT_COMMAND: ${{ inputs.command }}
+        ROLLCHECK_INPUT_FILENAME: ${{ inputs.filename }}
+        ROLLCHECK_INPUT_NAMESPACE: ${{ inputs.namespace }}
+        ROLLCHECK_INPUT_RUN_ID: ${{ inputs.run-id }}
+        ROLLCHECK_INPUT_DEADLINE: ${{ inputs.deadline }}
+        ROLLCHECK_INPUT_ARGS: ${{ inputs.args }}
       run: |
-        set -- "$COMMAND" ${FILENAME:+"--filename=$FILENAME"} ${NAMESPACE:+"--namespace=$NAMESPACE"} \
-          ${RUN_ID:+"--run-id=$RUN_ID"} ${DEADLINE:+"--deadline=$DEADLINE"}
-        while IFS= read -r line; do [ -z "$line" ] || set -- "$@" "$line"; done <<<"$ARGS"
+        set -- "$ROLLCHECK_INPUT_COMMAND" \
+          ${ROLLCHECK_INPUT_FILENAME:+"--filename=$ROLLCHECK_INPUT_FILENAME"} \
+          ${ROLLCHECK_INPUT_NAMESPACE:+"--namespace=$ROLLCHECK_INPUT_NAMESPACE"} \
+          ${ROLLCHECK_INPUT_RUN_ID:+"--run-id=$ROLLCHECK_INPUT_RUN_ID"} \
+          ${ROLLCHECK_INPUT_DEADLINE:+"--deadline=$ROLLCHECK_INPUT_DEADLINE"}
+        while IFS= read -r rollcheck_arg; do
+          [ -z "$rollcheck_arg" ] || set -- "$@" "$rollcheck_arg"
+        done <<<"$ROLLCHECK_INPUT_ARGS"
         exec rollcheck "$@"

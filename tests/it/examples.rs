@@ -1,8 +1,8 @@
 //! The shipped examples do what they say.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::{Outcome, Running, Sandbox};
+use crate::support::{Folder, Outcome, Running, Sandbox, rendered};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -56,22 +56,38 @@ fn the_pipelines_deploy_in_one_job_and_gate_in_another() {
     }
 }
 
+/// Runs the action's last step as a runner would: its own variables are laid over the job's.
+fn run_action(folder: &Folder, inputs: Value, job_variables: &[(&str, &str)]) -> Outcome {
+    let action: Value = serde_saphyr::from_str(include_str!("../../action.yml")).unwrap();
+    let step = &action["runs"]["steps"][1];
+    let binaries = std::path::Path::new(env!("CARGO_BIN_EXE_rollcheck")).parent().unwrap();
+    let mut shell = folder.command("bash");
+    shell.args(["-ec", step["run"].as_str().unwrap()]).envs(job_variables.iter().copied());
+    shell.env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()));
+    for (variable, expression) in step["env"].as_object().unwrap() {
+        let input = expression.as_str().unwrap().trim_start_matches("${{ inputs.").trim_end_matches(" }}");
+        shell.env(variable, inputs[input].as_str().or(action["inputs"][input]["default"].as_str()).unwrap_or_default());
+    }
+    Outcome::of(&mut shell)
+}
+
 #[test]
 #[ignore = "needs a cluster"]
 fn the_actions_script_passes_its_inputs_on_as_text() {
     let sandbox = Sandbox::new();
-    let action: Value = serde_saphyr::from_str(include_str!("../../action.yml")).unwrap();
     sandbox.write("my $(app)/web.yaml", include_str!("../../examples/healthy/web.yaml"));
-    let binaries = std::path::Path::new(env!("CARGO_BIN_EXE_rollcheck")).parent().unwrap();
-    let mut step = sandbox.command("bash");
-    step.args(["-ec", action["runs"]["steps"][1]["run"].as_str().unwrap()]);
-    step.env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()));
-    step.envs([
-        ("COMMAND", "deploy"),
-        ("FILENAME", "my $(app)"),
-        ("RUN_ID", "a1"),
-        ("NAMESPACE", ""),
-        ("ARGS", "--dry-run\n-o\njson"),
-    ]);
-    assert_eq!(Outcome::of(&mut step).exits(0).says("3 objects are valid").report()["runId"], "a1");
+    let inputs = json!({"filename": "my $(app)", "run-id": "a1", "args": "--dry-run\n-o\njson"});
+    assert_eq!(run_action(&sandbox, inputs, &[]).exits(0).says("3 objects are valid").report()["runId"], "a1");
+}
+
+#[test]
+fn the_action_leaves_the_jobs_own_variables_alone() {
+    let folder = Folder::new();
+    folder.write("k8s/all.yaml", rendered::config_map("settings"));
+    for name in ["NAMESPACE", "COMMAND", "ARGS", "FILENAME", "RUN_ID", "DEADLINE", "line"] {
+        let deploy = json!({"kubectl": {"defaultNamespace": format!("{{{{.{name}}}}}")}});
+        folder.write("skaffold.yaml", format!("apiVersion: skaffold/v4beta11\nkind: Config\ndeploy: {deploy}\n"));
+        let outcome = run_action(&folder, json!({"command": "render"}), &[(name, "staging")]);
+        assert_eq!(outcome.rendered_at("/metadata/namespace"), ["staging"], "{name}");
+    }
 }
