@@ -34,7 +34,7 @@ pub async fn read<T: Send + 'static>(
 
 impl Input {
     /// Objects with a bad `rollcheck.dev/` annotation join the project's rejected ones.
-    pub async fn load(&self, session: &Session) -> Result<Project, Stop> {
+    pub async fn load(&self, session: &mut Session) -> Result<Project, Stop> {
         let sources = Sources {
             kube_context: self.connection.context_name(),
             context_is_explicit: self.connection.context.is_some(),
@@ -42,7 +42,9 @@ impl Input {
             ..self.sources.clone()
         };
         let mut project = read(session, move || manifests::load(&sources)).await?;
-        session.console.hide_secrets_in(project.manifests.iter().map(|manifest| &manifest.object));
+        let all = project.manifests.iter().chain(project.skipped.iter().map(|skipped| &skipped.manifest));
+        session.console.hide_secrets_in(all.map(|manifest| &manifest.object));
+        session.skipped = std::mem::take(&mut project.skipped);
         project.warnings.drain(..).for_each(|warning| session.console.show(Event::Warning(warning)));
         project.rejected.extend(project.manifests.iter().filter_map(|manifest| {
             let message = format!("{}: {}", ObjectId::of(&manifest.object), Policy::check(&manifest.object).err()?);

@@ -4,6 +4,7 @@ use super::{Input, Session, Stop};
 use crate::{
     manifests::{self, InputError, Manifest},
     object::ObjectId,
+    report::Event,
     run_id::{self, RunId},
 };
 
@@ -32,6 +33,10 @@ pub struct Render {
 
 pub async fn run(session: &mut Session, Render { input, run }: Render) -> Result<String, Stop> {
     let mut project = input.load(session).await?;
+    // The final report would put them on stdout, among the manifests.
+    for skipped in std::mem::take(&mut session.skipped) {
+        session.console.show(Event::Warning(skipped.to_string()));
+    }
     let namespaces = input.namespaces(&project.settings, "");
     let definitions =
         project.manifests.iter().map(|manifest| &manifest.object["spec"]).filter(|spec| spec["scope"] == "Cluster");

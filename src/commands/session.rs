@@ -11,8 +11,8 @@ use tokio::time::{Instant, timeout};
 use super::{Stop, gate::Logs};
 use crate::{
     cluster::{Cluster, Resource, record},
-    manifests::Origin,
-    object::{Action, ObjectId},
+    manifests::{Origin, Skipped},
+    object::{Action, ObjectId, text},
     report::{self, Activity, Console, Report},
     run_id::RunId,
     verdict::{Run, State, Tracker},
@@ -67,6 +67,7 @@ pub struct Session {
     pub(super) namespace: String,
     pub(super) run: Run,
     pub(super) members: Vec<Member>,
+    pub(super) skipped: Vec<Skipped>,
     pub(super) cluster: Option<Arc<Cluster>>,
     /// The namespace of the run record, if there is one.
     pub(super) recorded_in: Option<String>,
@@ -83,6 +84,7 @@ impl Session {
             namespace: String::new(),
             run: Run::default(),
             members: Vec::new(),
+            skipped: Vec::new(),
             cluster: None,
             recorded_in: None,
             logs: Logs::default(),
@@ -147,6 +149,11 @@ impl Session {
                 unapplied: member.unapplied,
             }
         });
+        let skipped = self.skipped.iter().map(|Skipped { manifest, reason }| {
+            let name = manifest.name().unwrap_or(text(&manifest.object, "/metadata/generateName"));
+            let id = ObjectId { name: name.into(), ..ObjectId::of(&manifest.object) };
+            report::Skipped { title: self.title(&id), id, reason: reason.clone() }
+        });
         self.console.finish(Report {
             schema_version: 1,
             run_id: self.run_id.clone(),
@@ -156,6 +163,7 @@ impl Session {
             error: None,
             warnings: Vec::new(),
             resources: resources.collect(),
+            skipped: skipped.collect(),
             errors: stop.errors,
             activity: self.activity,
         });

@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf, process::Command};
 use serde_json::Value;
 
 use super::{
-    Manifest, Origin, program,
+    Origin, program,
     reader::{Reader, Text},
     yaml,
 };
@@ -49,16 +49,6 @@ pub fn template(reader: &mut Reader, release: &Release) {
         }
         reader.chunk(&chunk, &|_| template.clone());
     }
-}
-
-/// `helm template` prints a chart's hooks with the rest, even those meant for uninstalling it.
-pub fn hook_warning(manifest: &Manifest) -> Option<String> {
-    let events = manifest.object["metadata"]["annotations"]["helm.sh/hook"].as_str()?;
-    Some(format!(
-        "{}: {} is a Helm hook for {events}, and is applied like any other object; helm template --no-hooks leaves it out",
-        manifest.origin,
-        manifest.title()
-    ))
 }
 
 fn has_dependencies(release: &Release) -> bool {

@@ -3,6 +3,7 @@
 
 mod folders;
 mod helm;
+mod hooks;
 mod images;
 mod kustomize;
 mod limits;
@@ -20,6 +21,7 @@ use std::{
     time::Duration,
 };
 
+pub use hooks::Skipped;
 use images::Images;
 pub use object::{InputError, Manifest, Origin, dedupe};
 use reader::Reader;
@@ -67,6 +69,7 @@ pub struct Project {
     pub manifests: Vec<Manifest>,
     /// The faults of objects that were left out of `manifests`.
     pub rejected: Vec<InputError>,
+    pub skipped: Vec<Skipped>,
     pub settings: Settings,
     pub warnings: Vec<String>,
 }
@@ -101,6 +104,11 @@ pub fn load(sources: &Sources) -> Result<Project, Vec<InputError>> {
     };
 
     let Reader { manifests: objects, errors, mut warnings, .. } = reader;
+    let (mut objects, mut skipped) = hooks::separate(objects);
+    // To ask for the status of nothing but such hooks, as after `helm test`, is to mean them.
+    if objects.is_empty() && sources.already_applied {
+        objects.extend(skipped.drain(..).map(|skipped| skipped.manifest));
+    }
     let (mut manifests, mut rejected) = (Vec::new(), Vec::new());
     for manifest in objects {
         match validate::deployable(manifest, sources.already_applied) {
@@ -113,6 +121,7 @@ pub fn load(sources: &Sources) -> Result<Project, Vec<InputError>> {
     }
     if manifests.is_empty() && rejected.is_empty() {
         let mut error = no_objects(filenames.iter().chain(&sources.kustomizations));
+        warnings.extend(skipped.iter().map(ToString::to_string));
         if !configs.is_empty() && warnings.is_empty() {
             warnings.push(format!("a config that lists no manifests reads {}", skaffold::DEFAULT_MANIFESTS));
         }
@@ -129,10 +138,10 @@ pub fn load(sources: &Sources) -> Result<Project, Vec<InputError>> {
             manifest.object["metadata"]["labels"][key] = value.as_str().into();
         }
     }
-    warnings.extend(manifests.iter().filter(|_| !sources.already_applied).filter_map(helm::hook_warning));
+    warnings.extend(manifests.iter().filter(|_| !sources.already_applied).filter_map(hooks::warning));
     let (manifests, conflicts) = dedupe(manifests);
     rejected.extend(conflicts);
-    Ok(Project { manifests, rejected, settings, warnings })
+    Ok(Project { manifests, rejected, skipped, settings, warnings })
 }
 
 fn filenames(sources: &Sources) -> Result<Vec<PathBuf>, InputError> {

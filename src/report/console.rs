@@ -182,6 +182,7 @@ impl Console {
             self.print(self.shared(), self.text, &github::annotations(&report));
             github::write_files(&report).into_iter().for_each(|warning| self.show(Event::Warning(warning)));
         }
+        self.print(self.shared(), self.text, &text::skipped(&report));
         self.print(self.shared(), self.text, &text::diagnoses(&report, self.palette(self.text)));
         Stream::Err.write(&text::errors(&report, self.palette(Stream::Err)));
         self.text.write(&text::summary(&report, self.palette(self.text)));
@@ -204,6 +205,7 @@ impl Console {
         }
         let errors: Vec<_> = report.errors.iter().map(ToString::to_string).collect();
         report.error = (!errors.is_empty()).then(|| errors.join("\n"));
+        report.skipped.iter_mut().for_each(|skipped| clean(&mut skipped.title));
         for resource in &mut report.resources {
             resource.title = Cleaner::default().line(&resource.title);
             [&mut resource.message].into_iter().chain(&mut resource.notes).for_each(clean);

@@ -96,6 +96,7 @@ pub struct Report {
     pub error: Option<String>,
     pub warnings: Vec<String>,
     pub resources: Vec<Resource>,
+    pub skipped: Vec<Skipped>,
     #[serde(skip)]
     pub errors: Vec<InputError>,
     #[serde(skip)]
@@ -124,6 +125,16 @@ pub struct Resource {
     /// Whether the run meant to apply it and has not.
     #[serde(skip)]
     pub unapplied: bool,
+}
+
+/// An object in the manifests that is not meant for a deploy.
+#[derive(Serialize)]
+pub struct Skipped {
+    #[serde(flatten)]
+    pub id: ObjectId,
+    pub reason: String,
+    #[serde(skip)]
+    pub title: String,
 }
 
 impl Resource {

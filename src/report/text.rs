@@ -17,6 +17,7 @@ const LOG_WIDTH: usize = 240;
 /// The diagnoses together, so that the end of the report fits a screen.
 const DIAGNOSIS_LINES: usize = 24;
 const MOST_LISTED: usize = 5;
+const MOST_NAMED: usize = 20;
 const MOST_ERRORS: usize = 100;
 
 #[derive(Clone, Copy, Default)]
@@ -166,6 +167,12 @@ fn telling_lines(logs: &[String], most: usize) -> Vec<&str> {
     }
 }
 
+/// A line for each reason.
+pub fn skipped(report: &Report) -> String {
+    let by_reason = group(report.skipped.iter().map(|skipped| (&skipped.reason, &*skipped.title)));
+    by_reason.iter().map(|(reason, titles)| format!("Skipped as {reason}: {}\n", some_of(titles, MOST_NAMED))).collect()
+}
+
 /// Notes, then the objects that are not ready. Objects with the same problem are shown once.
 pub fn diagnoses(report: &Report, palette: Palette) -> String {
     let mut text = String::new();
@@ -186,8 +193,11 @@ pub fn diagnoses(report: &Report, palette: Palette) -> String {
                 .filter(|resource| resource.unapplied == unapplied)
                 .map(|resource| &*resource.title)
                 .collect();
-            let _ =
-                writeln!(text, "{label}: {}", if names.is_empty() { "nothing".into() } else { some_of(&names, 20) });
+            let _ = writeln!(
+                text,
+                "{label}: {}",
+                if names.is_empty() { "nothing".into() } else { some_of(&names, MOST_NAMED) }
+            );
         }
         return text;
     }
@@ -237,13 +247,13 @@ pub fn diagnoses(report: &Report, palette: Palette) -> String {
     text
 }
 
-/// Gathers resources with equal keys, in the order of their first appearance.
-fn group<'a, K: PartialEq>(keyed: impl Iterator<Item = (K, &'a Resource)>) -> Vec<(K, Vec<&'a Resource>)> {
+/// Gathers values with equal keys, in the order of their first appearance.
+fn group<K: PartialEq, V>(keyed: impl Iterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
     let mut groups: Vec<(K, Vec<_>)> = Vec::new();
-    for (key, resource) in keyed {
+    for (key, value) in keyed {
         match groups.iter_mut().find(|(other, _)| *other == key) {
-            Some((_, resources)) => resources.push(resource),
-            None => groups.push((key, vec![resource])),
+            Some((_, values)) => values.push(value),
+            None => groups.push((key, vec![value])),
         }
     }
     groups

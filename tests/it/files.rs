@@ -157,9 +157,3 @@ fn thousands_of_documents_and_aliases_are_within_the_limits() {
     let aliases: String = (0..2000).map(|n| format!("  k{n}: *shared\n")).collect();
     render(config_map("a") + "data:\n  first: &shared text\n" + &aliases).exits(0).says("k1999: text");
 }
-
-#[test]
-fn a_helm_hook_is_pointed_out() {
-    let hook = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {helm.sh/hook: pre-delete}}}";
-    Folder::new().pipe(hook, "render -f -").exits(0).says("configmap/a is a Helm hook for pre-delete");
-}

@@ -9,6 +9,7 @@ mod examples;
 mod explain;
 mod faults;
 mod files;
+mod hooks;
 mod kinds;
 mod kubeconfigs;
 mod kubectl_parity;
