@@ -100,6 +100,13 @@ pub enum Action {
     Unchanged,
 }
 
+pub const NAME_RULE: &str = "may not be . or .., or hold / or %";
+
+/// Whether an object of any kind can have this name. Others would be read as another path of the API.
+pub fn is_possible_name(name: &str) -> bool {
+    !matches!(name, "" | "." | "..") && !name.contains(['/', '%'])
+}
+
 pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }

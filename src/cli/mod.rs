@@ -6,12 +6,16 @@ mod manual;
 mod settings;
 mod supervise;
 
-use std::{io::Write, process::ExitCode};
+use std::{
+    io::{self, BufWriter, Write},
+    process::ExitCode,
+};
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use crate::{
     commands::{self, Session, Stop},
+    manifests,
     report::{self, Console, Format, Verdict},
 };
 use args::{Cli, Command};
@@ -45,18 +49,22 @@ fn dispatch(command: Command, matches: &ArgMatches) -> ExitCode {
             commands::explain::run(session, args.filename, settings::policy(&args.patience)).await
         }),
         Command::Render(args) => execute(report::Options::default(), async |session| {
-            print(commands::render::run(session, settings::render(args, matches)).await?.as_bytes())
+            let objects = commands::render::run(session, settings::render(args, matches)).await?;
+            print(|out| manifests::write_yaml(out, &objects))
         }),
-        Command::Completions { shell } => {
-            execute(report::Options::default(), async |_| print(&manual::completions(definition(), shell)))
+        Command::Completions { shell } => execute(report::Options::default(), async |_| {
+            print(|out| out.write_all(&manual::completions(definition(), shell)))
+        }),
+        Command::Man => {
+            execute(report::Options::default(), async |_| print(|out| out.write_all(&manual::man_page(definition()))))
         }
-        Command::Man => execute(report::Options::default(), async |_| print(&manual::man_page(definition()))),
     }
 }
 
 /// For commands whose output is their result, so that losing it is no success.
-fn print(output: &[u8]) -> Result<Verdict, Stop> {
-    let written = std::io::stdout().write_all(output).and_then(|()| std::io::stdout().flush());
+fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Verdict, Stop> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    let written = write(&mut out).and_then(|()| out.flush());
     written.map(|()| Verdict::Stable).map_err(|error| Stop::bad_input(format!("cannot write to stdout: {error}")))
 }
 

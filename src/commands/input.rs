@@ -46,7 +46,9 @@ impl Input {
         session.console.hide_secrets_in(all.map(|manifest| &manifest.object));
         session.skipped = std::mem::take(&mut project.skipped);
         project.warnings.drain(..).for_each(|warning| session.console.show(Event::Warning(warning)));
-        project.rejected.extend(project.manifests.iter().filter_map(|manifest| {
+        // `status` goes by the live objects' annotations.
+        let to_apply = project.manifests.iter().filter(|_| !self.sources.already_applied);
+        project.rejected.extend(to_apply.filter_map(|manifest| {
             let message = format!("{}: {}", ObjectId::of(&manifest.object), Policy::check(&manifest.object).err()?);
             Some(InputError { origin: Some(manifest.origin.clone()), message })
         }));

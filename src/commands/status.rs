@@ -13,7 +13,7 @@ use crate::{
         select,
     },
     manifests::{InputError, Manifest, Origin, Settings},
-    object::ObjectId,
+    object::{NAME_RULE, ObjectId, is_possible_name},
     report::{Activity, Verdict},
     run_id::{self, RunId},
     verdict::{Policy, Tracker},
@@ -167,9 +167,12 @@ async fn by_name(session: &mut Session, cluster: &Cluster, namespace: &str, word
     let mut wanted = Vec::new();
     for word in words.iter().skip(kind_first.into()) {
         let parts = if kind_first { Some((&*words[0], &**word)) } else { word.split_once('/') };
-        let parts = parts.filter(|(kind, name)| !kind.is_empty() && !name.trim_matches('.').is_empty());
+        let parts = parts.filter(|(kind, name)| !kind.is_empty() && !name.is_empty());
         let (kind, name) =
             parts.ok_or_else(|| Stop::bad_input(format!("{word} is not KIND/NAME, such as deployment/web")))?;
+        if !is_possible_name(name) {
+            return Err(Stop::bad_input(format!("{word}: a name {NAME_RULE}")));
+        }
         let resource = select::kind_called(cluster, kind).await?;
         let resource =
             resource.ok_or_else(|| Stop::bad_input(format!("{word}: the cluster has no kind called {kind}")))?;

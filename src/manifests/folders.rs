@@ -95,10 +95,7 @@ impl Walk<'_> {
                  `-k {shown}`, or under manifests.kustomize in a Skaffold config"
             ))
         } else if path.join("Chart.yaml").is_file() {
-            Some(format!(
-                "this folder is a Helm chart; use `helm template {shown} | rollcheck deploy -f -`, or \
-                 manifests.helm in a Skaffold config"
-            ))
+            Some(format!("this folder is a Helm chart; {}", super::helm::LET_HELM_INSTALL))
         } else {
             None
         }

@@ -5,10 +5,13 @@ use std::{fs, path::PathBuf, process::Command};
 use serde_json::Value;
 
 use super::{
-    Origin, program,
+    Origin, lookup, program,
     reader::{Reader, Text},
     yaml,
 };
+
+pub const LET_HELM_INSTALL: &str =
+    "install the release with Helm and gate it with `helm get manifest RELEASE | rollcheck status -f -`";
 
 pub struct Release {
     pub name: String,
@@ -42,6 +45,14 @@ pub fn template(reader: &mut Reader, release: &Release) {
     command.arg("template").args(&release.template_arguments).args(["--", &release.name]).arg(&chart);
     let values = if release.piped_values.is_null() { String::new() } else { release.piped_values.to_string() };
     let Some(Text { content, .. }) = run(&mut command, &values) else { return };
+    if let [first, others @ ..] = &lookup::callers(&release.chart)[..] {
+        let others = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+        let warning = format!(
+            "this chart calls lookup ({first}{others}), which finds nothing here, so a password that it generates is \
+             replaced on every deploy. Set such values yourself, or {LET_HELM_INSTALL}"
+        );
+        reader.warn(&origin, &warning);
+    }
     let mut template = origin;
     for chunk in yaml::chunks(&content) {
         if let Some(name) = chunk.text.lines().next().and_then(|line| line.strip_prefix("# Source: ")) {

@@ -1,15 +1,18 @@
 //! Turns files, kustomizations, Helm charts and Skaffold configs into objects that know their file and line.
 //! Nothing here talks to a cluster.
 
+mod env;
 mod folders;
 mod helm;
 mod hooks;
 mod images;
 mod kustomize;
 mod limits;
+mod lookup;
 mod object;
 mod program;
 mod reader;
+mod scope;
 mod skaffold;
 #[cfg(test)]
 mod tests;
@@ -17,6 +20,7 @@ mod validate;
 mod yaml;
 
 use std::{
+    io,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -25,6 +29,7 @@ pub use hooks::Skipped;
 use images::Images;
 pub use object::{InputError, Manifest, Origin, dedupe};
 use reader::Reader;
+pub use scope::Scopes;
 
 /// What to read, and how to change it.
 #[derive(Clone, Debug, Default)]
@@ -111,7 +116,7 @@ pub fn load(sources: &Sources) -> Result<Project, Vec<InputError>> {
     }
     let (mut manifests, mut rejected) = (Vec::new(), Vec::new());
     for manifest in objects {
-        match validate::deployable(manifest, sources.already_applied) {
+        match validate::deployable(manifest, sources.already_applied, &mut warnings) {
             Ok(manifest) => manifests.push(manifest),
             Err(faults) => rejected.extend(faults),
         }
@@ -186,16 +191,17 @@ pub fn read_dump(paths: &[PathBuf]) -> Result<Vec<Manifest>, Vec<InputError>> {
     if errors.is_empty() { Ok(manifests) } else { Err(errors) }
 }
 
-/// YAML that kubectl and rollcheck both read back as the same objects.
-pub fn to_yaml(manifests: &[Manifest]) -> String {
-    let mut out = String::new();
-    for manifest in manifests {
-        if !out.is_empty() {
-            out.push_str("---\n");
+/// Writes YAML that kubectl and rollcheck both read back as the same objects.
+///
+/// Indentation can make it a hundred times as long as its source, so it is never held whole.
+pub fn write_yaml(out: &mut dyn io::Write, manifests: &[Manifest]) -> io::Result<()> {
+    for (index, manifest) in manifests.iter().enumerate() {
+        if index > 0 {
+            out.write_all(b"---\n")?;
         }
-        yaml::write_document(&mut out, &manifest.object);
+        yaml::write_document(out, &manifest.object)?;
     }
-    out
+    Ok(())
 }
 
 fn no_objects<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> InputError {

@@ -4,7 +4,11 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{InputError, Manifest};
+use super::{
+    InputError, Manifest,
+    env::{self, BothNeeded},
+};
+use crate::object::{NAME_RULE, is_possible_name};
 
 const MAX_FAULTS_PER_OBJECT: usize = 20;
 
@@ -32,8 +36,12 @@ pub fn typed(manifest: &Manifest) -> Result<(), InputError> {
     Err(manifest.origin.error(fault))
 }
 
-/// Also tidies labels and annotations into maps of strings, the way kubectl reads them.
-pub fn deployable(mut manifest: Manifest, already_applied: bool) -> Result<Manifest, Vec<InputError>> {
+/// Also tidies labels and annotations into maps of strings, the way kubectl reads them, and drops repeated env names.
+pub fn deployable(
+    mut manifest: Manifest,
+    already_applied: bool,
+    warnings: &mut Vec<String>,
+) -> Result<Manifest, Vec<InputError>> {
     if let Some(fault) = other_tools_file(&manifest) {
         return Err(vec![manifest.origin.error(fault)]);
     }
@@ -43,6 +51,7 @@ pub fn deployable(mut manifest: Manifest, already_applied: bool) -> Result<Manif
     faults.metadata(&manifest);
     if !already_applied {
         faults.content(&manifest);
+        warnings.extend(drop_repeated_env(&mut manifest, &mut faults));
     }
     if faults.0.is_empty() {
         return Ok(manifest);
@@ -75,6 +84,34 @@ fn tidy(object: &mut Value) {
             _ => {}
         }
     }
+}
+
+/// Returns a warning for each name.
+fn drop_repeated_env(manifest: &mut Manifest, faults: &mut Faults) -> Vec<String> {
+    let Some(pod) = pod_path(manifest) else { return Vec::new() };
+    let place = format!("{}: {}", manifest.origin, manifest.title());
+    let mut warnings = Vec::new();
+    for list in ["initContainers", "containers"].map(|list| format!("{pod}spec.{list}")) {
+        let containers = manifest.object.pointer_mut(&format!("/{}", list.replace('.', "/")));
+        for (index, container) in containers.and_then(Value::as_array_mut).into_iter().flatten().enumerate() {
+            let Some(Value::Array(entries)) = container.get_mut("env") else { continue };
+            match env::drop_repeats(entries) {
+                Ok(names) => warnings.extend(names.iter().map(|name| {
+                    let unset = if env::may_be_unset(entries, name) {
+                        ", so it is unset if that optional key is missing"
+                    } else {
+                        ""
+                    };
+                    format!("{place}: {list}[{index}].env sets {name} more than once; the last value is used{unset}")
+                })),
+                Err(BothNeeded { name, used_by }) => faults.add(format!(
+                    "{list}[{index}].env sets {name} twice, and {used_by} uses the earlier value as $({name}). \
+                     Server-side apply takes each name once, so rename that one"
+                )),
+            }
+        }
+    }
+    warnings
 }
 
 fn missing(map: &Value, key: &str) -> String {
@@ -153,6 +190,9 @@ impl Faults {
         }
         for field in ["name", "generateName", "namespace"] {
             self.identifier(&metadata.get(field));
+            if manifest.metadata(field).is_some_and(|name| !is_possible_name(name)) {
+                self.add(format!("metadata.{field} {NAME_RULE}"));
+            }
         }
         self.string_maps(&metadata, &["labels", "annotations"]);
     }
@@ -191,14 +231,9 @@ impl Faults {
         for list in ["command", "args"] {
             container.get(list).items().for_each(|word| self.string(word.value, word.name()));
         }
-        let env = container.get("env");
-        let mut names = HashSet::new();
-        for variable in env.items() {
+        for variable in container.get("env").items() {
             for field in [variable.get("name"), variable.get("value")] {
                 self.string(field.value, field.name());
-            }
-            if let Some(name) = variable.value["name"].as_str().filter(|name| !names.insert(*name)) {
-                self.add(format!("{} sets {name} twice; keep only one", env.name()));
             }
         }
         self.ports(&container.get("ports"), "containerPort");

@@ -10,6 +10,8 @@ use crate::duration;
 const PREFIX: &str = "rollcheck.dev/";
 const ANNOTATIONS: [&str; 6] =
     ["skip", "max-restarts", "grace", "stable-for", "tolerate-failures-until-deadline", "ready-when"];
+/// A backup of a namespace holds its run records.
+const ON_RUN_RECORDS: &str = "updated";
 
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -38,23 +40,26 @@ impl Default for Policy {
 }
 
 impl Policy {
-    /// This policy with the object's `rollcheck.dev/` annotations laid over it.
+    /// This policy with the object's `rollcheck.dev/` annotations laid over it. Unknown ones are passed over,
+    /// because on a live object they may be rollcheck's own, or a later release's.
     pub fn for_object(&self, object: &Value) -> Result<Self, String> {
         let mut policy = self.clone();
-        for (key, value) in object["metadata"]["annotations"].as_object().into_iter().flatten() {
-            if let Some(name) = key.strip_prefix(PREFIX) {
-                let value = value.as_str().unwrap_or_default();
-                policy.set(name, value).map_err(|cause| format!("annotation {key} {cause}"))?;
-            }
+        for (name, value) in own_annotations(object) {
+            policy.set(name, value).map_err(|cause| format!("annotation {PREFIX}{name} {cause}"))?;
         }
         Ok(policy)
     }
 
-    /// Checks a manifest's annotations, including that none sits on the pod template, where it would do nothing.
+    /// Checks the annotations of a manifest that is to be applied, where one that would do nothing is a mistake.
     pub fn check(manifest: &Value) -> Result<(), String> {
-        let on_template = manifest["spec"]["template"]["metadata"]["annotations"].as_object();
-        if let Some(key) = on_template.into_iter().flat_map(|map| map.keys()).find(|key| key.starts_with(PREFIX)) {
-            return Err(format!("annotation {key} belongs in the object's own metadata, not in its pod template"));
+        if let Some((name, _)) = own_annotations(&manifest["spec"]["template"]).next() {
+            return Err(format!(
+                "annotation {PREFIX}{name} belongs in the object's own metadata, not in its pod template"
+            ));
+        }
+        let is_known = |name: &str| ANNOTATIONS.contains(&name) || name == ON_RUN_RECORDS;
+        if let Some((name, _)) = own_annotations(manifest).find(|(name, _)| !is_known(name)) {
+            return Err(format!("annotation {PREFIX}{name} is unknown; the known ones are {}", ANNOTATIONS.join(", ")));
         }
         Self::default().for_object(manifest).map(drop)
     }
@@ -68,8 +73,14 @@ impl Policy {
             "stable-for" => self.stable_for = Some(duration::parse(value)?),
             "tolerate-failures-until-deadline" => self.tolerate_failures = boolean()?,
             "ready-when" => self.ready_when = Some(value.parse()?),
-            _ => return Err(format!("is unknown; the known ones are {}", ANNOTATIONS.join(", "))),
+            _ => {}
         }
         Ok(())
     }
+}
+
+/// Each name without its prefix, and its value.
+fn own_annotations(object: &Value) -> impl Iterator<Item = (&str, &str)> {
+    let all = object["metadata"]["annotations"].as_object().into_iter().flatten();
+    all.filter_map(|(key, value)| Some((key.strip_prefix(PREFIX)?, value.as_str().unwrap_or_default())))
 }

@@ -270,3 +270,18 @@ fn an_unchanged_deploy_keeps_what_others_have_added_and_the_mark_of_a_restart() 
     sandbox.deploy(&objects, "").exits(0).never_says("configured");
     assert_eq!(sandbox.get("secret/login")["data"]["theirs"], "Mg==");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn of_a_repeated_env_name_the_container_gets_the_last_value_whoever_applied_it_before() {
+    let sandbox = Sandbox::new();
+    let env = json!([{"name": "MODE", "value": "base"}, {"name": "MODE", "value": "extra"}]);
+    let web = |name| deployment(name, server("true").with("/env", env.clone()));
+    sandbox.given(&[web("old")]);
+    let objects = [web("old"), web("new")];
+    sandbox.deploy(&objects, "").exits(0).says("containers[0].env sets MODE more than once; the last value is used");
+    for name in ["old", "new"] {
+        assert_eq!(sandbox.get(&format!("deploy/{name}")).pointer(CONTAINER).unwrap()["env"], json!([env[1]]));
+    }
+    sandbox.deploy(&objects, "").exits(0).never_says("configured");
+}

@@ -76,7 +76,7 @@ fn near_misses_name_their_cause() {
         (format!("{map}  labels: {{canary: yes}}\n"), "metadata.labels.canary must be a string, not a boolean"),
         (format!("{pod}    args: [--port, 80]\n"), "spec.containers[0].args[1] must be a string"),
         (format!("{pod}    env: [{{name: A, value: 1}}]\n"), "spec.containers[0].env[0].value must be a string"),
-        (format!("{pod}    env: [{{name: A}}, {{name: A}}]\n"), "env sets A twice"),
+        (format!("{pod}    env: [{{name: A}}, {{name: A, value: $(A)b}}]\n"), "env sets A twice, and A uses"),
         (format!("{pod}    ports: [{{containerPort: 80}}, {{containerPort: 80, protocol: TCP}}]\n"), "80/TCP twice"),
         (map.replace("ConfigMap", "Service") + "spec: {ports: [{port: 53}, {port: 53}]}", "spec.ports lists port 53"),
         (map.replace("apiVersion", "apiversion"), "apiVersion is missing; it is spelt \"apiversion\""),
@@ -156,4 +156,58 @@ fn thousands_of_documents_and_aliases_are_within_the_limits() {
     assert_eq!(render(documents.join("---\n")).exits(0).stdout.matches("kind: ConfigMap").count(), 2000);
     let aliases: String = (0..2000).map(|n| format!("  k{n}: *shared\n")).collect();
     render(config_map("a") + "data:\n  first: &shared text\n" + &aliases).exits(0).says("k1999: text");
+}
+#[test]
+fn a_repeated_env_name_that_was_a_fallback_is_pointed_out() {
+    let optional = "{name: A, valueFrom: {secretKeyRef: {name: login, key: a, optional: true}}}";
+    let outcome = render(format!("{}    env: [{{name: A, value: usual}}, {optional}]\n", pod("a", "app")));
+    outcome
+        .exits(0)
+        .never_says("usual")
+        .says("env sets A more than once")
+        .says("unset if that optional key is missing");
+}
+
+#[test]
+fn a_name_that_would_be_another_path_of_the_api_is_bad_input() {
+    for name in [".", "..", "a%2Fb", "a/b"] {
+        render(config_map(&format!("'{name}'"))).exits(2).says("app.yaml:1").says("metadata.name may not be");
+        render(config_map("a") + &format!("  namespace: '{name}'")).exits(2).says("metadata.namespace may not be");
+    }
+    render(config_map("'system:a..b'")).exits(0);
+}
+
+#[test]
+fn a_namespace_is_set_unless_the_kind_is_known_to_have_none() {
+    let definition = |scope| {
+        let spec = format!("{{group: a.test, scope: {scope}, names: {{kind: ClusterPool}}}}");
+        format!(
+            "{{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {{name: a}}, spec: {spec}}}"
+        )
+    };
+    for (api_version, kind, defined_as, namespace) in [
+        ("postgresql.cnpg.io/v1", "Cluster", "Cluster", "shop"),
+        ("cluster.x-k8s.io/v1beta1", "ClusterClass", "Cluster", "shop"),
+        ("servicebus.azure.com/v1", "Namespace", "Cluster", "shop"),
+        ("b.test/v1", "ClusterPool", "Cluster", "shop"),
+        ("a.test/v1", "ClusterPool", "Namespaced", "shop"),
+        ("a.test/v1", "ClusterPool", "Cluster", ""),
+        ("cert-manager.io/v1", "ClusterIssuer", "Cluster", ""),
+        ("rbac.authorization.k8s.io/v1", "ClusterRole", "Cluster", ""),
+    ] {
+        let object = format!("{{apiVersion: {api_version}, kind: {kind}, metadata: {{name: a}}}}");
+        let outcome = Folder::new().pipe(format!("{}\n---\n{object}", definition(defined_as)), "render -n shop -f -");
+        assert_eq!(outcome.rendered_at("/metadata/namespace"), ["", namespace], "{api_version} {kind}");
+    }
+}
+
+#[test]
+fn render_does_not_hold_its_output_in_memory() {
+    // 1 MB of input is 90 MB of output.
+    let nested = format!("{}{}{}", "[".repeat(90), "1,".repeat(500_000), "]".repeat(90));
+    let folder = Folder::new();
+    folder.write("deep.yaml", format!("apiVersion: a.test/v1\nkind: Deep\nmetadata: {{name: a}}\nspec: {nested}\n"));
+    let script = r#"ulimit -d 80000; "$0" render -f deep.yaml | wc -l"#;
+    let outcome = Outcome::of(folder.command("sh").args(["-c", script, env!("CARGO_BIN_EXE_rollcheck")]));
+    assert_eq!(outcome.stdout.trim(), "500005", "{}", outcome.stderr);
 }

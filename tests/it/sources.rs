@@ -159,6 +159,33 @@ fn a_charts_local_dependencies_are_built() {
 
 #[test]
 #[ignore = "needs helm"]
+fn a_call_of_lookup_is_warned_of_in_a_chart_and_in_a_packed_dependency() {
+    let keeps_password = config_map("db") + r#"data: {old: "{{ lookup "v1" "Secret" "" "db" | len }}"}"#;
+    let folder = chart("");
+    folder.run("render").exits(0).never_says("lookup");
+    folder.write("db/Chart.yaml", "apiVersion: v2\nname: db\nversion: 1.0.0\n");
+    folder.write("db/templates/login.yaml", &keeps_password);
+    Outcome::of(folder.command("helm").args(["package", "db", "-d", "chart/charts"])).exits(0);
+    folder.run("render").exits(0).says("calls lookup (db/templates/login.yaml in chart/charts/db-1.0.0.tgz)");
+
+    let folder = chart("");
+    folder.write("chart/templates/login.yaml", &keeps_password);
+    folder.run("render").exits(0).says("calls lookup (chart/templates/login.yaml)").says("replaced on every deploy");
+}
+
+#[test]
+fn no_error_advises_templating_a_release() {
+    let folder = chart("");
+    folder
+        .write("skaffold.yaml", "apiVersion: skaffold/v4beta11\nkind: Config\ndeploy: {helm: {releases: [{name: a}]}}");
+    for args in ["render", "render -f chart"] {
+        let outcome = folder.run(args);
+        outcome.exits(2).says("install the release with Helm").never_says("manifests.helm").never_says("helm template");
+    }
+}
+
+#[test]
+#[ignore = "needs helm"]
 fn errors_in_a_chart_name_the_template() {
     let folder = chart("");
     folder.write("chart/templates/map.yaml", config_map("a") + "data: {port: {{ 80 }} }\n");

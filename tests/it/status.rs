@@ -37,6 +37,9 @@ fn selecting_nothing_is_bad_input() {
     sandbox.manifests("all.yaml", &[service("absent")]);
     sandbox.run("status --run-id never-deployed").exits(2).says("unknown run id never-deployed");
     sandbox.run("status deployment/absent").exits(2).says("deployment/absent does not exist in namespace test-");
+    for name in [".", "..", "a%2Fb", "web/status"] {
+        sandbox.run(&format!("status deployment/{name}")).exits(2).says("a name may not be");
+    }
     sandbox.run("status gadget/web").exits(2).says("no kind called gadget");
     sandbox.run("status -l app=absent").exits(2).says("nothing in namespace");
     sandbox.run("status -l app==(").exits(2).says("--selector");
@@ -199,6 +202,21 @@ fn what_helm_installed_is_gated_through_its_manifest() {
     // Only server-side apply minds this.
     let twice = deployment("web", server("true").with("/env", json!([{"name": "A"}, {"name": "A"}])));
     sandbox.pipe(twice.to_string(), &status).exits(0);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn annotations_that_rollcheck_or_a_later_release_wrote_are_no_bad_input() {
+    let sandbox = Sandbox::new();
+    sandbox.deploy(&[idle_deployment("web")], "--run-id a").exits(0);
+    sandbox.kubectl("annotate deployment/web rollcheck.dev/from-a-later-release=1");
+    for selection in ["-l !absent", "deployment/web", "--run-id a"] {
+        sandbox.run(&format!("status {selection}")).exits(0).says("deployment/web is ready");
+    }
+    let saved = sandbox.kubectl("get deployments,configmaps -o yaml");
+    sandbox.pipe(&saved, "explain -f -").exits(0);
+    sandbox.pipe(&saved, "status -f -").exits(0);
+    sandbox.deploy(&[idle_deployment("web")], "").exits(0);
 }
 
 #[test]

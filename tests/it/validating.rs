@@ -8,7 +8,7 @@ use crate::support::{Sandbox, objects::*};
 #[ignore = "needs a cluster"]
 fn local_and_server_errors_are_reported_together_and_nothing_is_applied() {
     let sandbox = Sandbox::new();
-    let twice = json!([{"name": "A", "value": "1"}, {"name": "A", "value": "2"}]);
+    let twice = json!([{"name": "A", "value": "1"}, {"name": "A", "value": "$(A)2"}]);
     let objects = [
         config_map("good"),
         idle_deployment("typo").with("/spec/replicsa", 1).with("/metadata/lables/a", "b"),

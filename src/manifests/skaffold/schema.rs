@@ -61,6 +61,8 @@ enum Shape {
 
 use Shape::*;
 
+use crate::manifests::helm::LET_HELM_INSTALL;
+
 const TEXTS: Shape = List(&Text);
 const HOOKS: Shape = Unsupported("run the hooks' commands as pipeline steps before and after rollcheck");
 const REMOTE: Shape = Unsupported("fetch it in an earlier step and name the local path");
@@ -68,8 +70,6 @@ const KPT: Shape = Unsupported("use `skaffold render | rollcheck deploy -f -`");
 const KUBECTL_FLAG: Shape = Unsupported("rollcheck applies on the server without kubectl; use its own flags");
 const KUBECTL_FLAGS: Shape =
     Map(&[("global", KUBECTL_FLAG), ("apply", KUBECTL_FLAG), ("disableValidation", KUBECTL_FLAG), ("delete", Any)]);
-const HELM_DEPLOYER: &str = "install the release with Helm and gate it with `helm get manifest RELEASE | rollcheck \
-                             status -f -`, or move the releases to manifests.helm";
 
 const CONFIG: Shape = Pipeline(&[
     ("apiVersion", Text),
@@ -152,7 +152,7 @@ const DEPLOY: Shape = Map(&[
     ("statusCheckDeadlineSeconds", Seconds),
     ("tolerateFailuresUntilDeadline", Flag),
     ("kubeContext", Text),
-    ("helm", OtherDeployer(HELM_DEPLOYER)),
+    ("helm", OtherDeployer(LET_HELM_INSTALL)),
     ("kpt", OtherDeployer("apply with kpt and gate the result with `rollcheck status`")),
     ("docker", OtherDeployer("rollcheck deploys only to Kubernetes")),
     ("cloudrun", OtherDeployer("rollcheck deploys only to Kubernetes")),

@@ -1,5 +1,7 @@
 //! Writes YAML that means the same under YAML 1.1 and 1.2. When in doubt, it quotes.
 
+use std::io::{self, Write};
+
 use serde_json::Value;
 
 use super::{Dialect, scalar::Scalar};
@@ -7,44 +9,45 @@ use super::{Dialect, scalar::Scalar};
 /// Parsers look only 1,024 characters ahead for a key's colon.
 const LONGEST_SIMPLE_KEY: usize = 1000;
 
-pub fn write_document(out: &mut String, value: &Value) {
-    write_value(out, value, 0);
+pub fn write_document(out: &mut dyn Write, value: &Value) -> io::Result<()> {
+    write_value(out, value, 0)
 }
 
 /// Continues the current line, and indents further lines by `indent`.
-fn write_value(out: &mut String, value: &Value, indent: usize) {
+fn write_value(out: &mut dyn Write, value: &Value, indent: usize) -> io::Result<()> {
     match value {
         Value::Object(map) if !map.is_empty() => {
             for (index, (key, value)) in map.iter().enumerate() {
-                pad(out, if index == 0 { 0 } else { indent });
-                write_entry(out, key, value, indent);
+                pad(out, if index == 0 { 0 } else { indent })?;
+                write_entry(out, key, value, indent)?;
             }
         }
         Value::Array(items) if !items.is_empty() => {
             for (index, item) in items.iter().enumerate() {
-                pad(out, if index == 0 { 0 } else { indent });
-                out.push_str("- ");
-                write_value(out, item, indent + 2);
+                pad(out, if index == 0 { 0 } else { indent })?;
+                write!(out, "- ")?;
+                write_value(out, item, indent + 2)?;
             }
         }
         Value::String(text) if indent > 0 && fits_block(text) => {
-            out.push_str(if text.ends_with('\n') { "|\n" } else { "|-\n" });
+            writeln!(out, "{}", if text.ends_with('\n') { "|" } else { "|-" })?;
             for line in text.lines() {
-                pad(out, if line.is_empty() { 0 } else { indent });
-                out.extend([line, "\n"]);
+                pad(out, if line.is_empty() { 0 } else { indent })?;
+                writeln!(out, "{line}")?;
             }
         }
-        Value::String(text) => out.extend([&inline(text), "\n"]),
-        _ => out.extend([&value.to_string(), "\n"]),
+        Value::String(text) => writeln!(out, "{}", inline(text))?,
+        _ => writeln!(out, "{value}")?,
     }
+    Ok(())
 }
 
-fn write_entry(out: &mut String, key: &str, value: &Value, indent: usize) {
+fn write_entry(out: &mut dyn Write, key: &str, value: &Value, indent: usize) -> io::Result<()> {
     let key = inline(key);
     if key.len() > LONGEST_SIMPLE_KEY {
-        out.extend(["? ", &key, "\n"]);
-        pad(out, indent);
-        out.push_str(": ");
+        writeln!(out, "? {key}")?;
+        pad(out, indent)?;
+        write!(out, ": ")?;
         return write_value(out, value, indent + 2);
     }
     let own_line = match value {
@@ -52,13 +55,13 @@ fn write_entry(out: &mut String, key: &str, value: &Value, indent: usize) {
         Value::Array(items) if !items.is_empty() => Some(indent),
         _ => None,
     };
-    out.extend([key.as_str(), if own_line.is_some() { ":\n" } else { ": " }]);
-    pad(out, own_line.unwrap_or(0));
-    write_value(out, value, own_line.unwrap_or(indent + 2));
+    write!(out, "{key}:{}", if own_line.is_some() { "\n" } else { " " })?;
+    pad(out, own_line.unwrap_or(0))?;
+    write_value(out, value, own_line.unwrap_or(indent + 2))
 }
 
-fn pad(out: &mut String, width: usize) {
-    out.extend(std::iter::repeat_n(' ', width));
+fn pad(out: &mut dyn Write, width: usize) -> io::Result<()> {
+    out.write_all(" ".repeat(width).as_bytes())
 }
 
 fn fits_block(text: &str) -> bool {

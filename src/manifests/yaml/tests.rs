@@ -115,9 +115,9 @@ proptest! {
 
     #[test]
     fn written_yaml_and_json_read_back_the_same(value in any_value()) {
-        let (document, mut text) = (json!({"value": value}), String::new());
-        write_document(&mut text, &document);
-        prop_assert_eq!(&read(&text), &document);
+        let (document, mut text) = (json!({"value": value}), Vec::new());
+        write_document(&mut text, &document).unwrap();
+        prop_assert_eq!(&read(&String::from_utf8(text).unwrap()), &document);
         prop_assert_eq!(&read(&format!("{document:#}")), &document);
     }
 }
