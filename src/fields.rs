@@ -45,20 +45,60 @@ fn descend<'a>(
 
 /// The value one step of a field set further down.
 pub fn follow<'a>(value: &'a Value, step: &str) -> Option<&'a Value> {
+    match step.strip_prefix("f:") {
+        Some(name) => value.get(name),
+        None => value.get(position(value, step)?),
+    }
+}
+
+/// Where in a list the item is that a step stands for.
+fn position(list: &Value, step: &str) -> Option<usize> {
+    let mut items = list.as_array()?.iter();
     match step.split_once(':')? {
-        ("f", name) => value.get(name),
         ("k", key) => {
             let key: Map<String, Value> = serde_json::from_str(key).ok()?;
             // A manifest may leave out a port's protocol, which is part of its key.
             let has = |item: &Value, name: &str, part: &Value| item.get(name).map_or(part == "TCP", |own| own == part);
-            value.as_array()?.iter().find(|item| key.iter().all(|(name, part)| has(item, name, part)))
+            items.position(|item| key.iter().all(|(name, part)| has(item, name, part)))
         }
         ("v", member) => {
             let member: Value = serde_json::from_str(member).ok()?;
-            value.as_array()?.iter().find(|item| **item == member)
+            items.position(|item| *item == member)
         }
         _ => None,
     }
+}
+
+/// The value at a path that `walk` has given.
+pub fn at<'a>(object: &'a Value, path: &[&str]) -> Option<&'a Value> {
+    path.iter().try_fold(object, |value, step| follow(value, step))
+}
+
+/// Whether a field set has this path.
+pub fn has(set: &Value, path: &[&str]) -> bool {
+    path.iter().try_fold(set, |set, step| set.get(step)).is_some()
+}
+
+/// Removes the member of a map that the path leads to.
+pub fn remove(object: &mut Value, path: &[&str]) -> Option<Value> {
+    let (last, steps) = path.split_last()?;
+    let parent = steps.iter().try_fold(object, |value, step| match step.strip_prefix("f:") {
+        Some(name) => value.get_mut(name),
+        None => position(value, step).and_then(|index| value.get_mut(index)),
+    })?;
+    parent.as_object_mut()?.remove(last.strip_prefix("f:")?)
+}
+
+/// Such as `webhooks[name="guard"].clientConfig`, as the server writes it.
+pub fn show(path: &[&str]) -> String {
+    let show_step = |step: &&str| match step.split_once(':') {
+        Some(("f", name)) => format!(".{name}"),
+        Some((_, key)) => {
+            format!("[{}]", key.trim_start_matches("{\"").trim_end_matches('}').replace("\":", "=").replace(",\"", ","))
+        }
+        None => String::new(),
+    };
+    path.iter().map(show_step).collect::<String>().trim_start_matches('.').into()
 }
 
 /// Adds the fields of one set to another.

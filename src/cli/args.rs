@@ -206,10 +206,13 @@ pub struct Applying {
     /// Validate on the server, and apply nothing
     #[arg(long, value_name = "BOOL")]
     pub dry_run: Option<bool>,
+    /// Dry-run every change on the server before applying any [default: true]
+    #[arg(long, value_name = "BOOL")]
+    pub validate: Option<bool>,
     /// Take fields from other managers, with a warning; false refuses instead [default: true]
     #[arg(long, value_name = "BOOL")]
     pub force_conflicts: Option<bool>,
-    /// Delete a Job whose template has changed, and run it anew
+    /// Delete a Job whose template has changed, once it is not running, and run it anew
     #[arg(long, value_name = "BOOL")]
     pub replace_jobs: Option<bool>,
 }
@@ -241,7 +244,7 @@ pub struct Patience {
     /// How often a container may crash; the next crash fails the run [default: 2]
     #[arg(long, value_name = "N")]
     pub max_restarts: Option<u32>,
-    /// How long a missing Secret, a pull error or a refused pod may last [default: 30s]
+    /// How long a missing Secret, a pull error, a refused pod or a failing webhook may last [default: 30s]
     #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
     pub grace: Option<Duration>,
 }

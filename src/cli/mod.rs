@@ -40,7 +40,7 @@ fn definition() -> clap::Command {
 fn dispatch(command: Command, matches: &ArgMatches) -> ExitCode {
     match command {
         Command::Deploy(args) => execute(settings::output(&args.output), async |session| {
-            commands::deploy::run(session, settings::deploy(args, matches)).await
+            commands::deploy::run(session, settings::deploy(args, matches).map_err(Stop::bad_input)?).await
         }),
         Command::Status(args) => execute(settings::output(&args.output), async |session| {
             commands::status::run(session, settings::status(args, matches).map_err(Stop::bad_input)?).await

@@ -101,17 +101,23 @@ fn pinned_run_id(sources: &args::Sources) -> Option<RunId> {
     sources.label.iter().rfind(|(key, _)| key == run_id::SKAFFOLD_LABEL)?.1.parse().ok()
 }
 
-pub fn deploy(args: args::Deploy, matches: &ArgMatches) -> Deploy {
+pub fn deploy(args: args::Deploy, matches: &ArgMatches) -> Result<Deploy, String> {
     let applying = args.applying;
-    Deploy {
+    let (dry_run, validate) = (applying.dry_run.unwrap_or(false), applying.validate.unwrap_or(true));
+    // A variable that is set for a whole pipeline yields to its dry runs.
+    if dry_run && !validate && is_typed(matches, "validate") {
+        return Err("--dry-run does nothing but validate, so it does not go with --validate=false".into());
+    }
+    Ok(Deploy {
         run: applying.run_id.or(pinned_run_id(&args.sources)).unwrap_or_else(RunId::random),
         input: input(args.sources, args.connection.place, args.connection.impersonate, "deploy", matches),
         patience: patience(args.waiting),
         status_check: applying.status_check,
-        dry_run: applying.dry_run.unwrap_or(false),
+        dry_run,
+        validate: validate || dry_run,
         force_conflicts: applying.force_conflicts.unwrap_or(true),
         replace_jobs: applying.replace_jobs.unwrap_or(false),
-    }
+    })
 }
 
 pub fn render(args: args::Render, matches: &ArgMatches) -> Render {

@@ -17,11 +17,11 @@ use tokio::{
 };
 
 use super::{
-    Error, Target,
+    Error, Target, answer,
     connect::Login,
-    error::Status,
-    retry::{self, Circumstances},
+    retry::{self, Circumstances, Retry},
 };
+use crate::duration;
 
 /// The most requests in flight, watches aside.
 pub const CONCURRENCY: usize = 16;
@@ -29,6 +29,8 @@ pub const CONCURRENCY: usize = 16;
 const FIRST_CONTACT: Duration = Duration::from_secs(8);
 /// How long a request may still take after the deadline, for a last look and for logs.
 const OVERTIME: Duration = Duration::from_secs(6);
+/// Even under `--grace 0`, a single 500 does not end a run.
+const SHORTEST_GRACE: Duration = Duration::from_secs(1);
 
 /// Something that the user should hear of as it happens.
 pub enum Notice {
@@ -38,6 +40,7 @@ pub enum Notice {
     Secret(String),
 }
 
+#[derive(Clone)]
 pub struct Request {
     method: Method,
     path: String,
@@ -66,6 +69,14 @@ impl Request {
     /// Asks for the object without its spec, status and data.
     pub fn metadata_only(self) -> Self {
         self.accept("application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json")
+    }
+
+    pub fn is_optional(&self) -> bool {
+        self.patience.is_some()
+    }
+
+    fn wants_json(&self) -> bool {
+        self.accept.starts_with("application/json")
     }
 
     /// Gives up after this long, and in silence, because the run can do without the answer.
@@ -105,6 +116,8 @@ struct Health {
 pub struct Cluster {
     pub target: Target,
     pub deadline: Instant,
+    /// How long a fault that may never end is retried.
+    pub(super) grace: Duration,
     notify: Box<dyn Fn(Notice) + Send + Sync>,
     login: tokio::sync::Mutex<Arc<Login>>,
     slots: Semaphore,
@@ -117,12 +130,14 @@ impl Cluster {
     pub async fn open(
         target: Target,
         deadline: Instant,
+        grace: Duration,
         notify: impl Fn(Notice) + Send + Sync + 'static,
     ) -> Result<Arc<Self>, Error> {
         let login = open_login(&target, deadline, &notify).await?;
         Ok(Arc::new(Self {
             target,
             deadline,
+            grace: grace.max(SHORTEST_GRACE),
             notify: Box::new(notify),
             login: Arc::new(login).into(),
             slots: Semaphore::new(CONCURRENCY),
@@ -157,24 +172,40 @@ impl Cluster {
     }
 
     pub(super) async fn send(&self, request: Request) -> Result<Reply, Error> {
-        self.with_retries(&request, |date, body| async move {
-            Ok(Reply { body: body.collect_bytes().await.map_err(|error| Error::transport(&error))?, date })
-        })
-        .await
+        self.send_expecting(request, |_| false).await
+    }
+
+    /// An error that is `expected` is not retried, because the caller knows better what to do about it.
+    pub(super) async fn send_expecting(
+        &self,
+        request: Request,
+        expected: impl Fn(&Error) -> bool,
+    ) -> Result<Reply, Error> {
+        let wants_json = request.wants_json();
+        let read = |date, body: Body| async move {
+            let body = body.collect_bytes().await.map_err(|error| Error::transport(&error))?;
+            if wants_json {
+                answer::check_success(&body, || self.target.describe())?;
+            }
+            Ok(Reply { body, date })
+        };
+        self.with_retries(&request, expected, read).await
     }
 
     /// Returns as soon as the headers have come.
-    pub(super) async fn stream(&self, request: Request) -> Result<Body, Error> {
-        self.with_retries(&request, |_, body| async move { Ok(body) }).await
+    pub(super) async fn stream(&self, request: Request, expected: impl Fn(&Error) -> bool) -> Result<Body, Error> {
+        self.with_retries(&request, expected, |_, body| async move { Ok(body) }).await
     }
 
     async fn with_retries<T, F: Future<Output = Result<T, Error>>>(
         &self,
         request: &Request,
+        expected: impl Fn(&Error) -> bool,
         read: impl Fn(Timestamp, Body) -> F,
     ) -> Result<T, Error> {
-        let began = Instant::now();
+        let give_up = request.patience.map(|patience| Instant::now() + patience);
         let (mut failures, mut timeouts) = (0, 0);
+        let mut grace_began = None;
         loop {
             let slot = self.slots.acquire().await;
             let paused_until = self.health().paused_until;
@@ -182,7 +213,6 @@ impl Cluster {
                 sleep_until(until.min(self.deadline)).await;
             }
             let login = self.login.lock().await.clone();
-            let give_up = request.patience.map(|patience| began + patience);
             let limit = self.time_limit(request, timeouts).min(give_up.unwrap_or(self.deadline + OVERTIME));
             let attempt = async {
                 let (date, body) = self.attempt(&login, request).await?;
@@ -191,26 +221,79 @@ impl Cluster {
             let result = timeout_at(limit, attempt).await;
             let timed_out = result.is_err();
             let error = match result.unwrap_or_else(|_| Err(Error::Transport("no answer in time".into()))) {
-                Ok(value) => return Ok(value),
+                Ok(value) => {
+                    self.note_success();
+                    return Ok(value);
+                }
+                Err(error) if expected(&error) => return Err(error),
                 Err(error) => error,
             };
-            if let (Some(429), Ok(slot)) = (error.code(), slot) {
+            let code = error.response().map(|status| status.code);
+            if let (Some(429), Ok(slot)) = (code, slot) {
                 self.back_off(slot, &error);
             }
 
-            let resume = self.resume_at(&error, failures, request.patience.is_some());
-            let Some(resume) = resume.filter(|resume| *resume < give_up.unwrap_or(self.deadline).min(self.deadline))
-            else {
+            match retry::decide(&error, self.circumstances(&error, failures, request)) {
+                Retry::Never => return Err(self.explain(error)),
+                Retry::UntilDeadline => grace_began = None,
+                Retry::ForGrace if grace_began.get_or_insert_with(Instant::now).elapsed() < self.grace => {}
+                Retry::ForGrace => {
+                    let grace = duration::show(self.grace);
+                    return Err(Error::Setup(format!("{error}; this did not pass within {grace} (--grace)")));
+                }
+            }
+            let resume = Instant::now() + retry::pause(&error, failures);
+            if resume >= self.last_chance().min(give_up.unwrap_or(self.deadline)) {
                 return Err(self.explain(error));
-            };
-            if request.patience.is_none() && self.health().trouble.replace(error.to_string()).is_none() {
-                self.progress(format!("Trouble with the API server, retrying: {error}"));
+            }
+            if !request.is_optional() {
+                self.note_trouble(&error);
             }
             sleep_until(resume).await;
-            if timed_out || error.code() == Some(401) {
+            if timed_out || code == Some(401) {
                 self.replace_login(&login, !timed_out).await?;
             }
             (failures, timeouts) = (failures + 1, timeouts + u32::from(timed_out));
+        }
+    }
+
+    /// Waits before the caller repeats what has failed, unless it is too late for that.
+    pub(super) async fn pause_after(&self, error: Error, failures: u32) -> Result<(), Error> {
+        let resume = Instant::now() + retry::pause(&error, failures);
+        if resume >= self.last_chance() {
+            return Err(self.explain(error));
+        }
+        sleep_until(resume).await;
+        Ok(())
+    }
+
+    fn last_chance(&self) -> Instant {
+        if self.health().answered { self.deadline } else { self.deadline.min(self.opened + FIRST_CONTACT) }
+    }
+
+    /// An outage is told each time. Any other fault is told once, since other requests succeed in between.
+    fn note_trouble(&self, error: &Error) {
+        let mut health = self.health();
+        let begins = health.trouble.replace(error.to_string()).is_none();
+        let is_news = begins && (matches!(error, Error::Transport(_)) || health.warned.insert(error.to_string()));
+        drop(health);
+        if is_news {
+            self.progress(format!("Trouble with the API server, retrying: {error}"));
+        }
+    }
+
+    fn note_success(&self) {
+        let mut health = self.health();
+        (health.answered, health.accepted, health.successes) = (true, true, health.successes + 1);
+        if health.withheld > 0 && health.successes.is_multiple_of(CONCURRENCY) {
+            health.withheld -= 1;
+            self.slots.add_permits(1);
+        }
+        let recovered =
+            health.trouble.take().is_some() && health.outage.is_some_and(|outage| outage.elapsed() < FIRST_CONTACT);
+        drop(health);
+        if recovered {
+            self.progress("The API server answers again.".into());
         }
     }
 
@@ -221,25 +304,23 @@ impl Cluster {
         if self.health().answered { limit } else { limit.min(self.opened + FIRST_CONTACT + Duration::from_secs(4)) }
     }
 
-    fn resume_at(&self, error: &Error, failures: u32, optional: bool) -> Option<Instant> {
+    fn circumstances(&self, error: &Error, failures: u32, request: &Request) -> Circumstances {
         let mut health = self.health();
-        if matches!(error, Error::Transport(_)) && !optional {
+        if matches!(error, Error::Transport(_)) && !request.is_optional() {
             health.outage = Some(Instant::now());
         }
-        let circumstances = Circumstances {
+        Circumstances {
             failures,
             since_outage: health.outage.map(|outage| outage.elapsed()),
             was_accepted: health.accepted,
             renewable: Login::is_renewable(&self.target.config),
-        };
-        let resume = Instant::now() + retry::pause(error, circumstances)?;
-        (health.answered || resume < self.opened + FIRST_CONTACT).then_some(resume)
+        }
     }
 
     /// The API server is shared: when it says that it is busy, every request waits, and fewer are sent at once.
     fn back_off(&self, slot: tokio::sync::SemaphorePermit, error: &Error) {
         let mut health = self.health();
-        let pause = error.status().and_then(|status| status.retry_after).unwrap_or_default();
+        let pause = error.response().and_then(|status| status.retry_after).unwrap_or_default();
         health.paused_until = health.paused_until.max(Some(Instant::now() + pause));
         if health.withheld < CONCURRENCY - 2 {
             health.withheld += 1;
@@ -266,7 +347,9 @@ impl Cluster {
         match error {
             Error::Transport(cause) => Error::Transport(format!("cannot reach {server}: {cause}")),
             Error::Setup(cause) => Error::Setup(format!("cannot connect to {server}: {cause}")),
-            error if error.code() == Some(401) => Error::Setup(format!("cannot log in to {server}: {error}")),
+            Error::Refused(status) | Error::Gateway(status) if status.code == 401 => {
+                Error::Setup(format!("cannot log in to {server}: {status}"))
+            }
             error => error,
         }
     }
@@ -296,19 +379,10 @@ impl Cluster {
             return Ok((date, body));
         }
         let body = body.collect_bytes().await.map_err(|error| Error::transport(&error))?;
-        // What is not a Status comes from a proxy, and may be a whole web page.
-        let mut status: Status = serde_json::from_slice(&body).unwrap_or_default();
-        // A gateway with nothing behind it is no sign that the cluster is there.
-        self.health().answered |= !status.message.is_empty() || head.status.is_client_error();
-        if status.message.is_empty() {
-            let reason = head.status.canonical_reason().unwrap_or("an unknown error");
-            status.message = format!("{} answered {reason}", self.target.describe());
-        }
-        status.code = head.status.as_u16();
-        let seconds =
-            head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse::<u16>().ok());
-        status.retry_after = seconds.map(|seconds| Duration::from_secs(seconds.into()));
-        Err(Error::Refused(Box::new(status)))
+        let error = answer::failure(&head, &body, &self.target.describe());
+        // A gateway with nothing behind it is no sign that the cluster is there. One that limits its clients is.
+        self.health().answered |= error.status().is_some() || error.gateway_code() == Some(429);
+        Err(error)
     }
 
     fn read_headers(&self, headers: &HeaderMap, success: bool, request: &Request) -> Timestamp {
@@ -322,26 +396,12 @@ impl Cluster {
         let parser = jiff::fmt::rfc2822::DateTimeParser::new();
         let date = headers.get(header::DATE).and_then(|value| parser.parse_timestamp(value.as_bytes()).ok());
         let mut health = self.health();
-        health.answered |= success;
         if let Some(date) =
             date.filter(|date| health.clock.is_none_or(|(time, at)| success && *date > time + at.elapsed()))
         {
             health.clock = Some((date, Instant::now()));
         }
-        let mut recovered = false;
-        if success {
-            (health.accepted, health.successes) = (true, health.successes + 1);
-            if health.withheld > 0 && health.successes.is_multiple_of(CONCURRENCY) {
-                health.withheld -= 1;
-                self.slots.add_permits(1);
-            }
-            recovered =
-                health.trouble.take().is_some() && health.outage.is_some_and(|outage| outage.elapsed() < FIRST_CONTACT);
-        }
         drop(health);
-        if recovered {
-            self.progress("The API server answers again.".into());
-        }
         date.unwrap_or_else(|| self.now())
     }
 }

@@ -10,7 +10,10 @@ use futures::future::{join_all, try_join_all};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
 use tokio::time::{Instant, sleep};
 
-use super::{Cluster, Error, client::Request};
+use super::{
+    Cluster, Error,
+    client::{Reply, Request},
+};
 use crate::object::{ObjectId, group_of, is_built_in};
 
 /// How long a group that the run may not even need gets to answer.
@@ -110,6 +113,11 @@ impl Cluster {
         self.known_kinds(api_version)?.into_iter().find(|resource| resource.kind == kind)
     }
 
+    /// Whether the server served the kind when it was last asked.
+    pub(super) fn serves(&self, resource: &Resource) -> bool {
+        self.resource(&resource.api_version, &resource.kind).is_some()
+    }
+
     pub(super) fn known_kinds(&self, api_version: &str) -> Option<Vec<Arc<Resource>>> {
         self.discovered.lock().unwrap_or_else(PoisonError::into_inner).get(api_version).cloned()
     }
@@ -123,28 +131,7 @@ impl Cluster {
     }
 
     async fn ask_for_kinds(&self, api_version: &str, optional: bool) -> Result<Vec<Arc<Resource>>, Error> {
-        let request = Request::get(root(api_version));
-        let not_a_cluster = || {
-            Error::Setup(format!(
-                "{} does not answer as a Kubernetes API server does; check its address",
-                self.target.describe()
-            ))
-        };
-        let list: APIResourceList =
-            match self.send(if optional { request.optional(SIDE_GROUP_PATIENCE) } else { request }).await {
-                Ok(reply) => reply.json().map_err(|_| not_a_cluster())?,
-                Err(error) if error.code() == Some(404) && matches!(api_version, "v1" | "apps/v1" | "batch/v1") => {
-                    return Err(not_a_cluster());
-                }
-                // `apiVersion: apps` asks for a path that only an administrator may find missing.
-                Err(error)
-                    if error.code() == Some(404)
-                        || error.code() == Some(403) && api_version != "v1" && !api_version.contains('/') =>
-                {
-                    APIResourceList::default()
-                }
-                Err(error) => return Err(error),
-            };
+        let list = self.resource_list(api_version, optional).await?;
         let kinds: Vec<_> = (list.resources.iter().filter(|entry| !entry.name.contains('/')))
             .map(|entry| Resource {
                 api_version: api_version.into(),
@@ -161,16 +148,73 @@ impl Cluster {
         Ok(kinds)
     }
 
+    /// Empty if the server does not serve the version.
+    async fn resource_list(&self, api_version: &str, optional: bool) -> Result<APIResourceList, Error> {
+        let request = Request::get(root(api_version));
+        let is_listed = || async { Ok(self.api_versions().await?.iter().any(|listed| listed == api_version)) };
+        // `apiVersion: apps` asks for a path that only an administrator may find missing.
+        let is_malformed = api_version != "v1" && !api_version.contains('/');
+        let request = if optional { request.optional(SIDE_GROUP_PATIENCE) } else { request };
+        match self.send_if_served(request, is_listed).await {
+            Ok(Some(reply)) => reply.json(),
+            Ok(None) => Ok(APIResourceList::default()),
+            Err(error) if error.code() == Some(404) && matches!(api_version, "v1" | "apps/v1" | "batch/v1") => {
+                let server = self.target.describe();
+                Err(Error::Setup(format!(
+                    "{server} does not answer as a Kubernetes API server does; check its address"
+                )))
+            }
+            Err(error) if error.code() == Some(404) || error.code() == Some(403) && is_malformed => {
+                Ok(APIResourceList::default())
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Sends a request about objects of a kind. Nothing if the server does not serve that.
+    pub(super) async fn send_about(&self, resource: &Resource, request: Request) -> Result<Option<Reply>, Error> {
+        if is_built_in(group_of(&resource.api_version)) {
+            return self.send(request).await.map(Some);
+        }
+        let is_served =
+            || async { self.ask_for_kinds(&resource.api_version, false).await.map(|_| self.serves(resource)) };
+        self.send_if_served(request, is_served).await
+    }
+
+    /// For a path that it does not serve, the API server gives a bare 404 just as a gateway does. `is_served` asks
+    /// the level above, whose answer tells which it was.
+    async fn send_if_served<F: Future<Output = Result<bool, Error>>>(
+        &self,
+        request: Request,
+        is_served: impl Fn() -> F,
+    ) -> Result<Option<Reply>, Error> {
+        let is_bare_404 = |error: &Error| error.gateway_code() == Some(404) && !request.is_optional();
+        let mut failures = 0;
+        loop {
+            match self.send_expecting(request.clone(), is_bare_404).await {
+                Err(error) if is_bare_404(&error) && !is_served().await? => return Ok(None),
+                Err(error) if is_bare_404(&error) => self.pause_after(error, failures).await?,
+                result => return result.map(Some),
+            }
+            failures += 1;
+        }
+    }
+
+    /// A group's versions come in order of preference.
+    async fn api_versions(&self) -> Result<Vec<String>, Error> {
+        let list: APIGroupList = self.send(Request::get("/apis".into())).await?.json()?;
+        let versions = list.groups.into_iter().flat_map(|group| group.versions).map(|version| version.group_version);
+        Ok(["v1".into()].into_iter().chain(versions).collect())
+    }
+
     /// Every kind that the cluster serves, in its preferred version. A group that is down is left out, with a warning.
     pub(super) async fn all_kinds(&self) -> Result<Vec<Arc<Resource>>, Error> {
-        let groups: APIGroupList = self.send(Request::get("/apis".into())).await?.json()?;
-        // A group's versions come in order of preference, and not every kind is in the first.
-        let versions = groups.groups.iter().flat_map(|group| &group.versions).map(|version| &*version.group_version);
-        let versions: Vec<_> = ["v1"].into_iter().chain(versions).collect();
+        // Not every kind is in its group's preferred version.
+        let versions = self.api_versions().await?;
         let answers =
             join_all(versions.iter().map(|version| self.kinds_of(version, !is_built_in(group_of(version))))).await;
         let (mut kinds, mut seen) = (Vec::new(), BTreeSet::new());
-        for (version, answer) in versions.into_iter().zip(answers) {
+        for (version, answer) in versions.iter().zip(answers) {
             match answer {
                 Ok(found) => {
                     kinds.extend(found.into_iter().filter(|kind| seen.insert((group_of(version), kind.kind.clone()))))

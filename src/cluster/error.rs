@@ -9,6 +9,9 @@ pub enum Error {
     /// The server answered, and said no.
     #[error("{0}")]
     Refused(Box<Status>),
+    /// Something else answered in the server's place, which says nothing about any object.
+    #[error("{}", .0.message)]
+    Gateway(Box<Status>),
     #[error("{0}")]
     Transport(String),
     /// Anything else that trying again will not mend, such as a bad kubeconfig or a damaged record.
@@ -22,6 +25,7 @@ pub enum Error {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Status {
+    pub kind: String,
     pub code: u16,
     pub message: String,
     pub details: Details,
@@ -72,12 +76,31 @@ impl Status {
                 .any(|text| self.message.contains(text))
     }
 
-    pub fn is_webhook_down(&self) -> bool {
-        self.code == 500 && self.message.contains("failed calling webhook")
+    /// Whether an admission or conversion webhook could not be reached.
+    pub fn needs_webhook(&self) -> bool {
+        matches!(self.code, 429 | 500)
+            && ["failed calling webhook", "conversion webhook"].iter().any(|text| self.message.contains(text))
+    }
+
+    /// The reason that an admission webhook or policy gives for denying the request, if one did.
+    pub fn denial(&self) -> Option<&str> {
+        let lead_ins = ["\" denied the request", "' denied request"];
+        lead_ins.iter().find_map(|lead_in| Some(self.message.split_once(lead_in)?.1))
+    }
+
+    /// Admission counts each new object against the quota, and gives up if others keep doing so at the same time.
+    pub fn is_quota_conflict(&self) -> bool {
+        self.message.contains("Operation cannot be fulfilled on resourcequotas")
+    }
+
+    /// A new quota refuses everything until its controller has counted what exists.
+    pub fn is_quota_unready(&self) -> bool {
+        self.message.contains("status unknown for quota")
     }
 }
 
 impl Error {
+    /// The API server's own answer.
     pub fn status(&self) -> Option<&Status> {
         match self {
             Self::Refused(status) => Some(status),
@@ -85,8 +108,24 @@ impl Error {
         }
     }
 
+    /// The code of the API server's own answer.
     pub fn code(&self) -> Option<u16> {
         self.status().map(|status| status.code)
+    }
+
+    pub(super) fn gateway_code(&self) -> Option<u16> {
+        match self {
+            Self::Gateway(status) => Some(status.code),
+            _ => None,
+        }
+    }
+
+    /// The answer, whoever gave it.
+    pub(super) fn response(&self) -> Option<&Status> {
+        match self {
+            Self::Refused(status) | Self::Gateway(status) => Some(status),
+            _ => None,
+        }
     }
 
     /// The innermost cause is the one that says what happened: "Connection refused".

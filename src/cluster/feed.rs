@@ -167,13 +167,19 @@ impl Task {
             ("resourceVersion", &self.version),
             ("timeoutSeconds", &seconds),
         ];
-        // Some proxies hold a watch back whole, and still pass lists.
-        let Ok(opened) = timeout(STALLED, self.cluster.stream(Request::get(self.query.url(&parameters)))).await else {
+        // Some proxies refuse a watch, or hold it back whole, and still pass lists.
+        let is_blocked = |error: &Error| matches!(error.gateway_code(), Some(400 | 403..=405));
+        let opening = self.cluster.stream(Request::get(self.query.url(&parameters)), is_blocked);
+        let Ok(opened) = timeout(STALLED, opening).await else {
             return Ok(Step::List);
         };
         let next = match opened {
             Ok(body) => self.follow(body).await,
             Err(error) if matches!(error.code(), Some(410 | 504)) => Step::List,
+            Err(error) if is_blocked(&error) => {
+                sleep(POLL_INTERVAL).await;
+                Step::List
+            }
             Err(error) if matches!(error.code(), Some(403 | 405)) => {
                 self.cluster.warn("watching is not permitted, so the cluster is polled every second".into());
                 self.polling = true;

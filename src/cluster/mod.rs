@@ -1,5 +1,6 @@
 //! The only code that talks to the API server.
 
+mod answer;
 pub mod apply;
 mod client;
 mod connect;

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
@@ -21,7 +22,11 @@ use crate::{object::ObjectId, verdict::LogSource};
 const PAGE: usize = 500;
 /// With this many objects of one kind and namespace, one list is cheaper than a get for each.
 const WORTH_A_LIST: usize = 8;
-const LOG_LINES: usize = 100;
+/// How many last lines to ask for. The server cuts an oversized log at its end, and then fewer have to do.
+const LOG_LINES: [usize; 3] = [100, 10, 1];
+const LOG_BYTES: usize = 2_000_000;
+/// Far more than a report shows of a line, even once its Secrets are taken out.
+const LOG_LINE_BYTES: usize = 8_000;
 /// What the kubelet sends, as if it were the log, when it has just removed the instance that wrote it.
 const LOG_REMOVED: [&str; 2] = ["unable to retrieve container logs", "failed to try resolving symlinks"];
 const LOG_ATTEMPTS: usize = 4;
@@ -63,7 +68,7 @@ impl Query {
 }
 
 /// Items stay text until they are used, one at a time, which keeps a long list small.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub(super) struct Page {
     #[serde(default)]
     pub metadata: PageMetadata,
@@ -79,9 +84,9 @@ pub(super) struct PageMetadata {
 
 impl Cluster {
     pub(super) async fn get(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Value>, Error> {
-        match self.send(Request::get(resource.path(id))).await {
+        match self.send_about(resource, Request::get(resource.path(id))).await {
             Err(error) if error.code() == Some(404) => Ok(None),
-            reply => reply?.json().map(Some),
+            reply => reply?.map(|reply| reply.json()).transpose(),
         }
     }
 
@@ -95,13 +100,23 @@ impl Cluster {
     ) -> Result<Page, Error> {
         let limit = if version.is_empty() { PAGE.to_string() } else { String::new() };
         let url = query.url(&[("limit", &limit), ("resourceVersion", version), ("continue", token)]);
-        self.send(tune(Request::get(url))).await?.json()
+        let reply = self.send_about(&query.resource, tune(Request::get(url))).await?;
+        reply.map_or_else(|| Ok(Page::default()), |reply| reply.json())
     }
 
     pub(super) async fn list(&self, query: &Query, tune: fn(Request) -> Request) -> Result<Vec<Value>, Error> {
         let (mut objects, mut token) = (Vec::new(), String::new());
+        let mut restarts = 0;
         loop {
-            let page = self.page(query, "", &token, tune).await?;
+            let page = match self.page(query, "", &token, tune).await {
+                // The version that the earlier pages came from has been compacted away.
+                Err(error) if error.code() == Some(410) && !token.is_empty() => {
+                    self.pause_after(error, restarts).await?;
+                    (objects, token, restarts) = (Vec::new(), String::new(), restarts + 1);
+                    continue;
+                }
+                page => page?,
+            };
             for item in page.items.iter().flatten() {
                 objects.push(query.parse(item)?);
             }
@@ -182,22 +197,17 @@ impl Cluster {
 
     /// Nothing if the kubelet is between two instances of the container, so that asking again may help.
     async fn try_logs(&self, source: &LogSource, patience: Duration) -> Option<Vec<String>> {
-        let pods = Resource::built_in("v1", "Pod");
-        let path = pods.path(&pods.id(Some(&source.namespace), &source.pod));
         let mut in_flux = false;
         // The container may have restarted since it was seen, which moves the crash to the other log.
         for previous in [source.previous, !source.previous] {
-            let url = format!(
-                "{path}/log?container={}&tailLines={LOG_LINES}&limitBytes=1000000&previous={previous}",
-                escape(&source.container)
-            );
-            match self.send(Request::get(url).accept("*/*").optional(patience)).await {
-                Ok(reply) if reply.body.is_empty() && source.previous => break,
-                Ok(reply) if reply.body.is_empty() => {}
-                Ok(reply) if LOG_REMOVED.iter().any(|words| reply.body.starts_with(words.as_bytes())) => in_flux = true,
-                Ok(reply) => {
-                    let text = String::from_utf8_lossy(&reply.body);
-                    return Some(text.lines().filter(|line| !line.trim().is_empty()).map(Into::into).collect());
+            match self.log_tail(source, previous, patience).await {
+                Ok(tail) if tail.is_empty() && source.previous => break,
+                Ok(tail) if tail.is_empty() => {}
+                Ok(tail) if LOG_REMOVED.iter().any(|words| tail.starts_with(words.as_bytes())) => in_flux = true,
+                Ok(tail) => {
+                    let text = String::from_utf8_lossy(&tail);
+                    let lines = text.lines().filter(|line| !line.trim().is_empty());
+                    return Some(lines.map(|line| line[..line.floor_char_boundary(LOG_LINE_BYTES)].into()).collect());
                 }
                 Err(error) if matches!(error.code(), Some(400 | 404)) => {}
                 Err(error) => {
@@ -207,6 +217,23 @@ impl Cluster {
             }
         }
         (!in_flux).then(Vec::new)
+    }
+
+    async fn log_tail(&self, source: &LogSource, previous: bool, patience: Duration) -> Result<Bytes, Error> {
+        let pods = Resource::built_in("v1", "Pod");
+        let path = pods.path(&pods.id(Some(&source.namespace), &source.pod));
+        let mut tail = Bytes::new();
+        for lines in LOG_LINES {
+            let url = format!(
+                "{path}/log?container={}&tailLines={lines}&limitBytes={LOG_BYTES}&previous={previous}",
+                escape(&source.container)
+            );
+            tail = self.send(Request::get(url).accept("*/*").optional(patience)).await?.body;
+            if tail.len() < LOG_BYTES {
+                break;
+            }
+        }
+        Ok(tail)
     }
 }
 

@@ -155,13 +155,13 @@ impl Record {
 
     /// Changes the entries and saves them. If another deploy got there first, does the same to its version: there is no lock.
     async fn update(&mut self, cluster: &Cluster, change: impl Fn(&mut Vec<Entry>)) -> Result<(), Error> {
+        let mut conflicts = 0;
         loop {
             change(&mut self.entries);
             match self.save(cluster).await {
                 Err(error) if error.code() == Some(409) || error.code() == Some(404) && self.exists() => {
-                    if tokio::time::Instant::now() > cluster.deadline {
-                        return Err(error);
-                    }
+                    cluster.pause_after(error, conflicts).await?;
+                    conflicts += 1;
                     *self = Self::read(cluster, &self.namespace, &self.run).await?;
                 }
                 result => return result,

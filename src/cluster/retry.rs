@@ -1,13 +1,23 @@
-//! The one retry policy: which failures are tried again, and after how long.
+//! The one retry policy: which failures are tried again, for how long, and after what pause.
 
 use std::time::Duration;
 
-use super::Error;
+use super::{Error, error::Status};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// Writers of one object take turns, so with many of them a turn is long in coming.
+const LONGEST_PAUSE_AFTER_CONFLICT: Duration = Duration::from_secs(5);
 /// A server that has just restarted refuses valid users until it has loaded its roles and tokens.
 const WARM_UP: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Retry {
+    Never,
+    /// It may be a restart, or as well a fault that nobody is mending.
+    ForGrace,
+    UntilDeadline,
+}
 
 /// What the policy knows besides the error.
 #[derive(Clone, Copy, Default)]
@@ -22,64 +32,111 @@ pub struct Circumstances {
     pub renewable: bool,
 }
 
-/// How long to wait before trying again, if that is worth it.
-pub fn pause(error: &Error, now: Circumstances) -> Option<Duration> {
-    let backoff = FIRST_PAUSE.saturating_mul(1 << now.failures.min(8)).min(LONGEST_PAUSE);
-    let status = match error {
-        Error::Transport(_) => return Some(backoff),
-        Error::Setup(_) | Error::Garbled(_) => return None,
-        Error::Refused(status) => status,
-    };
+pub fn decide(error: &Error, now: Circumstances) -> Retry {
     let warming_up = now.since_outage.is_some_and(|since| since < WARM_UP);
-    let worth_it = match status.code {
-        401 if now.renewable && (now.was_accepted || now.failures == 0) => true,
-        401 | 403 => warming_up,
-        500 if status.is_mistyped_field() => false,
-        // Whether a webhook is worth waiting for depends on what the run applies, so its caller decides.
-        500 if status.is_webhook_down() => now.failures < 2,
+    let may_be_renewed = now.renewable && (now.was_accepted || now.failures == 0);
+    match error {
+        Error::Transport(_) => Retry::UntilDeadline,
+        Error::Setup(_) | Error::Garbled(_) => Retry::Never,
+        Error::Refused(status) | Error::Gateway(status) if status.code == 401 => {
+            if may_be_renewed || warming_up {
+                Retry::UntilDeadline
+            } else {
+                Retry::Never
+            }
+        }
+        Error::Refused(status) if status.code == 403 && warming_up => Retry::UntilDeadline,
+        Error::Refused(status) => after_refusal(status),
+        Error::Gateway(status) => match status.code {
+            // These are what gateways say while the server behind them is away.
+            404 | 408 | 429 | 502..=504 => Retry::UntilDeadline,
+            413 => Retry::Never,
+            _ => Retry::ForGrace,
+        },
+    }
+}
+
+fn after_refusal(status: &Status) -> Retry {
+    match status.code {
+        403 if status.is_quota_unready() => Retry::ForGrace,
+        409 if status.is_quota_conflict() => Retry::UntilDeadline,
+        500 if status.is_mistyped_field() => Retry::Never,
         // The caller has to ask for another version.
-        504 if status.message.contains("Too large resource version") => false,
-        408 | 429 | 500 | 502..=504 => true,
-        _ => false,
-    };
-    worth_it.then(|| status.retry_after.unwrap_or_default().max(backoff))
+        504 if status.message.contains("Too large resource version") => Retry::Never,
+        500 => Retry::ForGrace,
+        429 if status.needs_webhook() => Retry::ForGrace,
+        408 | 429 | 502..=504 => Retry::UntilDeadline,
+        _ => Retry::Never,
+    }
+}
+
+/// How long to wait before trying again, after this many failures before the last.
+pub fn pause(error: &Error, failures: u32) -> Duration {
+    let doubled = FIRST_PAUSE.saturating_mul(1 << failures.min(8));
+    match error.response() {
+        // Those who collided would collide again if they waited equally long.
+        Some(status) if status.code == 409 => doubled.min(LONGEST_PAUSE_AFTER_CONFLICT).mul_f64(fastrand::f64()),
+        response => doubled.min(LONGEST_PAUSE).max(response.and_then(|status| status.retry_after).unwrap_or_default()),
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{super::error::Status, *};
+    use super::*;
 
     fn refused(code: u16, message: &str) -> Error {
         Error::Refused(Box::new(Status { code, message: message.into(), ..Status::default() }))
     }
 
-    #[test]
-    fn server_trouble_is_retried_and_bad_requests_are_not() {
-        let retried = |code| pause(&refused(code, ""), Circumstances::default()).is_some();
-        assert!([429, 500, 502, 503, 504].into_iter().all(retried));
-        assert!(![400, 401, 403, 404, 409, 410, 422].into_iter().any(retried));
+    fn retry(code: u16, message: &str) -> Retry {
+        decide(&refused(code, message), Circumstances::default())
     }
 
     #[test]
-    fn the_500_that_means_a_mistyped_field_is_not_retried() {
-        let error = refused(500, "failed to create typed patch object (a/b; apps/v1, Kind=Deployment): .spec.x");
-        assert_eq!(pause(&error, Circumstances::default()), None);
+    fn server_trouble_is_retried_and_bad_requests_are_not() {
+        assert_eq!([429, 502, 503, 504].map(|code| retry(code, "")), [Retry::UntilDeadline; 4]);
+        assert_eq!([400, 401, 403, 404, 409, 410, 422].map(|code| retry(code, "")), [Retry::Never; 7]);
+    }
+
+    #[test]
+    fn a_500_gets_the_grace_period_unless_it_means_a_mistyped_field() {
+        assert_eq!(retry(500, "failed calling webhook \"guard\": connection refused"), Retry::ForGrace);
+        assert_eq!(
+            retry(500, "failed to create typed patch object (a/b; apps/v1, Kind=Deployment): .spec.x"),
+            Retry::Never
+        );
+    }
+
+    #[test]
+    fn a_quota_that_is_busy_or_new_is_retried_and_one_that_is_full_is_not() {
+        assert_eq!(
+            retry(409, "Operation cannot be fulfilled on resourcequotas \"team\": modified"),
+            Retry::UntilDeadline
+        );
+        assert_eq!(retry(403, "services \"web\" is forbidden: status unknown for quota: team"), Retry::ForGrace);
+        assert_eq!(retry(403, "services \"web\" is forbidden: exceeded quota: team"), Retry::Never);
     }
 
     #[test]
     fn pauses_double_up_to_a_limit_and_honour_retry_after() {
-        let after = |failures| pause(&refused(503, ""), Circumstances { failures, ..Circumstances::default() });
-        assert_eq!([0, 1, 40].map(after), [100, 200, 2000].map(|ms| Some(Duration::from_millis(ms))));
-        let asked = Some(Duration::from_secs(7));
-        let busy = Error::Refused(Box::new(Status { code: 429, retry_after: asked, ..Status::default() }));
-        assert_eq!(pause(&busy, Circumstances::default()), asked);
+        assert_eq!([0, 1, 40].map(|failures| pause(&refused(503, ""), failures).as_millis()), [100, 200, 2000]);
+        let asked = Duration::from_secs(7);
+        let busy = Error::Refused(Box::new(Status { code: 429, retry_after: Some(asked), ..Status::default() }));
+        assert_eq!(pause(&busy, 0), asked);
+    }
+
+    #[test]
+    fn pauses_after_a_conflict_are_spread_out() {
+        fastrand::seed(1);
+        let seconds: std::collections::BTreeSet<_> = (0..100).map(|_| pause(&refused(409, ""), 40).as_secs()).collect();
+        assert_eq!(Vec::from_iter(seconds), [0, 1, 2, 3, 4]);
     }
 
     #[test]
     fn a_refusal_is_doubted_only_just_after_an_outage() {
         let after =
             |seconds| Circumstances { since_outage: Some(Duration::from_secs(seconds)), ..Circumstances::default() };
-        assert!(pause(&refused(403, ""), after(1)).is_some());
-        assert!(pause(&refused(403, ""), after(60)).is_none());
+        assert_eq!(decide(&refused(403, ""), after(1)), Retry::UntilDeadline);
+        assert_eq!(decide(&refused(403, ""), after(60)), Retry::Never);
     }
 }

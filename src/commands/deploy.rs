@@ -28,6 +28,7 @@ pub struct Deploy {
     pub run: RunId,
     pub status_check: Option<bool>,
     pub dry_run: bool,
+    pub validate: bool,
     pub force_conflicts: bool,
     pub replace_jobs: bool,
 }
@@ -40,8 +41,8 @@ struct Plan {
 }
 
 pub async fn run(session: &mut Session, deploy: Deploy) -> Result<Verdict, Stop> {
-    let Deploy { input, patience, run, status_check, dry_run, force_conflicts, replace_jobs } = deploy;
-    let options = Options { run: run.clone(), force_conflicts, replace_jobs, dry_run };
+    let Deploy { input, patience, run, status_check, dry_run, force_conflicts, replace_jobs, .. } = deploy;
+    let options = Options { run: run.clone(), force_conflicts, replace_jobs, dry_run, validate: deploy.validate };
     session.run_id = Some(run);
     patience.settle(session, &Settings::default());
     let project = input.load(session).await?;

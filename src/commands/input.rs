@@ -7,6 +7,7 @@ use tokio::time::timeout_at;
 use super::{Patience, Session, Stop};
 use crate::{
     cluster::{Cluster, Connection, Notice, apply::Namespaces},
+    duration,
     manifests::{self, InputError, Project, Settings, Sources},
     object::ObjectId,
     report::Event,
@@ -75,7 +76,9 @@ impl Input {
             Notice::Progress(line) => console.show(Event::Progress(line)),
             Notice::Secret(secret) => console.hide(&secret),
         };
-        let cluster = Cluster::open(target, session.deadline.instant(), notify).await?;
+        let policy = session.run.policy();
+        let grace = if policy.tolerate_failures { duration::LONGEST } else { policy.grace };
+        let cluster = Cluster::open(target, session.deadline.instant(), grace, notify).await?;
         session.cluster = Some(cluster.clone());
         Ok((cluster, namespaces))
     }

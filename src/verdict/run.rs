@@ -48,6 +48,10 @@ impl Run {
         self.trackers[index] = tracker;
     }
 
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
     pub fn trackers(&self) -> &[Tracker] {
         &self.trackers
     }

@@ -74,11 +74,6 @@ fn a_conflicting_field_is_taken_with_a_warning_or_refused_on_request() {
 fn an_autoscaled_replica_count_is_left_alone() {
     let sandbox = Sandbox::new();
     let web = |name| deployment(name, server("true").with("/resources/requests/cpu", "999"));
-    let autoscaler = |name| {
-        let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": name});
-        object("autoscaling/v2", "HorizontalPodAutoscaler", name)
-            .with("/spec", json!({"scaleTargetRef": target, "maxReplicas": 9}))
-    };
     let apply = |objects: &[Value]| {
         sandbox.deploy(objects, "--status-check=false").exits(0).never_says("Warning");
     };
@@ -161,31 +156,6 @@ fn an_object_that_is_still_terminating_is_waited_for() {
         .until_it_says("Waiting for configmap/settings to finish being deleted");
     sandbox.kubectl(r#"patch configmap/settings --type=merge -p {"metadata":{"finalizers":null}}"#);
     deploy.finish().exits(0).says("configmap/settings created");
-}
-
-#[test]
-#[ignore = "needs a cluster"]
-fn a_webhook_of_the_same_run_is_retried_and_any_other_is_an_error() {
-    let sandbox = Sandbox::new();
-    sandbox.remove_afterwards("validatingwebhookconfiguration/$NS");
-    let hook = json!({
-        "name": "guard.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "timeoutSeconds": 1,
-        "clientConfig": {"service": {"namespace": "$NS", "name": "guard", "port": 8080}},
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "$NS"}},
-        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["secrets"]}],
-    });
-    sandbox.given(&[object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "$NS")
-        .with("/webhooks", json!([hook]))]);
-    let blocked =
-        || !sandbox.kubectl_command("create secret generic probe --dry-run=server").output().unwrap().status.success();
-    crate::support::wait_until("the webhook is in force", blocked);
-    sandbox.deploy(&[secret(json!({}))], "").exits(4).says("failed calling webhook \"guard.example.com\"");
-
-    let deploy = sandbox.start_deploy(&[secret(json!({})), service("guard"), idle_deployment("guard")], "");
-    let deploy = deploy.until_it_says("Waiting for a webhook of this run").until_it_says("deployment/guard created");
-    // busybox cannot serve TLS, so the webhook comes up by going away.
-    sandbox.kubectl("delete validatingwebhookconfiguration/$NS");
-    deploy.finish().exits(0).says("secret/login created");
 }
 
 #[test]

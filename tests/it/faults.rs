@@ -5,15 +5,9 @@ use serde_json::json;
 use crate::support::{
     Sandbox,
     objects::*,
-    proxy::{Fault, Proxy},
+    proxy::{Fault, Proxy, Request, behind_proxy},
     wait_until,
 };
-
-fn behind_proxy() -> (Sandbox, Proxy) {
-    let sandbox = Sandbox::new();
-    let proxy = Proxy::new(&sandbox);
-    (sandbox, proxy)
-}
 
 #[test]
 #[ignore = "needs a cluster"]
@@ -219,4 +213,30 @@ fn a_log_that_the_kubelet_is_just_replacing_is_asked_for_again() {
     });
     let outcome = sandbox.deploy(&[pod("once", container(CRASH)).with("/spec/restartPolicy", "Never")], "");
     outcome.exits(1).says("> fatal: no such table orders").never_says("symlinks");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_huge_log_line_does_not_hide_the_last() {
+    let (sandbox, proxy) = behind_proxy();
+    let once = |name| {
+        pod(name, container(&format!("head -c 3000000 /dev/zero | tr '\\0' x; echo; {CRASH}")))
+            .with("/spec/restartPolicy", "Never")
+    };
+    sandbox.deploy(&[once("a")], "").exits(1).says("> fatal: no such table orders");
+    // Here the runtime stores a long line as many. One that does not would fill the whole answer with it.
+    proxy.inject(
+        |request| if request.line.contains("tailLines=100") { Fault::Body("x".repeat(2_000_000)) } else { Fault::None },
+    );
+    sandbox.deploy(&[once("b")], "").exits(1).says("> fatal: no such table orders");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_record_that_others_keep_changing_is_not_hammered() {
+    let (sandbox, proxy) = behind_proxy();
+    let writes_record = |request: &Request| request.line.starts_with("POST") && request.line.contains("/configmaps");
+    proxy.inject(move |request| if writes_record(request) { Fault::Status(409) } else { Fault::None });
+    sandbox.deploy(&[service("web")], "--deadline 4s").says("the run record cannot be kept");
+    assert!((2..20).contains(&proxy.count(writes_record)), "{} writes", proxy.count(writes_record));
 }

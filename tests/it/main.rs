@@ -2,6 +2,7 @@
 //! unless `scripts/test` runs them.
 
 mod access;
+mod admission;
 mod applying;
 mod command_line;
 mod complaints;
@@ -9,11 +10,14 @@ mod examples;
 mod explain;
 mod faults;
 mod files;
+mod gateways;
 mod hooks;
+mod jobs;
 mod kinds;
 mod kubeconfigs;
 mod kubectl_parity;
 mod own_cluster;
+mod placeholders;
 mod released;
 mod reports;
 mod skaffold;

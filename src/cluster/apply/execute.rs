@@ -4,14 +4,18 @@ use std::{cell::Cell, time::Duration};
 
 use futures::{StreamExt, stream};
 use http::Method;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::{Item, Options, POLL_INTERVAL, live, refusal, takeover};
+use super::{
+    Batch, Item, Options, POLL_INTERVAL, cure, definitions, jobs,
+    live::{self, Live},
+    refusal, takeover,
+};
 use crate::{
     cluster::{
         Cluster, Error,
-        client::{CONCURRENCY, Request},
+        client::{CONCURRENCY, Reply, Request},
     },
     fields::MANAGER,
     object::Action,
@@ -19,7 +23,7 @@ use crate::{
 };
 
 const BETWEEN_ROUNDS: Duration = Duration::from_secs(1);
-/// How long the server may take to act on a new definition, account or quota. A webhook has until the deadline.
+/// How long the server may take to act on a new schema, account or quota, unless the grace period is longer.
 const SETTLING: Duration = Duration::from_secs(15);
 
 /// Each stage is finished before the next begins.
@@ -75,6 +79,22 @@ pub struct Done {
     pub reply: Value,
 }
 
+/// Why an object that was refused is tried again once the rest are in.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Awaits {
+    /// The server has yet to act on another object of the run. That takes a moment, or else was not the cause.
+    Settling,
+    /// These two have until the deadline.
+    Definition,
+    Webhook,
+}
+
+struct PutOff {
+    index: usize,
+    awaits: Awaits,
+    error: Error,
+}
+
 /// Applies the items that `wanted` picks, and calls `done` for each that succeeds. After a failure nothing more is begun.
 pub async fn execute(
     cluster: &Cluster,
@@ -83,66 +103,101 @@ pub async fn execute(
     options: &Options,
     mut done: impl FnMut(Done),
 ) -> Result<(), String> {
+    let batch = Batch { cluster, items, options };
     let mut order: Vec<_> = (0..items.len()).filter(|&index| wanted(&items[index])).collect();
     order.sort_by_key(|&index| items[index].stage());
-    let mut rounds: Vec<Vec<usize>> =
-        order.chunk_by(|&a, &b| items[a].stage() == items[b].stage()).map(<[_]>::to_vec).rev().collect();
-    // An object that waits for another is put off until the rest are in, since that one may be among them.
     let mut put_off = Vec::new();
-    let (mut announced, mut settled_by) = (false, None);
-    while let Some(round) = rounds.pop() {
-        let (stop, mut failure) = (&Cell::new(false), None);
-        let attempt = |index: usize| async move {
-            (index, if stop.get() { None } else { Some(apply(cluster, index, &items[index], options).await) })
-        };
-        let mut results = stream::iter(round).map(attempt).buffer_unordered(CONCURRENCY);
-        while let Some((index, result)) = results.next().await {
-            let item = &items[index];
-            let late = Instant::now() >= cluster.deadline;
-            match result {
-                Some(Ok(applied)) => done(applied),
-                Some(Err(Error::Refused(status)))
-                    if !late
-                        && (refusal::needs_webhook(&status) || settled_by.is_none_or(|time| Instant::now() < time))
-                        && (refusal::awaits_other_object(&status, item, items)
-                            || item.defined_here && refusal::blames_manifest(&status)) =>
-                {
-                    if refusal::needs_webhook(&status) && !std::mem::replace(&mut announced, true) {
-                        cluster.progress(format!(
-                            "Waiting for a webhook of this run to start, to apply {}: {}",
-                            item.id, status.message
-                        ));
-                    }
-                    put_off.push(index);
-                }
-                Some(Err(error)) => {
-                    let cause = error
-                        .status()
-                        .map_or_else(|| error.to_string(), |status| refusal::explain(status, item).join("; "));
-                    failure.get_or_insert(format!("cannot apply {} ({}): {cause}", item.id, item.origin));
-                }
-                None => drop(failure.get_or_insert("the deadline came while objects were still being applied".into())),
-            }
-            stop.set(late || failure.is_some());
+    for stage in order.chunk_by(|&a, &b| items[a].stage() == items[b].stage()) {
+        definitions::wait_until_established(batch, stage.iter().map(|&index| &items[index])).await?;
+        put_off.extend(apply_all(batch, stage.to_vec(), &mut done).await?);
+    }
+    apply_put_off(batch, put_off, &mut done).await
+}
+
+/// Tries again and again, until all are applied or one has run out of time.
+async fn apply_put_off(batch: Batch<'_>, mut put_off: Vec<PutOff>, done: &mut impl FnMut(Done)) -> Result<(), String> {
+    let cluster = batch.cluster;
+    let (mut last_progress, mut announced) = (Instant::now(), false);
+    while let Some(longest) = put_off.iter().max_by_key(|waiting| waiting.awaits) {
+        let item = &batch.items[longest.index];
+        let has_settled = longest.awaits == Awaits::Settling && last_progress.elapsed() >= SETTLING.max(cluster.grace);
+        if has_settled || Instant::now() + BETWEEN_ROUNDS >= cluster.deadline {
+            return Err(failure(item, &longest.error));
         }
-        failure.map_or(Ok(()), Err)?;
-        if rounds.is_empty() && !put_off.is_empty() {
-            settled_by.get_or_insert(Instant::now() + SETTLING);
-            sleep(if announced { BETWEEN_ROUNDS } else { POLL_INTERVAL }).await;
-            rounds.push(std::mem::take(&mut put_off));
+        if longest.awaits == Awaits::Webhook && !std::mem::replace(&mut announced, true) {
+            cluster.progress(format!(
+                "Waiting for a webhook of this run to start, to apply {}: {}",
+                item.id, longest.error
+            ));
         }
+        sleep(if announced { BETWEEN_ROUNDS } else { POLL_INTERVAL }).await;
+        let still_put_off = apply_all(batch, put_off.iter().map(|waiting| waiting.index).collect(), done).await?;
+        if still_put_off.len() < put_off.len() || longest.awaits != Awaits::Settling {
+            last_progress = Instant::now();
+        }
+        put_off = still_put_off;
     }
     Ok(())
 }
 
-async fn apply(cluster: &Cluster, index: usize, item: &Item, options: &Options) -> Result<Done, Error> {
-    if item.replace {
-        delete_job(cluster, item).await?;
-    } else if let Some(live) = item.live.as_ref().filter(|live| live.needs_preparation) {
-        prepare(cluster, item, live.autoscaled).await?;
+/// Applies these at once, and returns those that have to wait for others.
+async fn apply_all(batch: Batch<'_>, indexes: Vec<usize>, done: &mut impl FnMut(Done)) -> Result<Vec<PutOff>, String> {
+    let (stop, mut first_failure, mut put_off) = (&Cell::new(false), None, Vec::new());
+    let attempt = |index| async move { (index, if stop.get() { None } else { Some(apply(batch, index).await) }) };
+    let mut results = stream::iter(indexes).map(attempt).buffer_unordered(CONCURRENCY);
+    while let Some((index, result)) = results.next().await {
+        let item = &batch.items[index];
+        let failed = match result {
+            Some(Ok(applied)) => {
+                done(applied);
+                None
+            }
+            Some(Err(error)) => match awaits(batch, item, &error) {
+                Some(awaits) => {
+                    put_off.push(PutOff { index, awaits, error });
+                    None
+                }
+                None => Some(failure(item, &error)),
+            },
+            None => Some("the deadline came while objects were still being applied".into()),
+        };
+        first_failure = first_failure.or(failed);
+        stop.set(first_failure.is_some() || Instant::now() >= batch.cluster.deadline);
     }
-    let request = item.apply_request(item.force || options.force_conflicts, false);
-    let reply = cluster.send(request).await?;
+    first_failure.map_or(Ok(put_off), Err)
+}
+
+fn awaits(batch: Batch<'_>, item: &Item, error: &Error) -> Option<Awaits> {
+    if batch.awaits_webhook(item, error) {
+        return Some(Awaits::Webhook);
+    }
+    if item.awaits_definition(error) {
+        return Some(Awaits::Definition);
+    }
+    let status = error.status()?;
+    // The server may still be checking against the definition's old schema.
+    let by_old_schema = item.defined_here && refusal::blames_manifest(status);
+    (by_old_schema || cure::find(status, item, batch.items).is_some()).then_some(Awaits::Settling)
+}
+
+fn failure(item: &Item, error: &Error) -> String {
+    let cause = error.status().map_or_else(|| error.to_string(), |status| refusal::explain(status, item).join("; "));
+    format!("cannot apply {} ({}): {cause}", item.id, item.origin)
+}
+
+async fn apply(batch: Batch<'_>, index: usize) -> Result<Done, Error> {
+    let (item, options) = (&batch.items[index], batch.options);
+    if item.replace {
+        // Validation has waited for it, but what has been applied since may have let it start.
+        jobs::delete(batch, item, Duration::ZERO).await?;
+    } else if let Some(live) = item.live.as_ref().filter(|live| live.needs_preparation) {
+        prepare(batch, item, live).await?;
+    }
+    let reply = if options.validate {
+        batch.send(item, item.apply_request(item.force || options.force_conflicts, false)).await?
+    } else {
+        apply_unvalidated(batch, item).await?
+    };
     let (at, reply): (_, Value) = (reply.date, reply.json()?);
     let before = item.live.as_ref().filter(|live| reply["metadata"]["uid"] == live.uid);
     let action = match before {
@@ -161,33 +216,45 @@ async fn apply(cluster: &Cluster, index: usize, item: &Item, options: &Options) 
     Ok(Done { index, action, applied, reply })
 }
 
-async fn prepare(cluster: &Cluster, item: &Item, autoscaled: bool) -> Result<(), Error> {
+/// Learns from the server's refusals what a dry run would have shown: the fields to take, and a Job to replace.
+async fn apply_unvalidated(batch: Batch<'_>, item: &Item) -> Result<Reply, Error> {
+    let mut result = batch.send(item, item.apply_request(false, false)).await;
+    if let Err(Error::Refused(status)) = &result
+        && let Some(conflicts) = refusal::conflicts(status, batch.options.force_conflicts)
+        && conflicts.faults.is_empty()
+    {
+        conflicts.warnings.iter().for_each(|warning| batch.cluster.warn(format!("{}: {warning}", item.id)));
+        result = batch.send(item, item.apply_request(true, false)).await;
+    }
+    if let Err(Error::Refused(status)) = &result
+        && batch.options.replace_jobs
+        && item.id.is("Job")
+        && refusal::is_only_immutable(status)
+    {
+        jobs::delete(batch, item, jobs::IDLE_FOR).await?;
+        result = batch.send(item, item.apply_request(true, false)).await;
+    }
+    result
+}
+
+async fn prepare(batch: Batch<'_>, item: &Item, live: &Live) -> Result<(), Error> {
+    let (cluster, written) = (batch.cluster, live.with_placeholders.as_ref().unwrap_or(&item.manifest));
+    // The patch holds the version that was read, so sending it again would not help.
+    let is_outdated = |error: &Error| error.code() == Some(409);
+    let mut conflicts = 0;
     loop {
         let current = cluster.get(&item.resource, &item.id).await?;
         let Some(patch) =
-            current.and_then(|current| takeover::preparation(&item.id, &item.manifest, &current, autoscaled))
+            current.and_then(|current| takeover::preparation(&item.id, written, &current, live.autoscaled))
         else {
             return Ok(());
         };
         let request = Request::new(Method::PATCH, format!("{}?fieldManager={MANAGER}", item.resource.path(&item.id)));
-        match cluster.send(request.body("application/json-patch+json", &patch).metadata_only()).await {
-            Err(error) if error.code() == Some(409) && Instant::now() < cluster.deadline => {}
+        let request = request.body("application/json-patch+json", &patch).metadata_only();
+        match cluster.send_expecting(request, |error| is_outdated(error) || batch.awaits_webhook(item, error)).await {
+            Err(error) if is_outdated(&error) => cluster.pause_after(error, conflicts).await?,
             result => return result.map(drop),
         }
-    }
-}
-
-/// The old Job's pods go first, so that two runs of a migration never overlap.
-async fn delete_job(cluster: &Cluster, item: &Item) -> Result<(), Error> {
-    cluster.progress(format!("Deleting {} to run it anew...", item.id));
-    let uid = item.live.as_ref().map(|live| &live.uid);
-    let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Foreground", "preconditions": {"uid": uid}});
-    match cluster
-        .send(Request::new(Method::DELETE, item.resource.path(&item.id)).body("application/json", &options))
-        .await
-    {
-        Err(error) if !matches!(error.code(), Some(404 | 409)) => Err(error),
-        _ if item.wait_until_gone(cluster).await? => Ok(()),
-        _ => Err(Error::Setup("the old Job was still being deleted at the deadline".into())),
+        conflicts += 1;
     }
 }

@@ -6,11 +6,12 @@ use serde_json::Value;
 
 use super::{
     autoscalers::Autoscalers,
+    placeholders::{self, Filled},
     takeover::{self, LAST_APPLIED},
 };
 use crate::{
     fields,
-    object::{ObjectId, text},
+    object::{ObjectId, items, text},
     run_id,
     verdict::Template,
 };
@@ -28,6 +29,11 @@ pub struct Live {
     pub autoscaled: bool,
     /// The replica count that stays, though the manifest has another.
     pub kept_replicas: Option<i64>,
+    /// The fields that stay, though the manifest has a placeholder for them.
+    pub filled: Vec<Filled>,
+    /// The manifest with those placeholders. A takeover goes by this, or it would remove them as dropped fields.
+    pub with_placeholders: Option<Value>,
+    pub node_ports: Vec<i64>,
     /// Whether `takeover::preparation` has something to do.
     pub needs_preparation: bool,
     /// Whether the takeover will remove something that kubectl applied, which a dry run does not show.
@@ -56,11 +62,16 @@ impl Live {
                 live["metadata"]["labels"].get(run_id::LABEL).map(|label| (run_id::LABEL.into(), label.clone())),
             );
         }
-        let needs_preparation = takeover::preparation(id, manifest, live, autoscaled).is_some();
+        let filled = placeholders::find(id, manifest, live);
+        let with_placeholders = (!filled.is_empty()).then(|| manifest.clone());
+        filled.iter().for_each(|field| field.remove_from(manifest));
+        let written = with_placeholders.as_ref().unwrap_or(manifest);
+
+        let needs_preparation = takeover::preparation(id, written, live, autoscaled).is_some();
         let matches = contains(live, manifest);
         let last_applied = takeover::last_applied(live);
         let differs = |part| {
-            last_applied.pointer(part).is_some_and(|old| !contains(manifest.pointer(part).unwrap_or(&Value::Null), old))
+            last_applied.pointer(part).is_some_and(|old| !contains(written.pointer(part).unwrap_or(&Value::Null), old))
         };
         let writers =
             fields::entries(live).iter().filter(|entry| entry["subresource"].is_null() && !fields::is_ours(entry));
@@ -73,13 +84,20 @@ impl Live {
             matches,
             autoscaled,
             kept_replicas: overruled.and(live["spec"]["replicas"].as_i64()),
+            filled,
+            node_ports: node_ports(live),
             needs_preparation,
             drops_fields: needs_preparation && (differs("/spec") || differs("/data")),
-            removals: takeover::removals(&last_applied["spec"], &manifest["spec"]).filter(|_| needs_preparation),
+            removals: takeover::removals(&last_applied["spec"], &written["spec"]).filter(|_| needs_preparation),
             other_template: id.is("Job") && differs("/spec/template/spec"),
             other_writers: writers.map(|entry| text(entry, "/manager").into()).collect(),
+            with_placeholders,
         }
     }
+}
+
+pub fn node_ports(service: &Value) -> Vec<i64> {
+    items(service, "/spec/ports").iter().filter_map(|port| port["nodePort"].as_i64()).collect()
 }
 
 pub fn fingerprint(object: &Value) -> u64 {

@@ -1,8 +1,12 @@
 //! Applies manifests in three steps: `resolve` says what each is, `validate` changes nothing, `execute` does.
 
 mod autoscalers;
+mod cure;
+mod definitions;
 mod execute;
+mod jobs;
 mod live;
+mod placeholders;
 mod refusal;
 mod resolve;
 mod schema;
@@ -19,7 +23,11 @@ pub use execute::{Done, execute};
 pub use resolve::{Namespaces, resolve};
 pub use validate::validate;
 
-use super::{Cluster, Error, Resource, client::Request};
+use super::{
+    Cluster, Error, Resource,
+    client::{Reply, Request},
+    error::Status,
+};
 use crate::{
     fields::MANAGER,
     manifests::{InputError, Origin},
@@ -34,6 +42,29 @@ pub struct Options {
     pub force_conflicts: bool,
     pub replace_jobs: bool,
     pub dry_run: bool,
+    /// Whether the server dry-runs each change first.
+    pub validate: bool,
+}
+
+/// All the objects of a run, and where and how they are applied.
+#[derive(Clone, Copy)]
+struct Batch<'a> {
+    cluster: &'a Cluster,
+    items: &'a [Item],
+    options: &'a Options,
+}
+
+impl Batch<'_> {
+    /// Sends a request about an item. A fault that only the run's own objects can end is not retried meanwhile.
+    async fn send(self, item: &Item, request: Request) -> Result<Reply, Error> {
+        let is_ours_to_end = |error: &Error| self.awaits_webhook(item, error) || item.awaits_definition(error);
+        self.cluster.send_expecting(request, is_ours_to_end).await
+    }
+
+    /// Whether a webhook that this run deploys has to answer first.
+    fn awaits_webhook(self, item: &Item, error: &Error) -> bool {
+        error.status().is_some_and(|status| status.needs_webhook() && cure::find(status, item, self.items).is_some())
+    }
 }
 
 /// One object to apply, and what has been learned about applying it.
@@ -64,6 +95,12 @@ impl Item {
     /// Whether applying it may do more than relabel it.
     fn changes(&self) -> bool {
         !self.live.as_ref().is_some_and(|live| live.up_to_date)
+    }
+
+    /// Whether the server does not serve its kind yet, which this run defines.
+    fn awaits_definition(&self, error: &Error) -> bool {
+        let not_found = |status: &Status| status.code == 404 && !refusal::is_missing_namespace(status);
+        self.defined_here && error.response().is_some_and(not_found)
     }
 
     /// False if the deadline came first.
@@ -99,6 +136,8 @@ pub enum ValidateError {
     Invalid(Vec<InputError>),
     #[error("{0} was still being deleted at the deadline, so nothing was applied; check its finalizers")]
     StillTerminating(ObjectId),
+    #[error("{0} was still running at the deadline, so it was left alone and nothing was applied. To stop it: {stop}", stop = .0.kubectl("delete"))]
+    StillRunning(ObjectId),
     #[error(transparent)]
     Cluster(#[from] Error),
 }

@@ -1,6 +1,6 @@
 //! Reads the server's reasons for refusing an object.
 
-use super::Item;
+use super::{Item, takeover};
 use crate::{cluster::error::Status, object::text};
 
 /// Whether the manifest is at fault, rather than the cluster or the user's permissions.
@@ -9,36 +9,18 @@ pub fn blames_manifest(status: &Status) -> bool {
         || matches!(status.code, 400 | 403..=405 | 409 | 413 | 415 | 422) && !status.lacks_permission()
 }
 
-/// Whether the refusal will end once another object of this run is in place.
-pub fn awaits_other_object(status: &Status, item: &Item, all: &[Item]) -> bool {
-    let message = status.message.to_lowercase();
-    let absent = ["not found", "was found", "does not exist"].iter().any(|phrase| message.contains(phrase));
-    all.iter().filter(|other| other.id != item.id).any(|other| {
-        let (kind, name) = (other.id.kind.to_lowercase(), &other.id.name);
-        let namespace = other.id.namespace.as_deref().unwrap_or_default();
-        if needs_webhook(status) {
-            return other.id.is("Service")
-                && (message.contains(&format!("//{name}.{namespace}.svc"))
-                    || message.contains(&format!("service \"{name}\"")));
-        }
-        // A new namespace gets its default service account a moment after it is created.
-        let new_account = other.id.is("Namespace") && message.contains(&format!("service account {name}/default"));
-        let named = message.contains(&format!("\"{name}\"")) || message.contains(&format!("name {name} "));
-        let is_its_namespace = other.id.namespace == item.id.namespace;
-        let refused_by_it = match other.id.built_in_kind() {
-            Some("ResourceQuota") => is_its_namespace && message.contains(&format!("quota: {name}")),
-            Some("LimitRange") => is_its_namespace && message.contains(" usage per "),
-            Some("Namespace") => item.id.namespace.as_ref() == Some(name) && message.contains("violates podsecurity"),
-            _ => false,
-        };
-        absent && other.live.is_none() && (new_account || named && message.contains(&kind))
-            || status.code == 403 && refused_by_it && other.live.as_ref().is_none_or(|live| !live.matches)
-    })
+/// Whether admission objects to the request being a dry run, rather than to the object.
+pub fn denies_dry_runs(status: &Status) -> bool {
+    let denial = status.denial().unwrap_or_default().to_lowercase();
+    let blames_dry_run = ["dry run", "dry-run", "dryrun", "dry_run"].iter().any(|words| denial.contains(words));
+    blames_dry_run || status.message.contains("does not support dry run")
 }
 
-/// Whether an admission or conversion webhook has to answer before the object can be applied.
-pub fn needs_webhook(status: &Status) -> bool {
-    status.is_webhook_down() || status.message.contains("conversion webhook")
+/// Such as `admission webhook "guard"`.
+pub fn judge(status: &Status) -> &str {
+    let start = ["admission webhook", "ValidatingAdmissionPolicy"].iter().find_map(|word| status.message.find(word));
+    let words = &status.message[start.unwrap_or_default()..];
+    [" denied ", " does not support "].iter().find_map(|end| Some(words.split_once(end)?.0)).unwrap_or(words)
 }
 
 pub fn is_missing_namespace(status: &Status) -> bool {
@@ -59,13 +41,37 @@ pub fn immutable_fields(status: &Status) -> Vec<&str> {
     causes.map(|cause| &*cause.field).collect()
 }
 
-/// Each field that another manager owns, with that manager's name.
-pub fn conflicts(status: &Status) -> Vec<(&str, &str)> {
-    let causes =
-        status.details.causes.iter().filter(|cause| status.code == 409 && cause.message.starts_with("conflict with"));
-    causes
-        .map(|cause| (cause.field.trim_start_matches('.'), cause.message.split('"').nth(1).unwrap_or_default()))
-        .collect()
+/// Whether the object would be valid if it were new.
+pub fn is_only_immutable(status: &Status) -> bool {
+    !status.details.causes.is_empty() && immutable_fields(status).len() == status.details.causes.len()
+}
+
+/// What to say about the fields in a manifest that other managers own.
+#[derive(Default)]
+pub struct Conflicts {
+    pub warnings: Vec<String>,
+    pub faults: Vec<String>,
+}
+
+/// Nothing if the refusal is not about such fields.
+pub fn conflicts(status: &Status, may_take: bool) -> Option<Conflicts> {
+    let mut conflicts = None;
+    for cause in status.details.causes.iter().filter(|cause| cause.message.starts_with("conflict with")) {
+        let found: &mut Conflicts = conflicts.get_or_insert_default();
+        let (field, manager) =
+            (cause.field.trim_start_matches('.'), cause.message.split('"').nth(1).unwrap_or_default());
+        if takeover::is_predecessor(manager) {
+            continue;
+        }
+        if may_take {
+            found.warnings.push(format!("taking over {field} from \"{manager}\""));
+        } else {
+            found.faults.push(format!(
+                "{field} is managed by \"{manager}\"; remove it from the manifest, or take it with --force-conflicts"
+            ));
+        }
+    }
+    conflicts
 }
 
 /// The refusal in words that say what to change, one fault each.
@@ -79,6 +85,8 @@ pub fn explain(status: &Status, item: &Item) -> Vec<String> {
             .find_map(|cause| cause.message.split_once("for fields other than ")?.1.split_once(" are forbidden"));
         let but = allowed.map(|(fields, _)| format!(", except for {fields}")).unwrap_or_default();
         vec![unchangeable(item, &format!("{}{but}", immutable.join(", ")))]
+    } else if let Some(conflicts) = conflicts(status, false).filter(|conflicts| !conflicts.faults.is_empty()) {
+        conflicts.faults
     } else if status.is_mistyped_field() {
         // What comes first only repeats the object's name and kind.
         let faults = status.message.rsplit_once("Kind=").and_then(|(_, rest)| rest.split_once(": "));

@@ -48,7 +48,7 @@ pub async fn resolve(
     };
     let others = manifests.iter().filter(|manifest| defined_as(manifest).is_none());
     let kinds: BTreeSet<_> = others.map(|manifest| (manifest.api_version(), manifest.kind())).collect();
-    cluster.discover(kinds.iter().map(|(api_version, _)| *api_version)).await?;
+    cluster.discover(manifests.iter().map(Manifest::api_version)).await?;
     try_join_all(kinds.iter().map(|(api_version, kind)| cluster.await_kind(api_version, kind))).await?;
     let resource_of = |manifest: &Manifest| {
         defined_as(manifest).cloned().or_else(|| cluster.resource(manifest.api_version(), manifest.kind()))

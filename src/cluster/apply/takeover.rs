@@ -57,6 +57,12 @@ pub fn preparation(id: &ObjectId, manifest: &Value, live: &Value, autoscaled: bo
     (!steps.is_empty()).then(|| [guard].into_iter().chain(steps).collect())
 }
 
+/// The entries of other managers that will still be theirs once rollcheck has taken the object over.
+pub fn lasting_entries(live: &Value) -> impl Iterator<Item = &Value> {
+    let first_time = fields::ours(live).is_none();
+    fields::entries(live).iter().filter(move |entry| entry["subresource"].is_null() && !is_inherited(entry, first_time))
+}
+
 /// Whether all of an entry's fields came from an earlier version of the manifests.
 fn is_inherited(entry: &Value, first_time: bool) -> bool {
     let keeps_last_applied = || entry["fieldsV1"]["f:metadata"]["f:annotations"].get(format!("f:{LAST_APPLIED}"));

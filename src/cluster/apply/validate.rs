@@ -1,14 +1,15 @@
 //! Finds everything that is wrong with the objects before anything is changed.
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use http::Method;
 use serde_json::{Value, json};
 
 use super::{
-    Item, Options, ValidateError,
+    Batch, Item, Options, ValidateError,
     autoscalers::Autoscalers,
+    cure, definitions, jobs,
     live::{self, Live},
-    refusal, resolve, schema, takeover,
+    refusal, schema,
 };
 use crate::{
     cluster::{
@@ -42,9 +43,13 @@ pub async fn validate(cluster: &Cluster, items: &mut [Item], options: &Options) 
         }
     }
 
-    let all = &*items;
-    let checks = stream::iter(all.iter().enumerate())
-        .map(async |(index, item)| Ok::<_, Error>((index, check(cluster, item, all, options).await?)));
+    let batch = Batch { cluster, items, options };
+    let checks = stream::iter(batch.items.iter().enumerate()).map(async |(index, item)| {
+        let finding = check(batch, item).await;
+        finding
+            .map(|finding| (index, finding))
+            .map_err(|error| Error::Setup(format!("cannot validate {}: {error}", item.id)))
+    });
     let mut findings: Vec<_> = checks.buffer_unordered(CONCURRENCY).try_collect().await?;
     findings.sort_by_key(|(index, _)| *index);
     let (mut errors, mut warnings) = (Vec::new(), Vec::new());
@@ -62,18 +67,38 @@ pub async fn validate(cluster: &Cluster, items: &mut [Item], options: &Options) 
         return Err(ValidateError::Invalid(errors));
     }
     warnings.into_iter().for_each(|warning| cluster.warn(warning));
-    for (item, count) in items.iter().filter_map(|item| Some((item, item.live.as_ref()?.kept_replicas?))) {
+    items.iter().for_each(|item| tell_what_stays(cluster, item));
+    if options.dry_run { Ok(()) } else { wait_for_old_jobs(cluster, items).await }
+}
+
+fn tell_what_stays(cluster: &Cluster, item: &Item) {
+    let Some(live) = &item.live else { return };
+    if let Some(count) = live.kept_replicas {
         cluster.progress(format!("An autoscaler targets {}, so its replica count stays at {count}.", item.id));
     }
-    Ok(())
+    for filled in &live.filled {
+        let (manager, field) = (&filled.manager, filled.field());
+        cluster.progress(format!("\"{manager}\" has filled in {field} of {}, so that stays as it is.", item.id));
+    }
+}
+
+/// This comes before anything is applied, so that a Job which outlasts the deadline leaves the run undone, not half done.
+async fn wait_for_old_jobs(cluster: &Cluster, items: &[Item]) -> Result<(), ValidateError> {
+    let wait = async |job: &Item| match jobs::wait_for_work(cluster, job, jobs::IDLE_FOR).await? {
+        true => Ok(()),
+        false => Err(ValidateError::StillRunning(job.id.clone())),
+    };
+    try_join_all(items.iter().filter(|item| item.replace).map(wait)).await.map(drop)
 }
 
 async fn compare(cluster: &Cluster, items: &mut [Item], options: &Options) -> Result<(), Error> {
     let autoscalers = Autoscalers::find(cluster, items).await?;
     let places: Vec<_> = items.iter().map(|item| (item.resource.clone(), item.id.clone())).collect();
     for item in items.iter_mut() {
+        if let Some(written) = item.live.take().and_then(|live| live.with_placeholders) {
+            item.manifest = written;
+        }
         item.manifest["metadata"]["labels"][run_id::LABEL] = options.run.as_str().into();
-        item.live = None;
     }
     let wanted: Vec<_> = places.iter().map(|(resource, id)| (resource, id)).collect();
     let found = |index: usize, object: Value| {
@@ -83,44 +108,61 @@ async fn compare(cluster: &Cluster, items: &mut [Item], options: &Options) -> Re
     cluster.read_each(&wanted, found).await
 }
 
-async fn check(cluster: &Cluster, item: &Item, all: &[Item], options: &Options) -> Result<Finding, Error> {
+async fn check(batch: Batch<'_>, item: &Item) -> Result<Finding, Error> {
     let mut finding = Finding { unchanged: !item.changes(), ..Finding::default() };
     if finding.unchanged {
         return Ok(finding);
     }
-    let mut refused = dry_run(cluster, item, options, &mut finding).await?;
+    if !batch.options.validate {
+        check_template(batch, item, &mut finding);
+        return Ok(finding);
+    }
+    if let Some(definition) = definitions::of(item, batch.items).filter(|_| !batch.cluster.serves(&item.resource)) {
+        finding.faults = schema::check(&definition.manifest, &item.manifest);
+        return Ok(finding);
+    }
+    let mut refused = dry_run(batch, item, &mut finding).await?;
     if let Some(live) = &item.live {
-        refused = check_update(cluster, item, live, refused, options, &mut finding).await?;
+        refused = check_update(batch, item, live, refused, &mut finding).await?;
     }
     if let Some(status) = refused {
-        finding.faults.extend(faults_behind(cluster, item, all, &status).await?);
+        weigh_refusal(batch, item, &status, &mut finding).await?;
     }
     Ok(finding)
 }
 
+/// What has left the template of a Job that kubectl applied would stay in it, so the server sees no change to refuse.
+fn check_template(batch: Batch<'_>, item: &Item, finding: &mut Finding) {
+    match item.live.as_ref().is_some_and(|live| live.other_template) {
+        true if batch.options.replace_jobs => finding.replace = true,
+        true => finding.faults.push(refusal::unchangeable(item, "spec.template")),
+        false => {}
+    }
+}
+
 /// The dry run saw the object as it is, not as it will be when its turn comes. Returns the refusal that stands.
 async fn check_update(
-    cluster: &Cluster,
+    batch: Batch<'_>,
     item: &Item,
     live: &Live,
     refused: Option<Status>,
-    options: &Options,
     finding: &mut Finding,
 ) -> Result<Option<Status>, Error> {
-    let as_new = || check_as_new(cluster, item, item.id.namespace.as_deref());
+    let as_new = || check_as_new(batch, item);
     let refused = match &live.removals {
-        Some(removals) if refused.is_none() => check_removals(cluster, item, removals).await?,
+        Some(removals) if refused.is_none() => check_removals(batch, item, removals).await?,
         _ => refused,
     };
     let immutable = refused.as_ref().is_some_and(|status| !refusal::immutable_fields(status).is_empty());
-    finding.replace = (immutable || live.other_template) && options.replace_jobs && item.id.is("Job");
+    if immutable {
+        finding.replace = batch.options.replace_jobs && item.id.is("Job");
+    } else {
+        check_template(batch, item, finding);
+    }
     match refused {
         _ if finding.replace => as_new().await,
-        _ if immutable => Ok(refused),
-        _ if live.other_template => {
-            finding.faults.push(refusal::unchangeable(item, "spec.template"));
-            Ok(refused)
-        }
+        _ if immutable || live.other_template => Ok(refused),
+        Some(status) if status.denial().is_some() => Ok(Some(status)),
         Some(status) if status.code == 422 && live.needs_preparation => as_new().await,
         Some(status) if status.code == 422 && !live.other_writers.is_empty() && as_new().await?.is_none() => {
             finding.faults.push(format!(
@@ -135,40 +177,47 @@ async fn check_update(
     }
 }
 
-/// What is wrong with the manifest, which may be nothing if the server only lacks another object of the run.
-async fn faults_behind(cluster: &Cluster, item: &Item, all: &[Item], status: &Status) -> Result<Vec<String>, Error> {
-    let defines_it = |other: &&Item| {
-        item.defined_here && other.changes() && resolve::defined_by(&other.manifest).contains(&item.resource)
-    };
-    let is_its_namespace =
-        |other: &Item| other.id.is("Namespace") && Some(&other.id.name) == item.id.namespace.as_ref();
-    if let Some(definition) = all.iter().find(defines_it).filter(|_| !status.lacks_permission()) {
-        Ok(schema::check(&definition.manifest, &item.manifest))
-    } else if refusal::is_missing_namespace(status) && all.iter().any(is_its_namespace) {
+/// Decides whether the manifest is at fault, or the refusal may be over by the time that the object is applied.
+async fn weigh_refusal(batch: Batch<'_>, item: &Item, status: &Status, finding: &mut Finding) -> Result<(), Error> {
+    let changed_definition = definitions::of(item, batch.items).filter(|definition| definition.changes());
+    let is_its_namespace = |other| cure::is_namespace_of(other, item);
+    if let Some(definition) = changed_definition.filter(|_| !status.lacks_permission()) {
+        finding.faults.extend(schema::check(&definition.manifest, &item.manifest));
+    } else if refusal::is_missing_namespace(status) && batch.items.iter().any(is_its_namespace) {
         // Validation comes after the check that the namespace exists, so another has to stand in.
-        let refused = check_as_new(cluster, item, Some("default")).await?;
-        let invalid = refused.iter().filter(|status| matches!(status.code, 400 | 422));
-        Ok(invalid.flat_map(|status| refusal::explain(status, item)).collect())
-    } else if refusal::awaits_other_object(status, item, all) {
-        Ok(Vec::new())
+        // Its webhooks and policies, and whether they are up, say nothing about the new one.
+        let request = creation(item, Some("default"));
+        let is_about_admission = |status: &Status| status.denial().is_some() || refusal::denies_dry_runs(status);
+        match batch.cluster.send_expecting(request, |error| error.status().is_some_and(Status::needs_webhook)).await {
+            Err(Error::Refused(status)) if matches!(status.code, 400 | 422) && !is_about_admission(&status) => {
+                finding.faults.extend(refusal::explain(&status, item));
+            }
+            Ok(_) | Err(Error::Refused(_)) => {}
+            Err(error) => return Err(error),
+        }
+    } else if refusal::denies_dry_runs(status) {
+        let judge = refusal::judge(status);
+        batch.cluster.warn(format!("{judge} denies dry runs, so what it admits is checked only as it is applied"));
+    } else if let Some(other) = cure::find(status, item, batch.items) {
+        let warning =
+            || format!("is checked only as it is applied, because {} may change this answer: {status}", other.id);
+        finding.warnings.extend(status.denial().map(|_| warning()));
     } else if refusal::blames_manifest(status) {
-        Ok(refusal::explain(status, item))
+        let way_out =
+            if status.denial().is_some() { "; if it objects only to the dry run, pass --validate=false" } else { "" };
+        finding.faults.extend(refusal::explain(status, item).into_iter().map(|fault| fault + way_out));
     } else {
-        Err(Error::Setup(format!("cannot validate {}: {status}", item.id)))
+        return Err(Error::Refused(Box::new(status.clone())));
     }
+    Ok(())
 }
 
 /// Returns the server's refusal, if any, once field conflicts have been dealt with.
-async fn dry_run(
-    cluster: &Cluster,
-    item: &Item,
-    options: &Options,
-    finding: &mut Finding,
-) -> Result<Option<Status>, Error> {
+async fn dry_run(batch: Batch<'_>, item: &Item, finding: &mut Finding) -> Result<Option<Status>, Error> {
     loop {
         let request = item.apply_request(finding.force, true);
-        let wants_reply = options.dry_run && item.live.is_some();
-        let status = match cluster.send(if wants_reply { request } else { request.metadata_only() }).await {
+        let wants_reply = batch.options.dry_run && item.live.is_some();
+        let status = match batch.send(item, if wants_reply { request } else { request.metadata_only() }).await {
             Ok(reply) if wants_reply => {
                 let after = live::fingerprint(&reply.json()?);
                 finding.unchanged =
@@ -176,39 +225,36 @@ async fn dry_run(
                 return Ok(None);
             }
             Ok(_) => return Ok(None),
+            // Whether the kind is still served is found out when the object is applied.
+            Err(error) if item.awaits_definition(&error) => return Ok(None),
             Err(Error::Refused(status)) => *status,
             Err(error) => return Err(error),
         };
-        let conflicts = refusal::conflicts(&status);
-        if conflicts.is_empty() || finding.force {
+        let Some(conflicts) = refusal::conflicts(&status, batch.options.force_conflicts).filter(|_| !finding.force)
+        else {
             return Ok(Some(status));
-        }
-        for (field, manager) in conflicts.into_iter().filter(|(_, manager)| !takeover::is_predecessor(manager)) {
-            if options.force_conflicts {
-                finding.warnings.push(format!("taking over {field} from \"{manager}\""));
-            } else {
-                finding.faults.push(format!("{field} is managed by \"{manager}\"; remove it from the manifest, or take it with --force-conflicts"));
-            }
-        }
+        };
+        finding.warnings.extend(conflicts.warnings);
+        finding.faults.extend(conflicts.faults);
         finding.force = true;
     }
 }
 
 /// Only a field that cannot change counts, since the removals need not be valid without the manifest's additions.
-async fn check_removals(cluster: &Cluster, item: &Item, removals: &Value) -> Result<Option<Status>, Error> {
+async fn check_removals(batch: Batch<'_>, item: &Item, removals: &Value) -> Result<Option<Status>, Error> {
     let request = Request::new(Method::PATCH, format!("{}?dryRun=All", item.resource.path(&item.id)));
-    match cluster.send(request.body("application/merge-patch+json", &json!({"spec": removals})).metadata_only()).await {
+    match batch
+        .send(item, request.body("application/merge-patch+json", &json!({"spec": removals})).metadata_only())
+        .await
+    {
         Err(Error::Refused(status)) => Ok(Some(*status).filter(|status| !refusal::immutable_fields(status).is_empty())),
         reply => reply.map(|_| None),
     }
 }
 
 /// Dry-runs creating the object. That its name is taken is found out last, so that answer means it is valid.
-async fn check_as_new(cluster: &Cluster, item: &Item, namespace: Option<&str>) -> Result<Option<Status>, Error> {
-    let mut manifest = item.manifest.clone();
-    manifest["metadata"]["namespace"] = namespace.into();
-    let path = format!("{}?dryRun=All&fieldValidation=Strict", item.resource.collection(namespace));
-    match cluster.send(Request::new(Method::POST, path).body("application/json", &manifest).metadata_only()).await {
+async fn check_as_new(batch: Batch<'_>, item: &Item) -> Result<Option<Status>, Error> {
+    match batch.send(item, creation(item, item.id.namespace.as_deref())).await {
         Err(Error::Refused(status)) => {
             // The object itself holds its ports and its share of the quota.
             let own_claim = status.message.contains("already allocated") || status.message.contains("exceeded quota");
@@ -216,4 +262,11 @@ async fn check_as_new(cluster: &Cluster, item: &Item, namespace: Option<&str>) -
         }
         reply => reply.map(|_| None),
     }
+}
+
+fn creation(item: &Item, namespace: Option<&str>) -> Request {
+    let mut manifest = item.manifest.clone();
+    manifest["metadata"]["namespace"] = namespace.into();
+    let path = format!("{}?dryRun=All&fieldValidation=Strict", item.resource.collection(namespace));
+    Request::new(Method::POST, path).body("application/json", &manifest).metadata_only()
 }

@@ -22,6 +22,16 @@ pub fn is_one_shot(pod: &Pod) -> bool {
         && telling.all(|container| container.readiness_probe.is_none())
 }
 
+/// Whether a pod that is meant to finish runs any of its own work now, as opposed to only sidecars and proxies.
+pub fn is_at_work(pod: &Pod) -> bool {
+    let containers = || Container::all(pod).filter(|container| container.role != Role::Sidecar);
+    let only_proxies = containers().all(|container| container.role == Role::Init || is_proxy(&container.spec.name));
+    let is_own =
+        |container: &Container| container.role == Role::Init || only_proxies || !is_proxy(&container.spec.name);
+    !matches!(super::phase(pod), "Succeeded" | "Failed")
+        && containers().any(|container| is_own(&container) && container.running_since().is_some())
+}
+
 pub fn report_unfinished(scene: &mut Scene, pod: &Pod) {
     report_kept_alive(scene, pod);
     let at_work = |container: &Container| container.role == Role::Main && container.running_since().is_some();

@@ -78,6 +78,17 @@ pub fn service(name: &str) -> Value {
     object("v1", "Service", name).with("/spec", json!({"selector": {"app": name}, "ports": [{"port": 8080}]}))
 }
 
+pub fn autoscaler(name: &str) -> Value {
+    let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": name});
+    object("autoscaling/v2", "HorizontalPodAutoscaler", name)
+        .with("/spec", json!({"scaleTargetRef": target, "maxReplicas": 9}))
+}
+
+/// A custom resource of the kind that `definition("$NS.example.com", "Gizmo", ..)` defines, with nothing to wait for.
+pub fn unchecked_gizmo(name: &str) -> Value {
+    object("$NS.example.com/v1", "Gizmo", name).with("/metadata/annotations/rollcheck.dev~1skip", "true")
+}
+
 pub fn config_map(name: &str) -> Value {
     object("v1", "ConfigMap", name).with("/data/mode", "a")
 }

@@ -18,6 +18,8 @@ pub enum Fault {
     None,
     /// Answers with this status and `Retry-After: 1`.
     Status(u16),
+    /// Answers with this status and body, which need not be the API's.
+    Answer(u16, String),
     /// Answers 200 with this body.
     Body(String),
     /// Closes the connection without an answer.
@@ -36,6 +38,11 @@ pub struct Request {
 }
 
 impl Request {
+    /// A write that is no dry run.
+    pub fn applies(&self) -> bool {
+        self.line.starts_with("PATCH") && !self.line.contains("dryRun")
+    }
+
     pub fn is_watch(&self) -> bool {
         self.line.contains("watch=true")
     }
@@ -49,6 +56,13 @@ struct Shared {
     /// Counts the times that open connections were silenced.
     stalls: AtomicUsize,
     upstream: String,
+}
+
+impl Fault {
+    /// The API server's own refusal.
+    pub fn refusal(code: u16, message: &str) -> Self {
+        Self::Answer(code, json!({"kind": "Status", "code": code, "message": message}).to_string())
+    }
 }
 
 pub struct Proxy {
@@ -125,6 +139,7 @@ fn serve(mut client: TcpStream, shared: &Shared) -> std::io::Result<()> {
         Fault::Status(code) => {
             return answer(code, json!({"kind": "Status", "code": code, "message": "injected"}).to_string());
         }
+        Fault::Answer(code, body) => return answer(code, body),
         Fault::Body(body) => return answer(200, body),
         Fault::Cut => return client.shutdown(Shutdown::Both),
         Fault::Hang => return until_client_leaves(),
@@ -143,4 +158,10 @@ fn serve(mut client: TcpStream, shared: &Shared) -> std::io::Result<()> {
         }
         client.write_all(&buffer[..read])?;
     }
+}
+
+pub fn behind_proxy() -> (Sandbox, Proxy) {
+    let sandbox = Sandbox::new();
+    let proxy = Proxy::new(&sandbox);
+    (sandbox, proxy)
 }

@@ -1,0 +1,67 @@
+//! Tells the API server's answers from those of a gateway in front of it.
+//!
+//! A gateway that has lost its route says 404 too, or serves a login page with 200. To take either for "no such
+//! object" would reset replica counts and hide deletions.
+
+use std::{collections::HashMap, time::Duration};
+
+use http::{StatusCode, header, response::Parts};
+use serde::de::IgnoredAny;
+
+use super::{Error, error::Status};
+
+/// An object, a list or a discovery document has at least one of these.
+const API_FIELDS: [&str; 5] = ["kind", "metadata", "items", "groups", "resources"];
+
+/// The error for a response that is not a success.
+pub fn failure(head: &Parts, body: &[u8], server: &str) -> Error {
+    let own = serde_json::from_slice::<Status>(body).ok().filter(|status| status.kind == "Status");
+    let seconds =
+        head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse::<u16>().ok());
+    let (code, retry_after) = (head.status.as_u16(), seconds.map(|seconds| Duration::from_secs(seconds.into())));
+    match own {
+        Some(status) => Error::Refused(Box::new(Status { code, retry_after, ..status })),
+        None => Error::Gateway(Box::new(Status { retry_after, ..foreign(head.status, server) })),
+    }
+}
+
+/// Checks the body of a success that should be one of the API's documents.
+pub fn check_success(body: &[u8], server: impl FnOnce() -> String) -> Result<(), Error> {
+    let fields: HashMap<String, IgnoredAny> = serde_json::from_slice(body).unwrap_or_default();
+    if API_FIELDS.iter().any(|field| fields.contains_key(*field)) {
+        return Ok(());
+    }
+    Err(Error::Gateway(Box::new(foreign(StatusCode::OK, &server()))))
+}
+
+/// The body is left out: it may be a whole web page.
+fn foreign(code: StatusCode, server: &str) -> Status {
+    let message = format!(
+        "{server} answered {code}, and not as a Kubernetes API server does; check its address, and any gateway before it"
+    );
+    Status { code: code.as_u16(), message, ..Status::default() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_status_says_that_an_object_is_not_found() {
+        let (head, ()) = http::Response::builder().status(404).body(()).unwrap().into_parts();
+        let code = |body: &str| failure(&head, body.as_bytes(), "server").code();
+        assert_eq!(code(r#"{"kind": "Status", "message": "pods \"web\" not found"}"#), Some(404));
+        for body in ["", "<html>", "404 page not found\n", r#"{"code": 404, "message": "no route matched"}"#] {
+            assert_eq!(code(body), None, "{body}");
+        }
+    }
+
+    #[test]
+    fn only_one_of_the_apis_documents_is_a_success() {
+        let is_success = |body: &str| check_success(body.as_bytes(), String::new).is_ok();
+        assert!(is_success(r#"{"kind": "PodList", "items": null}"#));
+        for body in ["", "<html>", "{}", "null", r#"{"message": "log in"}"#, r#"{"kind": "PodList", "items": ["#] {
+            assert!(!is_success(body), "{body}");
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Replaces a Job without cutting its work short.
+
+use std::time::Duration;
+
+use http::Method;
+use k8s_openapi::api::core::v1::Pod;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+
+use super::{Batch, Item};
+use crate::{
+    cluster::{Cluster, Error, Query, Resource, client::Request},
+    object::{items, text},
+    verdict,
+};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// A Job that is just starting, or is between two pods, runs nothing for a moment too.
+pub const IDLE_FOR: Duration = Duration::from_secs(5);
+
+enum Activity {
+    Working,
+    Idle,
+    Over,
+}
+
+/// Waits until the Job has ended, or has run none of its own work for `idle_for`. False if the deadline came first.
+pub async fn wait_for_work(cluster: &Cluster, item: &Item, mut idle_for: Duration) -> Result<bool, Error> {
+    let (mut idle_since, mut announced) = (Instant::now(), false);
+    loop {
+        match activity(cluster, item).await? {
+            Activity::Over => return Ok(true),
+            Activity::Idle if idle_since.elapsed() >= idle_for => return Ok(true),
+            Activity::Idle => {}
+            Activity::Working => {
+                (idle_since, idle_for) = (Instant::now(), IDLE_FOR);
+                if !std::mem::replace(&mut announced, true) {
+                    let stop = item.id.kubectl("delete");
+                    cluster.progress(format!(
+                        "Waiting for the running {} to end before replacing it. To stop it: {stop}",
+                        item.id
+                    ));
+                }
+            }
+        }
+        if Instant::now() >= cluster.deadline {
+            return Ok(false);
+        }
+        sleep(POLL_INTERVAL).await;
+    }
+}
+
+async fn activity(cluster: &Cluster, item: &Item) -> Result<Activity, Error> {
+    let Some(job) = cluster.get(&item.resource, &item.id).await? else { return Ok(Activity::Over) };
+    let ends_it =
+        |condition: &Value| matches!(text(condition, "/type"), "Complete" | "Failed") && condition["status"] == "True";
+    if items(&job, "/status/conditions").iter().any(ends_it) {
+        return Ok(Activity::Over);
+    }
+    let selector = job["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
+    let labels: Vec<_> = selector.map(|(key, value)| format!("{key}={}", text(value, ""))).collect();
+    let query =
+        Query { labels: labels.join(","), ..Query::all(Resource::built_in("v1", "Pod"), item.id.namespace.as_deref()) };
+    let is_its_own = |pod: &Value| {
+        items(pod, "/metadata/ownerReferences").iter().any(|owner| owner["uid"] == job["metadata"]["uid"])
+    };
+    let working = match cluster.list(&query, |request| request).await {
+        // Without a view of its pods, any that exists may be working.
+        Err(error) if error.code() == Some(403) => job["status"]["active"].as_i64() > Some(0),
+        listed => {
+            let pods: Vec<Pod> = serde_json::from_value(listed?.into_iter().filter(is_its_own).collect())?;
+            pods.iter().any(verdict::is_at_work)
+        }
+    };
+    Ok(if working { Activity::Working } else { Activity::Idle })
+}
+
+/// The old Job's pods go first, so that two runs of a migration never overlap.
+pub async fn delete(batch: Batch<'_>, item: &Item, idle_for: Duration) -> Result<(), Error> {
+    let cluster = batch.cluster;
+    if !wait_for_work(cluster, item, idle_for).await? {
+        return Err(Error::Setup("the old Job was still running at the deadline, and was left alone".into()));
+    }
+    cluster.progress(format!("Deleting {} to run it anew...", item.id));
+    let uid = item.live.as_ref().map(|live| &live.uid);
+    let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Foreground", "preconditions": {"uid": uid}});
+    match batch
+        .send(item, Request::new(Method::DELETE, item.resource.path(&item.id)).body("application/json", &options))
+        .await
+    {
+        Err(error) if !matches!(error.code(), Some(404 | 409)) => Err(error),
+        _ if item.wait_until_gone(cluster).await? => Ok(()),
+        _ => Err(Error::Setup("the old Job was still being deleted at the deadline".into())),
+    }
+}

@@ -1,0 +1,65 @@
+//! `--replace-jobs` never cuts a Job's work short.
+
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, objects::*};
+
+const WAITING: &str = "Waiting for the running job/migrate to end";
+
+fn next_job() -> Value {
+    job(container("echo next"))
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_running_job_is_waited_for_and_at_the_deadline_left_alone() {
+    let sandbox = Sandbox::new();
+    // It has not even started when the next deploy comes.
+    sandbox.deploy(&[job(container(GATE))], "--status-check=false").exits(0);
+    let uid = sandbox.get("job/migrate")["metadata"]["uid"].take();
+    let objects = [next_job(), config_map("settings")];
+    let patient = sandbox.start_deploy(&objects, "--replace-jobs").until_it_says(WAITING);
+
+    let hurried = sandbox.deploy(&objects, "--replace-jobs --deadline 7s");
+    hurried.exits(3).says("job/migrate was still running at the deadline").says("kubectl delete");
+    sandbox.deploy(&objects, "--replace-jobs --dry-run").exits(0).never_says(WAITING);
+    assert!(!sandbox.exists("configmap/settings"));
+    sandbox.deploy(&[next_job()], "--replace-jobs --validate=false --deadline 3s").exits(4).says("was left alone");
+    assert_eq!(sandbox.get("job/migrate")["metadata"]["uid"], uid);
+
+    sandbox.open_gate("job/migrate");
+    patient.finish().exits(0).says("job/migrate created");
+    assert_eq!(sandbox.kubectl("logs job/migrate"), "next");
+    sandbox.deploy(&[job(container("true"))], "--replace-jobs --validate=false").exits(0).says("job/migrate created");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn work_in_an_init_container_is_waited_for() {
+    let sandbox = Sandbox::new();
+    let init = json!([container(GATE).with("/name", "work")]);
+    sandbox.given(&[job(container("true")).with("/spec/template/spec/initContainers", init)]);
+    let deploy = sandbox.start_deploy(&[next_job()], "--replace-jobs").until_it_says(WAITING);
+    sandbox.open_gate("job/migrate -c work");
+    deploy.finish().exits(0);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_job_that_cannot_start_or_that_only_its_helpers_keep_alive_is_replaced() {
+    let sandbox = Sandbox::new();
+    let named = |job: Value, name: &str| job.with("/metadata/name", name);
+    let unstartable = || job(container("true").with("/envFrom", json!([{"secretRef": {"name": "absent"}}])));
+    let sidecar = json!([container(IDLE).with("/name", "helper").with("/restartPolicy", "Always")]);
+    let with_proxy = json!([container("true"), container(IDLE).with("/name", "istio-proxy")]);
+    let stuck = [
+        named(unstartable(), "a"),
+        named(unstartable().with("/spec/template/spec/initContainers", sidecar), "b"),
+        named(job(container("true").with("/resources/requests/cpu", "999")), "c"),
+        named(job(Value::Null).with("/spec/template/spec/containers", with_proxy), "d"),
+    ];
+    sandbox.deploy(&stuck, "--status-check=false").exits(0);
+    let outcome = sandbox
+        .deploy(&["a", "b", "c", "d"].map(|name| named(next_job(), name)), "--replace-jobs --status-check=false");
+    assert_eq!(outcome.exits(0).stdout.matches(" created").count(), 4);
+}
