@@ -407,18 +407,15 @@ impl Cluster {
 }
 
 async fn open_login(target: &Target, deadline: Instant, notify: &(impl Fn(Notice) + ?Sized)) -> Result<Login, Error> {
-    let plugin = target.config.auth_info.exec.as_ref().and_then(|plugin| plugin.command.as_deref()).unwrap_or_default();
-    let mut opening = std::pin::pin!(Login::open(&target.config));
+    let plugin = target.config.auth_info.exec.as_ref().and_then(|plugin| plugin.command.as_deref());
+    let awaited =
+        plugin.map_or("the refresh of the id-token".into(), |plugin| format!("the credential plugin {plugin}"));
+    let mut opening = std::pin::pin!(Login::open(target));
     let login = match timeout_at(deadline.min(Instant::now() + Duration::from_secs(5)), &mut opening).await {
         Ok(login) => login?,
         Err(_) => {
-            notify(Notice::Progress(format!("Waiting for the credential plugin {plugin}...")));
-            let hung = |_| {
-                Error::Setup(format!(
-                    "the credential plugin {plugin} for {} did not finish by the deadline",
-                    target.describe()
-                ))
-            };
+            notify(Notice::Progress(format!("Waiting for {awaited}...")));
+            let hung = |_| Error::Setup(format!("{awaited} for {} did not finish by the deadline", target.describe()));
             timeout_at(deadline, opening).await.map_err(hung)??
         }
     };

@@ -4,6 +4,16 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+/// By a word in rustls's own message.
+const TLS_ADVICE: [(&str, &str); 3] = [
+    ("UnknownIssuer", "; the kubeconfig's certificate-authority is neither the server's certificate nor its issuer's"),
+    (
+        "CaUsedAsEndEntity",
+        "; the server's certificate is marked as an authority, so make that very one the kubeconfig's certificate-authority",
+    ),
+    ("not valid for name", "; reach the server by one of those names, or set one as the kubeconfig's tls-server-name"),
+];
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// The server answered, and said no.
@@ -133,7 +143,8 @@ impl Error {
         let chain = std::iter::successors(Some(error), |error| error.source());
         let cause = chain.last().unwrap_or(error).to_string();
         if cause.contains("certificate") || cause.contains("Certificate") {
-            Self::Setup(format!("the TLS handshake failed: {cause}"))
+            let advice = TLS_ADVICE.iter().find(|(sign, _)| cause.contains(sign)).map_or("", |(_, advice)| advice);
+            Self::Setup(format!("the TLS handshake failed: {cause}{advice}"))
         } else {
             Self::Transport(cause)
         }

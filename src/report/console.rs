@@ -113,11 +113,12 @@ impl Console {
     }
 
     pub fn hide(&self, secret: &str) {
-        self.shared().cleaner.hide(secret);
+        self.shared().cleaner.secrets.add(secret.as_bytes());
     }
 
-    pub fn hide_secrets_in<'a>(&self, objects: impl Iterator<Item = &'a Value> + Clone) {
-        self.shared().cleaner.hide_secrets_in(objects);
+    pub fn hide_secrets_in<'a>(&self, objects: impl Iterator<Item = &'a Value>) {
+        let secrets = &mut self.shared().cleaner.secrets;
+        objects.for_each(|object| secrets.learn(object));
     }
 
     /// Finds out before anything is applied whether the JUnit file can be written.
@@ -206,12 +207,14 @@ impl Console {
         let errors: Vec<_> = report.errors.iter().map(ToString::to_string).collect();
         report.error = (!errors.is_empty()).then(|| errors.join("\n"));
         report.skipped.iter_mut().for_each(|skipped| clean(&mut skipped.title));
+        let without_secrets = Cleaner::default();
         for resource in &mut report.resources {
-            resource.title = Cleaner::default().line(&resource.title);
+            resource.title = without_secrets.line(&resource.title);
             [&mut resource.message].into_iter().chain(&mut resource.notes).for_each(clean);
             for problem in &mut resource.problems {
                 problem.hint = cleaner.lines(&problem.hint);
-                problem.logs.iter_mut().chain([&mut problem.message]).for_each(clean);
+                problem.logs = cleaner.log(&problem.logs);
+                clean(&mut problem.message);
             }
         }
     }

@@ -5,7 +5,9 @@ mod console;
 mod github;
 mod junit;
 mod live;
+mod secrets;
 mod text;
+mod unescape;
 
 use std::time::Duration;
 

@@ -1,7 +1,7 @@
 //! Choosing the cluster and logging in.
 
 use std::{
-    io::{BufRead, BufReader, Write},
+    io::{BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
 };
 
@@ -84,6 +84,22 @@ fn no_failure_to_log_in_shows_a_credential() {
 }
 
 #[test]
+#[ignore = "needs script, from util-linux"]
+fn in_a_terminal_a_plugin_can_prompt_though_the_manifests_are_piped_in() {
+    let scripts = Folder::new();
+    let (folder, _listener) =
+        with_user(plugin(&scripts, "echo Your code, please >&2; read code; echo $code >answer; exit 1"));
+    let in_terminal = |ci: &str| {
+        let command = format!("{} deploy -f - <all.yaml", env!("CARGO_BIN_EXE_rollcheck"));
+        let keys = std::fs::File::open(folder.write("keys", "4711\n")).unwrap();
+        Outcome::of(folder.command("script").args(["-qec", &command, "/dev/null"]).env("CI", ci).stdin(keys))
+    };
+    in_terminal("").exits(4).says("Your code, please");
+    assert_eq!(folder.read("answer"), "4711\n");
+    in_terminal("true").exits(4).never_says("Your code");
+}
+
+#[test]
 fn a_broken_kubeconfig_never_leads_to_another_cluster() {
     let (folder, _listener) = with_user(json!({}));
     let in_a_pod = |args: &str| {
@@ -122,7 +138,7 @@ fn a_proxy_url_is_used() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let config = sandbox
         .admin_config()
-        .with("/clusters/0/cluster/proxy-url", format!("http://{}", listener.local_addr().unwrap()));
+        .with("/clusters/0/cluster/proxy-url", format!("http://me:p%40ss@{}", listener.local_addr().unwrap()));
     sandbox.write("kubeconfig", config.to_string());
     let (sender, tunnels) = std::sync::mpsc::channel();
     std::thread::spawn(move || {
@@ -132,12 +148,41 @@ fn a_proxy_url_is_used() {
             let Some(target) = head.first().and_then(|line| line.split(' ').nth(1)) else { continue };
             let server = TcpStream::connect(target).unwrap();
             client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
-            let _ = sender.send(());
-            for (mut from, mut to) in [(client.try_clone().unwrap(), server.try_clone().unwrap()), (server, client)] {
-                std::thread::spawn(move || std::io::copy(&mut from, &mut to));
+            let _ = sender.send(head.join("\n"));
+            relay(client, server);
+        }
+    });
+    sandbox.deploy(&[config_map("settings")], "").exits(0);
+    assert!(tunnels.try_recv().unwrap().contains("Basic bWU6cEBzcw=="), "me:p@ss is not sent");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_socks_proxy_is_used() {
+    let sandbox = Sandbox::new();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let config = sandbox
+        .admin_config()
+        .with("/clusters/0/cluster/proxy-url", format!("socks5://{}", listener.local_addr().unwrap()));
+    sandbox.write("kubeconfig", config.to_string());
+    let cluster = config["clusters"][0]["cluster"]["server"].as_str().unwrap().replace("https://", "");
+    let (sender, tunnels) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            // The greeting and the request, each agreed to unread.
+            for agreement in [&[5, 0][..], &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]] {
+                let _ = client.read(&mut [0; 512]).and_then(|_| client.write_all(agreement));
             }
+            let _ = sender.send(());
+            relay(client, TcpStream::connect(&cluster).unwrap());
         }
     });
     sandbox.deploy(&[config_map("settings")], "").exits(0);
     assert!(tunnels.try_recv().is_ok());
+}
+
+fn relay(client: TcpStream, server: TcpStream) {
+    for (mut from, mut to) in [(client.try_clone().unwrap(), server.try_clone().unwrap()), (server, client)] {
+        std::thread::spawn(move || std::io::copy(&mut from, &mut to));
+    }
 }

@@ -4,6 +4,7 @@
 mod access;
 mod admission;
 mod applying;
+mod certificates;
 mod command_line;
 mod complaints;
 mod examples;
@@ -16,6 +17,7 @@ mod jobs;
 mod kinds;
 mod kubeconfigs;
 mod kubectl_parity;
+mod oidc;
 mod own_cluster;
 mod placeholders;
 mod released;

@@ -73,6 +73,18 @@ fn a_client_certificate_logs_in_from_files_or_from_a_plugin() {
 
 #[test]
 #[ignore = "needs the cluster of scripts/cluster"]
+fn a_version_1_client_certificate_logs_in() {
+    let (sandbox, state) = (Sandbox::new(), variable("CLUSTER_STATE"));
+    sandbox.openssl("req -newkey rsa:2048 -nodes -subj /O=system:masters/CN=ci -keyout key -out request");
+    sandbox
+        .openssl(&format!("x509 -req -in request -CA {0}/ca.crt -CAkey {0}/ca.key -out certificate", state.display()));
+    assert!(sandbox.openssl("x509 -in certificate -text").contains("Version: 1"), "this openssl is too new");
+    sandbox.log_in_as(json!({"client-certificate": "certificate", "client-key": "key"}));
+    sandbox.deploy(&[config_map("settings")], "").exits(0);
+}
+
+#[test]
+#[ignore = "needs the cluster of scripts/cluster"]
 fn in_a_pod_without_a_kubeconfig_the_service_account_is_used() {
     let sandbox = Sandbox::new();
     sandbox.write("role.yaml", include_str!("../../examples/role.yaml"));

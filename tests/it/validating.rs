@@ -197,3 +197,17 @@ fn dropping_a_field_is_validated_like_changing_it() {
     refused.exits(2).says("deployment/web: spec.selector cannot be changed").says("statefulset/db: spec");
     assert!(!sandbox.exists("configmap/new"));
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn no_way_of_writing_or_logging_a_secret_shows_it() {
+    let sandbox = Sandbox::new();
+    // hunter7 with loose final bits, `!@#$%^&*` wrapped, Zq7Zq7&Zq7 with a newline, and Zq7a 0xff Zq7b.
+    let data = json!({"a": "aHVudGVyNx==", "b": "IUAjJC\nVeJio=", "c": "WnE3WnE3JlpxNw==\n", "d": "WnE3Yf9acTdi"});
+    let script = r#"cd /v; echo "mysql -p$(cat a)"; echo "b=$(cat b)"; sed 's/&/\\u0026/' c; echo; cat d; echo; base64 -w4 c; exit 1"#;
+    let app = container(script).with("/volumeMounts", json!([{"name": "v", "mountPath": "/v"}]));
+    let leaky = job(app).with("/spec/template/spec/volumes", json!([{"name": "v", "secret": {"secretName": "login"}}]));
+    let outcome = sandbox.deploy(&[object("v1", "Secret", "login").with("/data", data), leaky], "-o json");
+    let logs = outcome.exits(1).report()["resources"][1]["problems"][1]["logs"].take();
+    assert_eq!(logs, json!(["mysql -p[redacted]", "b=[redacted]", "[redacted]", "[redacted]", "[redacted]"]));
+}

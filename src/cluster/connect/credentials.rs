@@ -3,7 +3,7 @@
 //! Token files and exec plugins are handled here rather than by kube, which runs a plugin three times,
 //! blocks while it does, quotes its output in errors, and does not ask again after a 401.
 
-use std::{io::IsTerminal, process::Stdio};
+use std::{fs::File, io::IsTerminal, process::Stdio};
 
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use kube::{
@@ -13,6 +13,7 @@ use kube::{
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
+use super::{Target, oidc, transport};
 use crate::{cluster::Error, object::text};
 
 /// A client with the credentials that were current when it was made.
@@ -22,9 +23,12 @@ pub struct Login {
 }
 
 impl Login {
-    pub async fn open(config: &Config) -> Result<Self, Error> {
-        let mut config = config.clone();
+    pub async fn open(target: &Target) -> Result<Self, Error> {
+        let mut config = target.config.clone();
         let user = &mut config.auth_info;
+        if oidc::is_used_by(user) {
+            (user.auth_provider, user.token) = (None, Some(oidc::id_token(target).await?.into()));
+        }
         user.token.take_if(|token| token.expose_secret().trim().is_empty());
         if let Some(path) = user.token_file.take() {
             match std::fs::read_to_string(&path) {
@@ -55,20 +59,14 @@ impl Login {
     }
 
     fn connect(config: Config) -> Result<Self, Error> {
-        let client = super::transport::client(&config).map_err(|error| match error {
-            kube::Error::ProxyProtocolUnsupported { .. } => {
-                Error::Setup("the proxy must be http, https or socks5".into())
-            }
-            kube::Error::Auth(_) => Error::Setup("the kubeconfig's auth-provider failed; log in again".into()),
-            other => Error::Setup(format!("the kubeconfig's certificates cannot be used: {other}")),
-        })?;
+        let client = transport::client(&config).map_err(Error::Setup)?;
         Ok(Self { client, config })
     }
 
     /// Whether logging in again could give other credentials.
     pub fn is_renewable(config: &Config) -> bool {
         let user = &config.auth_info;
-        user.exec.is_some() || user.token_file.is_some() || user.client_certificate.is_some()
+        user.exec.is_some() || user.token_file.is_some() || user.client_certificate.is_some() || oidc::is_used_by(user)
     }
 
     pub fn token(&self) -> Option<&str> {
@@ -76,13 +74,23 @@ impl Login {
     }
 }
 
+/// Some CI systems attach a terminal to the output only.
+fn is_attended() -> bool {
+    let is_ci = std::env::var_os("CI").is_some_and(|value| !value.is_empty());
+    std::io::stderr().is_terminal() && (std::io::stdin().is_terminal() || !is_ci)
+}
+
+/// With `-f -`, stdin held the manifests.
+fn keyboard() -> Option<Stdio> {
+    if std::io::stdin().is_terminal() { Some(Stdio::inherit()) } else { File::open("/dev/tty").ok().map(Into::into) }
+}
+
 async fn run_plugin(plugin: &ExecConfig, user: &mut AuthInfo) -> Result<(), Error> {
     let program = plugin.command.as_deref().unwrap_or_default();
     let failed = |how: String| Error::Setup(format!("the credential plugin {program} {how}"));
-    // A person may have to answer a prompt. In a log, what the plugin prints could give credentials away.
-    let attended = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
-    let interactive = attended && plugin.interactive_mode != Some(ExecInteractiveMode::Never);
-    let inherit_if = |wanted| if wanted { Stdio::inherit() } else { Stdio::null() };
+    let attended = is_attended();
+    let keyboard = (attended && plugin.interactive_mode != Some(ExecInteractiveMode::Never)).then(keyboard).flatten();
+    let interactive = keyboard.is_some();
 
     let mut request =
         json!({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": {"interactive": interactive}});
@@ -94,8 +102,9 @@ async fn run_plugin(plugin: &ExecConfig, user: &mut AuthInfo) -> Result<(), Erro
         .args(plugin.args.iter().flatten())
         .envs(variables)
         .env("KUBERNETES_EXEC_INFO", request.to_string())
-        .stdin(inherit_if(interactive))
-        .stderr(inherit_if(attended))
+        .stdin(keyboard.unwrap_or_else(Stdio::null))
+        // A person may have to follow a prompt. In a log, what the plugin prints could give credentials away.
+        .stderr(if attended { Stdio::inherit() } else { Stdio::null() })
         .stdout(Stdio::piped())
         .kill_on_drop(true)
         .spawn();

@@ -1,6 +1,8 @@
 //! Chooses the cluster and the credentials as kubectl would.
 
 mod credentials;
+mod oidc;
+mod tls;
 mod transport;
 
 use std::path::{Path, PathBuf};
@@ -9,6 +11,7 @@ use kube::{
     Config,
     config::{Kubeconfig, KubeconfigError},
 };
+use secrecy::ExposeSecret;
 
 pub(super) use credentials::Login;
 
@@ -27,6 +30,9 @@ pub struct Target {
     /// Absent in a pod without a kubeconfig.
     pub context: Option<String>,
     pub(super) config: Config,
+    /// The kubeconfig's files, and the name of the user in them.
+    files: Vec<PathBuf>,
+    user: String,
 }
 
 impl Target {
@@ -60,7 +66,12 @@ impl Connection {
                         "there is no kubeconfig, and the pod's service account cannot be used: {error}"
                     ))
                 };
-                Target { context: None, config: Config::incluster().map_err(unusable)? }
+                Target {
+                    context: None,
+                    config: Config::incluster().map_err(unusable)?,
+                    files: Vec::new(),
+                    user: String::new(),
+                }
             }
             None => {
                 return Err(Error::Setup(
@@ -76,22 +87,27 @@ impl Connection {
         Ok(target)
     }
 
-    /// Nothing only if no kubeconfig was named and none exists: a broken one never leads to another cluster.
-    fn read(&self) -> Result<Option<Kubeconfig>, Error> {
+    /// None only if no kubeconfig was named and none exists: a broken one never leads to another cluster.
+    fn files(&self) -> Result<Vec<PathBuf>, Error> {
         if let Some(path) = &self.kubeconfig {
-            return read_file(path).map(Some);
+            return Ok(vec![path.clone()]);
         }
         let variable = std::env::var_os("KUBECONFIG").unwrap_or_default();
         let named: Vec<_> = std::env::split_paths(&variable).filter(|path| !path.as_os_str().is_empty()).collect();
         let default = std::env::home_dir().map(|home| home.join(".kube/config")).filter(|_| named.is_empty());
-        let mut merged: Option<Kubeconfig> = None;
-        for path in named.iter().chain(&default).filter(|path| path.try_exists().unwrap_or(true)) {
-            let next = read_file(path)?;
-            let unmergeable = |error| Error::Setup(format!("cannot use the kubeconfig {}: {error}", path.display()));
-            merged = Some(merged.unwrap_or_default().merge(next).map_err(unmergeable)?);
-        }
-        if merged.is_none() && !named.is_empty() {
+        let files: Vec<_> =
+            named.iter().chain(&default).filter(|path| path.try_exists().unwrap_or(true)).cloned().collect();
+        if files.is_empty() && !named.is_empty() {
             return Err(Error::Setup(format!("no kubeconfig exists at KUBECONFIG={}", variable.display())));
+        }
+        Ok(files)
+    }
+
+    fn read(&self) -> Result<Option<Kubeconfig>, Error> {
+        let mut merged: Option<Kubeconfig> = None;
+        for path in self.files()? {
+            let unmergeable = |error| Error::Setup(format!("cannot use the kubeconfig {}: {error}", path.display()));
+            merged = Some(merged.unwrap_or_default().merge(read_file(&path)?).map_err(unmergeable)?);
         }
         Ok(merged)
     }
@@ -114,6 +130,7 @@ impl Connection {
             kubeconfig.clusters.iter().find(|cluster| Some(&cluster.name) == context.map(|context| &context.cluster));
         let own_proxy =
             cluster.and_then(|named| named.cluster.as_ref()?.proxy_url.clone()).filter(|url| !url.is_empty());
+        let user = context.and_then(|context| context.user.clone()).unwrap_or_default();
 
         kubeconfig.current_context = Some(name.clone());
         let unusable = |cause: String| Error::Setup(format!("the kubeconfig's context {name} cannot be used: {cause}"));
@@ -129,7 +146,7 @@ impl Connection {
         {
             config.proxy_url = own_proxy.and_then(|url| url.parse().ok());
         }
-        Ok(Target { context: Some(name), config })
+        Ok(Target { context: Some(name), config, files: self.files()?, user })
     }
 }
 
@@ -146,12 +163,25 @@ fn read_file(path: &Path) -> Result<Kubeconfig, Error> {
         })
     })?;
     kubeconfig.current_context.take_if(|name| name.is_empty());
-    // kubectl takes an empty path for none, and kube for the kubeconfig's own folder.
-    let clusters = kubeconfig.clusters.iter_mut().filter_map(|named| named.cluster.as_mut());
-    let users = kubeconfig.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut());
-    let paths = users.flat_map(|user| [&mut user.client_certificate, &mut user.client_key, &mut user.token_file]);
-    for file in paths.chain(clusters.map(|cluster| &mut cluster.certificate_authority)) {
-        file.take_if(|file| file.is_empty() || file.ends_with('/'));
+    for cluster in kubeconfig.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
+        tidy_path(&mut cluster.certificate_authority);
+        cluster.certificate_authority_data = cluster.certificate_authority_data.as_deref().and_then(tidy_base64);
+    }
+    for user in kubeconfig.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()) {
+        [&mut user.client_certificate, &mut user.client_key, &mut user.token_file].into_iter().for_each(tidy_path);
+        user.client_certificate_data = user.client_certificate_data.as_deref().and_then(tidy_base64);
+        user.client_key_data =
+            user.client_key_data.as_ref().and_then(|key| tidy_base64(key.expose_secret())).map(Into::into);
     }
     Ok(kubeconfig)
+}
+
+/// kubectl takes an empty path for none, and kube for the kubeconfig's own folder.
+fn tidy_path(path: &mut Option<String>) {
+    path.take_if(|path| path.is_empty() || path.ends_with('/'));
+}
+
+/// `base64` wraps its output, and kubectl reads that.
+fn tidy_base64(data: &str) -> Option<String> {
+    Some(data.split_whitespace().collect::<String>()).filter(|data| !data.is_empty())
 }

@@ -1,30 +1,80 @@
 //! Builds the HTTP client.
+//!
+//! kube's own cannot be given the settings of `tls.rs`. It also leaves Nagle's algorithm on, which holds a request
+//! back for 40 ms when it closely follows a handshake, and that is more than a small deploy takes.
 
+use http::Uri;
+use hyper::rt::{Read, Write};
+use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
-    client::legacy::{self, connect::HttpConnector},
+    client::{
+        legacy::{
+            self,
+            connect::{
+                Connection, HttpConnector,
+                proxy::{SocksV5, Tunnel},
+            },
+        },
+        proxy::matcher::Matcher,
+    },
     rt::TokioExecutor,
 };
 use kube::{Client, Config, client::ConfigExt};
-use tower::{BoxError, ServiceBuilder};
+use tower::{BoxError, Service, ServiceBuilder};
 use tower_http::decompression::DecompressionLayer;
 
-/// kube's own stack leaves Nagle's algorithm on, which holds a request back for 40 ms when it closely follows
-/// a handshake. That is more than a small deploy takes, so kube's is used only for what this one lacks: proxies.
-pub fn client(config: &Config) -> Result<Client, kube::Error> {
-    if config.proxy_url.is_some() {
-        return Client::try_from(config.clone());
-    }
+use super::tls;
+
+pub fn client(config: &Config) -> Result<Client, String> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
+    let Some(url) = &config.proxy_url else { return over(tcp, config) };
+    let proxy = Matcher::builder().all(url.to_string()).build().intercept(&config.cluster_url);
+    match (url.scheme_str(), proxy) {
+        (Some("socks5" | "socks5h"), Some(proxy)) => {
+            let socks = SocksV5::new(proxy.uri().clone(), tcp);
+            match proxy.raw_auth() {
+                Some((user, password)) => over(socks.with_auth(user.into(), password.into()), config),
+                None => over(socks, config),
+            }
+        }
+        (Some("http" | "https"), Some(proxy)) => {
+            let tunnel = Tunnel::new(proxy.uri().clone(), with_tls(tcp, config)?);
+            match proxy.basic_auth() {
+                Some(credentials) => over(tunnel.with_auth(credentials.clone()), config),
+                None => over(tunnel, config),
+            }
+        }
+        _ => Err("the proxy must be http, https or socks5".into()),
+    }
+}
+
+fn over<C>(connector: C, config: &Config) -> Result<Client, String>
+where
+    C: Service<Uri> + Clone + Send + Sync + 'static,
+    C::Response: Connection + Read + Write + Send + Unpin,
+    C::Future: Send,
+    C::Error: Into<BoxError>,
+{
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .layer(DecompressionLayer::new().gzip(!config.disable_compression))
-        .option_layer(config.auth_layer()?)
-        .layer(config.extra_headers_layer()?)
+        .option_layer(config.auth_layer().map_err(|_| "the kubeconfig's auth-provider failed; log in again")?)
+        .layer(config.extra_headers_layer().map_err(|error| format!("cannot act as another user: {error}"))?)
         .map_err(BoxError::from)
-        .service(
-            legacy::Client::builder(TokioExecutor::new()).build(config.rustls_https_connector_with_connector(tcp)?),
-        );
+        .service(legacy::Client::builder(TokioExecutor::new()).build(with_tls(connector, config)?));
     Ok(Client::new(service, &config.default_namespace))
+}
+
+/// For `https` addresses. Others pass through.
+fn with_tls<C>(connector: C, config: &Config) -> Result<HttpsConnector<C>, String> {
+    let unusable = |cause| format!("the kubeconfig's certificates cannot be used: {cause}");
+    let mut builder =
+        HttpsConnectorBuilder::new().with_tls_config(tls::client_config(config).map_err(unusable)?).https_or_http();
+    if let Some(name) = config.tls_server_name.clone().filter(|name| !name.is_empty()) {
+        let name = name.try_into().map_err(|_| "the kubeconfig's tls-server-name is not a host name")?;
+        builder = builder.with_server_name_resolver(FixedServerNameResolver::new(name));
+    }
+    Ok(builder.enable_http1().wrap_connector(connector))
 }

@@ -1,0 +1,79 @@
+//! Logs in through `auth-provider: oidc`.
+//!
+//! Many providers take a refresh token only once, so whoever uses it must save the next one, or locks kubectl out
+//! as well. rollcheck therefore never uses it. It has kubectl refresh and save, and reads the kubeconfig again.
+
+use std::{fs::OpenOptions, io::ErrorKind, process::Stdio};
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD as BASE64};
+use jiff::{SignedDuration, Timestamp};
+use kube::config::AuthInfo;
+use serde_json::Value;
+
+use super::{Target, read_file};
+use crate::cluster::Error;
+
+/// kubectl refreshes a token that has less time left than this.
+const MARGIN: SignedDuration = SignedDuration::from_secs(10);
+
+pub fn is_used_by(user: &AuthInfo) -> bool {
+    user.auth_provider.as_ref().is_some_and(|provider| provider.name == "oidc")
+}
+
+pub async fn id_token(target: &Target) -> Result<String, Error> {
+    let failed =
+        |cause: &str| Error::Setup(format!("the OIDC id-token for {} has expired, and {cause}", target.describe()));
+    let (file, saved) = saved_token(target)?;
+    if is_valid(&saved) {
+        return Ok(saved);
+    }
+    if let Err(error) = OpenOptions::new().append(true).open(file) {
+        return Err(failed(&format!("a new one could not be saved in {}: {error}", file.display())));
+    }
+    match run_kubectl(target).await {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            Err(failed("refreshing it needs kubectl, which is not on PATH"))
+        }
+        Err(error) => Err(failed(&format!("kubectl cannot be run to refresh it: {error}"))),
+        Ok(()) => match saved_token(target)? {
+            (_, fresh) if fresh != saved => Ok(fresh),
+            _ => Err(failed("kubectl could not refresh it; run `kubectl version` to see why, or log in again")),
+        },
+    }
+}
+
+/// The token as it is now, perhaps empty, and its file. The first file that has the user counts.
+fn saved_token(target: &Target) -> Result<(&std::path::Path, String), Error> {
+    for file in &target.files {
+        if let Some(named) = read_file(file)?.auth_infos.into_iter().find(|named| named.name == target.user) {
+            let provider = named.auth_info.and_then(|user| user.auth_provider);
+            return Ok((
+                file,
+                provider.and_then(|mut provider| provider.config.remove("id-token")).unwrap_or_default(),
+            ));
+        }
+    }
+    Err(Error::Setup(format!("the user {} has left the kubeconfig", target.user)))
+}
+
+fn is_valid(token: &str) -> bool {
+    let expiry = || {
+        let claims = BASE64.decode(token.split('.').nth(1)?.trim_end_matches('=')).ok()?;
+        serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_f64()
+    };
+    expiry().is_some_and(|seconds| seconds > (Timestamp::now() + MARGIN).as_second() as f64)
+}
+
+/// Any request makes it refresh. It is never killed, since it may be just about to save.
+async fn run_kubectl(target: &Target) -> std::io::Result<()> {
+    let mut kubectl = tokio::process::Command::new("kubectl");
+    kubectl.args(["get", "--raw=/version", "--request-timeout=30s"]);
+    kubectl.args(target.context.iter().map(|context| format!("--context={context}")));
+    match &target.files[..] {
+        [file] => kubectl.arg("--kubeconfig").arg(file),
+        files => kubectl.env("KUBECONFIG", std::env::join_paths(files).map_err(std::io::Error::other)?),
+    };
+    // Its errors can quote the provider's answer, and its own process group spares it a Ctrl-C.
+    kubectl.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+    kubectl.status().await.map(drop)
+}

@@ -1,0 +1,271 @@
+//! Knows the values that no output may show, and takes them out of text.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    ops::{Bound, Range},
+    sync::OnceLock,
+};
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind, BuildError};
+use base64::{
+    Engine, alphabet,
+    engine::{DecodePaddingMode, GeneralPurpose, general_purpose::PAD},
+};
+use serde_json::Value;
+
+use super::unescape::for_each_reading;
+use crate::object::{items, text};
+
+const HIDDEN: &str = "[redacted]";
+/// Hiding every `1` and `on` would make a report unreadable and protect nothing.
+const SHORTEST: usize = 4;
+/// A long value is found by this many first bytes, and hidden as far as the text agrees with it. That keeps the
+/// matcher small, and catches a value that was cut short.
+const LEAD: usize = 32;
+/// Reads all that the API server does, once the line breaks are out.
+const BASE64: GeneralPurpose = GeneralPurpose::new(
+    &alphabet::STANDARD,
+    PAD.with_decode_allow_trailing_bits(true).with_decode_padding_mode(DecodePaddingMode::Indifferent),
+);
+
+#[derive(Default)]
+pub struct Secrets {
+    /// Each way in which a value may be written.
+    forms: BTreeSet<Vec<u8>>,
+    /// Words that the report must be able to show, such as `postgres` when that is also a password.
+    names: HashSet<String>,
+    /// Made when it is first needed after a change.
+    matcher: OnceLock<Result<AhoCorasick, BuildError>>,
+}
+
+impl Secrets {
+    /// Learns an object's names and, if it is a Secret, its values.
+    pub fn learn(&mut self, object: &Value) {
+        self.names.extend(names_in(object).map(Into::into));
+        if object["kind"] != "Secret" {
+            return;
+        }
+        let entries = |field| object[field].as_object().into_iter().flatten();
+        // `{key:value}`, with its space missing, is one key.
+        for (key, _) in entries("data").chain(entries("stringData")).filter(|(key, _)| key.contains([':', '='])) {
+            self.add(key.as_bytes());
+        }
+        for plain in entries("stringData").filter_map(|(_, value)| value.as_str()) {
+            self.add(plain.as_bytes());
+        }
+        for written in entries("data").filter_map(|(_, value)| value.as_str()) {
+            let encoded: String = written.split_whitespace().collect();
+            match BASE64.decode(&encoded) {
+                Ok(value) if value.trim_ascii().len() < SHORTEST => {}
+                Ok(value) => {
+                    self.add(&value);
+                    self.add_form(encoded.as_bytes());
+                }
+                // Someone has forgotten to encode it.
+                Err(_) => self.add(written.as_bytes()),
+            }
+        }
+    }
+
+    pub fn add(&mut self, value: &[u8]) {
+        let trimmed = value.trim_ascii();
+        if trimmed.len() < SHORTEST {
+            return;
+        }
+        // The last is what `echo "$VALUE" | base64` encodes.
+        for variant in [value, trimmed, &[trimmed, b"\n"].concat()] {
+            self.add_form(BASE64.encode(variant).as_bytes());
+        }
+        self.add_form(trimmed);
+        for line in trimmed.split(|byte| *byte == b'\n') {
+            self.add_form(line);
+            // Programs differ in what they print for bytes that are not UTF-8, and agree on what lies between.
+            self.add_form(String::from_utf8_lossy(line).as_bytes());
+            line.utf8_chunks().for_each(|chunk| self.add_form(chunk.valid().as_bytes()));
+            if let Some(password) = str::from_utf8(line).ok().and_then(password_in_url) {
+                for_each_reading(password, &mut |reading| self.add_form(&reading.bytes));
+            }
+        }
+    }
+
+    fn add_form(&mut self, form: &[u8]) {
+        let form = form.trim_ascii();
+        if form.len() >= SHORTEST && self.forms.insert(form.into()) {
+            self.matcher.take();
+        }
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        let Ok(matcher) = self.matcher.get_or_init(|| self.build_matcher()) else { return HIDDEN.into() };
+        let mut spans = Vec::new();
+        for_each_reading(text, &mut |reading| {
+            let found = self.find(matcher, &reading.bytes).into_iter().map(|span| reading.in_original(span));
+            spans.extend(found.map(|span| text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end)));
+        });
+        spans.retain(|span| !self.names.contains(whole_word(text, span)));
+        spans.sort_by_key(|span| span.start);
+
+        let (mut redacted, mut hidden_until) = (String::new(), None);
+        for span in spans {
+            if hidden_until.is_none_or(|end| span.start > end) {
+                redacted.extend([&text[hidden_until.unwrap_or(0)..span.start], HIDDEN]);
+            }
+            hidden_until = hidden_until.max(Some(span.end));
+        }
+        redacted + &text[hidden_until.unwrap_or(0)..]
+    }
+
+    fn build_matcher(&self) -> Result<AhoCorasick, BuildError> {
+        let mut leads: Vec<_> = self.forms.iter().map(|form| &form[..form.len().min(LEAD)]).collect();
+        leads.dedup();
+        // There is much to look for and little text, so this kind is best: it is the quickest to build.
+        AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).dense_depth(1).build(leads)
+    }
+
+    fn find(&self, matcher: &AhoCorasick, text: &[u8]) -> Vec<Range<usize>> {
+        let mut spans: Vec<Range<usize>> = Vec::new();
+        for found in matcher.find_overlapping_iter(text) {
+            if spans.last().is_some_and(|last| last.start <= found.start() && found.end() <= last.end) {
+                continue;
+            }
+            let length = if found.len() == LEAD { self.longest_agreement(&text[found.start()..]) } else { found.len() };
+            spans.push(found.start()..found.start() + length);
+        }
+        spans
+    }
+
+    /// The most first bytes that the text has in common with any form, which is one of its neighbours in order.
+    fn longest_agreement(&self, text: &[u8]) -> usize {
+        let before = self.forms.range::<[u8], _>((Bound::Unbounded, Bound::Included(text))).next_back();
+        let after = self.forms.range::<[u8], _>((Bound::Included(text), Bound::Unbounded)).next();
+        let agreement = |form: &Vec<u8>| form.iter().zip(text).take_while(|(a, b)| a == b).count();
+        before.into_iter().chain(after).map(agreement).max().unwrap_or(LEAD)
+    }
+}
+
+/// An object's name, namespace and images, and the words in them.
+fn names_in(object: &Value) -> impl Iterator<Item = &str> {
+    let images = items(object, "/spec/template/spec/containers").iter().map(|container| text(container, "/image"));
+    let names = images.chain([text(object, "/metadata/name"), text(object, "/metadata/namespace")]);
+    names.flat_map(|name| name.split(['-', '.', '/', ':']).chain([name]))
+}
+
+fn password_in_url(url: &str) -> Option<&str> {
+    Some(url.split_once("://")?.1.rsplit_once('@')?.0.split_once(':')?.1)
+}
+
+/// The span with the letters and digits that touch it.
+fn whole_word<'a>(text: &'a str, span: &Range<usize>) -> &'a str {
+    /// No name is longer.
+    const REACH: usize = 253;
+    let before = text[..span.start].bytes().rev().take(REACH).take_while(u8::is_ascii_alphanumeric).count();
+    let after = text[span.end..].bytes().take(REACH).take_while(u8::is_ascii_alphanumeric).count();
+    &text[span.start - before..span.end + after]
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+    use serde_json::json;
+
+    use super::*;
+
+    fn with_data(encoded: &str) -> Secrets {
+        let mut secrets = Secrets::default();
+        secrets.learn(&json!({"kind": "Secret", "data": {"key": encoded}}));
+        secrets
+    }
+
+    #[track_caller]
+    fn assert_hidden(value: impl AsRef<[u8]>, shown: &str) {
+        assert_eq!(with_data(&BASE64.encode(value)).redact(&format!("a{shown}z")), "a[redacted]z");
+    }
+
+    #[test]
+    fn base64_is_read_as_the_server_reads_it() {
+        for written in ["aHVudGVyNw==", "aHVudGVyNw==\n", "aHVu\r\ndGVy\nNw==", "aHVudGVyNx==", "aHVudGVyNwo="] {
+            assert_eq!(with_data(written).redact(&format!("hunter7 {}", written.trim())), "[redacted] [redacted]");
+        }
+    }
+
+    #[test]
+    fn a_value_is_hidden_whatever_it_is_made_of_and_whatever_touches_it() {
+        for value in ["hunter7", "root", "!@#$%^&*", "пароль"] {
+            assert_hidden(value, value);
+        }
+        assert_hidden(b"pass\xffword\xfe", "pass\u{fffd}word\u{fffd}");
+        assert_hidden(b"pass\xffword", r"pass\xffword");
+        assert_eq!(with_data(&BASE64.encode(b"pass\xffword")).redact("passÿword"), "[redacted]ÿ[redacted]");
+    }
+
+    #[test]
+    fn a_value_is_hidden_however_it_is_escaped() {
+        let value = "a&b/\"é😀%41";
+        for escaped in [
+            r#"a\u0026b/\"é😀%41"#,
+            r#"a\u0026b\/\u0022\u00E9\ud83d\ude00%41"#,
+            r#"a\\u0026b/\\\"é😀%41"#,
+            "a%26b%2F%22%C3%A9%F0%9F%98%80%2541",
+        ] {
+            assert_hidden(value, escaped);
+        }
+        assert_hidden(r#"b\%aa""#, r#"b\\%aa\""#);
+        assert_hidden("first\"line\nend", r#"first\"line\nend"#);
+    }
+
+    #[test]
+    fn a_long_value_is_hidden_whole_cut_short_and_in_wrapped_base64() {
+        let value: String = (0..60).map(|number| number.to_string()).collect();
+        assert_hidden(&value, &value);
+        assert_hidden(&value, &value[..50]);
+        let encoded = BASE64.encode(format!("{value}\n"));
+        assert_hidden(&value, &format!("{}\n{}", &encoded[..76], &encoded[76..]));
+    }
+
+    #[test]
+    fn values_that_overlap_or_begin_alike_are_all_hidden() {
+        let mut secrets = Secrets::default();
+        let lead = "x".repeat(LEAD);
+        for value in ["abcdef", "defghi", &format!("{lead}-first"), &format!("{lead}-second")] {
+            secrets.add(value.as_bytes());
+        }
+        assert_eq!(
+            secrets.redact(&format!("abcdefghi {lead}-first {lead}-second.")),
+            "[redacted] [redacted] [redacted]."
+        );
+    }
+
+    #[test]
+    fn lines_passwords_in_urls_and_mistyped_keys_are_hidden_on_their_own() {
+        let values = json!({"url": "postgres://app:hunter2%21@db/shop", "pin:90210": null, "pem": "first\nsecond"});
+        let mut secrets = Secrets::default();
+        secrets.learn(&json!({"kind": "Secret", "stringData": values}));
+        assert_eq!(
+            secrets.redact("app has hunter2!, data[pin:90210], second"),
+            "app has [redacted], data[[redacted]], [redacted]"
+        );
+    }
+
+    #[test]
+    fn short_values_and_the_names_of_objects_stay_readable() {
+        let metadata = json!({"name": "postgres-login", "namespace": "production"});
+        let mut secrets = Secrets::default();
+        secrets.learn(&json!({"kind": "Secret", "metadata": metadata, "stringData": {"user": "postgres", "pin": "1", "stage": "prod"}}));
+        assert_eq!(
+            secrets.redact("postgres-login code 1 -n production prod"),
+            "postgres-login code 1 -n production [redacted]"
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn no_value_is_left_in_any_text_plain_or_as_json(value in r#"[!#-@\\"éa]{4,40}"#, around in r"[\\%u0é\n]{0,6}") {
+            let secrets = with_data(&BASE64.encode(&value));
+            let quoted = Value::from(&*value).to_string();
+            prop_assert!(!secrets.redact(&[&*around, &value, &around].concat()).contains(&value), "plain");
+            prop_assert_eq!(secrets.redact(&quoted).replace('"', ""), HIDDEN);
+        }
+    }
+}
