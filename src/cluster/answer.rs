@@ -12,10 +12,14 @@ use super::{Error, error::Status};
 
 /// An object, a list or a discovery document has at least one of these.
 const API_FIELDS: [&str; 5] = ["kind", "metadata", "items", "groups", "resources"];
+/// Any server built like the API server says this of a path that it does not know, so it is about no object.
+const NO_SUCH_PATH: &str = "the server could not find the requested resource";
 
 /// The error for a response that is not a success.
 pub fn failure(head: &Parts, body: &[u8], server: &str) -> Error {
-    let own = serde_json::from_slice::<Status>(body).ok().filter(|status| status.kind == "Status");
+    let own = serde_json::from_slice::<Status>(body)
+        .ok()
+        .filter(|status| status.kind == "Status" && status.message != NO_SUCH_PATH);
     let seconds =
         head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse::<u16>().ok());
     let (code, retry_after) = (head.status.as_u16(), seconds.map(|seconds| Duration::from_secs(seconds.into())));
@@ -51,6 +55,7 @@ mod tests {
         let (head, ()) = http::Response::builder().status(404).body(()).unwrap().into_parts();
         let code = |body: &str| failure(&head, body.as_bytes(), "server").code();
         assert_eq!(code(r#"{"kind": "Status", "message": "pods \"web\" not found"}"#), Some(404));
+        assert_eq!(code(&format!(r#"{{"kind": "Status", "message": "{NO_SUCH_PATH}"}}"#)), None);
         for body in ["", "<html>", "404 page not found\n", r#"{"code": 404, "message": "no route matched"}"#] {
             assert_eq!(code(body), None, "{body}");
         }

@@ -115,7 +115,7 @@ impl Cluster {
 
     /// Whether the server served the kind when it was last asked.
     pub(super) fn serves(&self, resource: &Resource) -> bool {
-        self.resource(&resource.api_version, &resource.kind).is_some()
+        self.resource(&resource.api_version, &resource.kind).is_some_and(|served| served.plural == resource.plural)
     }
 
     pub(super) fn known_kinds(&self, api_version: &str) -> Option<Vec<Arc<Resource>>> {

@@ -31,6 +31,8 @@ const PART_BYTES: usize = 700_000;
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 const MOST_KEPT: usize = 200;
 const PATIENCE: Duration = Duration::from_secs(3);
+/// How long others may keep winning the record, unless the grace period is longer, before a deploy goes on without it.
+const LONGEST_CONTEST: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -155,11 +157,14 @@ impl Record {
 
     /// Changes the entries and saves them. If another deploy got there first, does the same to its version: there is no lock.
     async fn update(&mut self, cluster: &Cluster, change: impl Fn(&mut Vec<Entry>)) -> Result<(), Error> {
-        let mut conflicts = 0;
+        let (began, mut conflicts) = (tokio::time::Instant::now(), 0);
         loop {
             change(&mut self.entries);
             match self.save(cluster).await {
                 Err(error) if error.code() == Some(409) || error.code() == Some(404) && self.exists() => {
+                    if began.elapsed() >= LONGEST_CONTEST.max(cluster.grace) {
+                        return Err(error);
+                    }
                     cluster.pause_after(error, conflicts).await?;
                     conflicts += 1;
                     *self = Self::read(cluster, &self.namespace, &self.run).await?;

@@ -114,6 +114,7 @@ fn announce(session: &mut Session, cluster: &Cluster, items: &[Item], options: &
             origin: Some(item.origin.clone()),
             action,
             unapplied: !dry_run,
+            deferred: dry_run && item.deferred,
             applied_version: None,
         };
         session.add(Tracker::new(item.id.clone(), None, item.resource.has_status), member);
@@ -150,6 +151,8 @@ fn track(session: &mut Session, items: &[Item], Done { index, action, applied, r
     (member.action, member.unapplied) = (Some(action), false);
     member.applied_version = item.id.is("Job").then(|| text(&reply, "/metadata/resourceVersion").into());
     session.run.replace(index, Tracker::new(item.id.clone(), Some(applied), item.resource.has_status));
+    // A Secret may hold more than its manifest does.
+    session.console.hide_secrets_in([&reply].into_iter());
     session.run.observe(index, reply);
     session.console.show(Event::Applied { name: session.title(&item.id), action, dry_run: false });
 }

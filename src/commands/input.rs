@@ -70,6 +70,7 @@ impl Input {
         let target = Connection { context, ..self.connection.clone() }.resolve()?;
         let namespaces = self.namespaces(config, target.namespace());
         session.namespace.clone_from(&namespaces.default);
+        target.context.iter().for_each(|context| session.console.never_hide(context));
         let console = session.console.clone();
         let notify = move |notice| match notice {
             Notice::Warning(warning) => console.show(Event::Warning(warning)),

@@ -54,6 +54,7 @@ pub(super) struct Member {
     pub origin: Option<Origin>,
     pub action: Option<Action>,
     pub unapplied: bool,
+    pub deferred: bool,
     /// The resource version of a Job as it was applied.
     pub applied_version: Option<String>,
 }
@@ -132,6 +133,9 @@ impl Session {
         let resources = self.run.trackers().iter().zip(&self.members).enumerate().map(|(index, (tracker, member))| {
             let (state, message) = match self.activity {
                 _ if member.unapplied => (State::Pending, "not applied"),
+                _ if member.deferred => {
+                    (State::Unchecked, "denied in the dry run, and may yet be admitted; not applied")
+                }
                 Activity::DryRun => (State::Unchecked, "valid; not applied"),
                 Activity::Applying => (State::Unchecked, "applied; not waited for"),
                 _ => (tracker.state(), tracker.message()),
@@ -147,6 +151,7 @@ impl Session {
                 origin: member.origin.clone(),
                 replicas: tracker.replicas().map(|(_, desired)| desired),
                 unapplied: member.unapplied,
+                deferred: member.deferred,
             }
         });
         let skipped = self.skipped.iter().map(|Skipped { manifest, reason }| {

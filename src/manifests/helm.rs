@@ -19,6 +19,8 @@ pub struct Release {
     /// Of `helm dependency build`, or `None` to skip that step.
     pub dependency_arguments: Option<Vec<String>>,
     pub template_arguments: Vec<String>,
+    /// Those that `template_arguments` name.
+    pub values_files: Vec<String>,
     /// A map of values that `template_arguments` may read from stdin, or null.
     pub piped_values: Value,
 }
@@ -45,7 +47,7 @@ pub fn template(reader: &mut Reader, release: &Release) {
     command.arg("template").args(&release.template_arguments).args(["--", &release.name]).arg(&chart);
     let values = if release.piped_values.is_null() { String::new() } else { release.piped_values.to_string() };
     let Some(Text { content, .. }) = run(&mut command, &values) else { return };
-    if let [first, others @ ..] = &lookup::callers(&release.chart)[..] {
+    if let [first, others @ ..] = &lookup::callers(&release.chart, &release.values_files)[..] {
         let others = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
         let warning = format!(
             "this chart calls lookup ({first}{others}), which finds nothing here, so a password that it generates is \

@@ -75,7 +75,7 @@ fn reason_to_skip(manifest: &Manifest) -> Option<String> {
 pub fn warning(manifest: &Manifest) -> Option<String> {
     let events = annotation(manifest, HELM)?;
     Some(format!(
-        "{}: {} is a Helm hook for {events}, and is applied like any other object; helm template --no-hooks leaves it out",
+        "{}: {} is a Helm hook for {events}, and is applied like any other object",
         manifest.origin,
         manifest.title()
     ))

@@ -22,9 +22,10 @@ static ACTION: LazyLock<Regex> =
 static WORD: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"(?s-u)"(?:\\.|[^"\\])*"|`[^`]*`|[.$]?\w+"#).expect("the pattern is valid"));
 
-/// The files of a chart and of its dependencies that call `lookup`. Helm has just read them, and has said if it could not.
-pub fn callers(chart: &Path) -> Vec<String> {
-    let mut callers = Vec::new();
+/// The files of a chart, of its dependencies and of values that call `lookup`. Helm has just read them, and has said if it could not.
+pub fn callers(chart: &Path, values_files: &[String]) -> Vec<String> {
+    let mut callers = values_files.to_vec();
+    callers.retain(|file| File::open(file).is_ok_and(calls_lookup));
     for entry in WalkDir::new(chart).follow_links(true).sort_by_file_name().into_iter().flatten() {
         let path = entry.path();
         if !entry.file_type().is_file() {

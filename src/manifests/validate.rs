@@ -8,7 +8,7 @@ use super::{
     InputError, Manifest,
     env::{self, BothNeeded},
 };
-use crate::object::{NAME_RULE, is_possible_name};
+use crate::object::{NAME_RULE, is_possible_name, items};
 
 const MAX_FAULTS_PER_OBJECT: usize = 20;
 
@@ -52,6 +52,7 @@ pub fn deployable(
     if !already_applied {
         faults.content(&manifest);
         warnings.extend(drop_repeated_env(&mut manifest, &mut faults));
+        merge_repeated_entries(&mut manifest);
     }
     if faults.0.is_empty() {
         return Ok(manifest);
@@ -112,6 +113,24 @@ fn drop_repeated_env(manifest: &mut Manifest, faults: &mut Faults) -> Vec<String
         }
     }
     warnings
+}
+
+/// Server-side apply takes each pull secret and each host alias's address once. The shorter lists mean the same.
+fn merge_repeated_entries(manifest: &mut Manifest) {
+    let Some(pod) = pod_path(manifest) else { return };
+    for (list, key) in [("imagePullSecrets", "name"), ("hostAliases", "ip")] {
+        let pointer = format!("/{}spec/{list}", pod.replace('.', "/"));
+        let Some(Value::Array(entries)) = manifest.object.pointer_mut(&pointer) else { continue };
+        for entry in std::mem::take(entries) {
+            match entries.iter_mut().find(|first| first[key].is_string() && first[key] == entry[key]) {
+                Some(first) if list == "hostAliases" => {
+                    first["hostnames"] = [items(first, "/hostnames"), items(&entry, "/hostnames")].concat().into();
+                }
+                Some(_) => {}
+                None => entries.push(entry),
+            }
+        }
+    }
 }
 
 fn missing(map: &Value, key: &str) -> String {

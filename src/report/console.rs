@@ -116,6 +116,10 @@ impl Console {
         self.shared().cleaner.secrets.add(secret.as_bytes());
     }
 
+    pub fn never_hide(&self, name: &str) {
+        self.shared().cleaner.secrets.allow(name);
+    }
+
     pub fn hide_secrets_in<'a>(&self, objects: impl Iterator<Item = &'a Value>) {
         let secrets = &mut self.shared().cleaner.secrets;
         objects.for_each(|object| secrets.learn(object));

@@ -127,6 +127,9 @@ pub struct Resource {
     /// Whether the run meant to apply it and has not.
     #[serde(skip)]
     pub unapplied: bool,
+    /// Whether `--dry-run` could not tell if it will be admitted.
+    #[serde(skip)]
+    pub deferred: bool,
 }
 
 /// An object in the manifests that is not meant for a deploy.

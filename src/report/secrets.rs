@@ -6,7 +6,7 @@ use std::{
     sync::OnceLock,
 };
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, BuildError};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, BuildError, Match};
 use base64::{
     Engine, alphabet,
     engine::{DecodePaddingMode, GeneralPurpose, general_purpose::PAD},
@@ -19,6 +19,9 @@ use crate::object::{items, text};
 const HIDDEN: &str = "[redacted]";
 /// Hiding every `1` and `on` would make a report unreadable and protect nothing.
 const SHORTEST: usize = 4;
+const LONGEST_PASSWORD: usize = 256;
+/// A run of more letters than this is not found inside an ordinary word by chance.
+const LONGEST_BY_CHANCE: usize = 5;
 /// A long value is found by this many first bytes, and hidden as far as the text agrees with it. That keeps the
 /// matcher small, and catches a value that was cut short.
 const LEAD: usize = 32;
@@ -67,6 +70,11 @@ impl Secrets {
         }
     }
 
+    /// Keeps a word readable, even if it is also a value.
+    pub fn allow(&mut self, name: &str) {
+        self.names.insert(name.into());
+    }
+
     pub fn add(&mut self, value: &[u8]) {
         let trimmed = value.trim_ascii();
         if trimmed.len() < SHORTEST {
@@ -77,12 +85,19 @@ impl Secrets {
             self.add_form(BASE64.encode(variant).as_bytes());
         }
         self.add_form(trimmed);
+        if trimmed.len() > LONGEST_PASSWORD && str::from_utf8(trimmed).is_err() {
+            // In a binary file, short runs of text are chance.
+            let texts = trimmed.utf8_chunks().map(|chunk| chunk.valid()).filter(|text| text.len() >= LEAD);
+            return texts.for_each(|text| self.add(text.as_bytes()));
+        }
+        // Forms write a space as a plus.
+        self.add_form(&Vec::from_iter(trimmed.iter().map(|&byte| if byte == b' ' { b'+' } else { byte })));
         for line in trimmed.split(|byte| *byte == b'\n') {
             self.add_form(line);
             // Programs differ in what they print for bytes that are not UTF-8, and agree on what lies between.
             self.add_form(String::from_utf8_lossy(line).as_bytes());
             line.utf8_chunks().for_each(|chunk| self.add_form(chunk.valid().as_bytes()));
-            if let Some(password) = str::from_utf8(line).ok().and_then(password_in_url) {
+            for password in passwords_in_urls(str::from_utf8(line).unwrap_or_default()) {
                 for_each_reading(password, &mut |reading| self.add_form(&reading.bytes));
             }
         }
@@ -102,7 +117,7 @@ impl Secrets {
             let found = self.find(matcher, &reading.bytes).into_iter().map(|span| reading.in_original(span));
             spans.extend(found.map(|span| text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end)));
         });
-        spans.retain(|span| !self.names.contains(whole_word(text, span)));
+        spans.retain(|span| !self.is_harmless(text, span));
         spans.sort_by_key(|span| span.start);
 
         let (mut redacted, mut hidden_until) = (String::new(), None);
@@ -115,6 +130,16 @@ impl Secrets {
         redacted + &text[hidden_until.unwrap_or(0)..]
     }
 
+    /// Whether the match is a name, or is as much by chance as `test` in `latest`. Hiding those would garble the
+    /// report and give the value away.
+    fn is_harmless(&self, text: &str, span: &Range<usize>) -> bool {
+        let word = whole_word(text, span);
+        let is_part_of_plain_word =
+            word.len() > span.len() && text[word.clone()].bytes().all(|c| c.is_ascii_lowercase());
+        let is_flag = text[..word.start].ends_with('-');
+        self.names.contains(&text[word]) || span.len() <= LONGEST_BY_CHANCE && is_part_of_plain_word && !is_flag
+    }
+
     fn build_matcher(&self) -> Result<AhoCorasick, BuildError> {
         let mut leads: Vec<_> = self.forms.iter().map(|form| &form[..form.len().min(LEAD)]).collect();
         leads.dedup();
@@ -123,15 +148,11 @@ impl Secrets {
     }
 
     fn find(&self, matcher: &AhoCorasick, text: &[u8]) -> Vec<Range<usize>> {
-        let mut spans: Vec<Range<usize>> = Vec::new();
-        for found in matcher.find_overlapping_iter(text) {
-            if spans.last().is_some_and(|last| last.start <= found.start() && found.end() <= last.end) {
-                continue;
-            }
+        let span = |found: Match| {
             let length = if found.len() == LEAD { self.longest_agreement(&text[found.start()..]) } else { found.len() };
-            spans.push(found.start()..found.start() + length);
-        }
-        spans
+            found.start()..found.start() + length
+        };
+        matcher.find_overlapping_iter(text).map(span).collect()
     }
 
     /// The most first bytes that the text has in common with any form, which is one of its neighbours in order.
@@ -150,17 +171,19 @@ fn names_in(object: &Value) -> impl Iterator<Item = &str> {
     names.flat_map(|name| name.split(['-', '.', '/', ':']).chain([name]))
 }
 
-fn password_in_url(url: &str) -> Option<&str> {
-    Some(url.split_once("://")?.1.rsplit_once('@')?.0.split_once(':')?.1)
+/// A password may hold an unescaped `@`, and so may what follows the host, so both readings are given.
+fn passwords_in_urls(text: &str) -> impl Iterator<Item = &str> {
+    let after_user = text.split("://").skip(1).filter_map(|rest| Some(rest.split_once(':')?.1));
+    after_user.flat_map(|rest| [rest.split_once('@'), rest.rsplit_once('@')]).flatten().map(|(password, _)| password)
 }
 
 /// The span with the letters and digits that touch it.
-fn whole_word<'a>(text: &'a str, span: &Range<usize>) -> &'a str {
+fn whole_word(text: &str, span: &Range<usize>) -> Range<usize> {
     /// No name is longer.
     const REACH: usize = 253;
     let before = text[..span.start].bytes().rev().take(REACH).take_while(u8::is_ascii_alphanumeric).count();
     let after = text[span.end..].bytes().take(REACH).take_while(u8::is_ascii_alphanumeric).count();
-    &text[span.start - before..span.end + after]
+    span.start - before..span.end + after
 }
 
 #[cfg(test)]
@@ -190,7 +213,7 @@ mod tests {
 
     #[test]
     fn a_value_is_hidden_whatever_it_is_made_of_and_whatever_touches_it() {
-        for value in ["hunter7", "root", "!@#$%^&*", "пароль"] {
+        for value in ["hunter7", "secret", "r00t", "!@#$%^&*", "пароль"] {
             assert_hidden(value, value);
         }
         assert_hidden(b"pass\xffword\xfe", "pass\u{fffd}word\u{fffd}");
@@ -210,6 +233,7 @@ mod tests {
             assert_hidden(value, escaped);
         }
         assert_hidden(r#"b\%aa""#, r#"b\\%aa\""#);
+        assert_hidden("my pass phrase", "my+pass+phrase");
         assert_hidden("first\"line\nend", r#"first\"line\nend"#);
     }
 
@@ -236,6 +260,21 @@ mod tests {
     }
 
     #[test]
+    fn a_long_value_is_hidden_though_it_begins_inside_another() {
+        let mut secrets = Secrets::default();
+        let header = "eyJhbGciOiJSUzI1NiIsInR5cCI6IkpXVCJ9";
+        secrets.add(format!("Bearer {header}.one").as_bytes());
+        secrets.add(format!("{header}.two").as_bytes());
+        assert_eq!(secrets.redact(&format!("Bearer {header}.two")), HIDDEN);
+    }
+
+    #[test]
+    fn a_few_letters_are_not_hidden_inside_an_ordinary_word() {
+        let secrets = with_data(&BASE64.encode("test"));
+        assert_eq!(secrets.redact("latest test -ptest Xtest"), "latest [redacted] -p[redacted] X[redacted]");
+    }
+
+    #[test]
     fn lines_passwords_in_urls_and_mistyped_keys_are_hidden_on_their_own() {
         let values = json!({"url": "postgres://app:hunter2%21@db/shop", "pin:90210": null, "pem": "first\nsecond"});
         let mut secrets = Secrets::default();
@@ -244,6 +283,12 @@ mod tests {
             secrets.redact("app has hunter2!, data[pin:90210], second"),
             "app has [redacted], data[[redacted]], [redacted]"
         );
+    }
+
+    #[test]
+    fn every_url_of_a_value_gives_its_password() {
+        let secrets = with_data(&BASE64.encode(r#"["db://app:first1@db/?as=me@ci", "mq://app:sec@nd2@mq"]"#));
+        assert_eq!(secrets.redact("first1 sec@nd2"), "[redacted] [redacted]");
     }
 
     #[test]

@@ -296,10 +296,14 @@ pub fn summary(report: &Report, palette: Palette) -> String {
         | (Verdict::BadInput | Verdict::ClusterError, Activity::Preparing | Activity::Explaining) => {
             return String::new();
         }
-        (Verdict::Stable, Activity::DryRun) => format!(
-            "{} valid. Nothing was applied.",
-            if all == 1 { "1 object is".into() } else { format!("{all} objects are") }
-        ),
+        (Verdict::Stable, Activity::DryRun) => {
+            let deferred = report.resources.iter().filter(|resource| resource.deferred).count();
+            let valid =
+                if all - deferred == 1 { "1 object is".into() } else { format!("{} objects are", all - deferred) };
+            let rest =
+                if deferred > 0 { format!(", and {deferred} cannot be checked until applied") } else { String::new() };
+            format!("{valid} valid{rest}. Nothing was applied.")
+        }
         (Verdict::Stable, Activity::Applying) => {
             format!("Applied {} in {took}, without waiting for the rollout.", plural(all, "object"))
         }

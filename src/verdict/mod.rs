@@ -21,7 +21,7 @@ mod world;
 pub use dump::judge_dump;
 pub use kinds::Needs;
 pub use pin::{Applied, JobOutcome, Template};
-pub use pods::is_at_work;
+pub use pods::{is_about_to_start, is_at_work};
 pub use policy::Policy;
 pub use problem::{Code, LogSource, Problem};
 pub use run::{Conclusion, Run};

@@ -65,6 +65,36 @@ fn a_webhook_of_the_same_run_is_waited_for_beyond_the_grace_period() {
 
 #[test]
 #[ignore = "needs a cluster"]
+fn a_run_may_mend_the_dead_webhook_that_blocks_it() {
+    let sandbox = with_dead_webhook();
+    let mended = sandbox.get("validatingwebhookconfiguration/$NS").with("/webhooks/0/failurePolicy", "Ignore");
+    sandbox.deploy(&[secret(json!({})), mended], "--grace 0").exits(0).says("secret/login created");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_service_of_the_same_name_elsewhere_is_not_the_webhooks() {
+    let (sandbox, elsewhere) = (with_dead_webhook(), Sandbox::new());
+    let place = |object: Value, sandbox: &Sandbox| object.with("/metadata/namespace", &*sandbox.namespace);
+    let objects = [place(secret(json!({})), &sandbox), place(service("guard"), &elsewhere)];
+    sandbox.deploy(&objects, "--grace 0").exits(4).says("cannot validate secret/login");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn neither_a_name_nor_a_relabelled_namespace_defers_a_denial() {
+    let sandbox = Sandbox::new();
+    let validation = json!({"expression": "false", "messageExpression": "object.metadata.name + ' needs an owner'"});
+    enforce(&sandbox, "services", validation, service("probe"));
+    let relabelled = object("v1", "Namespace", "$NS").with("/metadata/labels/version", "2");
+    sandbox
+        .deploy(&[relabelled, service("billing-dryrun")], "--dry-run")
+        .exits(2)
+        .says("billing-dryrun needs an owner");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
 fn someone_elses_webhook_gets_the_grace_period_and_is_then_named() {
     let sandbox = with_dead_webhook();
     let objects = [secret(json!({})), config_map("settings")];
@@ -168,6 +198,8 @@ fn a_denial_of_dry_runs_is_passed_over_if_it_says_so_and_else_on_request() {
         let objects = [service("a"), service("b")];
         if !flags.is_empty() {
             sandbox.deploy(&objects, "").exits(2).says(flags);
+        } else {
+            sandbox.deploy(&objects, "--dry-run").exits(0).says("0 objects are valid, and 2 cannot be checked");
         }
         let outcome = sandbox.deploy(&objects, flags);
         assert_eq!(
@@ -250,6 +282,10 @@ fn a_definition_is_waited_for_until_it_is_established_or_its_names_are_refused()
     deploy.finish().exits(0).says("gizmo/g created");
 
     let rivals = definition("$NS.example.com", "Rival", anything()).with("/spec/names/shortNames", json!(["gizmos"]));
+    let same_kind = definition("$NS.example.com", "Gizmo", anything()).with("/spec/names/plural", "others");
+    sandbox.remove_afterwards("crd/others.$NS.example.com");
+    let same_kind = same_kind.with("/metadata/name", "others.$NS.example.com");
+    sandbox.deploy(&[same_kind, unchecked_gizmo("g")], "").exits(4).says("already in use");
     let rival = unchecked_gizmo("r").with("/kind", "Rival");
     sandbox.deploy(&[rivals, rival], "").exits(4).says("are not accepted").says("already in use");
 }

@@ -237,6 +237,10 @@ fn a_record_that_others_keep_changing_is_not_hammered() {
     let (sandbox, proxy) = behind_proxy();
     let writes_record = |request: &Request| request.line.starts_with("POST") && request.line.contains("/configmaps");
     proxy.inject(move |request| if writes_record(request) { Fault::Status(409) } else { Fault::None });
-    sandbox.deploy(&[service("web")], "--deadline 4s").says("the run record cannot be kept");
-    assert!((2..20).contains(&proxy.count(writes_record)), "{} writes", proxy.count(writes_record));
+    sandbox
+        .deploy(&[service("web")], "--grace 0")
+        .exits(0)
+        .says("the run record cannot be kept")
+        .says("service/web created");
+    assert!((2..30).contains(&proxy.count(writes_record)), "{} writes", proxy.count(writes_record));
 }

@@ -169,6 +169,15 @@ fn a_repeated_env_name_that_was_a_fallback_is_pointed_out() {
 }
 
 #[test]
+fn repeated_pull_secrets_and_host_aliases_are_merged() {
+    let aliases = "[{ip: 10.0.0.1, hostnames: [one]}, {ip: 10.0.0.1, hostnames: [two]}]";
+    let lists = format!("  imagePullSecrets: [{{name: reg}}, {{name: reg}}]\n  hostAliases: {aliases}\n");
+    let outcome = render(pod("a", "app") + &lists);
+    outcome.exits(0).says("one").says("two");
+    assert_eq!(["reg", "10.0.0.1"].map(|word| outcome.stdout.matches(word).count()), [1, 1]);
+}
+
+#[test]
 fn a_name_that_would_be_another_path_of_the_api_is_bad_input() {
     for name in [".", "..", "a%2Fb", "a/b"] {
         render(config_map(&format!("'{name}'"))).exits(2).says("app.yaml:1").says("metadata.name may not be");

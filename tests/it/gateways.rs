@@ -111,3 +111,15 @@ fn a_list_whose_continue_token_has_expired_starts_again() {
     sandbox.run("status -l a=b").exits(0).says("deployment/web is ready").never_says("since-deleted");
     assert_eq!(proxy.count(|request| request.line.contains("continue=old")), 1);
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_definition_in_the_run_does_not_let_a_404_stand_for_the_dry_run() {
+    let (sandbox, proxy) = behind_proxy();
+    sandbox.remove_afterwards("crd/gizmos.$NS.example.com");
+    let gizmos =
+        definition("$NS.example.com", "Gizmo", json!({"type": "object", "properties": {"size": {"type": "integer"}}}));
+    sandbox.deploy(&[gizmos.clone(), unchecked_gizmo("g")], "").exits(0);
+    answer_each_once(&proxy, 404, "<html>Not Found</html>");
+    sandbox.deploy(&[gizmos, unchecked_gizmo("g").with("/spec/sizee", 1)], "--dry-run").exits(2).says("sizee");
+}

@@ -63,3 +63,24 @@ fn a_job_that_cannot_start_or_that_only_its_helpers_keep_alive_is_replaced() {
         .deploy(&["a", "b", "c", "d"].map(|name| named(next_job(), name)), "--replace-jobs --status-check=false");
     assert_eq!(outcome.exits(0).stdout.matches(" created").count(), 4);
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn pods_too_short_to_be_seen_running_are_work() {
+    let sandbox = Sandbox::new();
+    sandbox.given(&[job(container("true")).with("/spec/completions", 1000)]);
+    sandbox.kubectl("wait --for=jsonpath={.status.succeeded} job/migrate --timeout=90s");
+    let deploy = sandbox.start_deploy(&[next_job()], "--replace-jobs").until_it_says(WAITING);
+    sandbox.kubectl("delete job/migrate");
+    deploy.finish().exits(0);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn no_job_is_deleted_for_an_invalid_one_even_without_validation() {
+    let sandbox = Sandbox::new();
+    sandbox.given(&[job(container("true"))]);
+    let misspelt = job(container("echo next").with("/imagePulPolicy", "Always"));
+    sandbox.deploy(&[misspelt], "--replace-jobs --validate=false").exits(2).says("imagePulPolicy");
+    assert!(sandbox.exists("job/migrate"));
+}

@@ -71,12 +71,15 @@ fn an_injected_ca_bundle_stays_until_the_manifest_has_a_certificate_of_its_own()
 #[ignore = "needs a cluster"]
 fn an_empty_value_gives_way_only_to_a_controller() {
     let sandbox = Sandbox::new();
-    let with_own = |own: &str| [secret(json!({"issued": "", "edited": "", "own": own}))];
+    let with_own = |own: &str| [secret(json!({"issued": "", "edited": "", "own": own, "tls.key": ""}))];
     sandbox.given(&with_own("a"));
     sandbox.kubectl(r#"patch secret/login --field-manager=issuer -p {"data":{"issued":"Yg=="}}"#);
-    sandbox.kubectl(r#"patch secret/login -p {"data":{"edited":"Yw=="}}"#);
+    sandbox.kubectl(r#"patch secret/login -p {"data":{"edited":"Yw==","tls.key":"ZA=="}}"#);
     sandbox.deploy(&with_own(""), "").exits(0).says("\"issuer\" has filled in data.issued of secret/login");
-    assert_eq!(sandbox.get("secret/login")["data"], json!({"issued": "Yg==", "edited": "", "own": ""}));
+    assert_eq!(
+        sandbox.get("secret/login")["data"],
+        json!({"issued": "Yg==", "edited": "", "own": "", "tls.key": "ZA=="})
+    );
 }
 
 #[test]
@@ -94,4 +97,14 @@ fn a_claim_keeps_the_volume_that_it_was_bound_to() {
     for _ in ["over kubectl", "over itself"] {
         sandbox.deploy(&claim, "").exits(0).says("persistentvolumeclaim/data unchanged");
     }
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn what_was_filled_into_a_secret_is_hidden_too() {
+    let sandbox = Sandbox::new();
+    sandbox.given(&[secret(json!({"KEY": ""}))]);
+    sandbox.kubectl(r#"patch secret/login --field-manager=issuer -p {"stringData":{"KEY":"hunter7"}}"#);
+    let leaks = container("echo key $KEY; exit 1").with("/envFrom", json!([{"secretRef": {"name": "login"}}]));
+    sandbox.deploy(&[secret(json!({"KEY": ""})), job(leaks)], "").exits(1).says("key [redacted]");
 }

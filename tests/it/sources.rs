@@ -171,6 +171,10 @@ fn a_call_of_lookup_is_warned_of_in_a_chart_and_in_a_packed_dependency() {
     let folder = chart("");
     folder.write("chart/templates/login.yaml", &keeps_password);
     folder.run("render").exits(0).says("calls lookup (chart/templates/login.yaml)").says("replaced on every deploy");
+
+    let folder = chart("valuesFiles: [prod.yaml]");
+    folder.write("prod.yaml", r#"password: '{{ lookup "v1" "Secret" "" "db" }}'"#);
+    folder.run("render").exits(0).says("calls lookup (").says("prod.yaml)");
 }
 
 #[test]

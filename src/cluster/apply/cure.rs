@@ -12,7 +12,8 @@ pub fn find<'a>(status: &Status, item: &Item, all: &'a [Item]) -> Option<&'a Ite
     let mut others = all.iter().filter(|other| other.id != item.id);
     let message = status.message.to_lowercase();
     if status.needs_webhook() {
-        return others.find(|other| serves_the_webhook(other, &message));
+        return others
+            .find(|other| serves_the_webhook(other, &message) || other.changes() && is_the_judge(other, status));
     }
     others.find(|other| {
         is_what_is_missing(other, &message)
@@ -24,8 +25,10 @@ pub fn find<'a>(status: &Status, item: &Item, all: &'a [Item]) -> Option<&'a Ite
 
 fn serves_the_webhook(other: &Item, message: &str) -> bool {
     let (name, namespace) = (&other.id.name, other.id.namespace.as_deref().unwrap_or_default());
-    other.id.is("Service")
-        && (message.contains(&format!("//{name}.{namespace}.svc")) || message.contains(&format!("service \"{name}\"")))
+    // Many operators call theirs webhook-service, so the name alone counts only if the message has no address.
+    let sign =
+        if message.contains(".svc") { format!("//{name}.{namespace}.svc") } else { format!("service \"{name}\"") };
+    other.id.is("Service") && message.contains(&sign)
 }
 
 fn is_what_is_missing(other: &Item, message: &str) -> bool {
@@ -63,7 +66,9 @@ fn frees_the_port(other: &Item, item: &Item, message: &str) -> bool {
 /// A webhook or a policy can judge an object by others, which the dry run shows it as they were.
 fn may_sway_admission(other: &Item, item: &Item, status: &Status) -> bool {
     if is_namespace_of(other, item) {
-        return other.live.as_ref().is_some_and(|live| !live.matches);
+        // A chart's labels change with each release, so a change alone says little.
+        let blames_namespace = status.denial().is_some_and(|denial| denial.to_lowercase().contains("namespace"));
+        return blames_namespace && other.live.as_ref().is_some_and(|live| !live.matches);
     }
     other.changes() && (is_the_judge(other, status) || is_named_in_denial(other, status) || refers_to(item, other))
 }

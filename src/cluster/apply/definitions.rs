@@ -19,9 +19,8 @@ pub fn of<'a>(item: &Item, all: &'a [Item]) -> Option<&'a Item> {
     all.iter().find(|other| item.defined_here && resolve::defined_by(&other.manifest).contains(&item.resource))
 }
 
-/// Waits for the definitions of these items that the server did not serve when the run began.
-pub async fn wait_until_established(batch: Batch<'_>, instances: impl Iterator<Item = &Item>) -> Result<(), String> {
-    let mut unserved: Vec<_> = instances.filter(|item| !batch.cluster.serves(&item.resource)).collect();
+/// Waits for the definitions of these items, which have been applied.
+pub async fn wait_until_established(batch: Batch<'_>, mut unserved: Vec<&Item>) -> Result<(), String> {
     unserved.sort_by_key(|item| &item.resource);
     unserved.dedup_by_key(|item| item.resource.clone());
     for item in unserved {

@@ -106,9 +106,12 @@ pub async fn execute(
     let batch = Batch { cluster, items, options };
     let mut order: Vec<_> = (0..items.len()).filter(|&index| wanted(&items[index])).collect();
     order.sort_by_key(|&index| items[index].stage());
-    let mut put_off = Vec::new();
+    let mut put_off: Vec<PutOff> = Vec::new();
     for stage in order.chunk_by(|&a, &b| items[a].stage() == items[b].stage()) {
-        definitions::wait_until_established(batch, stage.iter().map(|&index| &items[index])).await?;
+        let is_put_off = |item: &Item| put_off.iter().any(|waiting| items[waiting.index].id == item.id);
+        let has_definition = |item: &&Item| definitions::of(item, items).is_some_and(|found| !is_put_off(found));
+        let instances = stage.iter().map(|&index| &items[index]).filter(|item| !cluster.serves(&item.resource));
+        definitions::wait_until_established(batch, instances.filter(has_definition).collect()).await?;
         put_off.extend(apply_all(batch, stage.to_vec(), &mut done).await?);
     }
     apply_put_off(batch, put_off, &mut done).await
@@ -171,7 +174,7 @@ fn awaits(batch: Batch<'_>, item: &Item, error: &Error) -> Option<Awaits> {
     if batch.awaits_webhook(item, error) {
         return Some(Awaits::Webhook);
     }
-    if item.awaits_definition(error) {
+    if batch.awaits_definition(item, error) {
         return Some(Awaits::Definition);
     }
     let status = error.status()?;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use http::Method;
 use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
@@ -15,33 +16,37 @@ use crate::{
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
-/// A Job that is just starting, or is between two pods, runs nothing for a moment too.
+/// A Job that is between two pods runs nothing for a moment too.
 pub const IDLE_FOR: Duration = Duration::from_secs(5);
+/// A pod that is still being set up after this long is taken to be stuck, as on a volume that is missing.
+const STARTING_TIME: Duration = Duration::from_secs(60);
 
 enum Activity {
     Working,
-    Idle,
+    /// No work runs at this moment. Holds how many of its pods have succeeded.
+    Idle(i64),
     Over,
 }
 
 /// Waits until the Job has ended, or has run none of its own work for `idle_for`. False if the deadline came first.
 pub async fn wait_for_work(cluster: &Cluster, item: &Item, mut idle_for: Duration) -> Result<bool, Error> {
     let (mut idle_since, mut announced) = (Instant::now(), false);
+    let mut last_succeeded = None;
     loop {
-        match activity(cluster, item).await? {
+        let works = match activity(cluster, item).await? {
             Activity::Over => return Ok(true),
-            Activity::Idle if idle_since.elapsed() >= idle_for => return Ok(true),
-            Activity::Idle => {}
-            Activity::Working => {
-                (idle_since, idle_for) = (Instant::now(), IDLE_FOR);
-                if !std::mem::replace(&mut announced, true) {
-                    let stop = item.id.kubectl("delete");
-                    cluster.progress(format!(
-                        "Waiting for the running {} to end before replacing it. To stop it: {stop}",
-                        item.id
-                    ));
-                }
-            }
+            Activity::Working => true,
+            // A short pod may never be seen running.
+            Activity::Idle(succeeded) => last_succeeded.replace(succeeded).is_some_and(|last| succeeded > last),
+        };
+        if works {
+            (idle_since, idle_for) = (Instant::now(), IDLE_FOR);
+        } else if idle_since.elapsed() >= idle_for {
+            return Ok(true);
+        }
+        if works && !std::mem::replace(&mut announced, true) {
+            let (id, stop) = (&item.id, item.id.kubectl("delete"));
+            cluster.progress(format!("Waiting for the running {id} to end before replacing it. To stop it: {stop}"));
         }
         if Instant::now() >= cluster.deadline {
             return Ok(false);
@@ -69,10 +74,12 @@ async fn activity(cluster: &Cluster, item: &Item) -> Result<Activity, Error> {
         Err(error) if error.code() == Some(403) => job["status"]["active"].as_i64() > Some(0),
         listed => {
             let pods: Vec<Pod> = serde_json::from_value(listed?.into_iter().filter(is_its_own).collect())?;
-            pods.iter().any(verdict::is_at_work)
+            let is_young =
+                |pod: &Pod| pod.creation_timestamp().is_some_and(|time| time.0 + STARTING_TIME > cluster.now());
+            pods.iter().any(|pod| verdict::is_at_work(pod) || verdict::is_about_to_start(pod) && is_young(pod))
         }
     };
-    Ok(if working { Activity::Working } else { Activity::Idle })
+    Ok(if working { Activity::Working } else { Activity::Idle(job["status"]["succeeded"].as_i64().unwrap_or(0)) })
 }
 
 /// The old Job's pods go first, so that two runs of a migration never overlap.

@@ -57,8 +57,15 @@ struct Batch<'a> {
 impl Batch<'_> {
     /// Sends a request about an item. A fault that only the run's own objects can end is not retried meanwhile.
     async fn send(self, item: &Item, request: Request) -> Result<Reply, Error> {
-        let is_ours_to_end = |error: &Error| self.awaits_webhook(item, error) || item.awaits_definition(error);
+        let is_ours_to_end = |error: &Error| self.awaits_webhook(item, error) || self.awaits_definition(item, error);
         self.cluster.send_expecting(request, is_ours_to_end).await
+    }
+
+    /// Whether the server does not serve the item's kind yet, which this run adds.
+    fn awaits_definition(self, item: &Item, error: &Error) -> bool {
+        let not_found = |status: &Status| status.code == 404 && !refusal::is_missing_namespace(status);
+        let adds_it = |definition: &Item| definition.live.is_none() || !self.cluster.serves(&item.resource);
+        error.response().is_some_and(not_found) && definitions::of(item, self.items).is_some_and(adds_it)
     }
 
     /// Whether a webhook that this run deploys has to answer first.
@@ -78,6 +85,8 @@ pub struct Item {
     pub generate_name: Option<String>,
     /// What the dry run expects to happen.
     pub expected: Action,
+    /// Whether admission denied the dry run, and may yet admit the object.
+    pub deferred: bool,
     /// Whether its kind is defined by a CustomResourceDefinition in this run.
     defined_here: bool,
     live: Option<live::Live>,
@@ -95,12 +104,6 @@ impl Item {
     /// Whether applying it may do more than relabel it.
     fn changes(&self) -> bool {
         !self.live.as_ref().is_some_and(|live| live.up_to_date)
-    }
-
-    /// Whether the server does not serve its kind yet, which this run defines.
-    fn awaits_definition(&self, error: &Error) -> bool {
-        let not_found = |status: &Status| status.code == 404 && !refusal::is_missing_namespace(status);
-        self.defined_here && error.response().is_some_and(not_found)
     }
 
     /// False if the deadline came first.

@@ -12,12 +12,13 @@ use crate::{
 };
 
 /// How the field managers of people and of deploy tools begin. What they set, a manifest may empty.
-const NOT_CONTROLLERS: [&str; 19] = [
+/// A product whose own controllers write under the same name, as Rancher's do, does not belong here.
+const NOT_CONTROLLERS: [&str; 18] = [
     "ansible",
-    "argocd",
+    "argocd-controller",
     "before-first-apply",
-    "dashboard",
-    "fleet",
+    "curl",
+    "fleetagent",
     "headlamp",
     "helm",
     "k9s",
@@ -29,7 +30,6 @@ const NOT_CONTROLLERS: [&str; 19] = [
     "node-fetch",
     "openapi-generator",
     "pulumi",
-    "rancher",
     "terraform",
     "werf",
 ];
@@ -42,6 +42,8 @@ const BLANK_BYTES: &str = "Cg==";
 pub struct Filled {
     path: Vec<String>,
     pub manager: String,
+    /// Whether only the manager's name suggests that the manifest does not mean to empty the field.
+    pub is_guess: bool,
 }
 
 impl Filled {
@@ -68,7 +70,9 @@ pub fn find(id: &ObjectId, manifest: &Value, live: &Value) -> Vec<Filled> {
             let is_filled = fields::at(live, path).is_some_and(|current| current != asked && !is_empty(current));
             // If rollcheck applied the current value too, then it is the manifest that has been emptied.
             if is_filled && !fields::ours(live).is_some_and(|ours| fields::has(ours, path)) {
-                filled.push(Filled { path: path.iter().map(ToString::to_string).collect(), manager: manager.into() });
+                let is_guess = !matches!(path, ["f:rules"] | [.., "f:caBundle"]);
+                let path = path.iter().map(ToString::to_string).collect();
+                filled.push(Filled { path, manager: manager.into(), is_guess });
             }
         });
     }
@@ -79,11 +83,12 @@ fn is_placeholder(id: &ObjectId, manifest: &Value, path: &[&str], asked: &Value,
     match (id.built_in_kind(), path) {
         (Some("ClusterRole"), ["f:rules"]) => manifest["aggregationRule"].is_object(),
         // Here an empty value grants nothing, or selects everything, and is meant.
-        (Some("Role" | "NetworkPolicy"), _) => false,
+        (Some("Role" | "RoleBinding" | "ClusterRoleBinding" | "NetworkPolicy"), _) => false,
         // Whoever filled it in, since set-up Jobs do that with kubectl.
         (Some(_), [.., "f:clientConfig" | "f:spec", "f:caBundle"]) => {
             !holds_certificate(asked) || asks_for_injection(manifest)
         }
+        (Some("Secret"), ["f:data", "f:tls.crt" | "f:tls.key" | "f:ca.crt"]) => is_empty(asked),
         _ => is_empty(asked) && is_controller(manager),
     }
 }
@@ -137,10 +142,13 @@ mod tests {
         for manager in ["kubectl-edit", "kubectl-client-side-apply", "helm", "Terraform", "rollcheck"] {
             assert!(!gives_way("PersistentVolumeClaim", "volumeName", json!(""), manager), "{manager}");
         }
+        assert!(gives_way("PersistentVolumeClaim", "volumeName", json!(""), "argocd-server"));
         for value in [json!("other"), json!(0), json!(false)] {
             assert!(!gives_way("PersistentVolumeClaim", "volumeName", value, "kube-controller-manager"));
         }
-        assert!(!gives_way("NetworkPolicy", "ingress", json!([]), "some-controller"));
+        for kind in ["NetworkPolicy", "RoleBinding"] {
+            assert!(!gives_way(kind, "subjects", json!([]), "some-controller"));
+        }
     }
 
     #[test]

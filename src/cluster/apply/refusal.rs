@@ -3,6 +3,9 @@
 use super::{Item, takeover};
 use crate::{cluster::error::Status, object::text};
 
+/// The server says this for a webhook that has side effects.
+const NO_DRY_RUNS: &str = "does not support dry run";
+
 /// Whether the manifest is at fault, rather than the cluster or the user's permissions.
 pub fn blames_manifest(status: &Status) -> bool {
     status.is_mistyped_field()
@@ -10,10 +13,17 @@ pub fn blames_manifest(status: &Status) -> bool {
 }
 
 /// Whether admission objects to the request being a dry run, rather than to the object.
-pub fn denies_dry_runs(status: &Status) -> bool {
-    let denial = status.denial().unwrap_or_default().to_lowercase();
-    let blames_dry_run = ["dry run", "dry-run", "dryrun", "dry_run"].iter().any(|words| denial.contains(words));
-    blames_dry_run || status.message.contains("does not support dry run")
+pub fn denies_dry_runs(status: &Status, item: &Item) -> bool {
+    let mentions_one = |text: &str| ["dry run", "dry-run", "dryrun", "dry_run"].iter().any(|word| text.contains(word));
+    // The denial may quote a name such as billing-dryrun.
+    let names = [&item.id.name].into_iter().chain(&item.id.namespace).filter(|name| mentions_one(name));
+    let denial = names.fold(status.denial().unwrap_or_default().to_lowercase(), |text, name| text.replace(name, ""));
+    mentions_one(&denial) || status.message.contains(NO_DRY_RUNS)
+}
+
+/// Whether the server's own checks refuse the object, whatever admission would say.
+pub fn is_invalid_by_itself(status: &Status) -> bool {
+    matches!(status.code, 400 | 422) && status.denial().is_none() && !status.message.contains(NO_DRY_RUNS)
 }
 
 /// Such as `admission webhook "guard"`.

@@ -99,6 +99,7 @@ pub async fn resolve(
             live: None,
             force: false,
             replace: false,
+            deferred: false,
         })
     };
     Ok((distinct.into_iter().filter_map(item).collect(), errors))

@@ -29,6 +29,7 @@ struct Finding {
     unchanged: bool,
     force: bool,
     replace: bool,
+    deferred: bool,
 }
 
 /// Labels the objects, compares them with what exists, and has the server dry-run those that change.
@@ -56,7 +57,7 @@ pub async fn validate(cluster: &Cluster, items: &mut [Item], options: &Options) 
     for (item, (_, finding)) in items.iter_mut().zip(findings) {
         errors.extend(finding.faults.iter().map(|fault| item.error(fault)));
         warnings.extend(finding.warnings.iter().map(|warning| format!("{}: {warning}", item.id)));
-        (item.force, item.replace) = (finding.force, finding.replace);
+        (item.force, item.replace, item.deferred) = (finding.force, finding.replace, finding.deferred);
         item.expected = match item.live {
             Some(_) if finding.unchanged => Action::Unchanged,
             Some(_) if !finding.replace => Action::Configured,
@@ -78,7 +79,11 @@ fn tell_what_stays(cluster: &Cluster, item: &Item) {
     }
     for filled in &live.filled {
         let (manager, field) = (&filled.manager, filled.field());
-        cluster.progress(format!("\"{manager}\" has filled in {field} of {}, so that stays as it is.", item.id));
+        let stays = format!("\"{manager}\" has filled in {field} of {}, so that stays as it is", item.id);
+        match filled.is_guess {
+            true => cluster.warn(format!("{stays}; remove it from the manifest, or empty it with kubectl")),
+            false => cluster.progress(format!("{stays}.")),
+        }
     }
 }
 
@@ -115,6 +120,13 @@ async fn check(batch: Batch<'_>, item: &Item) -> Result<Finding, Error> {
     }
     if !batch.options.validate {
         check_template(batch, item, &mut finding);
+        // A deletion cannot be taken back, so what is to replace a Job is checked even now, though not by admission.
+        if finding.replace
+            && let Some(status) = check_as_new(batch, item).await?
+            && refusal::is_invalid_by_itself(&status)
+        {
+            finding.faults = refusal::explain(&status, item);
+        }
         return Ok(finding);
     }
     if let Some(definition) = definitions::of(item, batch.items).filter(|_| !batch.cluster.serves(&item.resource)) {
@@ -159,9 +171,13 @@ async fn check_update(
     } else {
         check_template(batch, item, finding);
     }
+    if finding.replace {
+        return as_new().await;
+    }
+    if immutable || live.other_template {
+        return Ok(refused);
+    }
     match refused {
-        _ if finding.replace => as_new().await,
-        _ if immutable || live.other_template => Ok(refused),
         Some(status) if status.denial().is_some() => Ok(Some(status)),
         Some(status) if status.code == 422 && live.needs_preparation => as_new().await,
         Some(status) if status.code == 422 && !live.other_writers.is_empty() && as_new().await?.is_none() => {
@@ -187,21 +203,23 @@ async fn weigh_refusal(batch: Batch<'_>, item: &Item, status: &Status, finding: 
         // Validation comes after the check that the namespace exists, so another has to stand in.
         // Its webhooks and policies, and whether they are up, say nothing about the new one.
         let request = creation(item, Some("default"));
-        let is_about_admission = |status: &Status| status.denial().is_some() || refusal::denies_dry_runs(status);
         match batch.cluster.send_expecting(request, |error| error.status().is_some_and(Status::needs_webhook)).await {
-            Err(Error::Refused(status)) if matches!(status.code, 400 | 422) && !is_about_admission(&status) => {
+            Err(Error::Refused(status)) if refusal::is_invalid_by_itself(&status) => {
                 finding.faults.extend(refusal::explain(&status, item));
             }
             Ok(_) | Err(Error::Refused(_)) => {}
             Err(error) => return Err(error),
         }
-    } else if refusal::denies_dry_runs(status) {
-        let judge = refusal::judge(status);
-        batch.cluster.warn(format!("{judge} denies dry runs, so what it admits is checked only as it is applied"));
+    } else if refusal::denies_dry_runs(status, item) {
+        let (judge, reason) = (refusal::judge(status), status.denial().unwrap_or_default());
+        let warning = format!("{judge} denies dry runs, so what it admits is checked only as it is applied{reason}");
+        batch.cluster.warn(warning);
+        finding.deferred = true;
     } else if let Some(other) = cure::find(status, item, batch.items) {
         let warning =
             || format!("is checked only as it is applied, because {} may change this answer: {status}", other.id);
         finding.warnings.extend(status.denial().map(|_| warning()));
+        finding.deferred = status.denial().is_some();
     } else if refusal::blames_manifest(status) {
         let way_out =
             if status.denial().is_some() { "; if it objects only to the dry run, pass --validate=false" } else { "" };
@@ -226,7 +244,7 @@ async fn dry_run(batch: Batch<'_>, item: &Item, finding: &mut Finding) -> Result
             }
             Ok(_) => return Ok(None),
             // Whether the kind is still served is found out when the object is applied.
-            Err(error) if item.awaits_definition(&error) => return Ok(None),
+            Err(error) if batch.awaits_definition(item, &error) => return Ok(None),
             Err(Error::Refused(status)) => *status,
             Err(error) => return Err(error),
         };

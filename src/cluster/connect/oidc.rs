@@ -3,7 +3,12 @@
 //! Many providers take a refresh token only once, so whoever uses it must save the next one, or locks kubectl out
 //! as well. rollcheck therefore never uses it. It has kubectl refresh and save, and reads the kubeconfig again.
 
-use std::{fs::OpenOptions, io::ErrorKind, process::Stdio};
+use std::{
+    fs::{self, OpenOptions},
+    io::ErrorKind,
+    path::Path,
+    process::Stdio,
+};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD as BASE64};
 use jiff::{SignedDuration, Timestamp};
@@ -27,7 +32,7 @@ pub async fn id_token(target: &Target) -> Result<String, Error> {
     if is_valid(&saved) {
         return Ok(saved);
     }
-    if let Err(error) = OpenOptions::new().append(true).open(file) {
+    if let Err(error) = check_saving(file) {
         return Err(failed(&format!("a new one could not be saved in {}: {error}", file.display())));
     }
     match run_kubectl(target).await {
@@ -42,8 +47,16 @@ pub async fn id_token(target: &Target) -> Result<String, Error> {
     }
 }
 
+/// kubectl needs the file, and a lock file beside it.
+fn check_saving(file: &Path) -> std::io::Result<()> {
+    OpenOptions::new().append(true).open(file)?;
+    let probe = file.with_added_extension(uuid::Uuid::new_v4().to_string());
+    fs::write(&probe, "")?;
+    fs::remove_file(probe)
+}
+
 /// The token as it is now, perhaps empty, and its file. The first file that has the user counts.
-fn saved_token(target: &Target) -> Result<(&std::path::Path, String), Error> {
+fn saved_token(target: &Target) -> Result<(&Path, String), Error> {
     for file in &target.files {
         if let Some(named) = read_file(file)?.auth_infos.into_iter().find(|named| named.name == target.user) {
             let provider = named.auth_info.and_then(|user| user.auth_provider);

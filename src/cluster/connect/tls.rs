@@ -21,6 +21,9 @@ use secrecy::ExposeSecret;
 pub fn client_config(config: &Config) -> Result<ClientConfig, String> {
     let mut anonymous = config.clone();
     anonymous.auth_info = AuthInfo::default();
+    // kubectl passes over a certificate of the bundle that it cannot read.
+    let is_readable = |der: &Vec<u8>| webpki::anchor_from_trusted_cert(&CertificateDer::from_slice(der)).is_ok();
+    anonymous.root_cert.iter_mut().for_each(|bundle| bundle.retain(is_readable));
     let mut tls = anonymous.rustls_client_config().map_err(|error| format!("certificate-authority: {error}"))?;
     if let Some(identity) = identity(&config.auth_info, &tls)? {
         tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(identity));

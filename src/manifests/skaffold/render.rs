@@ -147,12 +147,13 @@ impl Renderer<'_> {
         let is_set = |field| flag(&config.get(key)[field]) == Some(true);
         template_arguments.extend(is_set("skipTests").then(|| "--skip-tests".to_owned()));
         let dependency_arguments = (!is_set("skipBuildDependencies")).then(|| flags("depBuild"));
+        let values_files = self.values_files(key)?;
         let piped_values = config.get(key)["overrides"].clone();
 
         let first = self.reader.manifests.len();
         helm::template(
             self.reader,
-            &helm::Release { name, chart, dependency_arguments, template_arguments, piped_values },
+            &helm::Release { name, chart, dependency_arguments, template_arguments, values_files, piped_values },
         );
         if let Some(namespace) = own_namespace {
             self.reader.manifests[first..].iter_mut().for_each(|manifest| manifest.default_to_namespace(&namespace));
@@ -176,6 +177,14 @@ impl Renderer<'_> {
             }
         }
         // Helm reads this flag as CSV, so a path with a comma needs quotes.
+        arguments
+            .extend(self.values_files(key)?.iter().map(|file| format!("--values=\"{}\"", file.replace('"', "\"\""))));
+        arguments.extend(self.config.get(key)["overrides"].is_object().then(|| "--values=-".to_owned()));
+        Ok(arguments)
+    }
+
+    fn values_files(&self, key: &str) -> Result<Vec<String>, InputError> {
+        let mut files = Vec::new();
         for index in 0..list(&self.config.get(key)["valuesFiles"]).len() {
             let path = self.optional(&format!("{key}.valuesFiles.{index}"))?.unwrap_or_default();
             if path.contains("://") {
@@ -183,10 +192,9 @@ impl Renderer<'_> {
                     .config
                     .error(key, "a remote values file is not supported; fetch it in an earlier step"));
             }
-            arguments.push(format!("--values=\"{}\"", self.file(&path).replace('"', "\"\"")));
+            files.push(self.file(&path));
         }
-        arguments.extend(self.config.get(key)["overrides"].is_object().then(|| "--values=-".to_owned()));
-        Ok(arguments)
+        Ok(files)
     }
 
     fn file(&self, path: &str) -> String {

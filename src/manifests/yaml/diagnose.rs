@@ -5,8 +5,8 @@ use serde_saphyr::granit_parser::{ErrorKind, ScanError};
 use super::{Chunk, Remark};
 use crate::manifests::limits::DEPTH;
 
-pub const TEMPLATE: &str = "this looks like an unrendered {{ }} template; render it first, as with \
-                        `helm template CHART | rollcheck deploy -f -`, or quote it if the braces are meant";
+pub const TEMPLATE: &str = "this looks like an unrendered {{ }} template; render it first, or quote it if the \
+                            braces are meant. If it is a chart's, let Helm install the chart";
 
 pub fn too_deep(line: usize) -> Remark {
     Remark::new(line, format!("maps and lists are nested deeper than the limit of {DEPTH}"))

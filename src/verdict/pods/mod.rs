@@ -12,7 +12,7 @@ use k8s_openapi::api::core::v1::{Pod, PodCondition};
 
 pub use container::ContainerMemory;
 pub use exit::cause_in_log;
-pub use one_off::{is_at_work, is_one_shot, report_unfinished};
+pub use one_off::{is_about_to_start, is_at_work, is_one_shot, report_unfinished};
 pub use refusal::{refusal_in_events, report_refusal};
 
 use super::{

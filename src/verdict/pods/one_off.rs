@@ -9,8 +9,10 @@ use crate::verdict::{
     world::name,
 };
 
+/// Whether the name is that of a helper which runs beside the work, and for ever.
 fn is_proxy(container: &str) -> bool {
-    ["proxy", "envoy"].iter().any(|word| container.contains(word))
+    matches!(container, "vault-agent" | "daprd")
+        || container.split('-').any(|word| word.ends_with("proxy") || word == "envoy")
 }
 
 /// Whether a bare Pod is meant to finish. A readiness probe says that it is not, unless it is only a proxy's.
@@ -30,6 +32,16 @@ pub fn is_at_work(pod: &Pod) -> bool {
         |container: &Container| container.role == Role::Init || only_proxies || !is_proxy(&container.spec.name);
     !matches!(super::phase(pod), "Succeeded" | "Failed")
         && containers().any(|container| is_own(&container) && container.running_since().is_some())
+}
+
+/// Whether nothing is known to keep the pod from starting. A busy kubelet may not have said yet that it runs.
+pub fn is_about_to_start(pod: &Pod) -> bool {
+    let unschedulable = super::condition(pod, "PodScheduled").is_some_and(|scheduled| scheduled.status == "False");
+    let is_blocked = |container: Container| {
+        let waiting = container.status.state.as_ref().and_then(|state| state.waiting.as_ref()?.reason.as_deref());
+        waiting.is_some_and(|reason| !matches!(reason, "ContainerCreating" | "PodInitializing"))
+    };
+    super::phase(pod) == "Pending" && !unschedulable && !Container::all(pod).any(is_blocked)
 }
 
 pub fn report_unfinished(scene: &mut Scene, pod: &Pod) {
