@@ -1,5 +1,6 @@
 //! Reads `metadata.managedFields`: which client set which field.
 
+use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 use crate::object::items;
@@ -18,6 +19,11 @@ pub fn is_ours(entry: &Value) -> bool {
 /// The set of fields that rollcheck applied.
 pub fn ours(object: &Value) -> Option<&Value> {
     entries(object).iter().find(|entry| is_ours(entry)).map(|entry| &entry["fieldsV1"])
+}
+
+/// When an apply of rollcheck's last changed the object, by the API server's own clock.
+pub fn applied_at(object: &Value) -> Option<Timestamp> {
+    entries(object).iter().find(|entry| is_ours(entry))?["time"].as_str()?.parse().ok()
 }
 
 /// Calls `visit` with the path of each leaf of a field set, and with its value in `object` if it has one.

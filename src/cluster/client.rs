@@ -31,6 +31,8 @@ const FIRST_CONTACT: Duration = Duration::from_secs(8);
 const OVERTIME: Duration = Duration::from_secs(6);
 /// Even under `--grace 0`, a single 500 does not end a run.
 const SHORTEST_GRACE: Duration = Duration::from_secs(1);
+/// An API server cannot restart faster than this. A shorter fault is a cut connection.
+const SHORTEST_OUTAGE: Duration = Duration::from_millis(1500);
 
 /// Something that the user should hear of as it happens.
 pub enum Notice {
@@ -102,6 +104,8 @@ struct Health {
     answered: bool,
     accepted: bool,
     outage: Option<Instant>,
+    /// The last moment of the latest time in which reads failed for long enough to miss something.
+    last_blind: Option<Instant>,
     /// What is being retried now.
     trouble: Option<String>,
     paused_until: Option<Instant>,
@@ -167,6 +171,11 @@ impl Cluster {
         (self.notify)(Notice::Progress(line));
     }
 
+    /// When the API server was last found to have been out of reach for a while.
+    pub fn last_outage(&self) -> Option<Instant> {
+        self.health().last_blind
+    }
+
     pub fn trouble(&self) -> Option<String> {
         self.health().trouble.clone()
     }
@@ -205,7 +214,7 @@ impl Cluster {
     ) -> Result<T, Error> {
         let give_up = request.patience.map(|patience| Instant::now() + patience);
         let (mut failures, mut timeouts) = (0, 0);
-        let mut grace_began = None;
+        let (mut grace_began, mut down_since) = (None, None);
         loop {
             let slot = self.slots.acquire().await;
             let paused_until = self.health().paused_until;
@@ -220,6 +229,9 @@ impl Cluster {
             };
             let result = timeout_at(limit, attempt).await;
             let timed_out = result.is_err();
+            if down_since.is_some_and(|since: Instant| since.elapsed() >= SHORTEST_OUTAGE) {
+                self.health().last_blind = Some(Instant::now());
+            }
             let error = match result.unwrap_or_else(|_| Err(Error::Transport("no answer in time".into()))) {
                 Ok(value) => {
                     self.note_success();
@@ -229,6 +241,9 @@ impl Cluster {
                 Err(error) => error,
             };
             let code = error.response().map(|status| status.code);
+            if !request.is_optional() && matches!(code, None | Some(502..=504)) {
+                down_since.get_or_insert_with(Instant::now);
+            }
             if let (Some(429), Ok(slot)) = (code, slot) {
                 self.back_off(slot, &error);
             }

@@ -49,20 +49,17 @@ pub struct Feed {
 
 impl Feed {
     /// With `resume_from`, the feed replays every change since that version instead of beginning with a list.
-    /// `cached` lets lists come from the server's watch cache, which spares it a scan of a whole namespace.
     pub fn start(
         cluster: Arc<Cluster>,
         index: usize,
         query: Query,
         resume_from: Option<String>,
-        cached: bool,
         updates: mpsc::Sender<Update>,
     ) -> Self {
         let refresh = Arc::new(Notify::new());
         let step = if resume_from.is_some() { Step::Watch } else { Step::List };
-        let version = resume_from.unwrap_or_else(|| "0".into());
-        let mut task =
-            Task { cluster, index, query, version, cached, polling: false, updates, refresh: refresh.clone() };
+        let version = resume_from.unwrap_or_default();
+        let mut task = Task { cluster, index, query, version, polling: false, updates, refresh: refresh.clone() };
         let task = tokio::spawn(async move {
             let error = task.run(step).await;
             task.send(Change::Failed(error)).await;
@@ -93,7 +90,6 @@ struct Task {
     query: Query,
     /// The last version seen.
     version: String,
-    cached: bool,
     polling: bool,
     updates: mpsc::Sender<Update>,
     refresh: Arc<Notify>,
@@ -135,21 +131,20 @@ impl Task {
     }
 
     async fn list(&mut self) -> Result<(), Error> {
-        let mut version = if self.cached { self.version.clone() } else { String::new() };
         let mut token = String::new();
         loop {
             if token.is_empty() {
                 self.send(Change::Listing).await;
             }
-            let page = match self.cluster.page(&self.query, &version, &token, |request| request).await {
-                Err(error) if matches!(error.code(), Some(410 | 504)) && !(version.is_empty() && token.is_empty()) => {
-                    (version, token) = Default::default();
+            let page = match self.cluster.page(&self.query, &token, |request| request).await {
+                Err(error) if matches!(error.code(), Some(410 | 504)) && !token.is_empty() => {
+                    token.clear();
                     continue;
                 }
                 page => page?,
             };
             self.send(Change::Page(page.items.unwrap_or_default())).await;
-            (version, token) = (String::new(), page.metadata.r#continue);
+            token = page.metadata.r#continue;
             if token.is_empty() {
                 self.version = page.metadata.resource_version;
                 self.send(Change::Listed).await;

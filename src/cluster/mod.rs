@@ -7,6 +7,7 @@ mod connect;
 mod discovery;
 mod error;
 mod feed;
+mod logs;
 mod read;
 pub mod record;
 mod retry;

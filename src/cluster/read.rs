@@ -1,4 +1,4 @@
-//! Reads objects and logs.
+//! Reads objects.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -6,31 +6,21 @@ use std::{
     time::Duration,
 };
 
-use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
-use tokio::time::sleep;
 
 use super::{
     Cluster, Error, Resource,
     client::{CONCURRENCY, Request},
     discovery::escape,
 };
-use crate::{object::ObjectId, verdict::LogSource};
+use crate::object::ObjectId;
 
 const PAGE: usize = 500;
+const SAMPLE_PATIENCE: Duration = Duration::from_secs(4);
 /// With this many objects of one kind and namespace, one list is cheaper than a get for each.
 const WORTH_A_LIST: usize = 8;
-/// How many last lines to ask for. The server cuts an oversized log at its end, and then fewer have to do.
-const LOG_LINES: [usize; 3] = [100, 10, 1];
-const LOG_BYTES: usize = 2_000_000;
-/// Far more than a report shows of a line, even once its Secrets are taken out.
-const LOG_LINE_BYTES: usize = 8_000;
-/// What the kubelet sends, as if it were the log, when it has just removed the instance that wrote it.
-const LOG_REMOVED: [&str; 2] = ["unable to retrieve container logs", "failed to try resolving symlinks"];
-const LOG_ATTEMPTS: usize = 4;
-const BETWEEN_LOG_ATTEMPTS: Duration = Duration::from_millis(300);
 
 /// A set of objects to list or watch.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -90,16 +80,9 @@ impl Cluster {
         }
     }
 
-    /// A `version` allows an answer from the server's cache, if that is at least as new.
-    pub(super) async fn page(
-        &self,
-        query: &Query,
-        version: &str,
-        token: &str,
-        tune: fn(Request) -> Request,
-    ) -> Result<Page, Error> {
-        let limit = if version.is_empty() { PAGE.to_string() } else { String::new() };
-        let url = query.url(&[("limit", &limit), ("resourceVersion", version), ("continue", token)]);
+    /// It names no resource version, since that would allow an answer from a cache that lags.
+    pub(super) async fn page(&self, query: &Query, token: &str, tune: fn(Request) -> Request) -> Result<Page, Error> {
+        let url = query.url(&[("limit", &PAGE.to_string()), ("continue", token)]);
         let reply = self.send_about(&query.resource, tune(Request::get(url))).await?;
         reply.map_or_else(|| Ok(Page::default()), |reply| reply.json())
     }
@@ -108,7 +91,7 @@ impl Cluster {
         let (mut objects, mut token) = (Vec::new(), String::new());
         let mut restarts = 0;
         loop {
-            let page = match self.page(query, "", &token, tune).await {
+            let page = match self.page(query, &token, tune).await {
                 // The version that the earlier pages came from has been compacted away.
                 Err(error) if error.code() == Some(410) && !token.is_empty() => {
                     self.pause_after(error, restarts).await?;
@@ -125,6 +108,13 @@ impl Cluster {
                 return Ok(objects);
             }
         }
+    }
+
+    /// The first objects of a list that the run can do without.
+    pub async fn sample(&self, query: &Query, most: usize) -> Result<Vec<Value>, Error> {
+        let request = Request::get(query.url(&[("limit", &most.to_string())])).optional(SAMPLE_PATIENCE);
+        let page: Page = self.send(request).await?.json()?;
+        page.items.iter().flatten().map(|item| query.parse(item)).collect()
     }
 
     /// Calls `found` with the position and the live state of each wanted object that exists.
@@ -164,7 +154,7 @@ impl Cluster {
     ) -> Result<(), Error> {
         let mut token = String::new();
         for _ in 0..=names.len() * 2 / PAGE {
-            let page = match self.page(query, "", &token, |request| request).await {
+            let page = match self.page(query, &token, |request| request).await {
                 Err(error) if matches!(error.code(), Some(403..=405 | 410)) => return Ok(()),
                 page => page?,
             };
@@ -182,58 +172,6 @@ impl Cluster {
             }
         }
         Ok(())
-    }
-
-    /// The last lines of a container's log. The report can do without them, so failure is only a warning.
-    pub async fn logs(&self, source: &LogSource, patience: Duration) -> Vec<String> {
-        for _ in 0..LOG_ATTEMPTS {
-            match self.try_logs(source, patience).await {
-                Some(lines) => return lines,
-                None => sleep(BETWEEN_LOG_ATTEMPTS).await,
-            }
-        }
-        Vec::new()
-    }
-
-    /// Nothing if the kubelet is between two instances of the container, so that asking again may help.
-    async fn try_logs(&self, source: &LogSource, patience: Duration) -> Option<Vec<String>> {
-        let mut in_flux = false;
-        // The container may have restarted since it was seen, which moves the crash to the other log.
-        for previous in [source.previous, !source.previous] {
-            match self.log_tail(source, previous, patience).await {
-                Ok(tail) if tail.is_empty() && source.previous => break,
-                Ok(tail) if tail.is_empty() => {}
-                Ok(tail) if LOG_REMOVED.iter().any(|words| tail.starts_with(words.as_bytes())) => in_flux = true,
-                Ok(tail) => {
-                    let text = String::from_utf8_lossy(&tail);
-                    let lines = text.lines().filter(|line| !line.trim().is_empty());
-                    return Some(lines.map(|line| line[..line.floor_char_boundary(LOG_LINE_BYTES)].into()).collect());
-                }
-                Err(error) if matches!(error.code(), Some(400 | 404)) => {}
-                Err(error) => {
-                    self.warn(format!("container logs are left out: {error}"));
-                    break;
-                }
-            }
-        }
-        (!in_flux).then(Vec::new)
-    }
-
-    async fn log_tail(&self, source: &LogSource, previous: bool, patience: Duration) -> Result<Bytes, Error> {
-        let pods = Resource::built_in("v1", "Pod");
-        let path = pods.path(&pods.id(Some(&source.namespace), &source.pod));
-        let mut tail = Bytes::new();
-        for lines in LOG_LINES {
-            let url = format!(
-                "{path}/log?container={}&tailLines={lines}&limitBytes={LOG_BYTES}&previous={previous}",
-                escape(&source.container)
-            );
-            tail = self.send(Request::get(url).accept("*/*").optional(patience)).await?.body;
-            if tail.len() < LOG_BYTES {
-                break;
-            }
-        }
-        Ok(tail)
     }
 }
 

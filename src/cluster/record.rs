@@ -274,7 +274,8 @@ pub async fn prune(cluster: &Cluster, namespace: &str, current: &RunId) {
         ..Query::all(config_maps(), Some(namespace))
     };
     // From the server's cache, which spares it reading every ConfigMap. Each deletion checks the version.
-    let Ok(page) = cluster.page(&query, "0", "", |request| metadata_list(request).optional(PATIENCE)).await else {
+    let request = metadata_list(Request::get(query.url(&[("resourceVersion", "0")]))).optional(PATIENCE);
+    let Ok(page) = cluster.send(request).await.and_then(|reply| reply.json::<super::read::Page>()) else {
         return;
     };
     let found: Vec<Stored> =

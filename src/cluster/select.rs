@@ -10,7 +10,9 @@ use crate::object::{group_of, has_controller, is_built_in};
 
 /// Kinds that Kubernetes derives from others, labels included.
 const DERIVED: [&str; 4] = ["Event", "Endpoints", "EndpointSlice", "ControllerRevision"];
-const WORKLOADS: [&str; 6] = ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job", "Pod"];
+const WORKLOADS: [&str; 7] =
+    ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "Pod"];
+const MOST_NAMED: usize = 8;
 
 /// The kind that kubectl would take a word such as `deploy` for.
 pub async fn kind_called(cluster: &Cluster, word: &str) -> Result<Option<Arc<Resource>>, Error> {
@@ -43,22 +45,31 @@ pub async fn labelled(
             Ok(objects) => found.extend(
                 objects.into_iter().filter(|object| !has_controller(object)).map(|object| (kind.clone(), object)),
             ),
-            Err(error) if error.code() == Some(403) && built_in && WORKLOADS.contains(&&*kind.kind) => {
-                forbidden.push((&*kind.plural, error))
-            }
-            Err(error) if matches!(error.code(), Some(403..=405)) => {}
+            Err(error) if error.code() == Some(403) => forbidden.push((kind, error)),
+            Err(error) if matches!(error.code(), Some(404 | 405)) => {}
             Err(error) if built_in => return Err(error),
             Err(error) => cluster.warn(format!("{} cannot be listed, so they are left out: {error}", kind.plural)),
         }
     }
     // Passing on the strength of a ConfigMap, while blind to the Deployment beside it, would be a false pass.
-    let sees_a_workload = found.iter().any(|(kind, _)| WORKLOADS.contains(&&*kind.kind));
-    if let Some((_, error)) = forbidden.iter().find(|(plural, _)| !sees_a_workload || *plural == "deployments") {
+    let is_workload = |kind: &Resource| is_built_in(group_of(&kind.api_version)) && WORKLOADS.contains(&&*kind.kind);
+    let sees_a_workload = found.iter().any(|(kind, _)| is_workload(kind));
+    // Hardly anyone has ReplicationControllers, and the example Role leaves them out.
+    let is_needed = |kind: &Resource| match &*kind.kind {
+        "Deployment" => true,
+        "ReplicationController" => false,
+        _ => !sees_a_workload,
+    };
+    if let Some((_, error)) = forbidden.iter().find(|(kind, _)| is_workload(kind) && is_needed(kind)) {
         return Err(error.clone());
     }
-    if !forbidden.is_empty() {
-        let plurals: Vec<_> = forbidden.iter().map(|(plural, _)| *plural).collect();
-        cluster.warn(format!("listing {} is not permitted, so they are left out", plurals.join(", ")));
+    // Those that may have a readiness come first.
+    forbidden.sort_by_key(|(kind, _)| (!is_workload(kind), !kind.has_status, is_built_in(group_of(&kind.api_version))));
+    let named: Vec<_> = forbidden.iter().take(MOST_NAMED).map(|(kind, _)| &*kind.plural).collect();
+    let more = forbidden.len() - named.len();
+    let more = if more > 0 { format!(" and {more} more kinds") } else { String::new() };
+    if !named.is_empty() {
+        cluster.warn(format!("listing {}{more} is not permitted, so they are left out", named.join(", ")));
     }
     Ok(found)
 }

@@ -149,7 +149,7 @@ async fn apply(
 fn track(session: &mut Session, items: &[Item], Done { index, action, applied, reply }: Done) {
     let (item, member) = (&items[index], &mut session.members[index]);
     (member.action, member.unapplied) = (Some(action), false);
-    member.applied_version = item.id.is("Job").then(|| text(&reply, "/metadata/resourceVersion").into());
+    member.applied_version = text(&reply, "/metadata/resourceVersion").parse().ok().filter(|_| item.id.is("Job"));
     session.run.replace(index, Tracker::new(item.id.clone(), Some(applied), item.resource.has_status));
     // A Secret may hold more than its manifest does.
     session.console.hide_secrets_in([&reply].into_iter());

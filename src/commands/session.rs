@@ -56,7 +56,7 @@ pub(super) struct Member {
     pub unapplied: bool,
     pub deferred: bool,
     /// The resource version of a Job as it was applied.
-    pub applied_version: Option<String>,
+    pub applied_version: Option<u64>,
 }
 
 pub struct Session {

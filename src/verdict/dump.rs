@@ -30,14 +30,20 @@ pub fn judge_dump(mut objects: Vec<Value>, policy: Policy) -> Result<(Run, Vec<u
         }
         let owner = controller(object);
         let ending = !object["metadata"]["deletionTimestamp"].is_null();
-        let shown_by_owner =
-            related.is_some() && owner.is_some_and(|owner| ending || known.contains(text(owner, "/uid")));
+        let shown_by_owner = related.is_some_and(|kind| kind != Related::Node)
+            && owner.is_some_and(|owner| ending || known.contains(text(owner, "/uid")));
         if shown_by_owner || matches!(related, Some(Related::Event | Related::ControllerRevision)) {
             continue;
         }
         let index = run.add(Tracker::new(id, None, true));
         run.observe(index, object.clone());
         positions.push(position);
+    }
+    run.judge(now);
+    let questions: HashSet<_> = run.trackers.iter().flat_map(Tracker::questions).cloned().collect();
+    for question in questions {
+        let answer = question.answer_from(&objects);
+        run.answer(question, answer, now);
     }
     run.judge(now);
     if let Some(index) = run.trackers.iter().position(Tracker::is_unknowable) {

@@ -9,14 +9,19 @@ use jiff::Timestamp;
 
 use super::{
     Code, State, Tracker,
-    problem::Class,
-    scene::{Readiness, after, earliest},
+    evidence::{after, earliest},
+    problem::{Class, Problem},
+    scene::Readiness,
 };
+use crate::object::ObjectId;
 
 /// How long others can hold a failure when no object or replica becomes ready.
 const LONGEST_HOLD: Duration = Duration::from_secs(120);
 /// A Service needs a moment to route to a pod that became ready, and timestamps are whole seconds.
 const PROPAGATION: Duration = Duration::from_secs(2);
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(300);
+/// The kubelet's first back-off of 10 s, and up to 15 s until it looks at the pod again.
+const PULL_SLACK: Duration = Duration::from_secs(25);
 
 /// Where one object stands before others are taken into account.
 #[derive(Default)]
@@ -39,7 +44,7 @@ pub fn rule(trackers: &[Tracker], started: Timestamp, now: Timestamp) -> (Vec<Ru
     // The two latest, so that each object can leave itself out.
     let mut latest: [Option<(Timestamp, usize)>; 2] = [None; 2];
     for (index, tracker) in trackers.iter().enumerate() {
-        let ready = tracker.became_ready.map(|time| (time, index));
+        let ready = tracker.became_ready.filter(|_| may_be_awaited(&tracker.id)).map(|time| (time, index));
         latest = if ready > latest[0] { [ready, latest[0]] } else { [latest[0], latest[1].max(ready)] };
     }
     let other_ready = |index| latest.into_iter().flatten().find(|(_, other)| *other != index);
@@ -56,7 +61,8 @@ pub fn rule(trackers: &[Tracker], started: Timestamp, now: Timestamp) -> (Vec<Ru
         let (tracker, standing) = (&trackers[index], &standings[index]);
         let hopeless =
             tracker.settled || tracker.problems().first().is_some_and(|problem| problem.class >= Class::Final);
-        now < hold_ends && matches!(tracker.readiness, Readiness::Pending(_)) && !hopeless && !standing.due
+        let is_on_its_way = matches!(tracker.readiness, Readiness::Pending(_)) && !hopeless && !standing.due;
+        now < hold_ends && is_on_its_way && may_be_awaited(&tracker.id)
     };
     // What is only slow is a likelier dependency than what is itself down, so it is the one to name.
     let holder = (0..trackers.len()).filter(holds).min_by_key(|&index| standings[index].down);
@@ -93,6 +99,21 @@ pub fn rule(trackers: &[Tracker], started: Timestamp, now: Timestamp) -> (Vec<Ru
     (rulings.collect(), wake_at)
 }
 
+/// Whether a pod can fail for want of this object being ready. Routes, addresses and scalers only lead to pods, and a
+/// pod whose claim is pending waits by itself.
+fn may_be_awaited(id: &ObjectId) -> bool {
+    let is_apart = matches!(id.built_in_kind(), Some("Namespace" | "Service" | "PersistentVolumeClaim"));
+    !is_apart && !matches!(id.group(), "gateway.networking.k8s.io" | "keda.sh")
+}
+
+/// An image that arrives within the grace period must get its pull, so the period lasts until one has failed after it.
+fn grace_ends(problem: &Problem, since: Timestamp, grace: Duration) -> Timestamp {
+    let ends = after(since, grace);
+    let awaits_pull = !grace.is_zero() && problem.last_pull.is_some_and(|pull| after(pull, PROPAGATION) < ends);
+    // The kubelet's back-off doubles, so the next pull is about as far away as the first.
+    if awaits_pull { after(ends, grace.min(LONGEST_BACK_OFF) + PULL_SLACK) } else { ends }
+}
+
 fn standing(
     tracker: &Tracker,
     other_ready: Option<Timestamp>,
@@ -110,7 +131,7 @@ fn standing(
             }
             // What became ready may have supplied the missing Secret, so the period starts again.
             Class::Grace { since } => {
-                let ends = after(since.max(other_ready.unwrap_or(since)), tracker.policy.grace);
+                let ends = grace_ends(problem, since.max(other_ready.unwrap_or(since)), tracker.policy.grace);
                 standing.due |= now >= ends;
                 standing.down = true;
                 *wake_at = earliest(*wake_at, Some(ends).filter(|ends| *ends > now));

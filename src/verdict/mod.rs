@@ -5,12 +5,16 @@
 
 mod custom;
 mod dump;
+mod evidence;
 mod hold;
 mod kinds;
+mod peers;
 mod pin;
 mod pods;
 mod policy;
 mod problem;
+mod questions;
+mod reverts;
 mod run;
 mod scene;
 #[cfg(test)]
@@ -24,6 +28,7 @@ pub use pin::{Applied, JobOutcome, Template};
 pub use pods::{is_about_to_start, is_at_work};
 pub use policy::Policy;
 pub use problem::{Code, LogSource, Problem};
+pub use questions::{Answer, Question};
 pub use run::{Conclusion, Run};
 pub use tracker::{State, Tracker};
 pub use world::Related;

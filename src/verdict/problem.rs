@@ -106,6 +106,9 @@ pub struct Problem {
     #[serde(skip)]
     pub log: Option<LogSource>,
     pub logs: Vec<String>,
+    /// When the kubelet last failed to pull the image, if that is the problem.
+    #[serde(skip)]
+    pub last_pull: Option<Timestamp>,
 }
 
 impl Problem {
@@ -121,6 +124,7 @@ impl Problem {
             restarts: 0,
             log: None,
             logs: Vec::new(),
+            last_pull: None,
         }
     }
 

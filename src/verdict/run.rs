@@ -1,11 +1,17 @@
 //! All the objects of a run, and what they add up to.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Policy, Related, State, Tracker, hold, problem::Class, scene::earliest, world::World};
+use super::{
+    Answer, Policy, Question, Related, State, Tracker, evidence::earliest, hold, problem::Class, scene::Readiness,
+    world::World,
+};
 
 /// How a run ends, other than by its deadline.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,8 +32,6 @@ pub struct Run {
     by_uid: HashMap<String, usize>,
     /// Trackers that an observation has touched since they were last judged.
     touched: BTreeSet<usize>,
-    /// Trackers that find their pods by label, so that any pod may concern them.
-    label_followers: BTreeSet<usize>,
     pub(super) started: Option<Timestamp>,
     wake_at: Option<Timestamp>,
 }
@@ -58,9 +62,9 @@ impl Run {
 
     pub fn observe(&mut self, index: usize, object: Value) {
         let tracker = &mut self.trackers[index];
+        self.world.peers.observe(&tracker.id, &object, tracker.applied.as_ref().is_some_and(|applied| applied.changed));
         tracker.observe(object, self.id.as_deref(), &self.policy);
         self.by_uid.extend(tracker.uid.clone().map(|uid| (uid, index)));
-        self.label_followers.extend(tracker.follows_labels().then_some(index));
         self.touched.insert(index);
     }
 
@@ -77,31 +81,55 @@ impl Run {
         Ok(uid)
     }
 
-    pub fn observe_related_gone(&mut self, uid: &str) {
+    pub fn observe_related_gone(&mut self, kind: Related, uid: &str) {
         self.touch_owners(uid);
-        self.world.remove(uid);
+        if kind == Related::Node { self.world.remove_node(uid) } else { self.world.remove(uid) }
     }
 
-    /// Says that events or ControllerRevisions cannot be read, so that no rule waits for them.
+    pub fn answer(&mut self, question: Question, answer: Answer, now: Timestamp) {
+        let has_asked = |index: &usize| self.trackers[*index].found.questions.contains(&question);
+        self.touched.extend((0..self.trackers.len()).filter(has_asked));
+        self.world.answers.insert(question, (answer, now));
+    }
+
+    /// Says by how much the server's clock is ahead of the client's.
+    pub fn observe_clock_lead(&mut self, lead: Duration) {
+        self.world.sight.clock_lead = lead;
+    }
+
+    /// Says that the API server was out of reach until then.
+    pub fn observe_outage(&mut self, until: Timestamp) {
+        if self.world.sight.last_outage.replace(until) != Some(until) {
+            self.touched.extend(0..self.trackers.len());
+        }
+    }
+
+    /// Says that events, nodes or ControllerRevisions cannot be read, so that no rule waits for them.
     pub fn do_without(&mut self, kind: Related) {
         self.world.without_events |= kind == Related::Event;
+        self.world.without_nodes |= kind == Related::Node;
         self.world.without_revisions |= kind == Related::ControllerRevision;
         self.touched.extend(0..self.trackers.len());
     }
 
     fn touch_owners(&mut self, uid: &str) {
         self.touched.extend(self.world.ancestors(uid).filter_map(|uid| self.by_uid.get(uid)));
-        self.touched.extend(&self.label_followers);
     }
 
     /// Brings every state up to date, and returns the trackers about which there may be something new to say.
     pub fn judge(&mut self, now: Timestamp) -> BTreeSet<usize> {
         let mut judged = std::mem::take(&mut self.touched);
-        let due = |tracker: &Tracker| tracker.found.wake_at.is_some_and(|time| time <= now);
+        let due =
+            |tracker: &Tracker| tracker.found.looks_around || tracker.found.wake_at.is_some_and(|time| time <= now);
         judged.extend((0..self.trackers.len()).filter(|&index| due(&self.trackers[index])));
-        for &index in &judged {
-            self.trackers[index].judge(&self.world, now);
+        // A custom resource may be waiting for a workload that is its operator.
+        let (custom, built_in): (Vec<_>, Vec<_>) =
+            judged.iter().partition(|&&index| self.trackers[index].id.is_custom());
+        built_in.into_iter().for_each(|index: usize| self.trackers[index].judge(&self.world, now));
+        if !custom.is_empty() {
+            self.note_starting_workloads();
         }
+        custom.into_iter().for_each(|index| self.trackers[index].judge(&self.world, now));
         let (rulings, mut wake_at) = hold::rule(&self.trackers, *self.started.get_or_insert(now), now);
         for (index, (tracker, ruling)) in self.trackers.iter_mut().zip(rulings).enumerate() {
             if (tracker.state, &tracker.held) != (ruling.state, &ruling.held) {
@@ -112,6 +140,13 @@ impl Run {
         }
         self.wake_at = wake_at;
         judged
+    }
+
+    fn note_starting_workloads(&mut self) {
+        let may_be_operator = |tracker: &&Tracker| tracker.id.group() == "apps" && !tracker.is_over();
+        let workloads = || self.trackers.iter().filter(may_be_operator);
+        self.world.peers.any_starting = workloads().any(|tracker| matches!(tracker.readiness, Readiness::Pending(_)));
+        self.world.peers.last_started = workloads().filter_map(|tracker| tracker.found.ready_since).max();
     }
 
     /// When `judge` must be called again even if nothing is observed.

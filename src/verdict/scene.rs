@@ -1,23 +1,17 @@
 //! What a rule may look at, and where it writes down what it finds.
 
-use std::{
-    collections::{HashMap, HashSet},
-    time::Duration,
-};
+use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use super::{
-    Applied, Policy,
-    pods::ContainerMemory,
+    Applied, Policy, Question,
+    pods::{ContainerMemory, ReadyMemory},
     problem::{Class, Code, LogSource, Problem},
-    world::{Event, World, created},
+    world::World,
 };
 use crate::object::ObjectId;
-
-/// Timestamps are cut to whole seconds.
-pub const ROUNDING: Duration = Duration::from_secs(1);
 
 /// A rule's answer.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,9 +30,14 @@ pub struct Memory {
     pub first_look: Option<Timestamp>,
     /// By pod UID and container name.
     pub containers: HashMap<(String, String), ContainerMemory>,
+    /// By pod UID.
+    pub readiness: HashMap<String, ReadyMemory>,
+    /// The ReplicaSet that a Deployment was first seen to roll out.
+    pub revision: Option<String>,
     /// UIDs of evicted pods, which their controller may delete.
     pub evicted: HashSet<String>,
     pub last_eviction: Option<Problem>,
+    pub last_rejection: Option<Problem>,
     /// A Job that gives up may delete the pods that show why.
     pub job_problems: Vec<Problem>,
     /// The log of a Job's running container, which may say what it hung on when its own deadline stops it.
@@ -61,6 +60,12 @@ pub struct Findings {
     /// When the answer can change without anything being observed.
     pub wake_at: Option<Timestamp>,
     pub needs_revisions: bool,
+    pub needs_nodes: bool,
+    pub questions: Vec<Question>,
+    /// Set if the answer rests on objects that are not its own, so that any change may alter it.
+    pub looks_around: bool,
+    /// The containers that have only just been up for long enough, and since when.
+    pub just_proved: Vec<(Timestamp, LogSource)>,
 }
 
 pub struct Scene<'a> {
@@ -85,59 +90,9 @@ impl Scene<'_> {
         self.found.notes.push(note.into());
     }
 
-    pub fn applied_at(&self) -> Option<Timestamp> {
-        self.applied.map(|applied| applied.at)
-    }
-
-    /// Whether something that was created at this time was there before the run.
-    pub fn predates_run(&self, created: Timestamp) -> bool {
-        !self.during_run(after(created, ROUNDING))
-    }
-
-    /// Whether a failure was last seen before something changed that may have mended it. Kubernetes backs off for
-    /// minutes, so until it has tried again the failure says nothing about now.
-    pub fn awaits_retry(&self, changed: Option<Timestamp>, last_failure: Option<&Event>) -> bool {
-        !self.world.without_events
-            && changed.is_some_and(|changed| last_failure.is_none_or(|event| event.at <= changed))
-    }
-
-    /// When this run was applied, if that came after the object was created.
-    pub fn applied_since(&self, meta: &ObjectMeta) -> Option<Timestamp> {
-        self.applied_at().filter(|_| self.predates_run(created(meta)))
-    }
-
-    /// Whether something happened during this run. Timestamps are whole seconds, so the apply's own second counts.
-    pub fn during_run(&self, time: Timestamp) -> bool {
-        self.applied_at().is_none_or(|applied_at| time >= applied_at)
-    }
-
-    /// The class of a problem that may heal and that cannot have begun before `earliest`.
-    pub fn grace(&self, earliest: Timestamp) -> Class {
-        let since = if self.first_look { earliest.max(self.applied_at().unwrap_or(earliest)) } else { self.now };
-        Class::Grace { since: since.min(self.now) }
-    }
-
-    /// Whether `span` has passed since `start`. If not, asks to be judged again when it has.
-    pub fn has_lasted(&mut self, start: Timestamp, span: Duration) -> bool {
-        let end = after(start, span);
-        let over = span.is_zero() || self.world.frozen || end <= self.now;
-        if !over {
-            self.found.wake_at = earliest(self.found.wake_at, Some(end));
-        }
-        over
-    }
-
     pub fn describe(&self) -> String {
         format!("More: {}", self.id.kubectl("describe"))
     }
-}
-
-pub fn after(time: Timestamp, span: Duration) -> Timestamp {
-    time.checked_add(span).unwrap_or(Timestamp::MAX)
-}
-
-pub fn earliest(a: Option<Timestamp>, b: Option<Timestamp>) -> Option<Timestamp> {
-    a.into_iter().chain(b).min()
 }
 
 /// A status describes the current spec only once the controller has seen that spec.

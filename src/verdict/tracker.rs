@@ -5,9 +5,11 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    Applied, JobOutcome, Needs, Policy, Template,
+    Applied, JobOutcome, Needs, Policy, Question,
     kinds::Subject,
+    pods,
     problem::{self, Class, Code, Problem},
+    reverts::{self, Baseline},
     scene::{Findings, Memory, Readiness, Scene},
     world::World,
 };
@@ -32,7 +34,7 @@ pub struct Tracker {
     has_status: bool,
     pub(super) uid: Option<String>,
     generation: Option<i64>,
-    template: Option<Template>,
+    baseline: Option<Baseline>,
     subject: Option<Subject>,
     /// Set for good once the object is no longer the one that was applied, or cannot be read.
     lost: Option<Problem>,
@@ -58,7 +60,7 @@ impl Tracker {
             id,
             uid: applied.as_ref().and_then(|applied| applied.uid.clone()),
             generation: applied.as_ref().and_then(|applied| applied.generation),
-            template: applied.as_ref().map(|applied| applied.template.clone()),
+            baseline: None,
             applied,
             policy: Policy::default(),
             has_status,
@@ -115,9 +117,23 @@ impl Tracker {
     pub fn needs(&self) -> Needs {
         match &self.subject {
             _ if self.is_over() => Needs::default(),
-            Some(subject) => Needs { revisions: self.found.needs_revisions, ..subject.needs(&self.policy) },
+            Some(subject) => Needs {
+                revisions: self.found.needs_revisions,
+                nodes: self.found.needs_nodes,
+                ..subject.needs(&self.policy)
+            },
             None => Needs { itself: true, ..Needs::default() },
         }
+    }
+
+    /// What must be looked up before it can be judged.
+    pub fn questions(&self) -> &[Question] {
+        &self.found.questions
+    }
+
+    /// Whether a change to it would matter, though no watch would show one.
+    pub fn is_unwatched(&self) -> bool {
+        !self.is_over() && !self.policy.skip && !self.needs().itself
     }
 
     /// How the Job ended, if this is a Job that has.
@@ -130,11 +146,7 @@ impl Tracker {
         self.lost.as_ref().is_some_and(|problem| problem.code == Code::OutcomeUnknown)
     }
 
-    pub(super) fn follows_labels(&self) -> bool {
-        self.subject.as_ref().is_some_and(Subject::follows_labels)
-    }
-
-    pub(super) fn observe(&mut self, mut object: Value, run: Option<&str>, defaults: &Policy) {
+    pub(super) fn observe(&mut self, object: Value, run: Option<&str>, defaults: &Policy) {
         if self.is_over() {
             return;
         }
@@ -152,24 +164,22 @@ impl Tracker {
         if generation < self.generation {
             return;
         }
-        let later_run = || self.applied.as_ref()?.changed_by_later_run(&self.id, run?, &object);
-        let edited = generation != self.generation || self.id.is("Pod");
-        let template = || self.template.as_ref().filter(|_| edited)?.undone(&self.id, &object);
-        if let Some(message) = later_run().or_else(template).filter(|_| !self.policy.skip) {
-            return self.lose(Code::Superseded, message);
+        let applied = self.applied.as_ref();
+        let baseline = self.baseline.get_or_insert_with(|| Baseline::new(&self.id, applied, &object));
+        let later_run =
+            applied.zip(run).and_then(|(applied, run)| applied.changed_by_later_run(&self.id, run, &object));
+        let revert = later_run.map(|message| reverts::superseded(message, None));
+        self.lost = revert.or_else(|| baseline.compare(&self.id, applied, &object)).filter(|_| !self.policy.skip);
+        if self.lost.is_some() {
+            return;
         }
-        self.template.get_or_insert_with(|| Template::of(&self.id, &object));
         self.generation = generation;
 
         let deleting = !object["metadata"]["deletionTimestamp"].is_null();
         if deleting && self.subject.as_ref().is_some_and(Subject::is_finished) {
             return self.gone(true, "was deleted");
         }
-        if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
-            metadata.remove("managedFields");
-        }
-        let changed = self.applied.as_ref().is_some_and(|applied| applied.changed);
-        match Subject::read(&self.id, object, &self.policy, self.has_status, changed) {
+        match Subject::read(&self.id, object, &self.policy, self.has_status, self.applied.as_ref()) {
             Ok(subject) => self.subject = Some(subject),
             Err(error) => return self.lose(Code::OutcomeUnknown, format!("cannot be read: {error}")),
         }
@@ -196,9 +206,6 @@ impl Tracker {
 
     fn lose(&mut self, code: Code, message: String) {
         let hint = match code {
-            Code::Superseded => "What runs now is not what was deployed. If a controller owns this object, change the \
-                                 object that it is generated from."
-                .into(),
             Code::Deleted => "Look for another pipeline, a controller or a clean-up job that acts on it.".into(),
             _ if self.id.is("Job") => "Raise ttlSecondsAfterFinished, or let deploy wait for the Job.".into(),
             _ => format!("More: {} -o yaml", self.id.kubectl("get")),
@@ -212,6 +219,7 @@ impl Tracker {
             return;
         }
         let first_look = self.memory.first_look.is_none();
+        let was_pending = !first_look && self.readiness != Readiness::Ready;
         self.memory.first_look.get_or_insert(now);
         let outcome = self.outcome();
         let mut scene = Scene {
@@ -229,7 +237,7 @@ impl Tracker {
                 scene.found.problems.push(problem.clone());
                 Readiness::Pending(String::new())
             }
-            (None, Some(subject), _) => subject.judge(&mut scene),
+            (None, Some(subject), _) => judge_subject(&mut scene, subject, self.baseline.as_ref()),
             (None, None, Some(JobOutcome::Succeeded)) => Readiness::Ready,
             (None, None, Some(JobOutcome::Failed)) => {
                 let hint = "See the output of the deploy that waited for it.";
@@ -241,24 +249,25 @@ impl Tracker {
         self.found = scene.found;
         if self.readiness == Readiness::Ready {
             self.found.problems.clear();
-            let witnessed = (!first_look).then_some(now);
+            let witnessed = was_pending.then_some(now);
             self.became_ready = self.became_ready.or(witnessed).or(self.found.ready_since);
         }
         if let Some((ready, _)) = self.found.replicas.filter(|(ready, _)| *ready > self.progress.0) {
             self.progress = (ready, (!first_look).then_some(now));
         }
-        self.date_graces();
+        self.date_graces(world.sight.last_outage);
         self.found.problems = problem::merge(std::mem::take(&mut self.found.problems));
     }
 
-    /// Gives each problem in its grace period the time at which it was first found.
-    fn date_graces(&mut self) {
+    /// Gives each problem in its grace period the time at which it was first found. Nothing can heal during an outage,
+    /// so after one the period starts again.
+    fn date_graces(&mut self, last_outage: Option<Timestamp>) {
         let before = std::mem::take(&mut self.memory.graces);
         for problem in &mut self.found.problems {
             let key = (problem.pods.first().cloned(), problem.container.clone());
             let began = match (&mut problem.class, before.get(&key)) {
                 (Class::Grace { since }, began) => {
-                    *since = began.copied().unwrap_or(*since);
+                    *since = began.copied().unwrap_or(*since).max(last_outage.unwrap_or(Timestamp::MIN));
                     *since
                 }
                 // Another attempt to pull does not start the period again.
@@ -267,5 +276,15 @@ impl Tracker {
             };
             self.memory.graces.insert(key, began);
         }
+    }
+}
+
+fn judge_subject(scene: &mut Scene, subject: &Subject, baseline: Option<&Baseline>) -> Readiness {
+    if !scene.policy.skip && baseline.is_some_and(|baseline| !baseline.check_scale(scene)) {
+        return Readiness::Pending("was scaled to zero".into());
+    }
+    match subject.judge(scene) {
+        Readiness::Ready if !pods::confirm_with_nodes(scene) => Readiness::Pending(pods::PROVING.into()),
+        readiness => readiness,
     }
 }

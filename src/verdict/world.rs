@@ -1,4 +1,4 @@
-//! The objects that surround a run's own: their ReplicaSets, revisions, pods and events.
+//! The objects that surround a run's own: their ReplicaSets, revisions, pods, nodes and events.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -7,16 +7,19 @@ use k8s_openapi::{
     Metadata,
     api::{
         apps::v1::{ControllerRevision, ReplicaSet},
-        core::v1::{Event as ApiEvent, Pod},
+        core::v1::{Event as ApiEvent, Node as ApiNode, Pod},
     },
-    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+    apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
+
+use super::{Answer, Question, evidence::Sight, peers::Peers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Related {
     ReplicaSet,
     ControllerRevision,
     Pod,
+    Node,
     Event,
 }
 
@@ -26,13 +29,14 @@ impl Related {
             "ReplicaSet" => Some(Self::ReplicaSet),
             "ControllerRevision" => Some(Self::ControllerRevision),
             "Pod" => Some(Self::Pod),
+            "Node" => Some(Self::Node),
             "Event" => Some(Self::Event),
             _ => None,
         }
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Event {
     pub reason: String,
     pub message: String,
@@ -41,6 +45,16 @@ pub struct Event {
     pub container: Option<String>,
     /// When it last happened.
     pub at: Timestamp,
+    pub count: i32,
+}
+
+pub struct Node {
+    uid: String,
+    pub created: Timestamp,
+    /// Since when it has not been ready.
+    pub down_since: Option<Timestamp>,
+    /// Whether that is for lack of a network plugin.
+    pub lacks_network: bool,
 }
 
 /// Objects filed under the UID of their controller or, for events, of their subject.
@@ -58,6 +72,14 @@ pub struct World {
     pods: ByParent<Pod>,
     events: ByParent<Event>,
     links: HashMap<String, Link>,
+    /// The most telling event about each claim, by namespace and name, which is how pods refer to it.
+    claim_events: HashMap<(String, String), Event>,
+    nodes: HashMap<String, Node>,
+    pub answers: HashMap<Question, (Answer, Timestamp)>,
+    pub peers: Peers,
+    pub sight: Sight,
+    /// Set when nodes cannot be read.
+    pub without_nodes: bool,
     /// Set when ControllerRevisions cannot be read.
     pub without_revisions: bool,
     /// Set when events cannot be read.
@@ -73,6 +95,7 @@ impl World {
             Related::ReplicaSet => self.put_child(serde_json::from_str(json)?, |world| &mut world.replica_sets),
             Related::ControllerRevision => self.put_child(serde_json::from_str(json)?, |world| &mut world.revisions),
             Related::Pod => self.put_child(slim(serde_json::from_str(json)?), |world| &mut world.pods),
+            Related::Node => self.put_node(serde_json::from_str(json)?),
             Related::Event => self.put_event(serde_json::from_str(json)?),
         })
     }
@@ -90,15 +113,27 @@ impl World {
         if self.links.get(&uid).is_some_and(|link| version.is_some() && link.version > version) {
             return Some(uid);
         }
-        let owners = meta.owner_references.as_deref().unwrap_or_default();
-        let parent = owners.iter().find(|owner| owner.controller == Some(true)).map(|owner| owner.uid.clone());
+        let parent = controller(meta).map(|owner| owner.uid.clone());
         self.remove(&uid);
         shelf(self).entry(parent.clone()?).or_default().insert(uid.clone(), Box::new(child));
         self.links.insert(uid.clone(), Link { parent: parent?, version });
         Some(uid)
     }
 
+    fn put_node(&mut self, node: ApiNode) -> Option<String> {
+        let (uid, created) = (node.metadata.uid.clone()?, created(&node.metadata));
+        let conditions = node.status.and_then(|status| status.conditions).unwrap_or_default();
+        let ready = conditions.into_iter().find(|condition| condition.type_ == "Ready").unwrap_or_default();
+        let down_since = (ready.status != "True").then(|| ready.last_transition_time.map_or(created, |time| time.0));
+        let lacks_network = ready.message.is_some_and(|message| message.to_lowercase().contains("network"));
+        self.nodes.insert(node.metadata.name?, Node { uid: uid.clone(), created, down_since, lacks_network });
+        Some(uid)
+    }
+
     fn put_event(&mut self, event: ApiEvent) -> Option<String> {
+        let count = event.series.as_ref().and_then(|series| series.count).or(event.count).unwrap_or(1);
+        let is_about_claim = event.involved_object.kind.as_deref() == Some("PersistentVolumeClaim");
+        let claim = event.involved_object.namespace.zip(event.involved_object.name).filter(|_| is_about_claim);
         let (uid, parent) = (event.metadata.uid.or(event.metadata.name)?, event.involved_object.uid?);
         let times = [
             event.series.and_then(|series| series.last_observed_time).map(|time| time.0),
@@ -113,7 +148,13 @@ impl World {
             warning: event.type_.as_deref() == Some("Warning"),
             container: path.split(['{', '}']).nth(1).map(Into::into),
             at: times.into_iter().flatten().next()?,
+            count,
         };
+        if let Some(claim) = claim
+            && self.claim_events.get(&claim).is_none_or(|known| (known.warning, known.at) <= (event.warning, event.at))
+        {
+            self.claim_events.insert(claim, event.clone());
+        }
         self.events.entry(parent.clone()).or_default().insert(uid.clone(), Box::new(event));
         self.links.insert(uid.clone(), Link { parent, version: None });
         Some(uid)
@@ -129,6 +170,10 @@ impl World {
             take(&mut self.pods, &parent, uid);
             take(&mut self.events, &parent, uid);
         }
+    }
+
+    pub fn remove_node(&mut self, uid: &str) {
+        self.nodes.retain(|_, node| node.uid != uid);
     }
 
     /// The object's parent, that one's parent, and so on: from an event up to a Deployment is three steps.
@@ -152,9 +197,21 @@ impl World {
         self.pods.values().flat_map(BTreeMap::values).map(Box::as_ref)
     }
 
+    pub fn node(&self, name: &str) -> Option<&Node> {
+        self.nodes.get(name)
+    }
+
+    pub fn claim_event(&self, namespace: &str, claim: &str) -> Option<&Event> {
+        self.claim_events.get(&(namespace.into(), claim.into()))
+    }
+
+    pub fn events_about(&self, subject: &ObjectMeta) -> impl Iterator<Item = &Event> + use<'_> {
+        children(&self.events, subject)
+    }
+
     /// The latest event about an object that passes the test.
     pub fn last_event(&self, about: &ObjectMeta, test: impl Fn(&Event) -> bool) -> Option<&Event> {
-        children(&self.events, about).filter(|event| test(event)).max_by_key(|event| event.at)
+        self.events_about(about).filter(|event| test(event)).max_by_key(|event| event.at)
     }
 }
 
@@ -166,7 +223,9 @@ fn children<'a, T>(shelf: &'a ByParent<T>, parent: &ObjectMeta) -> impl Iterator
 fn slim(mut pod: Pod) -> Pod {
     pod.metadata.annotations = None;
     if let Some(spec) = &mut pod.spec {
-        (spec.volumes, spec.tolerations) = (None, None);
+        spec.tolerations = None;
+        // Only a pod that has no node yet can be waiting for a claim.
+        spec.volumes.take_if(|_| spec.node_name.is_some());
         spec.containers.shrink_to_fit();
         for container in spec.containers.iter_mut().chain(spec.init_containers.iter_mut().flatten()) {
             (container.env, container.args, container.command, container.volume_mounts) = (None, None, None, None);
@@ -181,6 +240,10 @@ pub fn label<'a>(meta: &'a ObjectMeta, key: &str) -> Option<&'a str> {
 
 pub fn annotation<'a>(meta: &'a ObjectMeta, key: &str) -> Option<&'a str> {
     meta.annotations.as_ref()?.get(key).map(String::as_str)
+}
+
+pub fn controller(meta: &ObjectMeta) -> Option<&OwnerReference> {
+    meta.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))
 }
 
 pub fn name(meta: &ObjectMeta) -> &str {

@@ -91,3 +91,11 @@ fn as_impersonates() {
         .exits(4)
         .says("User \"nobody\" cannot get resource \"services\"");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_selector_names_the_kinds_that_it_may_not_list() {
+    let sandbox = limited(&[]);
+    sandbox.deploy(&[idle_deployment("web")], "--label a=b").exits(0);
+    sandbox.run("status -l a=b").exits(0).says("listing replicationcontrollers, ").says("so they are left out");
+}

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::{
-    Sandbox,
+    Running, Sandbox,
     objects::*,
     proxy::{Fault, Proxy, Request, behind_proxy},
     wait_until,
@@ -243,4 +243,39 @@ fn a_record_that_others_keep_changing_is_not_hammered() {
         .says("the run record cannot be kept")
         .says("service/web created");
     assert!((2..30).contains(&proxy.count(writes_record)), "{} writes", proxy.count(writes_record));
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_crash_that_the_status_does_not_show_yet_is_learned_from_the_node() {
+    let (sandbox, proxy) = behind_proxy();
+    let script = format!("touch /tmp/index.html; httpd -p 8080 -h /tmp; {GATE}; {CRASH}");
+    let web = [deployment("web", server("true").with("/command/2", script))];
+    sandbox.deploy(&web, "--stable-for 0").exits(0);
+    // The API server is made to go on showing all as it is now, as it does when a kubelet is slow to report.
+    let frozen =
+        ["pods", "replicasets", "deployments"].map(|plural| (format!("/{plural}?"), sandbox.get(plural).to_string()));
+    let applied = sandbox.get("deploy/web").to_string();
+    proxy.inject(move |request| match frozen.iter().find(|(path, _)| request.line.contains(path)) {
+        Some(_) if request.is_watch() => Fault::Hang,
+        Some((_, list)) => Fault::Body(list.clone()),
+        None if request.line.contains("/deployments/web") => Fault::Body(applied.clone()),
+        None => Fault::None,
+    });
+    sandbox.open_gate("deploy/web");
+    sandbox.kubectl("wait pod -l app=web --for=jsonpath={.status.containerStatuses[0].restartCount}=1 --timeout=60s");
+    let mut status = Running::start(&mut sandbox.rollcheck("status deploy/web --stable-for 20s"));
+    wait_until("the node has been asked", || proxy.count(|request| request.line.contains("follow=true")) > 0);
+    status = status.until_it_says("seems to have stopped");
+    status.so_far().never_says("is ready");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn no_list_behind_a_verdict_may_come_from_a_cache() {
+    let (sandbox, proxy) = behind_proxy();
+    sandbox.deploy(&[deployment("web", server("true"))], "").exits(0);
+    let is_list = |request: &Request| request.line.contains("/pods?") && !request.is_watch();
+    assert!(proxy.count(is_list) >= 2);
+    assert_eq!(proxy.count(|request| is_list(request) && request.line.contains("resourceVersion")), 0);
 }

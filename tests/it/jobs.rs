@@ -1,4 +1,4 @@
-//! `--replace-jobs` never cuts a Job's work short.
+//! Jobs that are replaced, suspended or many.
 
 use serde_json::{Value, json};
 
@@ -83,4 +83,28 @@ fn no_job_is_deleted_for_an_invalid_one_even_without_validation() {
     let misspelt = job(container("echo next").with("/imagePulPolicy", "Always"));
     sandbox.deploy(&[misspelt], "--replace-jobs --validate=false").exits(2).says("imagePulPolicy");
     assert!(sandbox.exists("job/migrate"));
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn jobs_that_share_a_watch_are_not_judged_by_one_anothers_past() {
+    let sandbox = Sandbox::new();
+    let jobs = |last: &str| {
+        [("a", "true"), ("b", "true"), ("c", "true"), ("d", last)]
+            .map(|(name, script)| job(container(script)).with("/metadata/name", name))
+    };
+    sandbox.deploy(&jobs("true"), "--run-id a").exits(0);
+    sandbox.deploy(&jobs("echo next"), "--run-id a --replace-jobs").exits(0).says("job/d created");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_suspended_job_is_waited_for_only_if_a_queue_will_start_it() {
+    let sandbox = Sandbox::new();
+    let suspended = job(container("true")).with("/spec/suspend", true);
+    sandbox.deploy(std::slice::from_ref(&suspended), "").exits(0).says("job/migrate: is suspended, so it did not run");
+    let queued = suspended.with("/metadata/labels/kueue.x-k8s.io~1queue-name", "batch");
+    let deploy = sandbox.start_deploy(&[queued], "").until_it_says("is suspended, so it runs no pods");
+    sandbox.kubectl(r#"patch job/migrate --field-manager=kueue -p {"spec":{"suspend":false}}"#);
+    deploy.finish().exits(0).says("job/migrate is ready");
 }

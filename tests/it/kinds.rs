@@ -299,3 +299,46 @@ fn pods_that_scaling_adds_below_a_partition_must_come_up() {
     sandbox.deploy(&[scaled], "--max-restarts 0").exits(1).says("db-1");
     sandbox.run("status statefulset/db --max-restarts 0").exits(1);
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_replication_controller_is_judged_by_its_pods() {
+    let controller = |container| {
+        object("v1", "ReplicationController", "web")
+            .with("/spec/template", deployment("web", container)["spec"]["template"].take())
+    };
+    Sandbox::new().deploy(&[controller(server("true"))], "").exits(0).says("replicationcontroller/web is ready");
+    Sandbox::new().deploy(&[controller(server(CRASH))], "--max-restarts 0").exits(1).says("> fatal: no such table");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_pod_that_waits_for_a_claim_says_what_the_claim_waits_for() {
+    let sandbox = Sandbox::new();
+    let spec = json!({"storageClassName": "quick", "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}});
+    let db = workload("StatefulSet", "db", server("true"))
+        .with("/spec/volumeClaimTemplates", json!([{"metadata": {"name": "v"}, "spec": spec}]));
+    let mut deploy = sandbox.start_deploy(&[db], "").until_it_says("its claim v-db-0 is not bound");
+    deploy.so_far().says("\"quick\" not found");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_namespace_or_an_address_buys_a_crash_no_time() {
+    let edge = service("edge").with("/spec/type", "LoadBalancer").with("/spec/loadBalancerClass", "example.com/none");
+    let objects = [object("v1", "Namespace", "$NS"), edge, deployment("web", server(CRASH))];
+    let outcome = Sandbox::without_namespace().deploy(&objects, "--max-restarts 1");
+    outcome.exits(1).never_says("another try").never_says("before judging it");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_status_that_the_definition_promises_is_waited_for() {
+    let sandbox = Sandbox::new();
+    sandbox.remove_afterwards("crd/gizmos.$NS.example.com");
+    let column = json!([{"name": "Phase", "type": "string", "jsonPath": ".status.phase"}]);
+    sandbox
+        .given(&[definition("$NS.example.com", "Gizmo", anything())
+            .with("/spec/versions/0/additionalPrinterColumns", column)]);
+    sandbox.deploy(&[gizmo("g")], "--grace 7s").exits(0).says("gizmo/g: its controller has reported nothing in 7s");
+}

@@ -22,6 +22,7 @@ mod own_cluster;
 mod placeholders;
 mod released;
 mod reports;
+mod reverts;
 mod skaffold;
 mod sources;
 mod status;

@@ -23,7 +23,7 @@ fn the_verdict_survives_the_api_server_being_killed() {
 
 #[test]
 #[ignore = "needs the cluster of scripts/cluster"]
-fn an_image_that_the_registry_does_not_have_fails_at_once() {
+fn an_image_that_the_registry_does_not_have_fails_without_the_grace_period() {
     let web = deployment("web", server("true").with("/image", "localhost:5000/web:v9"));
     Sandbox::new().deploy(&[web], "--grace 1h").exits(1).says("cannot pull localhost:5000/web:v9: not found");
 }
@@ -133,4 +133,17 @@ fn the_pods_of_an_argo_rollout_are_diagnosed() {
         json!({"observedGeneration": "1", "phase": "Progressing", "currentPodHash": "new"}),
     );
     deploy.finish().exits(1).says("rollout/web: container app").says("> fatal: no such table orders");
+}
+
+/// Other tests' DaemonSets would be sent to the node too.
+#[test]
+#[ignore = "needs the cluster of scripts/cluster"]
+fn a_daemon_set_does_not_wait_for_a_node_that_was_dead() {
+    let sandbox = Sandbox::new();
+    sandbox.remove_afterwards("node/$NS");
+    sandbox.given(&[object("v1", "Node", "$NS")]);
+    sandbox.set_status("node/$NS", json!({"conditions": [{"type": "Ready", "status": "Unknown"}]}));
+    let agent = workload("DaemonSet", "agent", server("true"))
+        .with("/spec/template/spec/tolerations", json!([{"operator": "Exists"}]));
+    sandbox.deploy(&[agent], "").exits(0).says(&format!("was not waited for on node {} (not ready", sandbox.namespace));
 }

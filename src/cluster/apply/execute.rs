@@ -17,7 +17,7 @@ use crate::{
         Cluster, Error,
         client::{CONCURRENCY, Reply, Request},
     },
-    fields::MANAGER,
+    fields::{self, MANAGER},
     object::Action,
     verdict::{Applied, Template},
 };
@@ -201,13 +201,16 @@ async fn apply(batch: Batch<'_>, index: usize) -> Result<Done, Error> {
     } else {
         apply_unvalidated(batch, item).await?
     };
-    let (at, reply): (_, Value) = (reply.date, reply.json()?);
+    let (date, reply): (_, Value) = (reply.date, reply.json()?);
     let before = item.live.as_ref().filter(|live| reply["metadata"]["uid"] == live.uid);
     let action = match before {
         None => Action::Created,
         Some(live) if live.fingerprint == live::fingerprint(&reply) => Action::Unchanged,
         Some(_) => Action::Configured,
     };
+    // A gateway may put its own time in the Date header, so a new stamp on the object is preferred.
+    let stamp = fields::applied_at(&reply).filter(|stamp| before.is_none_or(|live| live.applied_at != Some(*stamp)));
+    let at = stamp.unwrap_or(date);
     let nothing = Template::default();
     let applied = Applied::new(
         &item.manifest,

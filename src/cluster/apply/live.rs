@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
@@ -19,6 +20,7 @@ use crate::{
 pub struct Live {
     pub uid: String,
     pub terminating: bool,
+    pub applied_at: Option<Timestamp>,
     /// Changes whenever anything but the run id, the status or bookkeeping does.
     pub fingerprint: u64,
     pub template: Template,
@@ -78,6 +80,7 @@ impl Live {
         Self {
             uid: text(live, "/metadata/uid").into(),
             terminating: !live["metadata"]["deletionTimestamp"].is_null(),
+            applied_at: fields::applied_at(live),
             fingerprint: fingerprint(live),
             template: Template::of(id, live),
             up_to_date: matches && !needs_preparation && keeps_all(manifest, live),

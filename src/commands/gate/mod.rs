@@ -1,11 +1,14 @@
 //! Waits for the verdict: feeds what the cluster shows to the trackers, and acts on what they conclude.
 
+mod inquiries;
 mod logs;
 mod narrator;
+mod selector;
 mod watches;
 
 use std::{sync::Arc, time::Duration};
 
+use jiff::Timestamp;
 use tokio::time::{Instant, sleep_until};
 
 pub use logs::Logs;
@@ -16,10 +19,11 @@ use crate::{
     report::{Activity, Event, Verdict},
     verdict::Conclusion,
 };
+use inquiries::Inquiries;
 use narrator::Narrator;
 use watches::Watches;
 
-/// A view counts as current if it has changed, or has been listed, this shortly before a conclusion.
+/// A view counts as current if it has been listed this shortly before a conclusion.
 const FRESH: Duration = Duration::from_millis(250);
 /// How long the last look at the deadline may take.
 const LAST_LOOK: Duration = Duration::from_secs(3);
@@ -32,10 +36,12 @@ pub async fn wait(session: &mut Session, cluster: &Arc<Cluster>, fail_fast: bool
     let (started, deadline) = (Instant::now(), session.deadline.instant());
     // The server's clock is read once, so that time as the verdict sees it never jumps.
     let origin = cluster.now();
+    let time_of = |instant: Instant| origin + instant.duration_since(started);
+    session.run.observe_clock_lead(origin.duration_since(Timestamp::now()).try_into().unwrap_or_default());
     let mut narrator = Narrator::new(session);
 
-    // What was just read is evidence enough, unless pods have a say.
-    if session.run.trackers().iter().all(|tracker| tracker.needs().selector.is_none()) {
+    // What was just read is evidence enough, unless pods or events have a say.
+    if session.run.trackers().iter().all(|tracker| tracker.needs().is_only_itself()) {
         narrator.note(session.run.judge(origin));
         if session.run.conclusion() == Some(Conclusion::Stable) {
             narrator.tell(session);
@@ -44,11 +50,15 @@ pub async fn wait(session: &mut Session, cluster: &Arc<Cluster>, fail_fast: bool
     }
     let mut watches = Watches::new(cluster.clone());
     watches.cover(session, 0..session.members.len());
+    let mut inquiries = Inquiries::new(cluster.clone());
+    inquiries.ask(session, 0..session.members.len());
     let mut ending_since = None;
     loop {
         let now = Instant::now();
         if watches.have_listed() {
-            let judged = session.run.judge(origin + (now - started));
+            cluster.last_outage().into_iter().for_each(|outage| session.run.observe_outage(time_of(outage)));
+            let judged = session.run.judge(time_of(now));
+            inquiries.ask(session, judged.iter().copied());
             watches.cover(session, judged.iter().copied());
             session.logs.rescue(cluster, session.run.trackers(), &judged);
             narrator.note(judged);
@@ -60,10 +70,10 @@ pub async fn wait(session: &mut Session, cluster: &Arc<Cluster>, fail_fast: bool
         let wake_at = if conclusion.is_some() || now >= deadline {
             let since = *ending_since.get_or_insert(now);
             // A watch can stall without a sign, so no verdict stands until every view behind it is proved current.
-            let confirmed =
-                watches.confirm(since - FRESH) || conclusion.is_some() && fail_fast && session.run.is_lost();
-            let explained =
-                conclusion == Some(Conclusion::Stable) || watches.have_events() || now >= since + EVENTS_PATIENCE;
+            let is_current = watches.confirm(since - FRESH) & inquiries.confirm(session, since);
+            let confirmed = is_current || conclusion.is_some() && fail_fast && session.run.is_lost();
+            let has_details = watches.have_events() && (conclusion.is_some() || inquiries.is_idle());
+            let explained = conclusion == Some(Conclusion::Stable) || has_details || now >= since + EVENTS_PATIENCE;
             let out_of_time = now >= deadline.max(started) + LAST_LOOK;
             if confirmed && explained && goes_on {
                 session.run.settle_failures();
@@ -81,7 +91,8 @@ pub async fn wait(session: &mut Session, cluster: &Arc<Cluster>, fail_fast: bool
         } else {
             ending_since = None;
             narrator.tell(session);
-            events_due.map_or(deadline, |after| deadline.min(started + after))
+            let due = [events_due.map(|after| started + after), inquiries.reread_when_due(session)];
+            due.into_iter().flatten().fold(deadline, Instant::min)
         };
         let timer = session.run.wake_at().filter(|_| watches.have_listed());
         let timer = timer.and_then(|time| started.checked_add(time.duration_since(origin).unsigned_abs()));
@@ -89,6 +100,7 @@ pub async fn wait(session: &mut Session, cluster: &Arc<Cluster>, fail_fast: bool
         tokio::select! {
             () = sleep_until(wake_at) => {}
             update = watches.next() => watches.deliver(update, session)?,
+            Some(reply) = inquiries.next() => inquiries.deliver(reply, session, time_of(Instant::now()))?,
         }
     }
 }

@@ -9,15 +9,17 @@ use std::{
     time::Duration,
 };
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::LabelSelector};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::{sync::mpsc, time::Instant};
 
+use super::selector::covering_selector;
 use crate::{
     cluster::{Change, Cluster, Error, Feed, Header, Query, Resource, Update},
     commands::{Session, Stop},
-    verdict::{Related, Run, State},
+    object::ObjectId,
+    verdict::{Needs, Related, Run, State},
 };
 
 /// Up to this many watches of one kind in one namespace may each have their own selector.
@@ -27,26 +29,33 @@ const BEFORE_EVENTS: Duration = Duration::from_secs(3);
 const ROUTINE_EVENTS: &str = "reason!=Scheduled,reason!=Pulled,reason!=Created,reason!=Started,reason!=SuccessfulCreate,\
                               reason!=SuccessfulDelete,reason!=ScalingReplicaSet,reason!=BackOff,reason!=FailedScheduling";
 
+struct Served {
+    index: usize,
+    applied_version: Option<u64>,
+}
+
 struct Watch {
     query: Query,
     feed: Feed,
     /// Absent for a watch of the run's own objects.
     related: Option<Related>,
     /// The trackers that it serves, by name.
-    trackers: HashMap<String, usize>,
+    trackers: HashMap<String, Served>,
     /// The UIDs or, for the run's own objects, the names that it has shown to exist.
     present: HashSet<String>,
     /// Those of them that the list in progress has not shown again.
     unconfirmed: HashSet<String>,
-    /// When it last showed itself to be current.
+    /// When it was last listed. A change proves nothing, since a watch can lag.
     heard: Option<Instant>,
     refreshing: bool,
     failed: bool,
+    /// Whether it only helps to explain, so that no verdict waits for it.
+    optional: bool,
 }
 
 impl Watch {
     fn is_essential(&self) -> bool {
-        self.related != Some(Related::Event) && !self.failed
+        !self.optional && !self.failed
     }
 }
 
@@ -72,6 +81,7 @@ impl Watches {
         let mut wanted: BTreeMap<_, Vec<(usize, Option<LabelSelector>)>> = BTreeMap::new();
         for index in indexes {
             let needs = trackers[index].needs();
+            self.cover_surroundings(&trackers[index].id, &needs);
             let kinds = [
                 (needs.itself, None),
                 (needs.selector.is_some(), Some(Related::Pod)),
@@ -111,17 +121,25 @@ impl Watches {
                     (None, _) => {}
                 }
                 // A Job can finish and be deleted before a list could show it, so its history is replayed instead.
-                let versions = group
-                    .iter()
-                    .filter(|_| related.is_none())
-                    .map(|(index, _)| session.members[*index].applied_version.as_ref());
-                let resume_from = versions.flatten().min_by_key(|version| (version.len(), *version)).cloned();
-                let served = group
-                    .iter()
-                    .filter(|_| related.is_none())
-                    .map(|(index, _)| (trackers[*index].id.name.clone(), *index));
-                self.open(query, related, served.collect(), resume_from);
+                let own = group.iter().filter(|_| related.is_none()).map(|&(index, _)| {
+                    (
+                        trackers[index].id.name.clone(),
+                        Served { index, applied_version: session.members[index].applied_version },
+                    )
+                });
+                self.open(query, related, own.collect());
             }
+        }
+    }
+
+    fn cover_surroundings(&mut self, id: &ObjectId, needs: &Needs) {
+        if needs.nodes {
+            self.open(Query::all(resource_of(Related::Node), None), Some(Related::Node), HashMap::new());
+        }
+        if needs.events {
+            let all = Query::all(resource_of(Related::Event), id.namespace.as_deref());
+            let fields = format!("involvedObject.kind={},type=Warning", id.kind);
+            self.open(Query { fields, ..all }, Some(Related::Event), HashMap::new());
         }
     }
 
@@ -138,33 +156,24 @@ impl Watches {
             {
                 let query =
                     Query { fields: ROUTINE_EVENTS.into(), ..Query::all(resource_of(Related::Event), Some(namespace)) };
-                self.open(query, Some(Related::Event), HashMap::new(), None);
+                self.open(query, Some(Related::Event), HashMap::new());
             }
         }
         (waited < BEFORE_EVENTS).then_some(BEFORE_EVENTS)
     }
 
-    fn open(
-        &mut self,
-        query: Query,
-        related: Option<Related>,
-        trackers: HashMap<String, usize>,
-        resume_from: Option<String>,
-    ) {
+    fn open(&mut self, query: Query, related: Option<Related>, trackers: HashMap<String, Served>) {
         if related.is_some() && self.watches.iter().any(|watch| watch.query == query && watch.related == related) {
             return;
         }
+        let resume_from =
+            trackers.values().filter_map(|served| served.applied_version).min().map(|version| version.to_string());
         // A watch that is resumed starts from what the apply returned.
         let heard = resume_from.as_ref().map(|_| Instant::now());
-        let cached = related.is_some_and(|related| related != Related::Event);
-        let feed = Feed::start(
-            self.cluster.clone(),
-            self.watches.len(),
-            query.clone(),
-            resume_from,
-            cached,
-            self.sender.clone(),
-        );
+        // Other events, and nodes, can only explain or excuse what is not ready.
+        let optional = query.fields == ROUTINE_EVENTS || related == Some(Related::Node);
+        let feed =
+            Feed::start(self.cluster.clone(), self.watches.len(), query.clone(), resume_from, self.sender.clone());
         let (present, unconfirmed) = (trackers.keys().cloned().collect(), HashSet::new());
         self.watches.push(Watch {
             query,
@@ -176,6 +185,7 @@ impl Watches {
             heard,
             refreshing: false,
             failed: false,
+            optional,
         });
     }
 
@@ -209,7 +219,7 @@ impl Watches {
             let watch = &mut self.watches[feed];
             match (watch.apply(change, &mut session.run, &self.names), watch.related) {
                 (Ok(()), _) => {}
-                (Err(error), Some(kind @ (Related::Event | Related::ControllerRevision))) => {
+                (Err(error), Some(kind @ (Related::Event | Related::ControllerRevision | Related::Node))) => {
                     watch.failed = true;
                     session.run.do_without(kind);
                     if kind == Related::Event && error.status().is_some() {
@@ -240,13 +250,13 @@ impl Watch {
             }
             Change::Changed(object) => {
                 self.put(&object, run, names)?;
-                self.heard = Some(Instant::now());
             }
             Change::Deleted(object) => {
-                self.put(&object, run, names)?;
                 let header = Header::of(&object)?;
-                self.remove(if self.related.is_some() { &header.uid } else { &header.name }, true, run);
-                self.heard = Some(Instant::now());
+                if !self.is_from_before_apply(&header) {
+                    self.put(&object, run, names)?;
+                    self.remove(if self.related.is_some() { &header.uid } else { &header.name }, true, run);
+                }
             }
             Change::Failed(error) => return Err(error),
         }
@@ -258,10 +268,12 @@ impl Watch {
             Some(Related::Event) if !is_about(object, names) => None,
             Some(kind) => run.observe_related(kind, object.get())?,
             None => {
-                let name = Header::of(object)?.name;
-                let Some(&index) = self.trackers.get(&name) else { return Ok(()) };
-                run.observe(index, self.query.parse(object)?);
-                Some(name)
+                let header = Header::of(object)?;
+                let Some(served) = self.trackers.get(&header.name) else { return Ok(()) };
+                if !self.is_from_before_apply(&header) {
+                    run.observe(served.index, self.query.parse(object)?);
+                }
+                Some(header.name)
             }
         };
         if let Some(key) = key {
@@ -271,90 +283,40 @@ impl Watch {
         Ok(())
     }
 
+    /// A watch that several Jobs share replays from the oldest of their versions, and so shows the others' past.
+    fn is_from_before_apply(&self, object: &Header) -> bool {
+        let applied = self.trackers.get(&object.name).and_then(|served| served.applied_version);
+        applied.zip(object.resource_version.parse().ok()).is_some_and(|(applied, version): (_, u64)| version < applied)
+    }
+
     fn remove(&mut self, key: &str, witnessed: bool, run: &mut Run) {
         self.present.remove(key);
         match (self.related, self.trackers.get(key)) {
-            (Some(_), _) => run.observe_related_gone(key),
-            (None, Some(&index)) => run.observe_gone(index, witnessed),
+            (Some(kind), _) => run.observe_related_gone(kind, key),
+            (None, Some(served)) => run.observe_gone(served.index, witnessed),
             (None, None) => {}
         }
     }
 }
 
 fn resource_of(related: Related) -> Arc<Resource> {
-    let api_version = if matches!(related, Related::Pod | Related::Event) { "v1" } else { "apps/v1" };
+    let api_version = if matches!(related, Related::Pod | Related::Node | Related::Event) { "v1" } else { "apps/v1" };
     Resource::built_in(api_version, &format!("{related:?}"))
 }
 
-/// An event can arrive before its pod, so it is kept if its subject is named after one of the run's objects.
+/// An event can arrive before its pod, so it is kept if its subject is named after one of the run's objects. A pod's
+/// claim may have any name.
 fn is_about(event: &RawValue, names: &HashSet<String>) -> bool {
     /// Longer names may have been cut short to make room for a suffix.
     const LONGEST_INTACT: usize = 57;
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Event {
-        involved_object: Header,
+        involved_object: ObjectReference,
     }
-    serde_json::from_str(event.get()).is_ok_and(|Event { involved_object: Header { name, .. } }| {
-        name.len() > LONGEST_INTACT
-            || names.contains(&name)
-            || name.match_indices('-').any(|(end, _)| names.contains(&name[..end]))
-    })
-}
-
-/// A selector that matches at least what each of these does.
-fn covering_selector(selectors: &[&LabelSelector]) -> String {
-    /// Keeps the URL short enough for any proxy.
-    const MOST_VALUES: usize = 50;
-    let [first, others @ ..] = selectors else { return String::new() };
-    let mut terms = Vec::new();
-    for key in first.match_labels.iter().flat_map(BTreeMap::keys) {
-        let values: Option<std::collections::BTreeSet<_>> =
-            selectors.iter().map(|selector| Some(selector.match_labels.as_ref()?.get(key)?.as_str())).collect();
-        terms.extend(values.map(|values| match Vec::from_iter(values) {
-            values if values.len() == 1 => format!("{key}={}", values[0]),
-            values if values.len() > MOST_VALUES || values.contains(&"") => key.clone(),
-            values => format!("{key} in ({})", values.join(",")),
-        }));
-    }
-    for expression in first.match_expressions.iter().flatten().filter(|_| others.is_empty()) {
-        let (key, values) = (&expression.key, expression.values.as_deref().unwrap_or_default().join(","));
-        terms.push(match &*expression.operator {
-            "Exists" => key.clone(),
-            "DoesNotExist" => format!("!{key}"),
-            operator => format!("{key} {} ({values})", operator.to_lowercase()),
-        });
-    }
-    terms.join(",")
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::{Value, json};
-
-    use super::*;
-
-    fn covering(selectors: Value) -> String {
-        let selectors: Vec<LabelSelector> = serde_json::from_value(selectors).unwrap();
-        covering_selector(&selectors.iter().collect::<Vec<_>>())
-    }
-
-    #[test]
-    fn one_selector_is_kept_whole() {
-        let expressions = json!([{"key": "tier", "operator": "NotIn", "values": ["a", "b"]}, {"key": "old", "operator": "DoesNotExist"}]);
-        assert_eq!(
-            covering(json!([{"matchLabels": {"app": "web"}, "matchExpressions": expressions}])),
-            "app=web,tier notin (a,b),!old"
-        );
-    }
-
-    #[test]
-    fn several_selectors_keep_only_the_keys_that_they_share() {
-        let (web, db) = (
-            json!({"matchLabels": {"app": "web", "team": "x", "own": "1"}}),
-            json!({"matchLabels": {"app": "db", "team": "x"}}),
-        );
-        assert_eq!(covering(json!([web, db])), "app in (db,web),team=x");
-        assert_eq!(covering(json!([web, {"matchLabels": {"other": "1"}}])), "");
-    }
+    let Ok(Event { involved_object: subject }) = serde_json::from_str(event.get()) else { return false };
+    let name = subject.name.unwrap_or_default();
+    let is_named_after_one =
+        names.contains(&name) || name.match_indices('-').any(|(end, _)| names.contains(&name[..end]));
+    is_named_after_one || name.len() > LONGEST_INTACT || subject.kind.as_deref() == Some("PersistentVolumeClaim")
 }

@@ -5,7 +5,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Condition, Reading, conditions};
+use super::{Condition, Reading, UNSEEN, conditions};
 use crate::verdict::scene::words;
 
 /// Something has gone wrong.
@@ -104,10 +104,31 @@ const GOOD: &[&str] = &[
 ];
 /// Condition types that sum up all the others.
 const SUMMARIES: &[&str] = &["ready", "available", "healthy", "succeeded"];
+const SUCCESS_FLAGS: &[&str] = &["ready", "available", "healthy", "success", "succeeded", "synced", "pass", "passed"];
 /// A field whose name ends in one of these holds a word for a state.
 const STATE_FIELDS: &[&str] = &["phase", "state", "status", "health", "compliant", "result"];
 /// Parts of a status that tell of the past or of other objects.
 const NOT_NOW: &[&str] = &["last", "previous", "history", "desired", "target", "spec", "template", "inventory"];
+/// Lists of what has happened, where a failure may be long past.
+const RECORDS: &[&str] =
+    &["backups", "runs", "jobs", "attempts", "events", "revisions", "results", "operations", "snapshots"];
+/// A part that has none of these is not merely out of use.
+const ESSENTIALS: &[&str] = &[
+    "quorum",
+    "leader",
+    "primary",
+    "pods",
+    "replicas",
+    "members",
+    "nodes",
+    "endpoints",
+    "connection",
+    "response",
+    "capacity",
+];
+/// Participles that name no goal.
+const RESTING: &[&str] =
+    &["paused", "suspended", "stopped", "hibernated", "disabled", "deleted", "changed", "required", "needed"];
 
 #[derive(Default)]
 struct Evidence {
@@ -116,6 +137,8 @@ struct Evidence {
     against: Vec<String>,
     /// Doubts that a summary condition overrules.
     doubts: Vec<String>,
+    /// A false condition that sounds like something to achieve. It counts if nothing else tells.
+    unmet: Option<String>,
     summary_is_true: bool,
 }
 
@@ -126,6 +149,12 @@ pub(super) fn read(object: &Value) -> Reading {
     let mut evidence = Evidence::default();
     evidence.gather(object, &object["status"], "status", 0);
     evidence.doubts.extend(short_count(status, "status", object["spec"]["replicas"].as_i64()));
+    if !evidence.good {
+        // Operators give a reason when something is amiss.
+        let reason =
+            object["status"]["reason"].as_str().filter(|reason| !reason.is_empty() && !has(&split(reason), GOOD));
+        evidence.doubts.extend(reason.map(|reason| format!("status.reason is {reason}")).or(evidence.unmet.take()));
+    }
     let doubt = evidence.doubts.into_iter().next().filter(|_| !evidence.summary_is_true);
     match evidence.against.into_iter().next().or(doubt) {
         Some(awaited) => Reading::Waiting(awaited),
@@ -151,16 +180,23 @@ impl Evidence {
                     self.doubts.push(words(Some(&format!("{path} is set")), inner["message"].as_str()));
                 }
                 Value::Object(_) => self.gather(object, inner, &path, depth + 1),
-                // Lists are read only where each entry reports conditions, as the Gateway API's policies do.
-                Value::Array(list) => {
-                    list.iter().for_each(|entry| self.weigh_conditions(object, entry, depth + 1));
-                    if list.is_empty() && matches!(&**name, "ancestors" | "parents") {
-                        self.doubts.push(format!("{path} is empty"));
-                    }
-                }
+                Value::Array(list) => self.weigh_list(object, name, list, &path, depth),
                 _ => self.weigh_field(&name_words, inner, &path, fields, depth),
             }
         }
+    }
+
+    /// An entry counts by its conditions, as in the Gateway API's policies, or if it says outright that it has failed.
+    fn weigh_list(&mut self, object: &Value, name: &str, list: &[Value], path: &str, depth: usize) {
+        list.iter().for_each(|entry| self.weigh_conditions(object, entry, depth + 1));
+        if matches!(name, "ancestors" | "parents")
+            && list.iter().all(|entry| entry["conditions"] == Value::Array(Vec::new()))
+        {
+            self.doubts.push(format!("{path} has no conditions"));
+        }
+        let states = list.iter().flat_map(|entry| ["phase", "state"].map(|field| entry[field].as_str())).flatten();
+        let failed = states.filter(|_| !has(&split(name), RECORDS)).find(|state| is_bad(&split(state)));
+        self.against.extend(failed.map(|state| format!("one of {path} is {state}")));
     }
 
     fn weigh_field(&mut self, name: &[String], value: &Value, path: &str, siblings: &Map<String, Value>, depth: usize) {
@@ -181,7 +217,10 @@ impl Evidence {
             Value::String(error) if !error.is_empty() && depth == 0 && has(name, &["error", "err", "failure"]) => {
                 self.doubts.push(format!("{path} is {error}"));
             }
-            Value::Bool(flag) if has(name, &["ready", "available", "healthy", "success", "succeeded", "synced"]) => {
+            Value::String(ratio) if has(name, &["replicas", "ready", "available"]) && is_short_ratio(ratio) => {
+                self.doubts.push(format!("{path} is {ratio}"));
+            }
+            Value::Bool(flag) if has(name, SUCCESS_FLAGS) => {
                 self.good |= flag;
                 self.doubts.extend((!flag).then(|| format!("{path} is false")));
             }
@@ -212,13 +251,17 @@ impl Evidence {
                 list.extend(counts.then_some(said));
             } else if has(&name, GOOD) {
                 let weighty = depth == 0 && (name == ["ready"] || name == ["synced"] || has(&name, &["healthy"]));
-                let list = if weighty { &mut self.against } else { &mut self.doubts };
+                let list = if weighty || is_summary && depth == 0 && condition.is("False") {
+                    &mut self.against
+                } else {
+                    &mut self.doubts
+                };
                 if condition.is_stale(object) && (is_summary || all.len() == 1 || depth > 0) {
-                    list.push("waiting for its controller to see the change".into());
+                    list.push(UNSEEN.into());
                 } else if condition.is("True") {
                     self.good = true;
                     self.summary_is_true |= depth == 0 && name == ["ready"];
-                } else if !is_switched_off(condition) {
+                } else if is_summary || !is_switched_off(condition) {
                     list.push(said);
                 }
             } else if condition.is("True") && has(&name, UNDER_WAY) && !has(&split(condition.reason()), GOOD) {
@@ -229,6 +272,8 @@ impl Evidence {
                 && !is_switched_off(condition)
             {
                 self.doubts.push(said);
+            } else if condition.is("False") && is_goal(&name) && !is_switched_off(condition) {
+                self.unmet = Some(said);
             }
         }
     }
@@ -237,21 +282,33 @@ impl Evidence {
 /// Whether a condition is false only because the feature that it describes is not in use.
 fn is_switched_off(condition: Condition) -> bool {
     let reason = split(condition.reason());
-    has(&reason, &["disabled", "skipped", "no"]) && !has(&reason, GOOD)
+    let has_none = has(&reason, &["no"]) && !has(&reason, ESSENTIALS);
+    (has_none || has(&reason, &["disabled", "skipped"])) && !has(&reason, GOOD)
         || has(&reason, &["not"]) && has(&reason, &["required", "needed", "enabled", "applicable", "requested"])
+}
+
+/// Such as `Adopted` or `Discoverable`.
+fn is_goal(name: &[String]) -> bool {
+    matches!(name, [only] if only.ends_with("ed") || only.ends_with("able")) && !has(name, RESTING)
+}
+
+/// Such as `1/3`.
+fn is_short_ratio(text: &str) -> bool {
+    let numbers = text.split_once('/').and_then(|(part, whole)| part.parse::<u32>().ok().zip(whole.parse().ok()));
+    numbers.is_some_and(|(part, whole)| part < whole)
 }
 
 /// Finds a count such as `readyReplicas` that is below the one that it should reach.
 fn short_count(fields: &Map<String, Value>, path: &str, in_spec: Option<i64>) -> Option<String> {
     let numbers: Vec<_> =
         fields.iter().filter_map(|(name, value)| Some((name, split(name), value.as_i64()?))).collect();
-    let is_goal = |name: &[String]| match name {
+    let is_target = |name: &[String]| match name {
         [only] => ["replicas", "members", "instances", "size", "nodes", "desired"].contains(&only.as_str()),
         _ => has(name, &["desired", "expected"]),
     };
-    let goal = in_spec.or(numbers.iter().find(|(_, name, _)| is_goal(name)).map(|(.., count)| *count))?;
+    let goal = in_spec.or(numbers.iter().find(|(_, name, _)| is_target(name)).map(|(.., count)| *count))?;
     let short = numbers.iter().find(|(_, name, count)| {
-        has(name, &["ready", "available", "updated"]) && !has(name, &["not"]) && *count < goal
+        has(name, &["ready", "available", "updated", "healthy"]) && !has(name, &["not"]) && *count < goal
     });
     short.map(|(name, _, count)| format!("{path}.{name} is {count} of {goal}"))
 }
@@ -259,7 +316,8 @@ fn short_count(fields: &Map<String, Value>, path: &str, in_spec: Option<i64>) ->
 fn is_bad(name: &[String]) -> bool {
     let negated = has(name, &["not", "non", "no", "out", "partially"]);
     if negated {
-        !has(name, BAD) && (has(name, GOOD) || has(name, &["sync", "found", "running"]))
+        !has(name, BAD)
+            && (has(name, GOOD) || has(name, STEADY) || has(name, &["sync", "found", "active", "operational"]))
     } else {
         has(name, BAD)
     }

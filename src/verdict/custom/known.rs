@@ -1,11 +1,12 @@
 //! Rules for the custom resources that people commonly deploy. Only these may fail a run early.
 
+use k8s_openapi::api::core::v1::Pod;
 use serde_json::Value;
 
-use super::{Condition, Reading, condition, conditions, conventions};
+use super::{Condition, Custom, Reading, UNSEEN, argo, condition, current, flux, gateway, generation, keda, knative};
 use crate::{
-    object::{ObjectId, items, text},
-    verdict::scene::words,
+    object::{ObjectId, text},
+    verdict::scene::{Scene, words},
 };
 
 pub struct Rule {
@@ -16,26 +17,62 @@ pub struct Rule {
     /// Whether one of them being `False` for this reason is an error, as opposed to a step on the way.
     is_error: fn(&str) -> bool,
     /// Overrides the conditions where the kind says more elsewhere.
-    special: fn(&Value) -> Option<Reading>,
+    special: fn(&mut Scene, &Custom) -> Option<Reading>,
+    /// Whether `status.observedGeneration` counts this object's generations.
+    pub(super) has_own_generation: bool,
+    pub(super) needs_events: bool,
+    pub(super) pods: Option<Pods>,
 }
 
-const READY: Rule = Rule { group: "", kinds: &[], conditions: &["Ready"], is_error: |_| true, special: |_| None };
-const FLUX: Rule = Rule { is_error: |reason| reason.ends_with("Failed"), special: flux, ..READY };
-const GATEWAY: Rule = Rule { group: "gateway.networking.k8s.io", is_error: is_gateway_error, ..READY };
+/// How to find the pods of a kind that runs some.
+pub struct Pods {
+    pub selector: fn(&Value) -> Value,
+    pub through_replica_sets: bool,
+    /// Those of the current revision.
+    pub current: for<'a> fn(&mut Scene<'a>, &Custom) -> Vec<&'a Pod>,
+}
+
+const READY: Rule = Rule {
+    group: "",
+    kinds: &[],
+    conditions: &["Ready"],
+    is_error: |_| true,
+    special: |_, _| None,
+    has_own_generation: true,
+    needs_events: false,
+    pods: None,
+};
+const FLUX: Rule = Rule { is_error: |reason| reason.ends_with("Failed"), special: flux::read, ..READY };
+const GATEWAY: Rule = Rule { group: "gateway.networking.k8s.io", is_error: gateway::is_error, ..READY };
 
 const RULES: &[Rule] = &[
-    Rule { group: "serving.knative.dev", kinds: &["Service"], special: knative, ..READY },
-    Rule { group: "serving.kserve.io", kinds: &["InferenceService"], is_error: |_| false, special: kserve, ..READY },
-    Rule { group: "argoproj.io", kinds: &["Rollout"], special: argo_rollout, ..READY },
+    Rule {
+        group: "serving.knative.dev",
+        kinds: &["Service"],
+        special: knative::read,
+        pods: Some(knative::PODS),
+        ..READY
+    },
+    // KServe copies the generation of the Deployment or Knative Service that it makes.
+    Rule {
+        group: "serving.kserve.io",
+        kinds: &["InferenceService"],
+        is_error: |_| false,
+        special: kserve,
+        has_own_generation: false,
+        ..READY
+    },
+    Rule { group: "argoproj.io", kinds: &["Rollout"], special: argo::read, pods: Some(argo::PODS), ..READY },
     Rule { group: "cert-manager.io", kinds: &["Certificate"], is_error: |_| false, special: certificate, ..READY },
     Rule { group: "cert-manager.io", kinds: &["Issuer", "ClusterIssuer"], ..READY },
     Rule {
         group: "external-secrets.io",
         kinds: &["ExternalSecret", "PushSecret", "SecretStore", "ClusterSecretStore"],
+        special: external_secret,
         ..READY
     },
     Rule { group: "bitnami.com", kinds: &["SealedSecret"], conditions: &["Synced"], ..READY },
-    Rule { group: "keda.sh", kinds: &["ScaledObject", "ScaledJob"], special: keda, ..READY },
+    Rule { group: "keda.sh", kinds: &["ScaledObject", "ScaledJob"], special: keda::read, needs_events: true, ..READY },
     Rule { group: "kustomize.toolkit.fluxcd.io", kinds: &["Kustomization"], ..FLUX },
     Rule { group: "helm.toolkit.fluxcd.io", kinds: &["HelmRelease"], ..FLUX },
     Rule {
@@ -44,8 +81,8 @@ const RULES: &[Rule] = &[
         ..FLUX
     },
     Rule { kinds: &["GatewayClass"], conditions: &["Accepted"], ..GATEWAY },
-    Rule { kinds: &["Gateway"], conditions: &["Accepted", "Programmed"], special: listeners, ..GATEWAY },
-    Rule { kinds: &["HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute", "UDPRoute"], special: route, ..GATEWAY },
+    Rule { kinds: &["Gateway"], conditions: &["Accepted", "Programmed"], special: gateway::listeners, ..GATEWAY },
+    Rule { kinds: &["HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute", "UDPRoute"], special: gateway::route, ..GATEWAY },
 ];
 
 pub fn rule_for(id: &ObjectId) -> Option<&'static Rule> {
@@ -53,18 +90,19 @@ pub fn rule_for(id: &ObjectId) -> Option<&'static Rule> {
 }
 
 impl Rule {
-    pub(super) fn read(&self, object: &Value) -> Reading {
+    pub(super) fn read(&self, scene: &mut Scene, resource: &Custom) -> Reading {
+        let object = &resource.object;
         let unmet = |kind: &&str| match condition(object, kind) {
             Some(found) => unmet(object, found, self.is_error),
             None => Some(Reading::Waiting(format!("waiting for its controller to report condition {kind}"))),
         };
-        (self.special)(object).or_else(|| self.conditions.iter().find_map(unmet)).unwrap_or(Reading::Ready)
+        (self.special)(scene, resource).or_else(|| self.conditions.iter().find_map(unmet)).unwrap_or(Reading::Ready)
     }
 }
 
-fn unmet(object: &Value, condition: Condition, is_error: fn(&str) -> bool) -> Option<Reading> {
+pub(super) fn unmet(object: &Value, condition: Condition, is_error: fn(&str) -> bool) -> Option<Reading> {
     if condition.is_stale(object) {
-        Some(Reading::Waiting("waiting for its controller to see the change".into()))
+        Some(Reading::Waiting(UNSEEN.into()))
     } else if condition.is("False") && is_error(condition.reason()) {
         Some(Reading::Failing(condition.to_string()))
     } else {
@@ -72,20 +110,8 @@ fn unmet(object: &Value, condition: Condition, is_error: fn(&str) -> bool) -> Op
     }
 }
 
-fn current<'a>(object: &'a Value, kind: &str, status: &str) -> Option<Condition<'a>> {
-    condition(object, kind).filter(|found| found.is(status) && !found.is_stale(object))
-}
-
-/// While a new revision starts, the Service can be ready on the strength of the old one.
-fn knative(object: &Value) -> Option<Reading> {
-    let (created, ready) =
-        (text(object, "/status/latestCreatedRevisionName"), text(object, "/status/latestReadyRevisionName"));
-    current(object, "Ready", "True")?;
-    (created != ready).then(|| Reading::Waiting(format!("waiting for revision {created}")))
-}
-
 /// `Ready` is `False` for as long as a model loads, and stays `True` while an old one still serves.
-fn kserve(object: &Value) -> Option<Reading> {
+fn kserve(_: &mut Scene, Custom { object, .. }: &Custom) -> Option<Reading> {
     let model = &object["status"]["modelStatus"];
     let failure = || words(model["lastFailureInfo"]["reason"].as_str(), model["lastFailureInfo"]["message"].as_str());
     match text(model, "/transitionStatus") {
@@ -96,32 +122,8 @@ fn kserve(object: &Value) -> Option<Reading> {
     }
 }
 
-fn argo_rollout(object: &Value) -> Option<Reading> {
-    let phase = text(object, "/status/phase");
-    let said = words(Some(&format!("its phase is {phase}")), object["status"]["message"].as_str());
-    // With a workloadRef the template is in another object, whose changes have a generation of their own.
-    let referenced = &object["metadata"]["annotations"]["rollout.argoproj.io/workload-generation"];
-    Some(match phase {
-        _ if object["spec"]["workloadRef"].is_object()
-            && *referenced != object["status"]["workloadObservedGeneration"] =>
-        {
-            Reading::Waiting("waiting for its controller to see the referenced workload's change".into())
-        }
-        "Healthy" => Reading::Ready,
-        "" if object["status"]["abort"] == true => Reading::Failed("was aborted".into()),
-        "Degraded" => Reading::Failed(said),
-        "Paused" => Reading::Waiting(format!("{said}; it goes on when the pause ends or it is promoted")),
-        // Releases before 1.0 have no phase.
-        "" => match conventions::read(object) {
-            Reading::Silent(_) => Reading::Waiting("waiting for its controller to report a phase".into()),
-            reading => reading,
-        },
-        _ => Reading::Waiting(said),
-    })
-}
-
 /// After a failed issuance cert-manager waits for an hour.
-fn certificate(object: &Value) -> Option<Reading> {
+fn certificate(_: &mut Scene, Custom { object, .. }: &Custom) -> Option<Reading> {
     if current(object, "Ready", "True").is_some() {
         return None;
     }
@@ -129,51 +131,16 @@ fn certificate(object: &Value) -> Option<Reading> {
     Some(Reading::Failed(issuing.to_string()))
 }
 
-fn keda(object: &Value) -> Option<Reading> {
-    current(object, "Fallback", "True").map(|fallback| Reading::Waiting(fallback.to_string()))
-}
-
-fn flux(object: &Value) -> Option<Reading> {
-    if object["spec"]["suspend"] == true {
-        Some(Reading::Silent("is suspended, so Flux does not reconcile it"))
-    } else if object["kind"] == "HelmRepository" && object["spec"]["type"] == "oci" {
-        Some(Reading::Silent("an OCI repository has no status"))
-    } else {
-        current(object, "Ready", "True")
-            .and(current(object, "Reconciling", "True"))
-            .map(|busy| Reading::Waiting(busy.to_string()))
-    }
-}
-
-fn is_gateway_error(reason: &str) -> bool {
-    !matches!(reason, "Pending" | "Waiting" | "NotReconciled" | "AddressNotAssigned" | "NoResources")
-        && !reason.contains("Progress")
-}
-
-/// A Gateway is programmed even if some listeners are not. One may only be waiting for its certificate to be issued.
-fn listeners(object: &Value) -> Option<Reading> {
-    current(object, "Programmed", "True")?;
-    items(object, "/status/listeners").iter().find_map(|listener| {
-        let unmet = conditions(listener).find(|found| is_telling(found) && !found.is("True"))?;
-        Some(Reading::Waiting(format!("for listener {}, {unmet}", text(listener, "/name"))))
-    })
-}
-
-fn is_telling(condition: &Condition) -> bool {
-    matches!(condition.kind(), "Accepted" | "ResolvedRefs" | "Programmed")
-}
-
-/// A route has a set of conditions for each of its parents.
-fn route(object: &Value) -> Option<Reading> {
-    let parents = items(object, "/status/parents");
-    let all = || parents.iter().flat_map(conditions);
-    let telling = all().filter(is_telling);
-    let accepted = all().filter(|found| found.kind() == "Accepted").count();
-    let unanswered = accepted < items(object, "/spec/parentRefs").len().max(1);
-    let problem = { telling }.find_map(|found| unmet(object, found, is_gateway_error));
-    Some(
-        problem
-            .or(unanswered.then(|| Reading::Waiting("waiting for its Gateway to accept it".into())))
-            .unwrap_or(Reading::Ready),
-    )
+/// The generation that was synced is the first part of `syncedResourceVersion`.
+fn external_secret(_: &mut Scene, Custom { object, .. }: &Custom) -> Option<Reading> {
+    current(object, "Ready", "True")?;
+    let synced: i64 = text(object, "/status/syncedResourceVersion").split('-').next()?.parse().ok()?;
+    let is_never_due = crate::duration::parse(text(object, "/spec/refreshInterval")).is_ok_and(|every| every.is_zero());
+    let syncs_again = match text(object, "/spec/refreshPolicy") {
+        "CreatedOnce" => false,
+        "OnChange" => true,
+        _ => !is_never_due || object["kind"] == "PushSecret",
+    };
+    (syncs_again && Some(synced) < generation(&object["metadata"]["generation"]))
+        .then(|| Reading::Waiting(UNSEEN.into()))
 }

@@ -1,25 +1,37 @@
 //! Judges custom resources: by their `ready-when` annotation, else by a rule for the kind, else by conventions.
 
+mod argo;
 mod conventions;
+mod flux;
+mod gateway;
+mod keda;
+mod knative;
 mod known;
 mod ready_when;
+mod silence;
 
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 pub use ready_when::ReadyWhen;
 
 use super::{
-    Needs, Policy, pods,
+    Needs, Policy,
+    evidence::after,
+    pods,
     problem::{Class, Code},
     scene::{Readiness, Scene, words},
-    world::label,
+    world::Event,
 };
 use crate::object::{ObjectId, items, text};
+use known::Rule;
 
+const UNSEEN: &str = "waiting for its controller to see the change";
+/// A warning that is older than this is not offered as the cause.
+const RECENT: Duration = Duration::from_secs(120);
 /// How long a controller gets to show that it has noticed an object.
 const REACTION_TIME: Duration = Duration::from_secs(5);
 
@@ -37,16 +49,11 @@ enum Reading {
     Silent(&'static str),
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum PodOwner {
-    Knative,
-    ArgoRollout,
-}
-
 pub struct Custom {
     object: Value,
-    rule: Option<&'static known::Rule>,
-    pod_owner: Option<PodOwner>,
+    /// Only its UID and its age.
+    meta: ObjectMeta,
+    rule: Option<&'static Rule>,
     has_status: bool,
     /// Whether this run changed an object that existed, so that its status may describe the old spec.
     updated: bool,
@@ -54,38 +61,21 @@ pub struct Custom {
 
 impl Custom {
     pub fn new(id: &ObjectId, object: Value, has_status: bool, changed: bool) -> Self {
-        let pod_owner = match (id.group(), &*id.kind) {
-            ("serving.knative.dev", "Service") => Some(PodOwner::Knative),
-            ("argoproj.io", "Rollout") => Some(PodOwner::ArgoRollout),
-            _ => None,
-        };
         let updated = changed && generation(&object["metadata"]["generation"]) > Some(1);
-        Self { rule: known::rule_for(id), pod_owner, has_status, updated, object }
-    }
-
-    pub fn follows_labels(&self) -> bool {
-        self.pod_owner == Some(PodOwner::Knative)
+        let uid = Some(text(&object, "/metadata/uid").into());
+        let creation_timestamp = Deserialize::deserialize(&object["metadata"]["creationTimestamp"]).ok();
+        let meta = ObjectMeta { uid, creation_timestamp, ..ObjectMeta::default() };
+        Self { rule: known::rule_for(id), meta, has_status, updated, object }
     }
 
     pub fn needs(&self, policy: &Policy) -> Needs {
-        let selector = match self.pod_owner {
-            Some(PodOwner::Knative) => {
-                json!({"matchLabels": {"serving.knative.dev/service": self.object["metadata"]["name"]}})
-            }
-            Some(PodOwner::ArgoRollout) if self.object["spec"]["selector"].is_object() => {
-                self.object["spec"]["selector"].clone()
-            }
-            // With a workloadRef, the selector is in another object.
-            Some(PodOwner::ArgoRollout) => {
-                json!({"matchExpressions": [{"key": "rollouts-pod-template-hash", "operator": "Exists"}]})
-            }
-            None => Value::Null,
-        };
+        let pods = self.rule.and_then(|rule| rule.pods.as_ref());
         Needs {
             itself: self.has_status || self.rule.is_some() || policy.ready_when.is_some() || !self.status_is_empty(),
-            selector: LabelSelector::deserialize(selector).ok(),
-            replica_sets: self.pod_owner == Some(PodOwner::ArgoRollout),
-            revisions: false,
+            selector: pods.and_then(|pods| LabelSelector::deserialize((pods.selector)(&self.object)).ok()),
+            replica_sets: pods.is_some_and(|pods| pods.through_replica_sets),
+            events: self.rule.is_some_and(|rule| rule.needs_events) && policy.ready_when.is_none(),
+            ..Needs::default()
         }
     }
 
@@ -94,45 +84,28 @@ impl Custom {
     }
 
     pub fn judge(&self, scene: &mut Scene) -> Readiness {
-        let (object, status) = (&self.object, &self.object["status"]);
-        let current = generation(&object["metadata"]["generation"]);
-        // Flux advances the status's own generation only on success, and dates a failure in its condition.
-        let admits = |kind, status| {
-            condition(object, kind)
-                .is_some_and(|found| found.is(status) && generation(&found.0["observedGeneration"]) == current)
-        };
-        let failed_since = scene.policy.ready_when.is_none() && (admits("Ready", "False") || admits("Stalled", "True"));
-        if generation(&status["observedGeneration"]).is_some_and(|observed| Some(observed) < current) && !failed_since {
-            return Readiness::Pending("waiting for its controller to see the change".into());
+        if self.status_is_behind(scene) {
+            return Readiness::Pending(UNSEEN.into());
         }
-        let unstable_pods = self.inspect_pods(scene);
+        let pods_are_stable = self.inspect_pods(scene);
         let guessed = scene.policy.ready_when.is_none() && self.rule.is_none();
-        let stalled = condition(object, "Stalled").filter(|stalled| stalled.is("True") && !stalled.is_stale(object));
-        let reading = match (&scene.policy.ready_when, stalled, self.rule) {
-            (Some(wanted), ..) if wanted.holds(object) => Reading::Ready,
-            (_, Some(stalled), _) => Reading::Failed(stalled.to_string()),
-            (Some(wanted), ..) => Reading::Waiting(wanted.awaited(object)),
-            (None, None, Some(rule)) => rule.read(object),
-            (None, None, None) => conventions::read(object),
-        };
-
-        let seen = scene.memory.first_look.unwrap_or(scene.now);
-        let start = scene
-            .applied_at()
-            .filter(|applied| crate::verdict::scene::after(*applied, REACTION_TIME * 2) < seen)
-            .unwrap_or(seen);
-        let dated = status.get("observedGeneration").is_some()
-            || conditions(status).any(|condition| condition.0.get("observedGeneration").is_some());
-        let may_be_outdated = self.updated && !dated && !self.status_is_empty();
-        let may_appear = guessed && self.has_status && matches!(reading, Reading::Silent(_));
-        if (may_be_outdated || may_appear) && !scene.has_lasted(start, REACTION_TIME) {
+        let reading = self.read(scene);
+        let may_be_outdated = self.updated && !self.status_is_dated() && !self.status_is_empty();
+        if may_be_outdated && !scene.has_lasted(waiting_since(scene), REACTION_TIME) {
             return Readiness::Pending("giving its controller a moment to report".into());
         }
 
         let (code, class, message) = match reading {
-            Reading::Ready if unstable_pods => return Readiness::Pending("checking that its pods stay up".into()),
+            Reading::Ready if !pods_are_stable => return Readiness::Pending("checking that its pods stay up".into()),
             Reading::Ready => return Readiness::Ready,
+            Reading::Silent(why) if guessed && self.has_status => return silence::judge(scene, &self.meta, why),
             Reading::Silent(why) => return Readiness::Unchecked(why.into()),
+            // Its pods say more, and say whether it may heal. Knative calls even the wait for a node a failure.
+            Reading::Waiting(what) | Reading::Failing(what)
+                if scene.found.problems.iter().any(|problem| !problem.is_routine()) =>
+            {
+                return Readiness::Pending(what);
+            }
             Reading::Waiting(what) => (Code::ResourceNotReady, Class::Waiting, what),
             Reading::Failing(what) => (Code::ResourceFailed, scene.grace(scene.now), what),
             Reading::Failed(what) if may_be_outdated => (Code::ResourceFailed, scene.grace(scene.now), what),
@@ -145,38 +118,74 @@ impl Custom {
         } else {
             scene.describe()
         };
+        let message = self.with_last_warning(scene, message);
         scene.report(code, class, message.clone(), hint);
         Readiness::Pending(message)
     }
 
-    /// Reports the problems of the current revision's pods, and says whether any has crashed and not yet recovered.
-    fn inspect_pods(&self, scene: &mut Scene) -> bool {
-        let (world, status) = (scene.world, &self.object["status"]);
-        let mut pods: Vec<_> = match self.pod_owner {
-            None => return false,
-            Some(PodOwner::Knative) => {
-                let revision = Some(text(status, "/latestCreatedRevisionName"));
-                let is_current = |meta: &ObjectMeta| label(meta, "serving.knative.dev/revision") == revision;
-                world
-                    .all_pods()
-                    .filter(|pod| pod.metadata.namespace == scene.id.namespace && is_current(&pod.metadata))
-                    .collect()
-            }
-            Some(PodOwner::ArgoRollout) => {
-                let owner =
-                    ObjectMeta { uid: Some(text(&self.object, "/metadata/uid").into()), ..ObjectMeta::default() };
-                let hash = Some(text(status, "/currentPodHash"));
-                let sets = world
-                    .replica_sets_of(&owner)
-                    .filter(|set| label(&set.metadata, "rollouts-pod-template-hash") == hash);
-                sets.flat_map(|set| world.pods_of(&set.metadata)).collect()
-            }
-        };
-        pods.sort_by_key(|pod| &pod.metadata.name);
-        let desired = pods.iter().filter(|pod| pods::is_active(pod)).count();
-        pods::inspect(scene, pods, desired);
-        scene.found.problems.iter().any(|problem| problem.exit_code.is_some())
+    fn observed_generation(&self) -> Option<i64> {
+        generation(&self.object["status"]["observedGeneration"])
+            .filter(|_| self.rule.is_none_or(|rule| rule.has_own_generation))
     }
+
+    fn status_is_dated(&self) -> bool {
+        let in_conditions =
+            conditions(&self.object["status"]).any(|condition| condition.0.get("observedGeneration").is_some());
+        self.observed_generation().is_some() || in_conditions
+    }
+
+    fn status_is_behind(&self, scene: &Scene) -> bool {
+        let current = generation(&self.object["metadata"]["generation"]);
+        // Flux advances the status's own generation only on success, and dates a failure in its condition.
+        let admits = |kind, status| {
+            condition(&self.object, kind)
+                .is_some_and(|found| found.is(status) && generation(&found.0["observedGeneration"]) == current)
+        };
+        let failed_since = scene.policy.ready_when.is_none() && (admits("Ready", "False") || admits("Stalled", "True"));
+        self.observed_generation().is_some_and(|observed| Some(observed) < current) && !failed_since
+    }
+
+    fn read(&self, scene: &mut Scene) -> Reading {
+        let object = &self.object;
+        match (&scene.policy.ready_when, current(object, "Stalled", "True"), self.rule) {
+            (Some(wanted), ..) if wanted.holds(object) => Reading::Ready,
+            (_, Some(stalled), _) => Reading::Failed(stalled.to_string()),
+            (Some(wanted), ..) => Reading::Waiting(wanted.awaited(object)),
+            (None, None, Some(rule)) => rule.read(scene, self),
+            (None, None, None) => conventions::read(object),
+        }
+    }
+
+    /// Reports the problems of the current revision's pods, and says whether they are all ready and stable.
+    fn inspect_pods(&self, scene: &mut Scene) -> bool {
+        let Some(source) = self.rule.and_then(|rule| rule.pods.as_ref()) else { return true };
+        let mut pods = (source.current)(scene, self);
+        pods.sort_by_key(|pod| &pod.metadata.name);
+        let active = pods.iter().filter(|pod| pods::is_active(pod)).count();
+        if active == 0 && !scene.world.frozen && matches!(self.read(scene), Reading::Ready) {
+            scene.note("has no pod now, so none ran to show that it works");
+        }
+        pods::inspect(scene, pods, active).stable == active
+    }
+
+    /// Many operators keep the details for their events.
+    fn with_last_warning(&self, scene: &Scene, message: String) -> String {
+        let is_recent = |event: &Event| scene.during_run(event.at) && after(scene.latest(event.at), RECENT) > scene.now;
+        let is_telling = |event: &Event| event.warning && !event.message.contains("the object has been modified");
+        match scene.world.last_event(&self.meta, |event| is_telling(event) && is_recent(event)) {
+            Some(event) if !message.contains(event.message.trim()) => {
+                format!("{message}; its last warning: {}", event.message)
+            }
+            _ => message,
+        }
+    }
+}
+
+/// Since when a controller has had the change: the first look, unless the apply was long before that.
+fn waiting_since(scene: &Scene) -> jiff::Timestamp {
+    let seen = scene.memory.first_look.unwrap_or(scene.now);
+    let applied = scene.applied_at().map(|applied| scene.latest(applied));
+    applied.filter(|applied| after(*applied, REACTION_TIME * 2) < seen).unwrap_or(seen)
 }
 
 /// A generation, which Argo Rollouts writes as a string.
@@ -228,4 +237,9 @@ fn conditions(status: &Value) -> impl Iterator<Item = Condition<'_>> {
 /// Some controllers append conditions instead of updating them, so the last one counts.
 fn condition<'a>(object: &'a Value, kind: &str) -> Option<Condition<'a>> {
     conditions(&object["status"]).filter(|condition| condition.kind().eq_ignore_ascii_case(kind)).last()
+}
+
+/// The condition, if it has this status and describes the current spec.
+fn current<'a>(object: &'a Value, kind: &str, status: &str) -> Option<Condition<'a>> {
+    condition(object, kind).filter(|found| found.is(status) && !found.is_stale(object))
 }

@@ -1,10 +1,15 @@
+use std::{collections::HashSet, time::Duration};
+
 use k8s_openapi::api::{
     apps::v1::DaemonSet,
     core::v1::{Pod, PodTemplateSpec},
 };
 use serde::Deserialize;
 
-use super::{keep_old_pods, shortfall};
+use super::{
+    excused_nodes::{self, Excuse},
+    keep_old_pods, shortfall,
+};
 use crate::verdict::{
     pods,
     scene::{Readiness, Scene, count, unobserved},
@@ -12,6 +17,7 @@ use crate::verdict::{
 };
 
 const HASH: &str = "controller-revision-hash";
+const BEFORE_NODES: Duration = Duration::from_secs(3);
 
 pub fn judge(scene: &mut Scene, set: &DaemonSet) -> Readiness {
     let (meta, world) = (&set.metadata, scene.world);
@@ -29,9 +35,14 @@ pub fn judge(scene: &mut Scene, set: &DaemonSet) -> Readiness {
     let all_current = unexplained && world.without_revisions && updated >= total;
     let is_current = |pod: &Pod| all_current || hash.is_some() && label(&pod.metadata, HASH) == hash;
 
-    let old: Vec<_> = world.pods_of(meta).filter(|pod| pods::is_active(pod) && !is_current(pod)).collect();
-    let tally = pods::inspect(scene, world.pods_of(meta).filter(|pod| on_delete || is_current(pod)), desired);
-    pods::refusal_in_events(scene, meta, &tally, desired);
+    let excused = excused_nodes::find(scene, set);
+    let counted = || world.pods_of(meta).filter(|pod| pods::node(pod).is_none_or(|node| !excused.contains_key(node)));
+    let nodes_of = |pods: &mut dyn Iterator<Item = &Pod>| pods.filter_map(pods::node).collect::<HashSet<_>>().len();
+    let wanted = if excused.is_empty() { desired } else { nodes_of(&mut counted()) };
+
+    let old: Vec<_> = counted().filter(|pod| pods::is_active(pod) && !is_current(pod)).collect();
+    let tally = pods::inspect(scene, counted().filter(|pod| on_delete || is_current(pod)), wanted);
+    pods::refusal_in_events(scene, meta, &tally, wanted.max(desired.saturating_sub(excused.len())));
     if on_delete {
         keep_old_pods(scene, &old);
     }
@@ -41,20 +52,43 @@ pub fn judge(scene: &mut Scene, set: &DaemonSet) -> Readiness {
     if desired == 0 {
         scene.note("no node matches it, so it runs no pods; check its nodeSelector, affinity and tolerations");
     }
-    let awaited = shortfall(desired, if on_delete { total } else { updated }, total, count(status.number_available))
-        .or_else(|| {
-            (!on_delete && !old.is_empty()).then(|| Readiness::Pending(format!("{} old replicas remain", old.len())))
-        })
-        .or_else(|| tally.awaited(scene, desired))
-        .or_else(|| pods::lingering(scene, world.pods_of(meta)));
-    let blocking_node =
-        world.pods_of(meta).find(|pod| !pods::is_ready(pod) || pods::is_leaving(pod)).and_then(pods::node);
-    match (awaited, blocking_node) {
-        (Some(Readiness::Pending(message)), Some(node)) => {
-            Readiness::Pending(format!("{message}; waiting for node {node}"))
+    let serving = world.pods_of(meta).filter(|pod| is_current(pod) && pods::is_ready(pod));
+    let serving: HashSet<_> = serving.filter_map(pods::node).collect();
+    excused_nodes::warn(scene, &excused, |node| serving.contains(node));
+
+    let available = count(status.number_available);
+    let by_status = if excused.is_empty() {
+        shortfall(desired, if on_delete { total } else { updated }, total, available)
+    } else {
+        // The status does not say whether it counts an excused node, so the pods decide, once every node has one.
+        let placed = nodes_of(&mut world.pods_of(meta)).saturating_sub(count(Some(status.number_misscheduled)));
+        let least = desired.saturating_sub(excused.len());
+        shortfall(desired, placed.min(total), desired, desired).or_else(|| shortfall(least, least, least, available))
+    };
+    let remaining =
+        (!on_delete && !old.is_empty()).then(|| Readiness::Pending(format!("{} old replicas remain", old.len())));
+    let awaited =
+        by_status.or(remaining).or_else(|| tally.awaited(scene, wanted)).or_else(|| pods::lingering(scene, counted()));
+    let Some(Readiness::Pending(awaited)) = awaited else { return Readiness::Ready };
+
+    // Nodes are large and many, and most rollouts are over before they could matter.
+    let first_look = scene.memory.first_look.unwrap_or(scene.now);
+    scene.found.needs_nodes = scene.has_passed(first_look, BEFORE_NODES);
+    scene.found.looks_around = true;
+    let blocking_node = counted().find(|pod| !pods::is_ready(pod) || pods::is_leaving(pod)).and_then(pods::node);
+    Readiness::Pending(match blocking_node {
+        Some(node) if world.node(node).is_some_and(|node| node.down_since.is_some()) => {
+            format!("{awaited}; waiting for node {node}, which is not ready")
         }
-        (awaited, _) => awaited.unwrap_or(Readiness::Ready),
-    }
+        Some(node) if world.without_nodes => {
+            format!("{awaited}; waiting for node {node} (with permission to list nodes, dead and new ones are excused)")
+        }
+        Some(node) => format!("{awaited}; waiting for node {node}"),
+        None if excused.values().any(|excuse| *excuse == Excuse::Dead) && !old.is_empty() => {
+            format!("{awaited}; the nodes that are not ready count against its maxUnavailable")
+        }
+        None => awaited,
+    })
 }
 
 /// The revision hash of the current template: from a pod created since it was set, else from its ControllerRevision.

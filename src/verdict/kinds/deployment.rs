@@ -7,8 +7,9 @@ use super::{replica_set, shortfall};
 use crate::verdict::{
     pods,
     problem::{Class, Code},
+    reverts::history,
     scene::{Readiness, Scene, count, unobserved},
-    world::{annotation, name},
+    world::name,
 };
 
 pub fn judge(scene: &mut Scene, deployment: &Deployment) -> Readiness {
@@ -19,9 +20,10 @@ pub fn judge(scene: &mut Scene, deployment: &Deployment) -> Readiness {
     let (updated, total) = (count(status.updated_replicas), count(status.replicas));
 
     // The revision annotation lags behind the spec, so the template decides, as it does for the controller.
-    let revision =
-        |set: &&ReplicaSet| annotation(&set.metadata, "deployment.kubernetes.io/revision")?.parse::<u64>().ok();
-    let current = world.replica_sets_of(meta).filter(|set| has_template(set, &spec.template)).max_by_key(revision);
+    let current = world
+        .replica_sets_of(meta)
+        .filter(|set| has_template(set, &spec.template))
+        .max_by_key(|set| history::revision(set));
     let all_pods = || world.replica_sets_of(meta).flat_map(|set| world.pods_of(&set.metadata));
     let tally = pods::inspect(scene, current.into_iter().flat_map(|set| world.pods_of(&set.metadata)), desired);
     let terminating = all_pods().any(|pod| pod.metadata.deletion_timestamp.is_some());
@@ -36,6 +38,10 @@ pub fn judge(scene: &mut Scene, deployment: &Deployment) -> Readiness {
     if let Some(waiting) = unobserved(meta, status.observed_generation) {
         return waiting;
     }
+    if current.is_some_and(|current| !history::check(scene, deployment, current)) {
+        return Readiness::Pending("checking whether a change was reverted".into());
+    }
+    pods::note_if_none(scene, desired);
     let awaited = shortfall(desired, updated, total, count(status.available_replicas))
         .or_else(|| tally.awaited(scene, desired))
         .or_else(|| pods::lingering(scene, all_pods()));
@@ -52,8 +58,7 @@ pub fn judge(scene: &mut Scene, deployment: &Deployment) -> Readiness {
             Some("ProgressDeadlineExceeded") => {
                 let about_another =
                     |set: &ReplicaSet| message.starts_with("ReplicaSet") && !message.contains(name(&set.metadata));
-                let ours =
-                    scene.applied_at().is_none_or(|applied_at| at > applied_at) && !current.is_some_and(about_another);
+                let ours = scene.after_apply(at) && !current.is_some_and(about_another);
                 let class = if ours { Class::Final } else { Class::Waiting };
                 if ours || scene.found.problems.is_empty() && current.is_some_and(|set| !about_another(set)) {
                     let seconds = spec.progress_deadline_seconds.unwrap_or(600);

@@ -1,5 +1,7 @@
 use k8s_openapi::api::batch::v1::{Job, JobCondition};
+use serde_json::Value;
 
+use crate::fields;
 use crate::verdict::{
     JobOutcome,
     pods::{self, Purpose, Tally},
@@ -7,6 +9,9 @@ use crate::verdict::{
     scene::{Readiness, Scene, count, words},
     world::created,
 };
+
+/// Parts of the labels and annotations that hand a Job to a queue.
+const QUEUES: [&str; 3] = ["kueue.x-k8s.io/", "/queue", "koord-queue"];
 
 pub fn ending(job: &Job) -> Option<(JobOutcome, &JobCondition)> {
     let conditions = job.status.as_ref()?.conditions.as_ref()?;
@@ -16,6 +21,18 @@ pub fn ending(job: &Job) -> Option<(JobOutcome, &JobCondition)> {
         "Failed" | "FailureTarget" => Some((JobOutcome::Failed, condition)),
         _ => None,
     })
+}
+
+/// Whether the Job is suspended and nothing is going to start it. With a run, that must be the manifest's doing.
+pub fn is_meant_to_wait(job: &Value, has_run: bool) -> bool {
+    let is_asked_for = !has_run || fields::ours(job).is_some_and(|ours| fields::has(ours, &["f:spec", "f:suspend"]));
+    let marks = ["labels", "annotations"].map(|map| job["metadata"][map].as_object());
+    let names_a_queue =
+        marks.into_iter().flatten().flatten().any(|(key, _)| QUEUES.iter().any(|queue| key.contains(queue)));
+    let has_other_controller =
+        job["spec"]["managedBy"].as_str().is_some_and(|name| !name.starts_with("kubernetes.io/"));
+    let has_ended = ["completionTime", "failed"].iter().any(|field| job["status"].get(field).is_some());
+    job["spec"]["suspend"] == true && is_asked_for && !(names_a_queue || has_other_controller || has_ended)
 }
 
 pub fn judge(scene: &mut Scene, job: &Job) -> Readiness {
@@ -42,7 +59,7 @@ pub fn judge(scene: &mut Scene, job: &Job) -> Readiness {
         let log = scene.memory.job_log.clone().filter(|_| condition.reason.as_deref() == Some("DeadlineExceeded"));
         scene.found.problems.push(Problem { log, ..failure });
     } else if job.spec.as_ref().is_some_and(|spec| spec.suspend == Some(true)) {
-        let hint = "Set spec.suspend to false, or annotate it rollcheck.dev/skip: \"true\" if it is meant to wait.";
+        let hint = "Check the queue that is to start it, or who suspended it.";
         scene.report(Code::JobSuspended, Class::Waiting, "is suspended, so it runs no pods", hint);
     } else {
         pods::refusal_in_events(scene, &job.metadata, &tally, 1);

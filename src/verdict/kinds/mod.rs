@@ -2,10 +2,11 @@
 
 mod daemon_set;
 mod deployment;
+mod excused_nodes;
 mod infrastructure;
 mod job;
 mod pod;
-mod replica_set;
+pub mod replica_set;
 mod stateful_set;
 
 use k8s_openapi::{
@@ -22,7 +23,7 @@ use k8s_openapi::{
 use serde_json::{Value, from_value};
 
 use super::{
-    JobOutcome, Policy,
+    Applied, JobOutcome, Policy,
     custom::Custom,
     scene::{Readiness, Scene},
 };
@@ -36,6 +37,15 @@ pub struct Needs {
     pub selector: Option<LabelSelector>,
     pub replica_sets: bool,
     pub revisions: bool,
+    pub nodes: bool,
+    /// Whether it cannot be judged without its own events.
+    pub events: bool,
+}
+
+impl Needs {
+    pub fn is_only_itself(&self) -> bool {
+        self.selector.is_none() && !self.events
+    }
 }
 
 pub enum Subject {
@@ -44,6 +54,7 @@ pub enum Subject {
     StatefulSet(Box<StatefulSet>),
     DaemonSet(Box<DaemonSet>),
     Job(Box<Job>),
+    SuspendedJob,
     Pod(Box<Pod>),
     Claim(Box<PersistentVolumeClaim>),
     LoadBalancer(Box<Service>),
@@ -56,21 +67,26 @@ pub enum Subject {
 }
 
 impl Subject {
-    /// `changed` says that this run created or changed the object.
     pub fn read(
         id: &ObjectId,
         mut object: Value,
         policy: &Policy,
         has_status: bool,
-        changed: bool,
+        applied: Option<&Applied>,
     ) -> serde_json::Result<Self> {
+        let is_parked = id.is("Job") && job::is_meant_to_wait(&object, applied.is_some());
+        let changed = applied.is_some_and(|applied| applied.changed);
+        // They are the bulk of an object, and no rule reads them.
+        object.get_mut("metadata").and_then(Value::as_object_mut).map(|metadata| metadata.remove("managedFields"));
         Ok(match id.built_in_kind().filter(|_| policy.ready_when.is_none()) {
             _ if policy.skip => Self::Unchecked("skipped by its rollcheck.dev/skip annotation"),
             None => Self::Custom(Box::new(Custom::new(id, object, has_status, changed))),
             Some("Deployment") => Self::Deployment(from_value(object)?),
             Some("ReplicaSet") => Self::ReplicaSet(from_value(object)?),
+            Some("ReplicationController") => Self::ReplicaSet(from_value(replica_set::from_controller(object))?),
             Some("StatefulSet") => Self::StatefulSet(from_value(object)?),
             Some("DaemonSet") => Self::DaemonSet(from_value(object)?),
+            Some("Job") if is_parked => Self::SuspendedJob,
             Some("Job") => Self::Job(from_value(object)?),
             Some("Pod") => Self::Pod(from_value(object)?),
             Some("PersistentVolumeClaim") => Self::Claim(from_value(object)?),
@@ -90,6 +106,10 @@ impl Subject {
             Self::StatefulSet(object) => stateful_set::judge(scene, object),
             Self::DaemonSet(object) => daemon_set::judge(scene, object),
             Self::Job(object) => job::judge(scene, object),
+            Self::SuspendedJob => {
+                scene.note("is suspended, so it did not run");
+                Readiness::Unchecked("is suspended".into())
+            }
             Self::Pod(object) => pod::judge(scene, object),
             Self::Claim(object) => infrastructure::claim(scene, object),
             Self::LoadBalancer(object) => infrastructure::load_balancer(scene, object),
@@ -120,7 +140,7 @@ impl Subject {
             _ => None,
         };
         let replica_sets = selector.is_some() && matches!(self, Self::Deployment(_));
-        Needs { itself: true, selector, replica_sets, revisions: false }
+        Needs { itself: true, selector, replica_sets, ..Needs::default() }
     }
 
     pub fn outcome(&self) -> Option<JobOutcome> {
@@ -133,11 +153,6 @@ impl Subject {
     /// Whether it is a bare Pod that has run to its end.
     pub fn is_finished(&self) -> bool {
         matches!(self, Self::Pod(object) if pod::is_finished(object))
-    }
-
-    /// Whether its pods are found by label rather than through their owners.
-    pub fn follows_labels(&self) -> bool {
-        matches!(self, Self::Custom(object) if object.follows_labels())
     }
 }
 
@@ -164,8 +179,10 @@ fn keep_old_pods(scene: &mut Scene, old: &[&Pod]) {
         problem.message = format!("in a pod that was not updated, {}", problem.message);
     }
     if let Some(first) = names.first() {
-        let why =
-            if scene.id.is("ReplicaSet") { "a ReplicaSet never replaces pods" } else { "its strategy is OnDelete" };
+        let why = match &*scene.id.kind {
+            kind @ ("ReplicaSet" | "ReplicationController") => format!("a {kind} never replaces pods"),
+            _ => "its strategy is OnDelete".into(),
+        };
         scene.note(format!(
             "{} of its pods, such as {first}, were not updated, because {why}; delete them to update them",
             names.len()

@@ -32,7 +32,7 @@ pub fn judge(scene: &mut Scene, pod: &Pod) -> Readiness {
     } else if stable {
         Readiness::Ready
     } else if pods::is_ready(pod) {
-        Readiness::Pending("running; checking that it stays up".into())
+        Readiness::Pending(pods::PROVING.into())
     } else {
         Readiness::Pending("starting".into())
     }

@@ -2,6 +2,7 @@ use k8s_openapi::api::{
     apps::v1::ReplicaSet,
     core::v1::{Pod, PodSpec},
 };
+use serde_json::{Value, json};
 
 use super::{keep_old_pods, shortfall};
 use crate::verdict::{
@@ -10,11 +11,21 @@ use crate::verdict::{
     world::created,
 };
 
+/// A ReplicationController differs from a ReplicaSet only in its name and its selector's form.
+pub fn from_controller(mut controller: Value) -> Value {
+    (controller["apiVersion"], controller["kind"]) = ("apps/v1".into(), "ReplicaSet".into());
+    if let Some(selector) = controller.pointer_mut("/spec/selector") {
+        *selector = json!({"matchLabels": selector.take()});
+    }
+    controller
+}
+
 pub fn judge(scene: &mut Scene, set: &ReplicaSet) -> Readiness {
     let (meta, world) = (&set.metadata, scene.world);
     let status = set.status.clone().unwrap_or_default();
     let desired = count(set.spec.as_ref().and_then(|spec| spec.replicas).or(Some(1)));
     let tally = pods::inspect(scene, world.pods_of(meta), desired);
+    pods::note_if_none(scene, desired);
     report_refusal(scene, set, tally.starting > 0);
 
     // Its pods carry no revision, so only their age or an image can show that one is from an older template.

@@ -5,17 +5,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{self as core, ContainerStateTerminated, ContainerStatus, Pod};
 
-use super::{Purpose, exit, probes, start};
+use super::{Purpose, exit, probes, proof, pull::PullMemory, start};
 use crate::verdict::{
+    evidence::{ROUNDING, after},
     problem::{Class, Code, LogSource, Problem},
-    scene::{ROUNDING, Scene, after},
+    scene::Scene,
     world::{Event, created, name},
 };
-
-/// How long a container must stay up when it has no probe to vouch for it, or has crashed.
-const PROVING_TIME: Duration = Duration::from_secs(5);
-/// One that crashed within this time of its start must also outlive that instance.
-const SHORT_LIFE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct ContainerMemory {
@@ -27,11 +23,7 @@ pub struct ContainerMemory {
     total: i32,
     /// The running instance, and since when it is known to have been up.
     up: Option<(i32, Timestamp)>,
-    /// A back-off message can hide the error that led to it.
-    pub(super) pull_error: Option<String>,
-    /// Whether a pull has been seen to back off, and then to fail anew.
-    pub(super) backed_off: bool,
-    pub(super) pulled_anew: bool,
+    pub(super) pulls: PullMemory,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,6 +44,12 @@ pub struct Container<'a> {
     pub spec: &'a core::Container,
     pub status: &'a ContainerStatus,
     pub role: Role,
+}
+
+/// The container's own policy, else its pod's.
+pub fn restart_policy<'a>(pod: &'a Pod, container: &'a core::Container) -> &'a str {
+    let of_pod = || pod.spec.as_ref()?.restart_policy.as_deref();
+    container.restart_policy.as_deref().or_else(of_pod).unwrap_or("Always")
 }
 
 impl<'a> Container<'a> {
@@ -83,9 +81,17 @@ impl<'a> Container<'a> {
         (self.pod.metadata.uid.clone().unwrap_or_default(), self.spec.name.clone())
     }
 
+    pub fn image(&self) -> &'a str {
+        self.spec.image.as_deref().unwrap_or_default()
+    }
+
+    pub fn events<'w>(&self, scene: &Scene<'w>) -> impl Iterator<Item = &'w Event> {
+        let about_it = |event: &&Event| event.container.as_ref().is_none_or(|name| *name == self.spec.name);
+        scene.world.events_about(&self.pod.metadata).filter(about_it)
+    }
+
     pub fn last_event<'w>(&self, scene: &Scene<'w>, test: impl Fn(&Event) -> bool) -> Option<&'w Event> {
-        let about_it = |event: &Event| event.container.as_ref().is_none_or(|name| *name == self.spec.name);
-        scene.world.last_event(&self.pod.metadata, |event| about_it(event) && test(event))
+        self.events(scene).filter(|event| test(event)).max_by_key(|event| event.at)
     }
 
     pub fn log(&self, instance: i32) -> LogSource {
@@ -111,8 +117,15 @@ impl<'a> Container<'a> {
         self.status.last_state.as_ref()?.terminated.as_ref()
     }
 
-    fn restart_policy(&self) -> &str {
-        self.pod.spec.as_ref().and_then(|spec| spec.restart_policy.as_deref()).unwrap_or("Always")
+    /// Whether the kubelet starts it again after it exits with this code.
+    fn restarts_on(&self, code: i32) -> bool {
+        let matches = |codes: &core::ContainerRestartRuleOnExitCodes| {
+            codes.values.iter().flatten().any(|listed| *listed == code) == (codes.operator == "In")
+        };
+        let by_rule =
+            self.spec.restart_policy_rules.iter().flatten().filter_map(|rule| rule.exit_codes.as_ref()).any(matches);
+        let policy = restart_policy(self.pod, self.spec);
+        by_rule || policy == "Always" || policy == "OnFailure" && code != 0
     }
 
     /// If this run gave a Pod's container a new image, how often it had been started with an old one.
@@ -120,30 +133,30 @@ impl<'a> Container<'a> {
         scene.applied?.new_images.get(&self.spec.name).copied()
     }
 
-    /// How long the last instance ran, if that was not long.
-    fn short_life(&self) -> Option<Duration> {
+    /// How long the instance before this one ran.
+    pub fn last_life(&self) -> Option<Duration> {
         let ended = self.ended_before()?;
-        let life = ended.finished_at.as_ref()?.0.duration_since(ended.started_at.as_ref()?.0).unsigned_abs();
-        (life <= SHORT_LIFE).then_some(life)
+        Some(ended.finished_at.as_ref()?.0.duration_since(ended.started_at.as_ref()?.0).unsigned_abs())
     }
 
     /// Whether the container has ended in the way that it was meant to.
-    fn is_done(&self) -> bool {
+    fn is_done(&self, purpose: Purpose) -> bool {
         let Some(ended) = self.ended() else { return false };
-        let one_off = self.restart_policy() != "Always";
+        let is_over =
+            |container: Container| container.ended().is_some_and(|ended| !container.restarts_on(ended.exit_code));
         match self.role {
             Role::Init => ended.exit_code == 0,
-            Role::Main => ended.exit_code == 0 && one_off,
+            Role::Main => ended.exit_code == 0 && !self.restarts_on(0) && purpose != Purpose::Serve,
             // The kubelet stops sidecars once the work is over.
             Role::Sidecar => {
-                let finished = |other: Container| other.role != Role::Main || other.ended().is_some();
-                one_off && (super::phase(self.pod) == "Failed" || Self::all(self.pod).all(finished))
+                let mut work = Self::all(self.pod).filter(|other| other.role == Role::Main);
+                super::phase(self.pod) == "Failed" || work.all(is_over)
             }
         }
     }
 
     pub fn inspect(&self, scene: &mut Scene, purpose: Purpose) -> Health {
-        if self.is_done() {
+        if self.is_done(purpose) {
             return Health::Good;
         }
         let named = |problem| Problem { container: Some(self.spec.name.clone()), ..problem };
@@ -154,10 +167,10 @@ impl<'a> Container<'a> {
             return Health::NotYet;
         }
         let (crashes, witnessed) = self.count_crashes(scene);
-        let proving_time = scene.policy.stable_for.unwrap_or_else(|| self.proving_time(crashes));
+        let proving_time = proof::time_for(scene, self);
         let up_since = self.up_since(scene);
         let serving = self.role != Role::Init && self.status.ready;
-        if serving && up_since.is_some_and(|since| scene.has_lasted(since, proving_time)) {
+        if serving && up_since.is_some_and(|since| proof::is_given(scene, self, since)) {
             if scene.world.frozen
                 && crashes > scene.policy.max_restarts
                 && up_since.is_some_and(|since| after(since, proving_time) > scene.now)
@@ -174,7 +187,8 @@ impl<'a> Container<'a> {
 
         let running = self.running_since();
         // By its own timestamp it has recovered, as it may have while the cluster was out of sight.
-        let recovered = serving && running.is_some_and(|since| after(since, proving_time + ROUNDING) <= scene.now);
+        let recovered =
+            serving && running.is_some_and(|since| after(scene.latest(since), proving_time + ROUNDING) <= scene.now);
         // An attempt that was already under way at the first look gets its chance.
         let excused = running.is_some() && (recovered || !witnessed);
         let crash =
@@ -195,14 +209,6 @@ impl<'a> Container<'a> {
         Health::NotYet
     }
 
-    fn proving_time(&self, crashes: u32) -> Duration {
-        match crashes {
-            0 if self.spec.readiness_probe.is_some() || self.spec.startup_probe.is_some() => Duration::ZERO,
-            0 => PROVING_TIME,
-            _ => self.short_life().map_or(PROVING_TIME, |life| PROVING_TIME.max(life + ROUNDING * 2)),
-        }
-    }
-
     /// How many crashes count, and whether one has happened since the container was first seen.
     ///
     /// `CrashLoopBackOff` is no guide: a container can stay `terminated` throughout its back-off.
@@ -214,20 +220,25 @@ impl<'a> Container<'a> {
         let recent = self.ended().into_iter().chain(self.ended_before()).filter(in_run).count() as i32;
         let earlier = if scene.predates_run(created(&self.pod.metadata)) { total.saturating_sub(recent) } else { 0 };
         let earlier = self.starts_with_old_image(scene).unwrap_or(earlier);
+        // An attempt that had all that the run brought has crashed, so the earlier crashes were no accident.
+        let began_after_apply =
+            |ended: &ContainerStateTerminated| attempt_of(ended).is_some_and(|at| scene.after_apply(at));
+        let still_crashes = self.starts_with_old_image(scene).is_none()
+            && self.ended().into_iter().chain(self.ended_before()).any(began_after_apply);
         let memory = scene.memory.containers.entry(self.key()).or_insert_with(|| ContainerMemory {
             earlier,
             first_seen: if scene.first_look { total } else { 0 },
             ..ContainerMemory::default()
         });
         memory.total = memory.total.max(total);
+        memory.earlier = if still_crashes { 0 } else { memory.earlier };
         (memory.total.saturating_sub(memory.earlier).try_into().unwrap_or(0), memory.total > memory.first_seen)
     }
 
-    /// An instance that starts while it is being watched is timed from when it is seen, which holds
-    /// whatever its node's clock says and allows for a crash taking as long to be reported as a start.
+    /// Since when the running instance is known to have been up.
     fn up_since(&self, scene: &mut Scene) -> Option<Timestamp> {
         let started = self.running_since()?.max(created(&self.pod.metadata));
-        let seen = if scene.first_look { after(started, ROUNDING).min(scene.now) } else { scene.now };
+        let seen = scene.known_since(after(started, ROUNDING));
         let memory = scene.memory.containers.get_mut(&self.key())?;
         memory.up.take_if(|(instance, _)| *instance != self.status.restart_count);
         Some(memory.up.get_or_insert((self.status.restart_count, seen)).1)
@@ -240,23 +251,22 @@ impl<'a> Container<'a> {
         crashes: u32,
         purpose: Purpose,
     ) -> Problem {
-        // A container that could not be started has a start time of 1970.
-        let started = ended.started_at.as_ref().filter(|time| time.0 > Timestamp::UNIX_EPOCH);
-        let attempt = started.or(ended.finished_at.as_ref()).map_or(scene.now, |time| time.0);
+        let attempt = attempt_of(ended).unwrap_or(scene.now);
         let down = self.running_since().is_none();
+        let is_for_good = down && !self.restarts_on(ended.exit_code);
         let class = match purpose {
-            _ if self.role == Role::Sidecar => None,
-            Purpose::Job => Some(Class::Waiting),
-            Purpose::Bare if self.restart_policy() == "Never" => Some(Class::Fatal),
-            Purpose::Bare | Purpose::Serve => None,
+            Purpose::Job if self.role != Role::Sidecar => Class::Waiting,
+            Purpose::Bare if is_for_good => Class::Fatal,
+            // Its pod stays, and is never ready again.
+            Purpose::Serve if is_for_good => Class::Final,
+            _ => Class::Crash { exhausted: crashes > scene.policy.max_restarts, down, attempt },
         };
-        let class = class.unwrap_or(Class::Crash { exhausted: crashes > scene.policy.max_restarts, down, attempt });
         let (code, what, hint) =
             exit::explain(scene, self, ended, attempt, self.status.restart_count > 0 && crashes != 1);
         let mut problem = Problem::new(code, class, format!("{} {what}", self.title()), hint);
         problem.exit_code = Some(ended.exit_code);
         problem.restarts = self.status.restart_count.try_into().unwrap_or(0);
-        if started.is_some() {
+        if start_of(ended).is_some() {
             problem.log = Some(self.log(self.status.restart_count.saturating_sub((!down).into())));
             // What the container wrote to its termination log stands in until its real log is read.
             problem
@@ -264,4 +274,14 @@ impl<'a> Container<'a> {
         }
         problem
     }
+}
+
+/// A container that could not be started has a start time of 1970.
+fn start_of(ended: &ContainerStateTerminated) -> Option<Timestamp> {
+    ended.started_at.as_ref().map(|time| time.0).filter(|time| *time > Timestamp::UNIX_EPOCH)
+}
+
+/// When the kubelet made the attempt that ended so.
+fn attempt_of(ended: &ContainerStateTerminated) -> Option<Timestamp> {
+    start_of(ended).or(ended.finished_at.as_ref().map(|time| time.0))
 }

@@ -4,8 +4,11 @@ mod container;
 mod exit;
 mod one_off;
 mod probes;
+mod proof;
+mod pull;
 mod refusal;
 mod start;
+mod stopped;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, PodCondition};
@@ -13,14 +16,17 @@ use k8s_openapi::api::core::v1::{Pod, PodCondition};
 pub use container::ContainerMemory;
 pub use exit::cause_in_log;
 pub use one_off::{is_about_to_start, is_at_work, is_one_shot, report_unfinished};
+pub use proof::{PROVING, ReadyMemory, confirm_with_nodes};
 pub use refusal::{refusal_in_events, report_refusal};
+pub use stopped::kubelet_reason;
 
 use super::{
     problem::{Class, Code, Problem},
-    scene::{Readiness, Scene, words},
+    scene::{Readiness, Scene},
     world::{created, name},
 };
-use container::{Container, Health};
+use container::{Container, Health, Role};
+use one_off::is_proxy;
 
 /// What a pod is for, which decides what an exit means.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,7 +62,7 @@ impl Tally {
         } else if self.ready < wanted {
             Some(Readiness::Pending(format!("{}/{wanted} replicas ready", self.ready)))
         } else {
-            (self.stable < wanted).then(|| Readiness::Pending("running; checking that it stays up".into()))
+            (self.stable < wanted).then(|| Readiness::Pending(PROVING.into()))
         }
     }
 }
@@ -101,7 +107,7 @@ pub fn lingering<'a>(scene: &Scene, pods: impl Iterator<Item = &'a Pod>) -> Opti
 pub fn inspect<'a>(scene: &mut Scene, pods: impl IntoIterator<Item = &'a Pod>, desired: usize) -> Tally {
     let mut tally = Tally::default();
     for pod in pods {
-        remember_eviction(scene, pod);
+        stopped::remember(scene, pod);
         if is_active(pod) {
             let problems = scene.found.problems.len();
             let stable = inspect_one(scene, pod, Purpose::Serve);
@@ -116,7 +122,7 @@ pub fn inspect<'a>(scene: &mut Scene, pods: impl IntoIterator<Item = &'a Pod>, d
     if scene.world.frozen && tally.active == 0 && desired > 0 {
         scene.note("judged by its status alone, because the dump holds none of its current pods");
     }
-    report_evictions(scene, &tally, desired);
+    stopped::report(scene, &tally, desired);
     scene.found.replicas = Some((tally.ready, desired));
     tally
 }
@@ -126,8 +132,11 @@ pub fn inspect_one(scene: &mut Scene, pod: &Pod, purpose: Purpose) -> bool {
     let first_problem = scene.found.problems.len();
     let healths: Vec<_> = Container::all(pod).map(|container| container.inspect(scene, purpose)).collect();
     if scene.found.problems.len() == first_problem && !is_ready(pod) {
-        scene.found.problems.extend(start::pod_problem(scene, pod));
+        let problem = start::claim_problem(scene, pod).or_else(|| start::pod_problem(scene, pod));
+        scene.found.problems.extend(problem);
     }
+    let has_stayed_ready = proof::has_stayed_ready(scene, pod);
+    look_past_proxy(scene, pod, first_problem);
     for problem in &mut scene.found.problems[first_problem..] {
         problem.pods = vec![name(&pod.metadata).into()];
         // Each of a DaemonSet's pods is tied to its node, which is then the likeliest culprit.
@@ -138,7 +147,43 @@ pub fn inspect_one(scene: &mut Scene, pod: &Pod, purpose: Purpose) -> bool {
     if is_ready(pod) {
         scene.found.ready_since = scene.found.ready_since.max(transition(pod, "Ready"));
     }
-    is_ready(pod) && healths.iter().all(|health| *health == Health::Good)
+    has_stayed_ready && healths.iter().all(|health| *health == Health::Good)
+}
+
+/// A proxy's readiness probe fails because of the app behind it, so the app's own problem or log is the one to show.
+fn look_past_proxy(scene: &mut Scene, pod: &Pod, first_problem: usize) {
+    let is_app = |container: &Container| container.role == Role::Main && !is_proxy(&container.spec.name);
+    let Some(app) = Container::all(pod).find(is_app) else { return };
+    let is_echo = |problem: &Problem| {
+        problem.container.as_deref().is_some_and(is_proxy)
+            && matches!(problem.code, Code::ReadinessProbeFailed | Code::Initializing)
+    };
+    let mut problems = scene.found.problems.split_off(first_problem);
+    if problems.iter().any(|problem| !is_echo(problem) && !problem.is_routine()) {
+        problems.retain(|problem| !is_echo(problem));
+    }
+    // Knative moves the app's own probe to its proxy.
+    for problem in
+        problems.iter_mut().filter(|problem| is_echo(problem) && problem.container.as_deref() == Some("queue-proxy"))
+    {
+        problem.message = problem.message.replace("container queue-proxy", &app.title());
+        (problem.container, problem.log) = (Some(app.spec.name.clone()), Some(app.log(app.status.restart_count)));
+    }
+    scene.found.problems.extend(problems);
+}
+
+/// For a workload that is to have no pods.
+pub fn note_if_none(scene: &mut Scene, desired: usize) {
+    if desired == 0 {
+        scene.note("has 0 replicas, so no pod ran to show that it works");
+    }
+}
+
+/// The node controller marks the pods of a node that it has lost as not ready, and leaves their containers as they were.
+pub fn lost_its_node_at(pod: &Pod) -> Option<Timestamp> {
+    let mut gates = pod.spec.iter().flat_map(|spec| spec.readiness_gates.iter().flatten());
+    let should_be_ready = is_true(pod, "ContainersReady") && gates.all(|gate| is_true(pod, &gate.condition_type));
+    transition(pod, "Ready").filter(|_| should_be_ready && !is_ready(pod))
 }
 
 /// The node that a pod is on or, for a DaemonSet's unscheduled pod, is meant for.
@@ -150,38 +195,4 @@ pub fn node(pod: &Pod) -> Option<&str> {
             affinity.required_during_scheduling_ignored_during_execution.as_ref()?.node_selector_terms.first()?;
         term.match_fields.as_ref()?.first()?.values.as_ref()?.first().map(String::as_str)
     })
-}
-
-/// Why the kubelet ended or refused a pod as a whole.
-pub fn kubelet_reason(pod: &Pod) -> Option<String> {
-    let status = pod.status.as_ref().filter(|status| status.reason.is_some() && phase(pod) == "Failed")?;
-    Some(words(status.reason.as_deref(), status.message.as_deref()))
-}
-
-fn remember_eviction(scene: &mut Scene, pod: &Pod) {
-    let Some(reason) = kubelet_reason(pod).filter(|_| pod.metadata.deletion_timestamp.is_none()) else { return };
-    let began = created(&pod.metadata);
-    let ended = transition(pod, "Ready").unwrap_or(began);
-    // Evicted pods linger for weeks. Without a run, those from before the first look say nothing about today.
-    let recent = scene.applied_at().or(scene.memory.first_look).is_some_and(|start| ended >= start);
-    if (recent || scene.world.frozen) && scene.memory.evicted.insert(pod.metadata.uid.clone().unwrap_or_default()) {
-        let class = Class::Crash { exhausted: false, down: false, attempt: began };
-        let hint = "Check the pod's memory and ephemeral-storage requests and limits, and the pressure on its node.";
-        let mut problem = Problem::new(Code::Evicted, class, reason, hint);
-        problem.pods.push(name(&pod.metadata).into());
-        scene.memory.last_eviction = Some(problem);
-    }
-}
-
-/// An evicted pod is followed to its replacement, until each replica has used up its restarts that way.
-fn report_evictions(scene: &mut Scene, tally: &Tally, desired: usize) {
-    let Some(mut problem) = scene.memory.last_eviction.clone().filter(|_| tally.ready < desired) else { return };
-    let evictions = scene.memory.evicted.len();
-    let allowed = desired.saturating_mul(scene.policy.max_restarts.max(1) as usize);
-    if let Class::Crash { exhausted, .. } = &mut problem.class {
-        *exhausted = evictions > allowed;
-    }
-    let times = if evictions == 1 { "a pod was evicted".into() } else { format!("{evictions} pods were evicted") };
-    problem.message = format!("{times}: {}", problem.message);
-    scene.found.problems.push(problem);
 }

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 
-use super::container::{Container, Role};
+use super::container::{Container, Role, restart_policy};
 use crate::verdict::{
     problem::{Class, Code, Problem},
     scene::Scene,
@@ -10,7 +10,7 @@ use crate::verdict::{
 };
 
 /// Whether the name is that of a helper which runs beside the work, and for ever.
-fn is_proxy(container: &str) -> bool {
+pub fn is_proxy(container: &str) -> bool {
     matches!(container, "vault-agent" | "daprd")
         || container.split('-').any(|word| word.ends_with("proxy") || word == "envoy")
 }
@@ -20,7 +20,7 @@ pub fn is_one_shot(pod: &Pod) -> bool {
     let Some(spec) = &pod.spec else { return false };
     let only_proxies = spec.containers.iter().all(|container| is_proxy(&container.name));
     let mut telling = spec.containers.iter().filter(|container| only_proxies || !is_proxy(&container.name));
-    spec.restart_policy.as_deref().is_some_and(|policy| policy != "Always")
+    spec.containers.iter().all(|container| restart_policy(pod, container) != "Always")
         && telling.all(|container| container.readiness_probe.is_none())
 }
 

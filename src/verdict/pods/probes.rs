@@ -6,8 +6,9 @@ use jiff::Timestamp;
 
 use super::container::{Container, Role};
 use crate::verdict::{
+    evidence::ROUNDING,
     problem::{Class, Code, Problem},
-    scene::{ROUNDING, Scene, count},
+    scene::{Scene, count},
 };
 
 pub const CHECK_LIVENESS: &str = "Check the probe's port and path. If the app is slow to start, add a startupProbe.";
@@ -57,7 +58,7 @@ pub fn failing_liveness(scene: &mut Scene, container: &Container) -> Option<Prob
     let killed =
         container.last_event(scene, |event| event.at > since && event.message.contains("failed liveness probe"));
     let next_probe = Duration::from_secs((count(probe.period_seconds) + count(probe.timeout_seconds)) as u64);
-    if killed.is_none() && scene.has_lasted(failure.at, next_probe + ROUNDING) {
+    if killed.is_none() && scene.has_lasted(scene.latest(failure.at), next_probe + ROUNDING) {
         return None;
     }
     let message = format!("{} fails its liveness probe: {}", container.title(), probe_output(&failure.message));

@@ -1,9 +1,9 @@
 //! Says what keeps a pod or a container from starting.
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Pod, Volume};
 
-use super::{condition, container::Container, exit, is_true, probes, transition};
+use super::{condition, container::Container, exit, is_true, probes, pull, transition};
 use crate::verdict::{
     problem::{Class, Code, Problem},
     scene::{Scene, words},
@@ -17,7 +17,7 @@ pub fn container_problem(scene: &mut Scene, container: &Container) -> Option<Pro
     let waiting = container.status.state.as_ref()?.waiting.as_ref()?;
     let reason = waiting.reason.as_deref()?;
     let message = waiting.message.as_deref().unwrap_or(reason);
-    let (title, image) = (container.title(), container.spec.image.as_deref().unwrap_or_default());
+    let (title, image) = (container.title(), container.image());
     let grace = scene.grace(turn_came(container.pod));
     Some(match reason {
         // The status of a Pod that got a new image goes on quoting the old one for a while.
@@ -25,7 +25,7 @@ pub fn container_problem(scene: &mut Scene, container: &Container) -> Option<Pro
             && container.starts_with_old_image(scene).is_some()
             && !["\"", ":latest\""].iter().any(|end| message.contains(&format!("{image}{end}"))) =>
         {
-            pulling(container)
+            pull::under_way(container)
         }
         "InvalidImageName" => {
             let cause = message.rsplit(": ").next().unwrap_or(message);
@@ -45,7 +45,7 @@ pub fn container_problem(scene: &mut Scene, container: &Container) -> Option<Pro
         | "ImagePullBackOff"
         | "ImageInspectError"
         | "RegistryUnavailable"
-        | "SignatureValidationFailed" => pull_problem(scene, container, reason, message, grace),
+        | "SignatureValidationFailed" => pull::failed(scene, container, reason, message, grace),
         "CreateContainerConfigError" => {
             let other = (Code::ContainerConfig, "Check the container's env, volumeMounts and securityContext.");
             let (code, hint) = missing_reference(message).unwrap_or(other);
@@ -60,7 +60,7 @@ pub fn container_problem(scene: &mut Scene, container: &Container) -> Option<Pro
         }
         "ContainerCreating" | "PodInitializing" => {
             container.last_event(scene, |event| event.reason == "Pulling" && event.container.is_some())?;
-            pulling(container)
+            pull::under_way(container)
         }
         _ => return None,
     })
@@ -74,56 +74,7 @@ fn turn_came(pod: &Pod) -> Timestamp {
         .fold(created(&pod.metadata), Ord::max)
 }
 
-fn pulling(container: &Container) -> Problem {
-    let message = format!("{} is pulling {}", container.title(), container.spec.image.as_deref().unwrap_or_default());
-    Problem::new(Code::Pulling, Class::Waiting, message, "A large image may need a longer --deadline.")
-}
-
-fn pull_problem(scene: &mut Scene, container: &Container, reason: &str, message: &str, grace: Class) -> Problem {
-    let failure = container.last_event(scene, |event| event.message.starts_with("Failed to pull image"));
-    // The status keeps showing the last error while a new attempt, which may well succeed, takes its time.
-    let retry = container.last_event(scene, |event| event.reason == "Pulling");
-    if retry.zip(failure).is_some_and(|(retry, failure)| retry.at > failure.at) {
-        return pulling(container);
-    }
-    let is_stale = container.starts_with_old_image(scene).is_none()
-        && scene.awaits_retry(scene.applied_since(&container.pod.metadata), failure);
-    let memory = scene.memory.containers.entry(container.key()).or_default();
-    // The kubelet drops repeated events, so a new failure may show only in the status.
-    memory.pulled_anew |= memory.backed_off && reason == "ErrImagePull";
-    memory.backed_off |= reason == "ImagePullBackOff";
-    let (is_stale, remembered) = (is_stale && !memory.pulled_anew, &mut memory.pull_error);
-    if !message.starts_with("Back-off") || message.contains("ErrImagePull") {
-        *remembered = Some(message.into());
-    }
-    let error = remembered.as_deref().or(failure.map(|event| event.message.as_str())).unwrap_or(message);
-
-    let image = container.spec.image.as_deref().unwrap_or_default();
-    // Outside quotes, so that an image named "timeout" or "forbidden" misleads nothing.
-    let said = error.replace(image, "").split('"').step_by(2).collect::<String>().to_lowercase();
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
-    let (code, class, hint) = if says(&["no match for platform", "no matching manifest"]) {
-        (Code::WrongArchitecture, Class::Final, exit::CHECK_ARCHITECTURE)
-    } else if says(&["toomanyrequests", "too many requests", "rate limit", "qps exceeded"]) {
-        (Code::ImagePullRateLimited, grace, "Pull with credentials or through a mirror, or try again later.")
-    } else if says(&["unauthorized", "denied", "forbidden", "authoriz", "authentication", "no basic auth"]) {
-        (Code::ImagePullDenied, grace, "Check the repository's name, and the pod's imagePullSecrets.")
-    } else if says(&["dial tcp", "no such host", "timeout", "connection re", "x509", "tls:", "failed to do request"]) {
-        (Code::RegistryUnreachable, grace, "Check the registry's name, and that the node can reach and trust it.")
-    } else if said.trim_end().ends_with(": not found") || says(&["code = notfound", "manifest unknown", "name unknown"])
-    {
-        (Code::ImageNotFound, Class::Final, "Check the tag, and that the build pushed it.")
-    } else {
-        (Code::ImagePullFailed, grace, "Check the image reference and the registry.")
-    };
-    let cause = error.rsplit_once("failed to resolve reference ").and_then(|(_, rest)| rest.split_once("\": "));
-    let cause = cause.map_or(error, |(_, cause)| cause);
-    let cause = if code == Code::ImageNotFound && cause.ends_with(": not found") { "not found" } else { cause };
-    let problem = Problem::new(code, class, format!("{} cannot pull {image}: {cause}", container.title()), hint);
-    if is_stale { problem.awaiting_retry(&kubectl("delete", container.pod)) } else { problem }
-}
-
-fn kubectl(verb: &str, pod: &Pod) -> String {
+pub fn kubectl(verb: &str, pod: &Pod) -> String {
     format!("kubectl {verb} pod -n {} {}", pod.metadata.namespace.as_deref().unwrap_or_default(), name(&pod.metadata))
 }
 
@@ -179,6 +130,34 @@ pub fn pod_problem(scene: &Scene, pod: &Pod) -> Option<Problem> {
     let problem = Problem::new(code, class, format!("pod cannot start: {}", event.message), hint);
     let is_stale = scene.awaits_retry(scene.applied_since(&pod.metadata), Some(event));
     Some(if is_stale { problem.awaiting_retry(&kubectl("delete", pod)) } else { problem })
+}
+
+/// The scheduler says only that a claim is unbound, or nothing while it waits for one. The claim's events say why.
+pub fn claim_problem(scene: &mut Scene, pod: &Pod) -> Option<Problem> {
+    let volumes = pod.spec.as_ref().filter(|spec| spec.node_name.is_none())?.volumes.iter().flatten();
+    let said = condition(pod, "PodScheduled").and_then(|scheduled| scheduled.message.as_deref()).map(str::to_lowercase);
+    let claims: Vec<_> = volumes.filter_map(|volume| claim_of(pod, volume)).collect();
+    if claims.is_empty() || said.is_some_and(|said| !said.contains("volume")) {
+        return None;
+    }
+    scene.found.looks_around = true;
+    let namespace = pod.metadata.namespace.as_deref().unwrap_or_default();
+    let told = claims.iter().filter_map(|claim| Some((claim, scene.world.claim_event(namespace, claim)?)));
+    let is_telling =
+        |event: &Event| event.warning || matches!(&*event.reason, "FailedBinding" | "ExternalProvisioning");
+    let (claim, event) = told.filter(|(_, event)| is_telling(event)).max_by_key(|(_, event)| event.warning)?;
+    let hint = format!("More: kubectl describe pvc -n {namespace} {claim}");
+    Some(Problem::new(
+        Code::ClaimPending,
+        Class::Waiting,
+        format!("its claim {claim} is not bound: {}", event.message),
+        hint,
+    ))
+}
+
+fn claim_of(pod: &Pod, volume: &Volume) -> Option<String> {
+    let ephemeral = volume.ephemeral.as_ref().map(|_| format!("{}-{}", name(&pod.metadata), volume.name));
+    ephemeral.or_else(|| Some(volume.persistent_volume_claim.as_ref()?.claim_name.clone()))
 }
 
 /// Why the pod has no node, and the next step.

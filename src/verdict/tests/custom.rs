@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::replay::sequence;
 use crate::{
     object::ObjectId,
-    verdict::{Applied, Policy, Related, Run, State, State::*, Template, Tracker},
+    verdict::{Answer, Applied, Policy, Related, Run, State, State::*, Template, Tracker},
 };
 
 fn resource(kind: &str, status: Value) -> Value {
@@ -23,6 +23,11 @@ fn conditions(text: &str) -> Value {
     json!({"conditions": text.split(' ').map(condition).collect::<Vec<_>>()})
 }
 
+fn with(mut map: Value, key: &str, value: impl Into<Value>) -> Value {
+    map[key] = value.into();
+    map
+}
+
 fn watching(object: &Value, changed: bool) -> Run {
     let mut run = Run::new(None, Policy::default());
     let applied = Applied::new(object, &Template::default(), object, Timestamp::UNIX_EPOCH, changed);
@@ -33,10 +38,25 @@ fn watching(object: &Value, changed: bool) -> Run {
 
 /// The state at once, and a minute later.
 fn states(mut run: Run) -> [State; 2] {
-    [0, 60].map(|seconds| {
-        run.judge(Timestamp::UNIX_EPOCH + Duration::from_secs(seconds));
-        run.trackers()[0].state()
-    })
+    [0, 60].map(|seconds| judge_at(&mut run, seconds, &[]))
+}
+
+/// Any question is answered with `known`.
+fn judge_at(run: &mut Run, seconds: u64, known: &[Value]) -> State {
+    let now = Timestamp::UNIX_EPOCH + Duration::from_secs(seconds);
+    run.judge(now);
+    for question in run.trackers()[0].questions().to_vec() {
+        run.answer(question, Answer::Objects(known.into()), now);
+    }
+    run.judge(now);
+    run.trackers()[0].state()
+}
+
+/// Adds another object to the run.
+fn beside(mut run: Run, object: Value) -> Run {
+    let index = run.add(Tracker::new(ObjectId::of(&object), None, true));
+    run.observe(index, object);
+    run
 }
 
 #[track_caller]
@@ -74,6 +94,17 @@ fn known_kinds_follow_their_rules() {
         ("Rollout.argoproj.io", json!({"phase": "Degraded", "observedGeneration": "1"}), WAITS),
         ("Rollout.argoproj.io", json!({"phase": "Degraded", "observedGeneration": "2"}), FAILS),
         ("Rollout.argoproj.io", json!({"phase": "Paused"}), WAITS),
+        ("Rollout.argoproj.io", json!({"phase": "Degraded", "message": "InvalidSpec: no template"}), FAILS_AFTER_GRACE),
+        (
+            "Rollout.argoproj.io",
+            with(conditions("Progressing=False:ReplicaSetCreateError"), "phase", "Healthy"),
+            FAILS_AFTER_GRACE,
+        ),
+        ("InferenceService.serving.kserve.io", with(conditions("Ready=True"), "observedGeneration", 1), READY),
+        ("ExternalSecret.external-secrets.io", with(conditions("Ready=True"), "syncedResourceVersion", "1-ab"), WAITS),
+        ("ExternalSecret.external-secrets.io", with(conditions("Ready=True"), "syncedResourceVersion", "2-ab"), READY),
+        ("ScaledObject.keda.sh", conditions("Ready=True Active=Unknown"), [Pending, Ready]),
+        ("ScaledObject.keda.sh", conditions("Ready=True Active=Unknown Paused=True"), READY),
         ("Rollout.argoproj.io", json!({"abort": true}), FAILS),
         ("Certificate.cert-manager.io", Value::Null, WAITS),
         ("Certificate.cert-manager.io", conditions("Ready=False:DoesNotExist Issuing=True"), WAITS),
@@ -123,6 +154,17 @@ fn a_guess_can_wait_and_only_stalled_can_fail() {
         gizmo(json!({"replicas": 3, "readyReplicas": 1}), WAITS),
         gizmo(json!({"readyToUse": false}), WAITS),
         gizmo(json!({"replicas": 3, "unavailableReplicas": 3}), WAITS),
+        gizmo(conditions("Synced=True Ready=False:NoQuorum"), WAITS),
+        gizmo(conditions("Synced=True Ready=False:Disabled"), WAITS),
+        gizmo(conditions("Ready=True Available=False:Skipped"), WAITS),
+        gizmo(conditions("Deployed=True StoreHealthy=False:NoLeader"), WAITS),
+        gizmo(conditions("Adopted=False"), WAITS),
+        gizmo(json!({"phase": "NotServing"}), WAITS),
+        gizmo(json!({"scale": {"statusReplicas": "1/3"}}), WAITS),
+        gizmo(json!({"state": 2, "reason": "the upstream is unknown"}), WAITS),
+        gizmo(with(conditions("Ready=True"), "tasks", json!([{"state": "FAILED"}])), WAITS),
+        gizmo(with(conditions("Ready=True"), "backups", json!([{"state": "FAILED"}])), READY),
+        gizmo(conditions("Paused=False"), [Pending, Unchecked]),
         gizmo(conditions("Stalled=True"), FAILS),
         gizmo(Value::Null, [Pending, Unchecked]),
         gizmo(json!({"url": "x"}), [Pending, Unchecked]),
@@ -177,5 +219,108 @@ fn an_argo_rollout_must_have_seen_the_workload_that_it_refers_to() {
         object["metadata"]["annotations"]["rollout.argoproj.io/workload-generation"] = "3".into();
         object["spec"]["workloadRef"]["name"] = "a".into();
         assert_eq!(states(watching(&object, false)), expected);
+        let workload =
+            json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "a", "generation": 4}});
+        assert_eq!(states(beside(watching(&object, false), workload)), WAITS);
+    }
+}
+
+#[test]
+fn a_knative_service_shows_the_cause_and_is_not_blamed_for_the_revision_before() {
+    let service = |text| {
+        let status = with(conditions(text), "latestCreatedRevisionName", "a-2");
+        watching(&resource("Service.serving.knative.dev", status), false)
+    };
+    let mut refused = service("ConfigurationsReady=False:RevisionFailed Ready=False:RevisionMissing");
+    assert_eq!(judge_at(&mut refused, 0, &[]), Pending);
+    assert_eq!(refused.trackers()[0].message(), "ConfigurationsReady is False: RevisionFailed");
+
+    for (captured, text) in [
+        ("crash-loop", "ConfigurationsReady=Unknown:OutOfDate Ready=Unknown:OutOfDate"),
+        ("readiness", "ConfigurationsReady=False:RevisionFailed Ready=False:RevisionFailed"),
+    ] {
+        let mut run = service(text);
+        for step in sequence(captured).replacing(r#""app":"web""#, r#""serving.knative.dev/revision":"a-2""#).steps {
+            let mut object = step.object;
+            object["metadata"]["namespace"].take();
+            Related::of_kind(object["kind"].as_str().unwrap())
+                .map(|kind| run.observe_related(kind, &object.to_string()).unwrap());
+        }
+        assert_eq!(states(run), WAITS, "{captured}");
+    }
+}
+
+#[test]
+fn an_external_secret_that_is_never_synced_again_is_not_waited_for() {
+    for spec in [json!({"refreshPolicy": "CreatedOnce"}), json!({"refreshInterval": "0s"})] {
+        let status = with(conditions("Ready=True"), "syncedResourceVersion", "1-ab");
+        assert_eq!(
+            states(watching(&with(resource("ExternalSecret.external-secrets.io", status), "spec", spec), false)),
+            READY
+        );
+    }
+}
+
+#[test]
+fn a_flux_release_must_have_tried_the_revision_of_its_source() {
+    let by_digest = |digest| ("HelmRelease.helm", "chartRef", "lastAttemptedRevisionDigest", digest);
+    let by_revision = |revision| ("Kustomization.kustomize", "sourceRef", "lastAttemptedRevision", revision);
+    for ((kind, reference, field, value), source_generation, expected) in [
+        (by_revision("v2@sha256:new"), 2, READY),
+        (by_revision("v2@sha256:new"), 1, WAITS),
+        (by_revision("v1@sha256:old"), 2, WAITS),
+        (by_digest("sha256:new"), 2, READY),
+        (by_digest("sha256:old"), 2, WAITS),
+    ] {
+        let mut release = resource(&format!("{kind}.toolkit.fluxcd.io"), with(conditions("Ready=True"), field, value));
+        release["spec"][reference] = json!({"kind": "OCIRepository", "name": "a"});
+        let fetched = json!({"observedGeneration": source_generation, "artifact": {"revision": "v2@sha256:new"}});
+        let source = resource("OCIRepository.source.toolkit.fluxcd.io", fetched);
+        assert_eq!(states(beside(watching(&release, false), source)), expected, "{kind} at {value}");
+    }
+}
+
+#[test]
+fn keda_is_not_ready_while_its_polls_fail() {
+    let mut run = watching(&resource("ScaledObject.keda.sh", conditions("Ready=True Active=False")), false);
+    let event = json!({
+        "metadata": {"uid": "e"}, "involvedObject": {"uid": "a"}, "lastTimestamp": "1970-01-01T00:00:00Z",
+        "type": "Warning", "reason": "KEDAScalerFailed", "message": "connection refused",
+    });
+    run.observe_related(Related::Event, &event.to_string()).unwrap();
+    assert_eq!(judge_at(&mut run, 30, &[]), Pending);
+    assert_eq!(run.trackers()[0].message(), "a trigger failed at its last poll: connection refused");
+    assert_eq!(judge_at(&mut run, 36, &[]), Ready);
+}
+
+#[test]
+fn a_route_is_judged_by_its_present_parents() {
+    let entry = |name, text| with(conditions(text), "parentRef", json!({"name": name}));
+    for (wanted, expected) in [("new", READY), ("old", FAILS_AFTER_GRACE), ("third", WAITS)] {
+        let status = json!({"parents": [entry("old", "Accepted=False:NotAllowed"), entry("new", "Accepted=True")]});
+        let route = with(
+            resource("HTTPRoute.gateway.networking.k8s.io", status),
+            "spec",
+            json!({"parentRefs": [{"name": wanted}]}),
+        );
+        assert_eq!(states(watching(&route, false)), expected, "{wanted}");
+    }
+}
+
+#[test]
+fn silence_gets_the_grace_period_where_a_status_is_to_come() {
+    let definition = |version| json!({"kind": "CustomResourceDefinition", "spec": {"versions": [version]}});
+    let promising = definition(json!({"additionalPrinterColumns": [{"jsonPath": ".status.phase"}]}));
+    let old_and_silent = json!({"metadata": {"name": "b", "creationTimestamp": "1969-01-01T00:00:00Z"}});
+    for (known, after_ten_seconds) in [
+        (vec![definition(json!({}))], Unchecked),
+        (vec![promising.clone()], Pending),
+        (vec![resource("Gizmo.example.com", conditions("Ready=True"))], Pending),
+        (vec![promising, old_and_silent], Unchecked),
+    ] {
+        let mut run = watching(&resource("Gizmo.example.com", Value::Null), true);
+        let states = [0, 10, 31].map(|seconds| judge_at(&mut run, seconds, &known));
+        assert_eq!(states, [Pending, after_ten_seconds, Unchecked], "{known:?}");
+        assert_eq!(run.trackers()[0].notes().len(), usize::from(after_ten_seconds == Pending));
     }
 }

@@ -1,6 +1,8 @@
 //! The rules, on sequences that tests/sequences/capture recorded from a real cluster.
 
 mod custom;
+mod evidence;
+mod nodes;
 mod properties;
 mod replay;
 mod sequences;

@@ -1,6 +1,6 @@
 //! Plays a captured sequence through a run, on the sequence's own clock.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::{
     object::{ObjectId, text},
-    verdict::{Applied, Code, Conclusion, Policy, Related, Run, Template, Tracker},
+    verdict::{Answer, Applied, Code, Conclusion, Policy, Related, Run, Template, Tracker},
 };
 
 #[derive(Clone, Debug, Deserialize)]
@@ -30,6 +30,14 @@ pub struct Sequence {
     pub overtime: f64,
     /// Without it the run is a `status` that knows nothing of the apply.
     pub has_run: bool,
+    /// Whether the apply changed nothing.
+    is_retry: bool,
+    /// What every question is answered with.
+    pub answer: Answer,
+    /// How far the time that the run is given is ahead of the objects' and of the client's.
+    pub clock_lead: Duration,
+    /// Nothing is delivered in this time.
+    pub outage: Option<Range<f64>>,
 }
 
 pub fn sequence(name: &str) -> Sequence {
@@ -42,7 +50,18 @@ pub fn sequence(name: &str) -> Sequence {
     let applied_at = steps.iter().filter(same_version).find(|step| step.at > reply.at - 5.0).unwrap().at;
     steps.iter_mut().for_each(|step| step.at -= applied_at);
     let first_look = steps.iter().rfind(|step| step.r#type == "APPLIED").unwrap().at;
-    Sequence { applied_at, steps, policy: Policy::default(), first_look, overtime: 0.0, has_run: true }
+    Sequence {
+        applied_at,
+        steps,
+        policy: Policy::default(),
+        first_look,
+        overtime: 0.0,
+        has_run: true,
+        is_retry: false,
+        answer: Answer::Unavailable,
+        clock_lead: Duration::ZERO,
+        outage: None,
+    }
 }
 
 pub struct Ending {
@@ -72,17 +91,18 @@ impl Sequence {
 
     /// As if the same manifests were applied again at that moment.
     pub fn reapply_at(&mut self, at: f64) {
-        self.applied_at += at;
+        (self.applied_at, self.is_retry) = (self.applied_at + at, true);
         self.first_look -= at;
         self.steps.iter_mut().for_each(|step| step.at -= at);
     }
 
     fn time(&self, at: f64) -> Timestamp {
-        Timestamp::UNIX_EPOCH + Duration::from_secs_f64(self.applied_at + at)
+        Timestamp::UNIX_EPOCH + Duration::from_secs_f64(self.applied_at + at) + self.clock_lead
     }
 
     pub fn play(&self) -> Ending {
         let mut run = Run::new(None, self.policy.clone());
+        run.observe_clock_lead(self.clock_lead);
         let mut uids = Vec::new();
         for reply in self.steps.iter().filter(|step| step.r#type == "APPLIED").map(|step| &step.object) {
             let (id, uid) = (ObjectId::of(reply), &reply["metadata"]["uid"]);
@@ -93,7 +113,7 @@ impl Sequence {
                 .rfind(|step| step.object["metadata"]["uid"] == *uid && generation(&step.object) < generation(reply));
             let before = before.map(|step| Template::of(&id, &step.object)).unwrap_or_default();
             let second = Timestamp::from_second(self.time(0.0).as_second()).unwrap();
-            let applied = self.has_run.then(|| Applied::new(reply, &before, reply, second, true));
+            let applied = self.has_run.then(|| Applied::new(reply, &before, reply, second, !self.is_retry));
             let index = run.add(Tracker::new(id, applied, true));
             run.observe(index, reply.clone());
             uids.push(uid);
@@ -104,10 +124,14 @@ impl Sequence {
         let mut steps = self.steps.iter().filter(|step| step.r#type != "APPLIED").peekable();
         let end = self.steps.last().unwrap().at.max(self.first_look) + self.overtime;
         while ending.at <= end {
+            if let Some(outage) = self.outage.as_ref().filter(|outage| outage.contains(&ending.at)) {
+                ending.at = outage.end;
+                ending.run.observe_outage(self.time(outage.end));
+            }
             while let Some(step) = steps.next_if(|step| step.at <= ending.at) {
                 deliver(&mut ending.run, step, &uids);
             }
-            ending.judge(self.time(ending.at));
+            ending.judge(self.time(ending.at), &self.answer);
             let timer = ending.run.wake_at().map(|time| time.duration_since(self.time(0.0)).as_secs_f64() + 0.001);
             match (ending.conclusion, timer.into_iter().chain(steps.peek().map(|step| step.at)).reduce(f64::min)) {
                 (None, Some(next)) => ending.at = next,
@@ -127,12 +151,16 @@ fn deliver(run: &mut Run, step: &Step, uids: &[&Value]) {
         }
     } else if let Some(kind) = Related::of_kind(text(&step.object, "/kind")) {
         let kept = run.observe_related(kind, &step.object.to_string()).unwrap();
-        kept.filter(|_| deleted).inspect(|uid| run.observe_related_gone(uid));
+        kept.filter(|_| deleted).inspect(|uid| run.observe_related_gone(kind, uid));
     }
 }
 
 impl Ending {
-    fn judge(&mut self, now: Timestamp) {
+    fn judge(&mut self, now: Timestamp, answer: &Answer) {
+        self.run.judge(now);
+        for question in Vec::from_iter(self.run.trackers().iter().flat_map(Tracker::questions).cloned()) {
+            self.run.answer(question, answer.clone(), now);
+        }
         self.run.judge(now);
         self.conclusion = self.run.conclusion();
         for tracker in self.run.trackers() {

@@ -3,33 +3,18 @@ use std::time::Duration;
 use super::replay::{Sequence, sequence};
 use crate::verdict::{Code::*, Conclusion};
 
-const STABLE: Option<Conclusion> = Some(Conclusion::Stable);
-const FAILED: Option<Conclusion> = Some(Conclusion::Failed);
+pub const STABLE: Option<Conclusion> = Some(Conclusion::Stable);
+pub const FAILED: Option<Conclusion> = Some(Conclusion::Failed);
 const SUPERSEDED: Option<Conclusion> = Some(Conclusion::Superseded);
-const PENDING: Option<Conclusion> = None;
+pub const PENDING: Option<Conclusion> = None;
 
 /// Nothing more happens for a minute after the capture ends.
-fn lasting(name: &str) -> Sequence {
+pub fn lasting(name: &str) -> Sequence {
     sequence(name).with(|sequence| sequence.overtime = 60.0)
 }
 
 fn tolerant(name: &str) -> Sequence {
     lasting(name).with(|sequence| sequence.policy.tolerate_failures = true)
-}
-
-#[test]
-fn a_probe_vouches_for_a_container_and_without_one_it_must_stay_up() {
-    let with_window = |name, seconds| {
-        lasting(name)
-            .with(|sequence| sequence.policy.stable_for = Some(Duration::from_secs(seconds)))
-            .play()
-            .is(STABLE)
-            .at
-    };
-    assert_eq!(lasting("healthy").play().is(STABLE).at, with_window("healthy", 0));
-    assert_eq!(lasting("no-probe").play().is(STABLE).at, with_window("no-probe", 5));
-    assert!(with_window("no-probe", 5) > with_window("no-probe", 0) + 4.5);
-    assert!(with_window("healthy", 20) > 20.0);
 }
 
 #[test]
@@ -121,7 +106,6 @@ fn a_hold_ends_after_two_minutes() {
 #[test]
 fn what_may_heal_fails_after_the_grace_period() {
     for (name, code, words) in [
-        ("registry-down", RegistryUnreachable, "connection refused"),
         ("never-pull", ImageNeverPull, "absent:1"),
         ("missing-secret", MissingSecret, "secret \"login\" not found"),
         ("missing-key", MissingKey, "couldn't find key mode"),
@@ -139,11 +123,38 @@ fn what_may_heal_fails_after_the_grace_period() {
 }
 
 #[test]
+fn a_pull_fails_only_once_an_attempt_after_the_grace_period_has() {
+    let with_grace =
+        |seconds| lasting("registry-down").with(|sequence| sequence.policy.grace = Duration::from_secs(seconds));
+    with_grace(0).play().is(FAILED).between(0.0, 5.0);
+    with_grace(5).play().is(FAILED).between(10.0, 20.0);
+    with_grace(25).play().is(FAILED).between(32.0, 50.0).because(RegistryUnreachable, "connection refused");
+    let limited = with_grace(5).replacing("dial tcp 127.0.0.1:5001: connect: connection refused", "pull QPS exceeded");
+    limited.play().is(PENDING).because(ImagePullRateLimited, "QPS");
+}
+
+#[test]
+fn not_found_fails_on_the_second_attempt_with_or_without_events() {
+    let not_found = || sequence("image-not-found");
+    not_found().play().is(FAILED).between(10.0, 20.0);
+    let without_events = not_found().with(|sequence| sequence.steps.retain(|step| step.object["kind"] != "Event"));
+    without_events.play().is(FAILED).between(10.0, 35.0);
+    not_found().with(|sequence| sequence.policy.grace = Duration::ZERO).play().is(FAILED).between(0.0, 5.0);
+}
+
+#[test]
+fn pods_that_their_node_turns_away_are_no_evictions() {
+    let rejected = lasting("evicted-again-and-again").replacing(r#""reason":"Evicted""#, r#""reason":"OutOfcpu""#);
+    let ending = rejected.with(|sequence| sequence.policy.stable_for = Some(Duration::from_secs(600))).play();
+    ending.is(PENDING).never_saw(Evicted).said("its node turned a pod away: OutOfcpu");
+}
+
+#[test]
 fn pull_errors_are_told_apart() {
     let refused = "dial tcp 127.0.0.1:5001: connect: connection refused";
     for (answer, code, latest) in [
-        ("pull access denied, repository does not exist or may require authorization", ImagePullDenied, 40.0),
-        ("429 Too Many Requests - Server message: toomanyrequests", ImagePullRateLimited, 40.0),
+        ("pull access denied, repository does not exist or may require authorization", ImagePullDenied, 50.0),
+        ("429 Too Many Requests - Server message: toomanyrequests", ImagePullRateLimited, 50.0),
         ("no match for platform in manifest: not found", WrongArchitecture, 10.0),
     ] {
         lasting("registry-down")
@@ -247,7 +258,7 @@ fn what_has_not_used_up_its_own_allowance_holds_what_depends_on_it() {
 #[test]
 fn a_failure_from_before_the_run_waits_for_the_next_attempt() {
     for name in ["volume-supplied-by-the-next-run", "account-supplied-by-the-next-run"] {
-        sequence(name).play().is(STABLE).between(31.0, 90.0).said("waiting for the next");
+        lasting(name).play().is(STABLE).between(31.0, 95.0).said("waiting for the next");
     }
     let ending = sequence("image-still-not-found").play();
     ending

@@ -1,0 +1,168 @@
+//! Looks up what the rules ask about, and keeps an eye on the objects that no watch covers.
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use futures::{
+    FutureExt, StreamExt,
+    future::{LocalBoxFuture, join},
+    stream::FuturesUnordered,
+};
+use jiff::Timestamp;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use crate::{
+    cluster::{Cluster, Error, Query, Resource},
+    commands::{Session, Stop},
+    object::{ObjectId, group_of},
+    verdict::{Answer, Question},
+};
+
+/// How long a node may take to answer.
+const NODE_PATIENCE: Duration = Duration::from_secs(30);
+const MOST_SIBLINGS: usize = 50;
+const MOST_OTHERS: usize = 500;
+/// The unwatched objects are read again after this, then twice as late each time, and before a verdict.
+const FIRST_REREAD: Duration = Duration::from_secs(5);
+const LONGEST_BETWEEN_REREADS: Duration = Duration::from_secs(60);
+/// A run that is over sooner than this has just seen them.
+const JUST_READ: Duration = Duration::from_secs(1);
+
+pub enum Reply {
+    Answered(Question, Answer),
+    /// Each tracker's object, unless it is gone.
+    Reread(Result<Vec<(usize, Option<Value>)>, Error>),
+}
+
+pub struct Inquiries {
+    cluster: Arc<Cluster>,
+    asked: HashSet<Question>,
+    running: FuturesUnordered<LocalBoxFuture<'static, Reply>>,
+    /// When the unwatched objects were last read. Absent while they are being read.
+    last_read: Option<Instant>,
+    between_rereads: Duration,
+}
+
+impl Inquiries {
+    pub fn new(cluster: Arc<Cluster>) -> Self {
+        let (asked, running) = (HashSet::new(), FuturesUnordered::new());
+        Self { cluster, asked, running, last_read: Some(Instant::now()), between_rereads: FIRST_REREAD }
+    }
+
+    /// Puts these trackers' new questions.
+    pub fn ask(&mut self, session: &Session, indexes: impl Iterator<Item = usize>) {
+        for index in indexes {
+            let tracker = &session.run.trackers()[index];
+            for question in tracker.questions().iter().filter(|question| self.asked.insert((*question).clone())) {
+                let (cluster, question) = (self.cluster.clone(), question.clone());
+                let (resource, namespace) = (session.members[index].resource.clone(), tracker.id.namespace.clone());
+                let inquiry = async move {
+                    let answer = look_up(&cluster, &question, resource, namespace.as_deref()).await;
+                    Reply::Answered(question, answer)
+                };
+                self.running.push(inquiry.boxed_local());
+            }
+        }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.running.is_empty()
+    }
+
+    /// Reads the unwatched objects if that is due, and says when it next is.
+    pub fn reread_when_due(&mut self, session: &Session) -> Option<Instant> {
+        if self.last_read? + self.between_rereads <= Instant::now() {
+            self.between_rereads = (self.between_rereads * 2).min(LONGEST_BETWEEN_REREADS);
+            self.reread(session);
+        }
+        Some(self.last_read? + self.between_rereads)
+    }
+
+    /// Whether they have been read at about that time or since. If not, they will be.
+    pub fn confirm(&mut self, session: &Session, since: Instant) -> bool {
+        if self.last_read.is_some_and(|time| time + JUST_READ < since) {
+            self.reread(session);
+        }
+        self.last_read.is_some()
+    }
+
+    fn reread(&mut self, session: &Session) {
+        let unwatched = session.run.trackers().iter().enumerate().filter(|(_, tracker)| tracker.is_unwatched());
+        let wanted: Vec<_> = unwatched
+            .map(|(index, tracker)| (index, session.members[index].resource.clone(), tracker.id.clone()))
+            .collect();
+        self.last_read = wanted.is_empty().then(Instant::now);
+        if !wanted.is_empty() {
+            let cluster = self.cluster.clone();
+            self.running.push(async move { Reply::Reread(read_all(&cluster, &wanted).await) }.boxed_local());
+        }
+    }
+
+    pub async fn next(&mut self) -> Option<Reply> {
+        self.running.next().await
+    }
+
+    pub fn deliver(&mut self, reply: Reply, session: &mut Session, now: Timestamp) -> Result<(), Stop> {
+        match reply {
+            Reply::Answered(question, answer) => session.run.answer(question, answer, now),
+            Reply::Reread(objects) => {
+                let objects = objects
+                    .map_err(|error| Stop::cluster_error(format!("cannot observe the run's objects: {error}")))?;
+                for (index, object) in objects {
+                    session.console.hide_secrets_in(object.iter());
+                    match object {
+                        Some(object) => session.run.observe(index, object),
+                        None => session.run.observe_gone(index, true),
+                    }
+                }
+                self.last_read = Some(Instant::now());
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn read_all(
+    cluster: &Cluster,
+    wanted: &[(usize, Arc<Resource>, ObjectId)],
+) -> Result<Vec<(usize, Option<Value>)>, Error> {
+    let mut objects: Vec<_> = wanted.iter().map(|(index, ..)| (*index, None)).collect();
+    let places: Vec<_> = wanted.iter().map(|(_, resource, id)| (resource, id)).collect();
+    cluster.read_each(&places, |position, object| objects[position].1 = Some(object)).await?;
+    Ok(objects)
+}
+
+/// `resource` and `namespace` are those of the object whose rule asks.
+async fn look_up(cluster: &Cluster, question: &Question, resource: Arc<Resource>, namespace: Option<&str>) -> Answer {
+    let query = match question {
+        Question::IsRunning(source) => {
+            let left = cluster.deadline.duration_since(Instant::now());
+            return cluster.is_running(source, left.clamp(JUST_READ, NODE_PATIENCE)).await;
+        }
+        Question::Kind { .. } => return Answer::Objects(definition_and_siblings(cluster, resource, namespace).await),
+        Question::Autoscalers(_) => {
+            Query::all(Resource::built_in("autoscaling/v2", "HorizontalPodAutoscaler"), namespace)
+        }
+        Question::Events(_, uid) => Query {
+            fields: format!("involvedObject.uid={uid}"),
+            ..Query::all(Resource::built_in("v1", "Event"), namespace)
+        },
+    };
+    cluster.sample(&query, MOST_OTHERS).await.map_or(Answer::Unavailable, Answer::Objects)
+}
+
+/// As far as they may be read.
+async fn definition_and_siblings(cluster: &Cluster, kind: Arc<Resource>, namespace: Option<&str>) -> Vec<Value> {
+    let definition = Query {
+        fields: format!("metadata.name={}.{}", kind.plural, group_of(&kind.api_version)),
+        ..Query::all(Resource::built_in("apiextensions.k8s.io/v1", "CustomResourceDefinition"), None)
+    };
+    let siblings = async {
+        match cluster.sample(&Query::all(kind.clone(), None), MOST_SIBLINGS).await {
+            Err(_) if namespace.is_some() => cluster.sample(&Query::all(kind.clone(), namespace), MOST_SIBLINGS).await,
+            anywhere => anywhere,
+        }
+    };
+    let (definition, siblings) = join(cluster.sample(&definition, 1), siblings).await;
+    definition.into_iter().chain(siblings).flatten().collect()
+}

@@ -1,0 +1,83 @@
+//! Argo Rollouts' Rollout.
+
+use k8s_openapi::api::core::v1::Pod;
+use serde_json::{Value, json};
+
+use super::{Custom, Reading, condition, conventions, generation, known::Pods};
+use crate::{
+    object::text,
+    verdict::{
+        kinds::replica_set,
+        pods,
+        scene::{Scene, words},
+        world::label,
+    },
+};
+
+pub const PODS: Pods = Pods { selector, through_replica_sets: true, current: current_pods };
+const HASH: &str = "rollouts-pod-template-hash";
+
+fn selector(rollout: &Value) -> Value {
+    match &rollout["spec"]["selector"] {
+        own @ Value::Object(_) => own.clone(),
+        // With a workloadRef, the selector is in another object.
+        _ => json!({"matchExpressions": [{"key": HASH, "operator": "Exists"}]}),
+    }
+}
+
+fn current_pods<'a>(scene: &mut Scene<'a>, rollout: &Custom) -> Vec<&'a Pod> {
+    let (world, hash) = (scene.world, text(&rollout.object, "/status/currentPodHash"));
+    let is_stale = lags_its_workload(scene, &rollout.object) || creation_error(&rollout.object).is_some();
+    let current = world.replica_sets_of(&rollout.meta).find(|set| label(&set.metadata, HASH) == Some(hash));
+    let Some(set) = current.filter(|_| !is_stale) else { return Vec::new() };
+    let mut all = world.replica_sets_of(&rollout.meta).flat_map(|set| world.pods_of(&set.metadata));
+    let in_motion = all.any(|pod| pods::is_leaving(pod) || pods::is_active(pod) && !pods::is_ready(pod));
+    replica_set::report_refusal(scene, set, in_motion);
+    world.pods_of(&set.metadata).collect()
+}
+
+/// With a workloadRef the template is in another object, whose changes have a generation of their own. The annotation
+/// that repeats it lags too.
+fn lags_its_workload(scene: &mut Scene, rollout: &Value) -> bool {
+    let workload = &rollout["spec"]["workloadRef"];
+    if !workload.is_object() {
+        return false;
+    }
+    scene.found.looks_around = true;
+    let noted = generation(&rollout["metadata"]["annotations"]["rollout.argoproj.io/workload-generation"]);
+    generation(&rollout["status"]["workloadObservedGeneration"])
+        < noted.max(scene.world.peers.generation(scene.id, workload))
+}
+
+/// The controller gives up that round before it updates the phase, which stays as it was.
+fn creation_error(rollout: &Value) -> Option<String> {
+    condition(rollout, "Progressing")
+        .filter(|found| found.reason() == "ReplicaSetCreateError")
+        .map(|found| found.to_string())
+}
+
+pub fn read(scene: &mut Scene, rollout: &Custom) -> Option<Reading> {
+    let object = &rollout.object;
+    if let Some(error) = creation_error(object) {
+        return Some(Reading::Failing(error));
+    }
+    let (phase, message) = (text(object, "/status/phase"), text(object, "/status/message"));
+    let said = words(Some(&format!("its phase is {phase}")), Some(message));
+    Some(match phase {
+        // What it lacks, such as an AnalysisTemplate or its workload, may arrive a moment later.
+        "Degraded" if message.starts_with("InvalidSpec") => Reading::Failing(said),
+        _ if lags_its_workload(scene, object) => {
+            Reading::Waiting("waiting for its controller to see the referenced workload's change".into())
+        }
+        "Healthy" => Reading::Ready,
+        "" if object["status"]["abort"] == true => Reading::Failed("was aborted".into()),
+        "Degraded" => Reading::Failed(said),
+        "Paused" => Reading::Waiting(format!("{said}; it goes on when the pause ends or it is promoted")),
+        // Releases before 1.0 have no phase.
+        "" => match conventions::read(object) {
+            Reading::Silent(_) => Reading::Waiting("waiting for its controller to report a phase".into()),
+            reading => reading,
+        },
+        _ => Reading::Waiting(said),
+    })
+}

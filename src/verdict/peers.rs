@@ -1,0 +1,74 @@
+//! What one object of a run may need to know about the others.
+
+use std::collections::{HashMap, HashSet};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::object::{ObjectId, text};
+
+/// Kind, namespace and name, which is all that references give.
+type Key = (String, Option<String>, String);
+
+#[derive(Default)]
+pub struct Peers {
+    /// The generation and status of what Argo Rollouts and Flux work from.
+    sources: HashMap<Key, Value>,
+    /// The workloads that a ScaledObject, a Canary or a Rollout scales.
+    steered: HashSet<Key>,
+    /// The groups and kinds whose definitions the run created or changed.
+    defined: HashSet<(String, String)>,
+    /// Whether a workload, which may be an operator, is still starting.
+    pub any_starting: bool,
+    /// When the last of them became ready.
+    pub last_started: Option<Timestamp>,
+}
+
+impl Peers {
+    pub fn observe(&mut self, id: &ObjectId, object: &Value, changed: bool) {
+        let target = |field| reference(id, &object["spec"][field]);
+        match (id.group(), &*id.kind) {
+            ("keda.sh", "ScaledObject") => drop(self.steered.insert(target("scaleTargetRef"))),
+            ("flagger.app", "Canary") => drop(self.steered.insert(target("targetRef"))),
+            ("argoproj.io", "Rollout") => drop(self.steered.insert(target("workloadRef"))),
+            ("apiextensions.k8s.io", _) if changed => {
+                self.defined.insert((text(object, "/spec/group").into(), text(object, "/spec/names/kind").into()));
+            }
+            ("apps", "Deployment" | "ReplicaSet") | ("", "PodTemplate") => {
+                self.sources.insert(key(id), object["metadata"]["generation"].clone());
+            }
+            ("source.toolkit.fluxcd.io", _) => {
+                let source = json!({"generation": object["metadata"]["generation"], "status": object["status"]});
+                self.sources.insert(key(id), source);
+            }
+            _ => {}
+        }
+    }
+
+    /// The generation of the workload that a reference in `from` leads to, if the run has it.
+    pub fn generation(&self, from: &ObjectId, target: &Value) -> Option<i64> {
+        self.sources.get(&reference(from, target))?.as_i64()
+    }
+
+    /// The `generation` and `status` of a Flux source.
+    pub fn flux_source(&self, from: &ObjectId, target: &Value) -> Option<&Value> {
+        self.sources.get(&reference(from, target))
+    }
+
+    pub fn steer(&self, workload: &ObjectId) -> bool {
+        self.steered.contains(&key(workload))
+    }
+
+    pub fn define(&self, resource: &ObjectId) -> bool {
+        self.defined.contains(&(resource.group().into(), resource.kind.clone()))
+    }
+}
+
+fn key(id: &ObjectId) -> Key {
+    (id.kind.clone(), id.namespace.clone(), id.name.clone())
+}
+
+fn reference(from: &ObjectId, target: &Value) -> Key {
+    let namespace = target["namespace"].as_str().map(Into::into).or_else(|| from.namespace.clone());
+    (target["kind"].as_str().unwrap_or("Deployment").into(), namespace, text(target, "/name").into())
+}

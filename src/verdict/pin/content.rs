@@ -1,0 +1,160 @@
+//! The values that a run gave a Service, an Ingress, a ConfigMap, a Secret or a custom resource.
+//!
+//! Operators write their resources back with defaults added, zeroes dropped and `60m` spelt `1h0m0s`. None of that is
+//! a change here.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    marks::{Change, Leaf, Mark, join, list_key, packed, path_of},
+    template::has_pod_template,
+};
+use crate::object::{ObjectId, text};
+
+/// Autoscalers, queues and people steer a running resource with these.
+const CONTROLS: [&str; 4] = ["spec.replicas", "spec.paused", "spec.suspend", "spec.restartAt"];
+/// What stands in a manifest for a value that a controller fills in. The second is a newline in base64.
+const PLACEHOLDERS: [&str; 2] = ["", "Cg=="];
+const UNITS: [(&str, f64); 11] = [
+    ("", 1.0),
+    ("u", 1e-6),
+    ("m", 1e-3),
+    ("k", 1e3),
+    ("M", 1e6),
+    ("G", 1e9),
+    ("T", 1e12),
+    ("Ki", (1u64 << 10) as f64),
+    ("Mi", (1u64 << 20) as f64),
+    ("Gi", (1u64 << 30) as f64),
+    ("Ti", (1u64 << 40) as f64),
+];
+
+/// The hashes are salted with the object's UID, which the record leaves out for a Secret.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Content(#[serde(with = "packed")] Vec<Mark>);
+
+impl Content {
+    /// A value that a webhook has changed is left out.
+    pub(super) fn applied(id: &ObjectId, manifest: &Value, reply: &Value) -> Self {
+        let salt = text(reply, "/metadata/uid");
+        let mut asked: HashSet<_> = leaves(id, manifest, salt).iter().map(|leaf| leaf.mark).collect();
+        Self(leaves(id, reply, salt).iter().map(|leaf| leaf.mark).filter(|mark| asked.remove(mark)).collect())
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Nothing if the live object still has every value.
+    pub(in crate::verdict) fn undone(&self, id: &ObjectId, live: &Value) -> Option<Change> {
+        let salt = text(live, "/metadata/uid");
+        let leaves = leaves(id, live, salt);
+        let present: HashSet<_> = leaves.iter().map(|leaf| leaf.mark).collect();
+        let lost: Vec<_> = self.0.iter().filter(|mark| !present.contains(*mark)).collect();
+        let replaces_one =
+            |leaf: &&Leaf| lost.iter().any(|mark| path_of(mark) == path_of(&leaf.mark)) && !self.0.contains(&leaf.mark);
+        let changed = leaves.iter().find(replaces_one);
+
+        let zeroes = ["false", "0"].map(|zero| Leaf::new(String::new(), &meaning(zero), salt).mark);
+        let is_zero = |mark: &&Mark| id.is_custom() && zeroes.iter().any(|zero| zero[4..] == mark[4..]);
+        (changed.is_some() || !lost.iter().all(is_zero)).then(|| Change::of(changed, live, 0))
+    }
+}
+
+fn leaves(id: &ObjectId, object: &Value, salt: &str) -> Vec<Leaf> {
+    let roots: &[&str] = match id.built_in_kind() {
+        None | Some("Service" | "Ingress") => &["spec"],
+        Some("ConfigMap" | "Secret") => &["data", "binaryData"],
+        Some(_) => &[],
+    };
+    let is_pinned = |path: &str| !(CONTROLS.contains(&path) || path == "spec.template" && has_pod_template(object));
+    let mut unread: Vec<_> = roots.iter().map(|root| (root.to_string(), &object[root])).collect();
+    let mut leaves = Vec::new();
+    while let Some((path, value)) = unread.pop() {
+        match value {
+            Value::Null => {}
+            _ if !is_pinned(&path) => {}
+            Value::String(text) if PLACEHOLDERS.contains(&&**text) => {}
+            Value::Object(map) => unread.extend(map.iter().map(|(name, inner)| (join(&path, name), inner))),
+            Value::Array(list) => {
+                let place = |item| format!("{path}[{}]", list_key(item).unwrap_or_default());
+                unread.extend(list.iter().map(|item| (place(item), item)));
+            }
+            _ => {
+                let written = value.as_str().map_or_else(|| value.to_string(), Into::into);
+                leaves.push(Leaf::new(path, &if id.is_custom() { meaning(&written) } else { written }, salt));
+            }
+        }
+    }
+    leaves
+}
+
+/// One spelling for all the ways to write a quantity or a duration, and for words in any case.
+fn meaning(written: &str) -> String {
+    let (digits, unit) = written.split_at(written.find(char::is_alphabetic).unwrap_or(written.len()));
+    let factor = UNITS.iter().find(|(name, _)| *name == unit).map(|(_, factor)| factor);
+    // `1.10` as a version is not `1.1`.
+    let is_version = unit.is_empty() && digits.contains('.') && digits.ends_with('0') && !digits.ends_with(".0");
+    let quantity =
+        digits.parse::<f64>().ok().zip(factor).filter(|_| !is_version).map(|(number, factor)| number * factor);
+    // `30m` may be either, so a minute counts as a thousandth.
+    let duration = || Some(humantime::parse_duration(written).ok()?.as_secs_f64() / 60_000.0);
+    quantity.or_else(duration).map_or_else(|| written.trim().to_lowercase(), |number| format!("{number:.14e}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn gizmo(spec: Value) -> Value {
+        json!({"apiVersion": "example.com/v1", "kind": "Gizmo", "metadata": {"uid": "u"}, "spec": spec})
+    }
+
+    fn pinned(object: &Value) -> Content {
+        Content::applied(&ObjectId::of(object), object, object)
+    }
+
+    /// The field that is blamed, if going from one spec to the other is a change.
+    fn change(applied: Value, live: Value) -> Option<String> {
+        let live = gizmo(live);
+        Some(pinned(&gizmo(applied)).undone(&ObjectId::of(&live), &live)?.field.unwrap_or_default())
+    }
+
+    #[test]
+    fn what_an_operator_does_in_writing_a_resource_back_is_no_change() {
+        for (applied, live) in [
+            (
+                json!({"every": "60m", "cpu": 0.5, "memory": "1024Mi"}),
+                json!({"every": "1h0m0s", "cpu": "500m", "memory": "1Gi"}),
+            ),
+            (json!({"debug": false, "retries": 0, "mode": "fast"}), json!({"mode": "Fast", "added": 1})),
+            (json!({"rules": [{"a": 1}, {"a": 2}]}), json!({"rules": [{"a": 2, "b": 1}, {"a": 1}]})),
+            (json!({"replicas": 1, "address": ""}), json!({"replicas": 5, "address": "10.0.0.1"})),
+        ] {
+            assert_eq!(change(applied.clone(), live), None, "{applied}");
+        }
+    }
+
+    #[test]
+    fn another_value_or_a_missing_one_is_a_change() {
+        for (applied, live, field) in [
+            (json!({"size": 2}), json!({"size": 1}), "spec.size"),
+            (json!({"version": "1.10"}), json!({"version": "1.1"}), "spec.version"),
+            (json!({"debug": false}), json!({"debug": true}), "spec.debug"),
+            (json!({"users": [{"name": "a", "admin": true}]}), json!({"users": [{"name": "a"}]}), ""),
+            (json!({"hosts": ["a", "b"]}), json!({"hosts": ["a"]}), ""),
+        ] {
+            assert_eq!(change(applied, live).as_deref(), Some(field));
+        }
+    }
+
+    #[test]
+    fn the_hashes_are_those_that_records_hold() {
+        assert_eq!(json!(pinned(&gizmo(json!({"size": "1Ki"})))), "m7/uCWLmcyY");
+    }
+}

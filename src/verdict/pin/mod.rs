@@ -1,0 +1,128 @@
+//! What a run applied, in a form that shows later whether someone has undone it.
+//!
+//! These types are stored in run records, so they hold hashes rather than content. A field that may be absent can be
+//! added. Any other change, to a field or to the way that the hashes are computed, needs a new record version.
+
+mod content;
+mod marks;
+mod template;
+
+use std::collections::BTreeMap;
+
+use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD as BASE64};
+use jiff::Timestamp;
+use ring::digest::{Context, SHA256};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use content::Content;
+pub use marks::Change;
+pub use template::Template;
+
+use crate::{
+    fields,
+    object::{ObjectId, items, text},
+    run_id,
+};
+use marks::{Leaf, Mark};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Applied {
+    /// By the server's clock.
+    pub at: Timestamp,
+    /// Absent for a Secret. The UID salts `digest`, so without it the record cannot confirm a guessed value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub generation: Option<i64>,
+    /// Covers every field that the run set, but for the run id and the replica count.
+    pub digest: String,
+    #[serde(default, skip_serializing_if = "Template::is_empty")]
+    pub template: Template,
+    #[serde(default, skip_serializing_if = "Content::is_empty")]
+    pub content: Content,
+    /// Whether the apply created or changed the object.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub changed: bool,
+    /// Whether the apply changed the pod template of an object that existed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub new_template: bool,
+    /// A Pod's containers that got a new image, each with how often it had been started until then.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub new_images: BTreeMap<String, i32>,
+    /// Whether it is a Job that deletes itself when it has finished.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub expires: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<JobOutcome>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum JobOutcome {
+    Succeeded,
+    Failed,
+}
+
+impl Applied {
+    /// `before` is the template as it was before the apply, and `reply` the server's answer to it.
+    pub fn new(manifest: &Value, before: &Template, reply: &Value, at: Timestamp, changed: bool) -> Self {
+        let id = ObjectId::of(reply);
+        let template = Template::applied(&id, manifest, before, reply);
+        let is_new = |mark: &Mark| !before.is_empty() && !before.set.contains(mark);
+        Self {
+            at,
+            uid: (!id.is("Secret")).then(|| text(reply, "/metadata/uid").into()),
+            generation: reply["metadata"]["generation"].as_i64(),
+            digest: digest(reply),
+            new_template: !template.removed.is_empty() || template.set.iter().any(is_new),
+            new_images: if id.is("Pod") { new_images(reply, is_new) } else { BTreeMap::new() },
+            template,
+            content: Content::applied(&id, manifest, reply),
+            changed,
+            expires: id.is("Job") && reply["spec"].get("ttlSecondsAfterFinished").is_some(),
+            outcome: None,
+        }
+    }
+
+    /// Says so if a later deploy did more to the object than relabel it.
+    pub(super) fn changed_by_later_run(&self, id: &ObjectId, run: &str, live: &Value) -> Option<String> {
+        let label = live["metadata"]["labels"][run_id::LABEL].as_str();
+        let later = if id.is_custom() {
+            // A custom resource keeps its first label, so the time of the last apply has to tell.
+            (fields::applied_at(live)? > self.at).then(|| "a later run".to_owned())
+        } else {
+            label.filter(|label| *label != run).map(|label| format!("a later run, {label}"))
+        };
+        later.filter(|_| digest(live) != self.digest).map(|who| format!("was changed by {who}"))
+    }
+}
+
+fn new_images(pod: &Value, is_new: impl Fn(&Mark) -> bool) -> BTreeMap<String, i32> {
+    let mut found = BTreeMap::new();
+    for (list, statuses) in
+        [("containers", "/status/containerStatuses"), ("initContainers", "/status/initContainerStatuses")]
+    {
+        for container in items(&pod["spec"], &format!("/{list}")) {
+            let name = text(container, "/name");
+            let status = items(pod, statuses).iter().find(|status| status["name"] == name).unwrap_or(&Value::Null);
+            let starts = status["restartCount"].as_i64().unwrap_or(0) + i64::from(status["containerID"].is_string());
+            if is_new(&Leaf::new(format!("spec.{list}[{name}].image"), &container["image"].to_string(), "").mark) {
+                found.insert(name.into(), starts.try_into().unwrap_or(0));
+            }
+        }
+    }
+    found
+}
+
+fn digest(object: &Value) -> String {
+    let mut hash = Context::new(&SHA256);
+    hash.update(text(object, "/metadata/uid").as_bytes());
+    fields::walk(fields::ours(object).unwrap_or(&Value::Null), object, &mut |path, value| match path {
+        [] | ["f:spec", "f:replicas"] | ["f:status", ..] => {}
+        ["f:metadata", "f:labels", label] if label.strip_prefix("f:") == Some(run_id::LABEL) => {}
+        _ => hash.update(format!("{}={}\n", path.join("/"), value.unwrap_or(&Value::Null)).as_bytes()),
+    });
+    BASE64.encode(&hash.finish().as_ref()[..9])
+}

@@ -1,0 +1,85 @@
+//! The fields of a pod template that must stay, and those that must not come back.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::marks::{Change, Leaf, Mark, join, list_key, packed, path_of};
+use crate::object::ObjectId;
+
+/// Restarting a workload rewrites these and undoes nothing. Flagger parks a DaemonSet with the last.
+const COME_AND_GO: [&str; 4] =
+    ["kubectl.kubernetes.io/restartedAt", "reloader.stakater.com/", "[STAKATER_", "flagger.app/scale-to-zero"];
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Template {
+    #[serde(default, with = "packed")]
+    pub(super) set: Vec<Mark>,
+    #[serde(default, with = "packed", skip_serializing_if = "Vec::is_empty")]
+    pub(super) removed: Vec<Mark>,
+}
+
+impl Template {
+    /// The whole template as it is now.
+    pub fn of(id: &ObjectId, object: &Value) -> Self {
+        Self { set: leaves(id, object).iter().map(|leaf| leaf.mark).collect(), removed: Vec::new() }
+    }
+
+    pub(super) fn applied(id: &ObjectId, manifest: &Value, before: &Self, reply: &Value) -> Self {
+        let asked: HashSet<_> = Self::of(id, manifest).set.iter().map(path_of).collect();
+        let after = Self::of(id, reply).set;
+        Self {
+            // The entries of a list without keys share one path, so a path that is still there proves nothing.
+            removed: before.set.iter().copied().filter(|mark| !after.contains(mark)).collect(),
+            set: after.into_iter().filter(|mark| asked.contains(&path_of(mark))).collect(),
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.set.is_empty() && self.removed.is_empty()
+    }
+
+    /// Nothing if the live template only adds to this one.
+    pub(in crate::verdict) fn undone(&self, id: &ObjectId, live: &Value) -> Option<Change> {
+        let leaves = leaves(id, live);
+        let marks: HashSet<Mark> = leaves.iter().map(|leaf| leaf.mark).collect();
+        let lost: Vec<_> = self.set.iter().filter(|mark| !marks.contains(*mark)).map(path_of).collect();
+        let changed =
+            leaves.iter().find(|leaf| lost.contains(&path_of(&leaf.mark)) || self.removed.contains(&leaf.mark));
+        let depth = if id.is("Pod") { 0 } else { 2 };
+        (!lost.is_empty() || changed.is_some()).then(|| Change::of(changed, live, depth))
+    }
+}
+
+pub(super) fn has_pod_template(object: &Value) -> bool {
+    object["spec"]["template"]["spec"].get("containers").is_some()
+}
+
+fn leaves(id: &ObjectId, object: &Value) -> Vec<Leaf> {
+    let mut leaves = Vec::new();
+    if id.is("Pod") {
+        collect(&object["spec"], "spec".into(), &mut leaves);
+    } else if has_pod_template(object) {
+        collect(&object["spec"]["template"], String::new(), &mut leaves);
+    }
+    leaves.retain(|leaf| !COME_AND_GO.iter().any(|mark| leaf.path.contains(mark)));
+    leaves
+}
+
+fn collect(value: &Value, path: String, leaves: &mut Vec<Leaf>) {
+    match value {
+        Value::Null => {}
+        Value::Object(map) => map.iter().for_each(|(name, inner)| collect(inner, join(&path, name), leaves)),
+        // Adding an item to a list of objects is an addition; adding one to `args` is a change.
+        Value::Array(list) if list.iter().all(Value::is_object) => {
+            for item in list {
+                match list_key(item) {
+                    Some(key) => collect(item, format!("{path}[{key}]"), leaves),
+                    None => leaves.push(Leaf::new(path.clone(), &item.to_string(), "")),
+                }
+            }
+        }
+        _ => leaves.push(Leaf::new(path, &value.to_string(), "")),
+    }
+}

@@ -1,0 +1,106 @@
+//! Being ready for an instant proves little. This decides when a container, and its pod, have lasted.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+
+use super::{container::Container, is_ready, transition};
+use crate::verdict::{
+    Answer, Question,
+    evidence::{ROUNDING, after},
+    problem::{Class, Code, Problem},
+    scene::Scene,
+};
+
+pub const PROVING: &str = "running; checking that it stays up";
+
+/// How long every container must have been up.
+const PROVING_TIME: Duration = Duration::from_secs(5);
+/// One that crashed within this time of its start must also outlive that instance.
+const SHORT_LIFE: Duration = Duration::from_secs(60);
+/// How far a pod's status is allowed to lag behind its node. An older proof is not put to the node.
+const LONGEST_LAG: Duration = Duration::from_secs(30);
+/// How many of a workload's containers are put to their nodes. The others have had longer to show a crash.
+const MOST_ASKED: usize = 4;
+
+/// How long the container must have been up.
+pub fn time_for(scene: &Scene, container: &Container) -> Duration {
+    let usual = scene.policy.stable_for.unwrap_or(PROVING_TIME);
+    let has_new_image = container.starts_with_old_image(scene) == Some(container.status.restart_count);
+    let short_life = container.last_life().filter(|life| *life <= SHORT_LIFE && !usual.is_zero() && !has_new_image);
+    short_life.map_or(usual, |life| usual.max(life + ROUNDING * 2))
+}
+
+/// Whether the container, which is known to have been up since then, has proved itself.
+pub fn is_given(scene: &mut Scene, container: &Container, up_since: Timestamp) -> bool {
+    let needed = time_for(scene, container);
+    let is_given = scene.has_held(up_since, needed);
+    let given_at = after(up_since, needed).max(scene.world.sight.last_outage.unwrap_or(Timestamp::MIN));
+    let has_node = container.pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_some());
+    if is_given && has_node && !needed.is_zero() && scene.now < after(given_at, LONGEST_LAG) {
+        scene.found.just_proved.push((given_at, container.log(container.status.restart_count)));
+    }
+    is_given
+}
+
+/// A busy kubelet reports a crash many seconds late, so the newest proofs are checked with the nodes themselves.
+pub fn confirm_with_nodes(scene: &mut Scene) -> bool {
+    let mut proved = std::mem::take(&mut scene.found.just_proved);
+    proved.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
+    let mut confirmed = true;
+    for (_, source) in proved.into_iter().take(MOST_ASKED) {
+        let (container, pod) = (source.container.clone(), source.pod.clone());
+        match scene.ask(Question::IsRunning(source.clone())) {
+            None => confirmed = false,
+            // Some proxies and virtual nodes cannot say anything else, so this holds only for a while.
+            Some((Answer::Stopped, at)) if !scene.has_lasted(*at, LONGEST_LAG) => {
+                let message =
+                    format!("container {container} seems to have stopped, which its pod's status does not show yet");
+                let problem = Problem::new(Code::CrashLoop, Class::Waiting, message, "Its node may be overloaded.");
+                scene.found.problems.push(Problem { pods: vec![pod], log: Some(source), ..problem });
+                confirmed = false;
+            }
+            Some((Answer::Silence, _)) => {
+                scene.note(format!("the node of {pod} does not answer, so its status may be old"))
+            }
+            Some(_) => {}
+        }
+    }
+    confirmed
+}
+
+#[derive(Default)]
+pub struct ReadyMemory {
+    /// The stamp on its latest turn to ready, and since when that is known.
+    latest: Option<(Option<Timestamp>, Timestamp)>,
+    lapses: usize,
+}
+
+/// Under `--stable-for`, whether the pod has been ready throughout.
+pub fn has_stayed_ready(scene: &mut Scene, pod: &Pod) -> bool {
+    let Some(span) = scene.policy.stable_for else { return is_ready(pod) };
+    let stamp = transition(pod, "Ready");
+    let known_since = scene.known_since(stamp.map_or(scene.now, |stamp| after(stamp, ROUNDING)));
+    let memory = scene.memory.readiness.entry(pod.metadata.uid.clone().unwrap_or_default()).or_default();
+    // Another stamp shows a lapse that came and went between two looks.
+    let lapsed = memory.latest.take_if(|(known, _)| !is_ready(pod) || *known != stamp).is_some();
+    memory.lapses += usize::from(lapsed);
+    if !is_ready(pod) {
+        return false;
+    }
+    let (since, lapses) = (memory.latest.get_or_insert((stamp, known_since)).1, memory.lapses);
+    let has_stayed = scene.has_held(since, span);
+    if !has_stayed && lapses > 0 {
+        let times = if lapses == 1 { "once".into() } else { format!("{lapses} times") };
+        let message =
+            format!("pod has lost its readiness {times}, and must keep it for {}", crate::duration::show(span));
+        scene.report(
+            Code::ReadinessProbeFailed,
+            Class::Waiting,
+            message,
+            "Check why its readiness probe fails at times.",
+        );
+    }
+    has_stayed
+}

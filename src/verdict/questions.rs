@@ -1,0 +1,68 @@
+//! What a rule can have looked up once, when what is watched does not settle a case.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{LogSource, scene::Scene};
+use crate::object::{ObjectId, group_of, text};
+
+type Namespace = Option<String>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Question {
+    /// The HorizontalPodAutoscalers.
+    Autoscalers(Namespace),
+    /// The events about the object with this UID.
+    Events(Namespace, String),
+    /// The definition of a custom kind, and some of its objects.
+    Kind { api_version: String, kind: String },
+    /// Whether this instance of a container runs, by its node's own word.
+    IsRunning(LogSource),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    Objects(Vec<Value>),
+    Running,
+    Stopped,
+    /// The node did not answer.
+    Silence,
+    /// It cannot be found out here, as for lack of a permission.
+    Unavailable,
+}
+
+impl Question {
+    /// What a dump holds about it.
+    pub(super) fn answer_from(&self, objects: &[Value]) -> Answer {
+        let is_asked_for = |object: &&Value| match self {
+            Self::Autoscalers(namespace) => {
+                object["kind"] == "HorizontalPodAutoscaler" && ObjectId::of(object).namespace == *namespace
+            }
+            Self::Events(_, uid) => text(object, "/involvedObject/uid") == uid,
+            Self::Kind { api_version, kind } => {
+                let defines_it =
+                    text(object, "/spec/group") == group_of(api_version) && text(object, "/spec/names/kind") == kind;
+                defines_it || text(object, "/apiVersion") == api_version && text(object, "/kind") == kind
+            }
+            Self::IsRunning(_) => false,
+        };
+        Answer::Objects(objects.iter().filter(is_asked_for).cloned().collect())
+    }
+}
+
+impl<'a> Scene<'a> {
+    /// The answer and when it came. Until there is one, the question is put to the cluster.
+    pub fn ask(&mut self, question: Question) -> Option<&'a (Answer, Timestamp)> {
+        let answer = self.world.answers.get(&question);
+        self.found.questions.extend(answer.is_none().then_some(question));
+        answer
+    }
+
+    /// Empty if they cannot be read.
+    pub fn ask_for_objects(&mut self, question: Question) -> Option<&'a [Value]> {
+        match self.ask(question)? {
+            (Answer::Objects(objects), _) => Some(objects),
+            _ => Some(&[]),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Reads from a Deployment's ReplicaSets that it has gone back to an earlier revision.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::{
+    apps::v1::{Deployment, ReplicaSet},
+    core::v1::PodTemplateSpec,
+};
+use serde_json::Value;
+
+use super::{KNATIVE_SERVICE, RESTARTED_AT, owner_title, superseded};
+use crate::{
+    object::text,
+    verdict::{
+        Question,
+        scene::Scene,
+        world::{annotation, controller, created, label, name},
+    },
+};
+
+/// How long before the first look a change may have been made, and still be the one that `status` is asked about.
+const JUST_BEFORE: Duration = Duration::from_secs(60);
+
+pub fn revision(set: &ReplicaSet) -> Option<u64> {
+    annotation(&set.metadata, "deployment.kubernetes.io/revision")?.parse().ok()
+}
+
+/// Reports a revert. False if the Deployment cannot pass for it, or it is not known yet.
+pub fn check(scene: &mut Scene, deployment: &Deployment, current: &ReplicaSet) -> bool {
+    if scene.applied.is_none() {
+        return check_before_first_look(scene, deployment, current);
+    }
+    let own = scene.memory.revision.get_or_insert_with(|| name(&current.metadata).into());
+    let went_back = own != name(&current.metadata) && scene.predates_run(created(&current.metadata));
+    if went_back {
+        let message = format!("was taken back to the earlier ReplicaSet {}", name(&current.metadata));
+        scene.found.problems.push(superseded(message, owner_of(deployment)));
+    }
+    !went_back
+}
+
+/// A controller undoes a direct change within milliseconds, long before `status` can start.
+fn check_before_first_look(scene: &mut Scene, deployment: &Deployment, current: &ReplicaSet) -> bool {
+    let Some(undone) = undone_revision(current) else { return true };
+    let (meta, owner) = (&deployment.metadata, owner_of(deployment));
+    let (what, began) = match scene.world.replica_sets_of(meta).find(|set| revision(set) == Some(undone)) {
+        Some(set) if is_restart_of(set, current) => ("a restart", Some(created(&set.metadata))),
+        // Going back from any other change may be what someone wanted.
+        Some(_) => return true,
+        // Knative keeps no old ReplicaSets, so only events tell when there was another.
+        None if owner.is_some() => {
+            let question = Question::Events(meta.namespace.clone(), meta.uid.clone().unwrap_or_default());
+            let Some(events) = scene.ask_for_objects(question) else { return false };
+            ("a change", events.iter().filter_map(|event| scaled_another(event, current)).max())
+        }
+        None => return true,
+    };
+    if !began.is_some_and(|began| scene.was_shortly_before_first_look(began, JUST_BEFORE)) {
+        return true;
+    }
+    let message = format!("{what} of it (revision {undone}) was reverted a moment ago");
+    // Without an owner, it may have been a person's `rollout undo`. A dump is asked about no change in particular.
+    if owner.is_none() || scene.world.frozen {
+        let advice = owner.map(|owner| format!("; it is controlled by {owner}, so change that instead"));
+        scene.note(message + &advice.unwrap_or_default());
+        return true;
+    }
+    scene.found.problems.push(superseded(message, owner));
+    false
+}
+
+/// The revision before this one, if the ReplicaSet was current just before that too.
+fn undone_revision(current: &ReplicaSet) -> Option<u64> {
+    let history = annotation(&current.metadata, "deployment.kubernetes.io/revision-history")?;
+    let earlier: u64 = history.rsplit(',').next()?.parse().ok()?;
+    (revision(current)? >= earlier.checked_add(2)?).then_some(revision(current)? - 1)
+}
+
+fn is_restart_of(set: &ReplicaSet, original: &ReplicaSet) -> bool {
+    fn template(set: &ReplicaSet) -> Option<&PodTemplateSpec> {
+        set.spec.as_ref()?.template.as_ref()
+    }
+    let restart = |set| annotation(template(set)?.metadata.as_ref()?, RESTARTED_AT);
+    let pod = |set| template(set).map(|template| &template.spec);
+    restart(set).is_some() && restart(set) != restart(original) && pod(set) == pod(original)
+}
+
+/// When the event says that another ReplicaSet was scaled.
+fn scaled_another(event: &Value, current: &ReplicaSet) -> Option<Timestamp> {
+    let is_about_another = !text(event, "/message").contains(name(&current.metadata));
+    (event["reason"] == "ScalingReplicaSet" && is_about_another).then(|| text(event, "/lastTimestamp").parse().ok())?
+}
+
+fn owner_of(deployment: &Deployment) -> Option<String> {
+    let owner = controller(&deployment.metadata)?;
+    Some(owner_title(&owner.kind, &owner.name, label(&deployment.metadata, KNATIVE_SERVICE)))
+}

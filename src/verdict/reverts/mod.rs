@@ -1,0 +1,133 @@
+//! Notices when an object is no longer what the run applied or, without a run, what was first seen.
+
+pub mod history;
+mod scaling;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{
+    Applied, Template,
+    pin::Change,
+    problem::{Class, Code, Problem},
+    scene::Scene,
+};
+use crate::{
+    fields,
+    object::{ObjectId, items, text},
+};
+use scaling::Scale;
+
+const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+
+/// What later states of an object are compared with.
+pub struct Baseline {
+    template: Template,
+    generation: Option<i64>,
+    /// The restart that is being gated. A later one is followed.
+    restart: Option<Timestamp>,
+    scale: Scale,
+}
+
+impl Baseline {
+    pub fn new(id: &ObjectId, applied: Option<&Applied>, first_seen: &Value) -> Self {
+        let path = ["f:spec", "f:template", "f:metadata", "f:annotations", &format!("f:{RESTARTED_AT}")];
+        let is_gated = applied.is_none() || fields::ours(first_seen).is_some_and(|ours| fields::has(ours, &path));
+        Self {
+            template: applied.map_or_else(|| Template::of(id, first_seen), |applied| applied.template.clone()),
+            generation: applied.map_or(first_seen["metadata"]["generation"].as_i64(), |applied| applied.generation),
+            restart: restart_of(first_seen).filter(|_| is_gated),
+            scale: Scale::default(),
+        }
+    }
+
+    /// Takes each state of the object, and says so if it undoes the baseline.
+    pub fn compare(&mut self, id: &ObjectId, applied: Option<&Applied>, live: &Value) -> Option<Problem> {
+        self.scale.observe(live);
+        let in_template = || {
+            let is_edited = live["metadata"]["generation"].as_i64() != self.generation || id.is("Pod");
+            is_edited.then(|| self.template_undone(id, applied, live)).flatten()
+        };
+        let elsewhere = || describe(applied?.content.undone(id, live)?, "it");
+        let message = in_template().or_else(elsewhere)?;
+        Some(superseded(message, owner_of(live)))
+    }
+
+    fn template_undone(&self, id: &ObjectId, applied: Option<&Applied>, live: &Value) -> Option<String> {
+        if let Some(change) = self.template.undone(id, live) {
+            return describe(change, "its pod template");
+        }
+        if restart_of(live) < self.restart {
+            return Some("its restart was reverted".into());
+        }
+        // If the run changed nothing, going back to an earlier revision can look like a pure addition.
+        let is_undo = |entry: &Value| {
+            let time = text(entry, "/time").parse().ok();
+            let is_later = applied.is_some_and(|applied| time > Some(applied.at));
+            let is_from_undo = entry["manager"] == "kubectl" && entry["operation"] == "Update";
+            is_later && is_from_undo && fields::has(&entry["fieldsV1"], &["f:spec", "f:template"])
+        };
+        fields::entries(live)
+            .iter()
+            .any(is_undo)
+            .then(|| "was taken back to an earlier revision by kubectl rollout undo".into())
+    }
+
+    /// Reports a rollout that was scaled to zero. False if it was, or may have been.
+    pub fn check_scale(&self, scene: &mut Scene) -> bool {
+        self.scale.check(scene)
+    }
+}
+
+fn restart_of(object: &Value) -> Option<Timestamp> {
+    object["spec"]["template"]["metadata"]["annotations"][RESTARTED_AT].as_str()?.parse().ok()
+}
+
+/// Nothing if the change is a canary controller's, since steering its objects is its job.
+fn describe(change: Change, what: &str) -> Option<String> {
+    let who = match change.manager {
+        Some(manager) if is_canary_controller(&manager) => return None,
+        Some(manager) => format!("\"{manager}\""),
+        None => "another client".into(),
+    };
+    Some(match change.field {
+        Some(field) => format!("{who} changed {what} ({field})"),
+        None => format!("fields were removed from {what}, probably by {who}"),
+    })
+}
+
+fn is_canary_controller(manager: &str) -> bool {
+    // `kubectl-argo-rollouts` is a person.
+    ["flagger", "rollouts-controller", "argo-rollouts"].iter().any(|name| manager.starts_with(name))
+}
+
+fn owner_of(object: &Value) -> Option<String> {
+    let owner = items(object, "/metadata/ownerReferences").iter().find(|owner| owner["controller"] == true)?;
+    let knative_service = object["metadata"]["labels"][KNATIVE_SERVICE].as_str();
+    Some(owner_title(text(owner, "/kind"), text(owner, "/name"), knative_service))
+}
+
+const KNATIVE_SERVICE: &str = "serving.knative.dev/service";
+
+/// A Knative Revision cannot be changed, so the Service that it comes from is named too.
+fn owner_title(kind: &str, name: &str, knative_service: Option<&str>) -> String {
+    match knative_service {
+        Some(service) => format!("the Knative Service {service} (through {kind} {name})"),
+        None => format!("{kind} {name}"),
+    }
+}
+
+pub fn superseded(message: String, owner: Option<String>) -> Problem {
+    let (message, hint) = match owner {
+        Some(owner) => (
+            format!("{message}; it is controlled by {owner}"),
+            "Its controller undoes any direct change. Change that object instead.",
+        ),
+        None => (
+            message,
+            "What runs now is not what was deployed. If a controller does this, change the object that it works from \
+             instead.",
+        ),
+    };
+    Problem::new(Code::Superseded, Class::Fatal, message, hint)
+}
