@@ -52,7 +52,6 @@ pub async fn labelled(
         }
     }
     // Passing on the strength of a ConfigMap, while blind to the Deployment beside it, would be a false pass.
-    let is_workload = |kind: &Resource| is_built_in(group_of(&kind.api_version)) && WORKLOADS.contains(&&*kind.kind);
     let sees_a_workload = found.iter().any(|(kind, _)| is_workload(kind));
     // Hardly anyone has ReplicationControllers, and the example Role leaves them out.
     let is_needed = |kind: &Resource| match &*kind.kind {
@@ -63,8 +62,8 @@ pub async fn labelled(
     if let Some((_, error)) = forbidden.iter().find(|(kind, _)| is_workload(kind) && is_needed(kind)) {
         return Err(error.clone());
     }
-    // Those that may have a readiness come first.
-    forbidden.sort_by_key(|(kind, _)| (!is_workload(kind), !kind.has_status, is_built_in(group_of(&kind.api_version))));
+    forbidden.retain(|(kind, _)| has_readiness(kind));
+    forbidden.sort_by_key(|(kind, _)| !is_workload(kind));
     let named: Vec<_> = forbidden.iter().take(MOST_NAMED).map(|(kind, _)| &*kind.plural).collect();
     let more = forbidden.len() - named.len();
     let more = if more > 0 { format!(" and {more} more kinds") } else { String::new() };
@@ -72,4 +71,16 @@ pub async fn labelled(
         cluster.warn(format!("listing {}{more} is not permitted, so they are left out", named.join(", ")));
     }
     Ok(found)
+}
+
+fn is_workload(kind: &Resource) -> bool {
+    is_built_in(group_of(&kind.api_version)) && WORKLOADS.contains(&&*kind.kind)
+}
+
+/// Other kinds would be unchecked anyway.
+fn has_readiness(kind: &Resource) -> bool {
+    match is_built_in(group_of(&kind.api_version)) {
+        true => is_workload(kind) || matches!(&*kind.kind, "PersistentVolumeClaim" | "Service"),
+        false => kind.has_status,
+    }
 }

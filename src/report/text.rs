@@ -76,8 +76,8 @@ pub fn event(event: &Event, cleaner: &Cleaner, palette: Palette) -> String {
         }
         Event::Waiting => (plain, "Waiting for deployments to stabilize...".into()),
         Event::Changed { name, state, message, pending, checked } => match state {
-            State::Ready if *pending == 0 => (palette.good, format!(" - {name} is ready.")),
-            State::Ready => (palette.good, format!(" - {name} is ready. [{pending}/{checked} still pending]")),
+            State::Ready if *pending == 0 => (palette.good, format!(" - {name} is {message}.")),
+            State::Ready => (palette.good, format!(" - {name} is {message}. [{pending}/{checked} still pending]")),
             State::Failed => (palette.bad, format!(" - {name} failed.")),
             State::Superseded => (palette.bad, format!(" - {name} was superseded.")),
             State::Unchecked => (plain, format!(" - {name} is unchecked: {message}")),

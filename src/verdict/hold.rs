@@ -62,7 +62,7 @@ pub fn rule(trackers: &[Tracker], started: Timestamp, now: Timestamp) -> (Vec<Ru
         let hopeless =
             tracker.settled || tracker.problems().first().is_some_and(|problem| problem.class >= Class::Final);
         let is_on_its_way = matches!(tracker.readiness, Readiness::Pending(_)) && !hopeless && !standing.due;
-        now < hold_ends && is_on_its_way && may_be_awaited(&tracker.id)
+        now < hold_ends && is_on_its_way && may_be_awaited(&tracker.id) && !tracker.found.awaits_workloads
     };
     // What is only slow is a likelier dependency than what is itself down, so it is the one to name.
     let holder = (0..trackers.len()).filter(holds).min_by_key(|&index| standings[index].down);

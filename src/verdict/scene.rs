@@ -64,6 +64,10 @@ pub struct Findings {
     pub questions: Vec<Question>,
     /// Set if the answer rests on objects that are not its own, so that any change may alter it.
     pub looks_around: bool,
+    /// Set if it waits for the run's workloads, so that they cannot be waiting for it.
+    pub awaits_workloads: bool,
+    /// Set if it is to have no pods.
+    pub is_idle: bool,
     /// The containers that have only just been up for long enough, and since when.
     pub just_proved: Vec<(Timestamp, LogSource)>,
 }

@@ -102,6 +102,7 @@ impl Tracker {
     pub fn message(&self) -> &str {
         match (self.problems().first(), &self.readiness) {
             (Some(problem), _) => &problem.message,
+            (None, Readiness::Ready) if self.found.is_idle => "ready with 0 replicas, so no pod ran",
             (None, Readiness::Ready) => "ready",
             (None, Readiness::Unchecked(why)) if why.is_empty() => "has no readiness to check",
             (None, Readiness::Pending(message) | Readiness::Unchecked(message)) => message,
@@ -283,7 +284,11 @@ fn judge_subject(scene: &mut Scene, subject: &Subject, baseline: Option<&Baselin
     if !scene.policy.skip && baseline.is_some_and(|baseline| !baseline.check_scale(scene)) {
         return Readiness::Pending("was scaled to zero".into());
     }
-    match subject.judge(scene) {
+    let readiness = subject.judge(scene);
+    if scene.found.is_idle && !baseline.is_some_and(Baseline::has_manifests_count) {
+        scene.note("has 0 replicas, so no pod ran to show that it works");
+    }
+    match readiness {
         Readiness::Ready if !pods::confirm_with_nodes(scene) => Readiness::Pending(pods::PROVING.into()),
         readiness => readiness,
     }

@@ -31,7 +31,7 @@ fn the_example_role_is_enough_for_everything() {
     let sandbox = limited(&[]);
     sandbox.deploy(&web(server("true")), "--run-id good --label a=b").exits(0).never_says("Warning");
     sandbox.run("status --run-id good").exits(0).never_says("Warning");
-    sandbox.run("status -l a=b").exits(0).never_says("Warning");
+    sandbox.run("status -l a=b").exits(0).says("listing replicationcontrollers, ").says("so they are left out");
     sandbox.run("status --run-id absent").exits(2);
     sandbox
         .deploy(&web(server(CRASH)), "--max-restarts 0")
@@ -90,12 +90,4 @@ fn as_impersonates() {
         .deploy(&[service("web")], "--as nobody")
         .exits(4)
         .says("User \"nobody\" cannot get resource \"services\"");
-}
-
-#[test]
-#[ignore = "needs a cluster"]
-fn a_selector_names_the_kinds_that_it_may_not_list() {
-    let sandbox = limited(&[]);
-    sandbox.deploy(&[idle_deployment("web")], "--label a=b").exits(0);
-    sandbox.run("status -l a=b").exits(0).says("listing replicationcontrollers, ").says("so they are left out");
 }

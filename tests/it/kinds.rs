@@ -109,7 +109,7 @@ fn what_only_waits_is_explained_at_the_deadline() {
     let claim = json!({"storageClassName": "absent", "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}});
     let objects = [
         deployment("huge", server("true").with("/resources/requests/cpu", "999")),
-        job(container("true")).with("/spec/suspend", true),
+        job(container("true")).with("/spec/suspend", true).with("/metadata/labels/kueue.x-k8s.io~1queue-name", "a"),
         object("v1", "PersistentVolumeClaim", "data").with("/spec", claim),
         service("edge").with("/spec/type", "LoadBalancer").with("/spec/loadBalancerClass", "example.com/none"),
         deployment("ignored", server("true").with("/resources/requests/cpu", "999"))
@@ -324,11 +324,13 @@ fn a_pod_that_waits_for_a_claim_says_what_the_claim_waits_for() {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn a_namespace_or_an_address_buys_a_crash_no_time() {
+fn a_namespace_an_address_or_a_silent_resource_buys_a_crash_no_time() {
     let edge = service("edge").with("/spec/type", "LoadBalancer").with("/spec/loadBalancerClass", "example.com/none");
-    let objects = [object("v1", "Namespace", "$NS"), edge, deployment("web", server(CRASH))];
-    let outcome = Sandbox::without_namespace().deploy(&objects, "--max-restarts 1");
-    outcome.exits(1).never_says("another try").never_says("before judging it");
+    let sandbox = Sandbox::without_namespace();
+    sandbox.remove_afterwards("crd/gizmos.$NS.example.com");
+    sandbox.given(&[definition("$NS.example.com", "Gizmo", anything())]);
+    let objects = [object("v1", "Namespace", "$NS"), edge, gizmo("silent"), deployment("web", server(CRASH))];
+    sandbox.deploy(&objects, "--max-restarts 1").exits(1).never_says("another try").never_says("before judging it");
 }
 
 #[test]
@@ -341,4 +343,14 @@ fn a_status_that_the_definition_promises_is_waited_for() {
         .given(&[definition("$NS.example.com", "Gizmo", anything())
             .with("/spec/versions/0/additionalPrinterColumns", column)]);
     sandbox.deploy(&[gizmo("g")], "--grace 7s").exits(0).says("gizmo/g: its controller has reported nothing in 7s");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_workload_without_pods_says_so_and_warns_unless_its_manifest_asks_for_that() {
+    let sandbox = Sandbox::new();
+    sandbox.deploy(&[idle_deployment("a")], "").exits(0).says("with 0 replicas, so no pod ran").never_says("Warning");
+    sandbox.given(&[deployment("b", server("true"))]);
+    sandbox.kubectl("scale deploy/b --replicas=0");
+    sandbox.deploy(&[deployment("b", server(CRASH))], "").exits(0).says("Warning: deployment/b: has 0 replicas");
 }

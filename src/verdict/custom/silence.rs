@@ -36,7 +36,9 @@ pub fn judge(scene: &mut Scene, meta: &ObjectMeta, why: &str) -> Readiness {
         return Readiness::Unchecked(why.into());
     }
 
-    let waiting = Readiness::Pending("waiting for its controller to report".into());
+    scene.found.awaits_workloads = is_starting;
+    let first = if is_starting { "the run's workloads to start, and then " } else { "" };
+    let waiting = Readiness::Pending(format!("waiting for {first}its controller to report"));
     let question = Question::Kind { api_version: scene.id.api_version.clone(), kind: scene.id.kind.clone() };
     let Some(known) = scene.ask_for_objects(question) else { return waiting };
     let comes_with_operator = peers.define(scene.id) && (is_starting || operator_start.is_some());

@@ -41,7 +41,7 @@ pub fn judge(scene: &mut Scene, deployment: &Deployment) -> Readiness {
     if current.is_some_and(|current| !history::check(scene, deployment, current)) {
         return Readiness::Pending("checking whether a change was reverted".into());
     }
-    pods::note_if_none(scene, desired);
+    scene.found.is_idle = desired == 0;
     let awaited = shortfall(desired, updated, total, count(status.available_replicas))
         .or_else(|| tally.awaited(scene, desired))
         .or_else(|| pods::lingering(scene, all_pods()));

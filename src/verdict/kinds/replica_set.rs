@@ -25,7 +25,7 @@ pub fn judge(scene: &mut Scene, set: &ReplicaSet) -> Readiness {
     let status = set.status.clone().unwrap_or_default();
     let desired = count(set.spec.as_ref().and_then(|spec| spec.replicas).or(Some(1)));
     let tally = pods::inspect(scene, world.pods_of(meta), desired);
-    pods::note_if_none(scene, desired);
+    scene.found.is_idle = desired == 0;
     report_refusal(scene, set, tally.starting > 0);
 
     // Its pods carry no revision, so only their age or an image can show that one is from an older template.

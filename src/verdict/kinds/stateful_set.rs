@@ -17,7 +17,7 @@ pub fn judge(scene: &mut Scene, set: &StatefulSet) -> Readiness {
         return waiting;
     }
     let desired = count(spec.replicas.or(Some(1)));
-    pods::note_if_none(scene, desired);
+    scene.found.is_idle = desired == 0;
     let strategy = spec.update_strategy.clone().unwrap_or_default();
     let on_delete = strategy.type_.as_deref() == Some("OnDelete");
     let partition = count(strategy.rolling_update.and_then(|update| update.partition)).min(desired);

@@ -172,13 +172,6 @@ fn look_past_proxy(scene: &mut Scene, pod: &Pod, first_problem: usize) {
     scene.found.problems.extend(problems);
 }
 
-/// For a workload that is to have no pods.
-pub fn note_if_none(scene: &mut Scene, desired: usize) {
-    if desired == 0 {
-        scene.note("has 0 replicas, so no pod ran to show that it works");
-    }
-}
-
 /// The node controller marks the pods of a node that it has lost as not ready, and leaves their containers as they were.
 pub fn lost_its_node_at(pod: &Pod) -> Option<Timestamp> {
     let mut gates = pod.spec.iter().flat_map(|spec| spec.readiness_gates.iter().flatten());

@@ -73,6 +73,10 @@ impl Baseline {
             .then(|| "was taken back to an earlier revision by kubectl rollout undo".into())
     }
 
+    pub fn has_manifests_count(&self) -> bool {
+        self.scale.is_as_applied
+    }
+
     /// Reports a rollout that was scaled to zero. False if it was, or may have been.
     pub fn check_scale(&self, scene: &mut Scene) -> bool {
         self.scale.check(scene)

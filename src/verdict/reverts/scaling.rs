@@ -16,6 +16,8 @@ use crate::{
 #[derive(Default)]
 pub struct Scale {
     had_replicas: bool,
+    /// Whether the count is the one in the manifest.
+    pub is_as_applied: bool,
     /// Set while the count has fallen to zero and nothing in the object says that this is routine.
     zeroed: Option<Zeroed>,
 }
@@ -31,6 +33,7 @@ impl Scale {
         self.had_replicas |= replicas > Some(0);
         let sets_it = |entry: &&Value| fields::has(&entry["fieldsV1"], &["f:spec", "f:replicas"]);
         let manager = fields::entries(live).iter().find(sets_it).map(|entry| text(entry, "/manager"));
+        self.is_as_applied = manager == Some(fields::MANAGER);
         let is_routine = has_controller(live) || manager.is_some_and(scales_by_itself);
         let fell = self.had_replicas && replicas == Some(0);
         self.zeroed = (fell && !is_routine).then(|| Zeroed { manager: manager.map(Into::into) });
