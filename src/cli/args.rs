@@ -228,7 +228,7 @@ pub struct Waiting {
     pub tolerate_failures_until_deadline: Option<bool>,
     #[command(flatten)]
     pub patience: Patience,
-    /// How long every container must stay up [default: 5s for one without a probe or that has crashed]
+    /// How long every pod must stay up and ready [default: up for 5s]
     #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
     pub stable_for: Option<Duration>,
     /// Stop at the first failure; false waits for the other verdicts [default: true]
