@@ -46,7 +46,8 @@ impl Sample {
 
 pub async fn rollcheck(api: &Api, objects: &[Value]) -> Sample {
     write_manifests(api, objects);
-    Sample::of(async { Some(run(api, env!("CARGO_BIN_EXE_rollcheck"), "deploy -f all.yaml --stable-for 0").await) }).await
+    Sample::of(async { Some(run(api, env!("CARGO_BIN_EXE_rollcheck"), "deploy -f all.yaml --stable-for 0").await) })
+        .await
 }
 
 /// `apply`, then `rollout status` for each Deployment.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::future::join;
 use http_body_util::BodyExt;
+use kube::client::Body;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Cluster, Error, Resource, client::Request, discovery::escape};
@@ -17,6 +18,8 @@ const LOG_BYTES: usize = 2_000_000;
 const LOG_LINE_BYTES: usize = 8_000;
 /// What the kubelet sends, as if it were the log, when it has just removed the instance that wrote it.
 const LOG_REMOVED: [&str; 2] = ["unable to retrieve container logs", "failed to try resolving symlinks"];
+/// The same when it has run out of file watches.
+const CANNOT_FOLLOW: [&str; 2] = ["failed to create fsnotify watcher", "failed to watch file"];
 const LOG_ATTEMPTS: usize = 4;
 const BETWEEN_LOG_ATTEMPTS: Duration = Duration::from_millis(300);
 /// The least time that a kubelet gets to end the log of a container that has stopped.
@@ -26,6 +29,18 @@ fn log_url(source: &LogSource, options: &str) -> String {
     let pods = Resource::built_in("v1", "Pod");
     let path = pods.path(&pods.id(Some(&source.namespace), &source.pod));
     format!("{path}/log?container={}&{options}", escape(&source.container))
+}
+
+/// Waits for a followed log to end. False if it was cut, or the kubelet could not follow it.
+async fn ends_cleanly(mut log: Body) -> bool {
+    let mut is_refusal = false;
+    while let Some(frame) = log.frame().await {
+        let Ok(frame) = frame else { return false };
+        is_refusal = frame
+            .data_ref()
+            .map_or(is_refusal, |data| CANNOT_FOLLOW.iter().any(|words| data.starts_with(words.as_bytes())));
+    }
+    !is_refusal
 }
 
 impl Cluster {
@@ -40,18 +55,19 @@ impl Cluster {
             error.response().is_some_and(|status| status.code != 429 && !may_pass(&status.message))
         };
         let began = Instant::now();
-        let mut log = match self.stream(request("follow"), is_final).await {
+        let log = match self.stream(request("follow"), is_final).await {
             Ok(log) => log,
             Err(error) if is_final(&error) => return Answer::Unavailable,
             Err(_) => return Answer::Silence,
         };
         let listen = (began.elapsed() * 2).clamp(SHORTEST_LISTEN, SHORTEST_LISTEN * 10);
-        let ends = timeout(listen, async { while let Some(Ok(_)) = log.frame().await {} });
+        let ends = timeout(listen, ends_cleanly(log));
         let has_restarted =
             async { source.instance == 0 && self.send_expecting(request("previous"), |_| true).await.is_ok() };
         match join(ends, has_restarted).await {
+            (Ok(true), _) | (_, true) => Answer::Stopped,
+            (Ok(false), false) => Answer::Unavailable,
             (Err(_still_open), false) => Answer::Running,
-            _ => Answer::Stopped,
         }
     }
 

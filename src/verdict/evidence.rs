@@ -1,6 +1,4 @@
 //! Decides what evidence is worth: whether it is from after the apply, and whether it was observed.
-//!
-//! Every rule that compares a time goes through here.
 
 use std::time::Duration;
 
@@ -17,6 +15,9 @@ use super::{
 pub const ROUNDING: Duration = Duration::from_secs(1);
 /// A kubelet sends what it could not report during an outage with its next round, and makes one every 10 s.
 const CATCHING_UP: Duration = Duration::from_secs(15);
+/// Beyond this, it is more likely the client's clock that is wrong, and waits must not grow by all of it.
+const LIKELY_LEAD: Duration = Duration::from_secs(45);
+const LONG_BEFORE: Duration = Duration::from_secs(10);
 
 /// How well the cluster has been in view.
 #[derive(Clone, Copy, Default)]
@@ -34,8 +35,18 @@ impl Scene<'_> {
     }
 
     /// When the run applied the object or, without a run, first looked at it.
-    pub fn began(&self) -> Timestamp {
+    fn start(&self) -> Timestamp {
         self.applied_at().or(self.memory.first_look).unwrap_or(self.now)
+    }
+
+    /// Whether something happened before that start, or in its very second.
+    pub fn before_start(&self, time: Timestamp) -> bool {
+        time <= self.start()
+    }
+
+    /// Whether something happened after that start, or in its very second.
+    pub fn since_start(&self, time: Timestamp) -> bool {
+        time >= self.start()
     }
 
     /// Whether something happened during this run. Timestamps are whole seconds, so the apply's own second counts.
@@ -67,17 +78,25 @@ impl Scene<'_> {
 
     /// The latest moment by the run's clock that an object's timestamp can stand for.
     pub fn latest(&self, stamp: Timestamp) -> Timestamp {
-        after(stamp, self.world.sight.clock_lead)
+        after(stamp, self.world.sight.clock_lead.min(LIKELY_LEAD))
     }
 
     /// Since when a state with this timestamp is known to hold. One that begins while it is being watched is timed from
     /// when it is seen, whatever its node's clock says.
     pub fn known_since(&self, stamp: Timestamp) -> Timestamp {
-        if self.first_look { self.latest(stamp).min(self.now) } else { self.now }
+        if self.first_look { after(stamp, self.world.sight.clock_lead).min(self.now) } else { self.now }
     }
 
+    /// Also true of any later time.
     pub fn was_shortly_before_first_look(&self, stamp: Timestamp, span: Duration) -> bool {
         after(self.latest(stamp), span) >= self.memory.first_look.unwrap_or(self.now)
+    }
+
+    /// Since when a controller has had the change: the first look, unless the apply was long before that.
+    pub fn waiting_since(&self) -> Timestamp {
+        let seen = self.memory.first_look.unwrap_or(self.now);
+        let applied = self.applied_at().map(|applied| self.latest(applied));
+        applied.filter(|applied| after(*applied, LONG_BEFORE) < seen).unwrap_or(seen)
     }
 
     /// The class of a problem that may heal and that cannot have begun before `earliest`.

@@ -12,7 +12,9 @@ type Key = (String, Option<String>, String);
 
 #[derive(Default)]
 pub struct Peers {
-    /// The generation and status of what Argo Rollouts and Flux work from.
+    /// Of the workloads that a Rollout may refer to.
+    generations: HashMap<Key, i64>,
+    /// The generation and status of each Flux source.
     sources: HashMap<Key, Value>,
     /// The workloads that a ScaledObject, a Canary or a Rollout scales.
     steered: HashSet<Key>,
@@ -35,7 +37,7 @@ impl Peers {
                 self.defined.insert((text(object, "/spec/group").into(), text(object, "/spec/names/kind").into()));
             }
             ("apps", "Deployment" | "ReplicaSet") | ("", "PodTemplate") => {
-                self.sources.insert(key(id), object["metadata"]["generation"].clone());
+                self.generations.insert(key(id), object["metadata"]["generation"].as_i64().unwrap_or(0));
             }
             ("source.toolkit.fluxcd.io", _) => {
                 let source = json!({"generation": object["metadata"]["generation"], "status": object["status"]});
@@ -47,7 +49,7 @@ impl Peers {
 
     /// The generation of the workload that a reference in `from` leads to, if the run has it.
     pub fn generation(&self, from: &ObjectId, target: &Value) -> Option<i64> {
-        self.sources.get(&reference(from, target))?.as_i64()
+        self.generations.get(&reference(from, target)).copied()
     }
 
     /// The `generation` and `status` of a Flux source.
@@ -55,11 +57,11 @@ impl Peers {
         self.sources.get(&reference(from, target))
     }
 
-    pub fn steer(&self, workload: &ObjectId) -> bool {
+    pub fn is_steered(&self, workload: &ObjectId) -> bool {
         self.steered.contains(&key(workload))
     }
 
-    pub fn define(&self, resource: &ObjectId) -> bool {
+    pub fn is_defined_by_run(&self, resource: &ObjectId) -> bool {
         self.defined.contains(&(resource.group().into(), resource.kind.clone()))
     }
 }

@@ -17,7 +17,7 @@ const ON_RUN_RECORDS: &str = "updated";
 pub struct Policy {
     pub max_restarts: u32,
     pub grace: Duration,
-    /// Unset, only containers that have not proved themselves through a probe must stay up for a while.
+    /// Unset, containers must stay up for a usual time, and need not be ready throughout.
     pub stable_for: Option<Duration>,
     pub tolerate_failures: bool,
     pub wait_for_old_pods: bool,

@@ -165,7 +165,10 @@ impl Run {
 
     /// Lets the failures so far stand, so that the verdict does not depend on how long the others take.
     pub fn settle_failures(&mut self) {
-        self.trackers.iter_mut().for_each(|tracker| tracker.settled |= tracker.state == State::Failed);
+        for tracker in self.trackers.iter_mut().filter(|tracker| tracker.state == State::Failed) {
+            // It is not judged again, so its timer would stay due for ever.
+            (tracker.settled, tracker.found.wake_at) = (true, None);
+        }
     }
 
     /// Whether something has happened that no later observation can undo, and that rules out a pass.

@@ -13,6 +13,8 @@ use super::{
 };
 use crate::object::ObjectId;
 
+pub const UNSEEN: &str = "waiting for its controller to see the change";
+
 /// A rule's answer.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Readiness {
@@ -102,7 +104,7 @@ impl Scene<'_> {
 /// A status describes the current spec only once the controller has seen that spec.
 pub fn unobserved(meta: &ObjectMeta, observed_generation: Option<i64>) -> Option<Readiness> {
     let behind = observed_generation.unwrap_or(0) < meta.generation.unwrap_or(0);
-    behind.then(|| Readiness::Pending("waiting for its controller to see the change".into()))
+    behind.then(|| Readiness::Pending(UNSEEN.into()))
 }
 
 pub fn count(number: Option<i32>) -> usize {

@@ -272,6 +272,19 @@ fn a_crash_that_the_status_does_not_show_yet_is_learned_from_the_node() {
 
 #[test]
 #[ignore = "needs a cluster"]
+fn a_kubelet_that_cannot_follow_a_log_or_does_not_answer_fails_nothing() {
+    let (sandbox, proxy) = behind_proxy();
+    let answer_with = |fault: fn() -> Fault| {
+        proxy.inject(move |request| if request.line.contains("follow=true") { fault() } else { Fault::None })
+    };
+    answer_with(|| Fault::Body("failed to create fsnotify watcher: too many open files".into()));
+    sandbox.deploy(&[deployment("a", server("true"))], "").exits(0).never_says("stopped");
+    answer_with(|| Fault::Hang);
+    sandbox.deploy(&[deployment("b", server("true"))], "").exits(0).says("does not answer, so its status may be old");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
 fn no_list_behind_a_verdict_may_come_from_a_cache() {
     let (sandbox, proxy) = behind_proxy();
     sandbox.deploy(&[deployment("web", server("true"))], "").exits(0);

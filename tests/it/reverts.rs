@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::support::{Running, Sandbox, objects::*, wait_until};
 
 const WAITING: &str = "Waiting for deployments";
+const KNATIVE: &str = "/metadata/labels/serving.knative.dev~1service";
 const UNDO_RESTART: &str = r#"--type=json -p [{"op":"remove","path":"/spec/template/metadata/annotations"}]"#;
 
 /// A Deployment that is never ready, with no pod for the node to run.
@@ -38,19 +39,22 @@ fn a_restart_that_is_reverted_in_sight_names_the_owner() {
 #[test]
 #[ignore = "needs a cluster"]
 fn a_restart_that_was_reverted_just_before_is_read_from_the_history() {
-    for (is_owned, history_limit, code) in [(true, 10, 5), (true, 0, 5), (false, 10, 0)] {
+    for (is_owned, label, history_limit, code) in
+        [(true, "", 10, 5), (true, KNATIVE, 0, 5), (true, "", 0, 0), (false, "", 10, 0)]
+    {
         let sandbox = Sandbox::new();
         // Only the first pod passes its gate, so the restart never gets far.
         let web = deployment("web", gated()).with("/spec/revisionHistoryLimit", history_limit);
+        let web = if label.is_empty() { web } else { web.with(label, "shop") };
         sandbox.given(&[if is_owned { with_owner(&sandbox, web) } else { web }]);
         sandbox.open_gate("deploy/web");
-        sandbox.run("status deploy/web").exits(0).never_says("reverted");
+        sandbox.run("status deploy/web --stable-for 0").exits(0).never_says("reverted");
         sandbox.kubectl("rollout restart deploy/web");
         wait_for_revision(&sandbox, "2");
         sandbox.kubectl(&format!("patch deploy/web {UNDO_RESTART}"));
         wait_for_revision(&sandbox, "3");
         wait_until("the history is trimmed", || history_limit > 0 || sandbox.get("rs")["items"][1].is_null());
-        sandbox.run("status deploy/web").exits(code).says("(revision 2) was reverted a moment ago");
+        sandbox.run("status deploy/web --stable-for 0").exits(code).says("(revision 2) was reverted a moment ago");
     }
 }
 
@@ -80,8 +84,10 @@ fn going_back_while_a_retry_waits_is_a_revert_though_it_only_adds() {
             wait_for_revision(&sandbox, revision);
         }
         let retry = sandbox.start_deploy(&[stuck("web")], "").until_it_says("Insufficient cpu");
+        let status = Running::start(&mut sandbox.rollcheck("status deploy/web")).until_it_says("Insufficient cpu");
         sandbox.kubectl(&way_back);
         retry.finish().exits(5).says("was taken back to");
+        status.finish().exits(5).says("was taken back to");
     }
 }
 
@@ -115,6 +121,10 @@ fn additions_and_a_canary_controllers_work_are_no_revert() {
     sandbox.kubectl(r#"patch deploy/web --field-manager=flagger -p {"spec":{"replicas":0}}"#);
     deploy.finish().exits(0).says("has 0 replicas, so no pod ran");
     sandbox.run("status --run-id a").exits(0);
+    sandbox.kubectl(
+        r#"patch deploy/web --type=json -p [{"op":"remove","path":"/spec/template/spec/containers/0/command"}]"#,
+    );
+    sandbox.run("status --run-id a").exits(5).says("fields were removed from its pod template");
 }
 
 #[test]

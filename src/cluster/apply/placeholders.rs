@@ -70,7 +70,8 @@ pub fn find(id: &ObjectId, manifest: &Value, live: &Value) -> Vec<Filled> {
             let is_filled = fields::at(live, path).is_some_and(|current| current != asked && !is_empty(current));
             // If rollcheck applied the current value too, then it is the manifest that has been emptied.
             if is_filled && !fields::ours(live).is_some_and(|ours| fields::has(ours, path)) {
-                let is_guess = !matches!(path, ["f:rules"] | [.., "f:caBundle"]);
+                let is_guess =
+                    !matches!(path, ["f:rules"] | [.., "f:caBundle" | "f:tls.crt" | "f:tls.key" | "f:ca.crt"]);
                 let path = path.iter().map(ToString::to_string).collect();
                 filled.push(Filled { path, manager: manager.into(), is_guess });
             }

@@ -112,20 +112,8 @@ const NOT_NOW: &[&str] = &["last", "previous", "history", "desired", "target", "
 /// Lists of what has happened, where a failure may be long past.
 const RECORDS: &[&str] =
     &["backups", "runs", "jobs", "attempts", "events", "revisions", "results", "operations", "snapshots"];
-/// A part that has none of these is not merely out of use.
-const ESSENTIALS: &[&str] = &[
-    "quorum",
-    "leader",
-    "primary",
-    "pods",
-    "replicas",
-    "members",
-    "nodes",
-    "endpoints",
-    "connection",
-    "response",
-    "capacity",
-];
+/// A state that says that one of these is missing, such as `NoQuorum`, is bad.
+const ESSENTIALS: &[&str] = &["sync", "found", "active", "operational", "quorum", "leader", "primary", "master"];
 /// Participles that name no goal.
 const RESTING: &[&str] =
     &["paused", "suspended", "stopped", "hibernated", "disabled", "deleted", "changed", "required", "needed"];
@@ -282,7 +270,8 @@ impl Evidence {
 /// Whether a condition is false only because the feature that it describes is not in use.
 fn is_switched_off(condition: Condition) -> bool {
     let reason = split(condition.reason());
-    let has_none = has(&reason, &["no"]) && !has(&reason, ESSENTIALS);
+    // `ClusterReady` that is false for `NoQuorum` lacks what it needs.
+    let has_none = has(&reason, &["no"]) && !has(&split(condition.kind()), SUMMARIES);
     (has_none || has(&reason, &["disabled", "skipped"])) && !has(&reason, GOOD)
         || has(&reason, &["not"]) && has(&reason, &["required", "needed", "enabled", "applicable", "requested"])
 }
@@ -316,10 +305,9 @@ fn short_count(fields: &Map<String, Value>, path: &str, in_spec: Option<i64>) ->
 fn is_bad(name: &[String]) -> bool {
     let negated = has(name, &["not", "non", "no", "out", "partially"]);
     if negated {
-        !has(name, BAD)
-            && (has(name, GOOD) || has(name, STEADY) || has(name, &["sync", "found", "active", "operational"]))
+        !has(name, BAD) && (has(name, GOOD) || has(name, STEADY) || has(name, ESSENTIALS))
     } else {
-        has(name, BAD)
+        has(name, BAD) || name == ["down"]
     }
 }
 

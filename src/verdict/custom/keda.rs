@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use super::{Custom, REACTION_TIME, Reading, current, waiting_since};
+use super::{Custom, REACTION_TIME, Reading, current};
 use crate::verdict::scene::Scene;
 
 const USUAL_POLLING_SECONDS: u64 = 30;
@@ -25,7 +25,7 @@ pub fn read(scene: &mut Scene, scaler: &Custom) -> Option<Reading> {
         return Some(Reading::Waiting(format!("a trigger failed at its last poll: {}", failure.message)));
     }
     current(object, "Active", "Unknown")?;
-    if scene.has_passed(waiting_since(scene), scene.policy.grace) {
+    if scene.has_passed(scene.waiting_since(), scene.policy.grace) {
         scene.note("KEDA has not polled its triggers, so they are untested");
         return None;
     }

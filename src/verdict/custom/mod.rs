@@ -23,13 +23,12 @@ use super::{
     evidence::after,
     pods,
     problem::{Class, Code},
-    scene::{Readiness, Scene, words},
+    scene::{Readiness, Scene, UNSEEN, words},
     world::Event,
 };
 use crate::object::{ObjectId, items, text};
 use known::Rule;
 
-const UNSEEN: &str = "waiting for its controller to see the change";
 /// A warning that is older than this is not offered as the cause.
 const RECENT: Duration = Duration::from_secs(120);
 /// How long a controller gets to show that it has noticed an object.
@@ -91,7 +90,7 @@ impl Custom {
         let guessed = scene.policy.ready_when.is_none() && self.rule.is_none();
         let reading = self.read(scene);
         let may_be_outdated = self.updated && !self.status_is_dated() && !self.status_is_empty();
-        if may_be_outdated && !scene.has_lasted(waiting_since(scene), REACTION_TIME) {
+        if may_be_outdated && !scene.has_lasted(scene.waiting_since(), REACTION_TIME) {
             return Readiness::Pending("giving its controller a moment to report".into());
         }
 
@@ -179,13 +178,6 @@ impl Custom {
             _ => message,
         }
     }
-}
-
-/// Since when a controller has had the change: the first look, unless the apply was long before that.
-fn waiting_since(scene: &Scene) -> jiff::Timestamp {
-    let seen = scene.memory.first_look.unwrap_or(scene.now);
-    let applied = scene.applied_at().map(|applied| scene.latest(applied));
-    applied.filter(|applied| after(*applied, REACTION_TIME * 2) < seen).unwrap_or(seen)
 }
 
 /// A generation, which Argo Rollouts writes as a string.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::Value;
 
-use super::{REACTION_TIME, Reading, conventions, waiting_since};
+use super::{REACTION_TIME, Reading, conventions};
 use crate::{
     duration,
     object::{items, text},
@@ -22,36 +22,38 @@ const LONG_SILENCE: Duration = Duration::from_secs(600);
 const TELLING_FIELDS: [&str; 5] = ["conditions", "phase", "state", "ready", "health"];
 
 pub fn judge(scene: &mut Scene, meta: &ObjectMeta, why: &str) -> Readiness {
-    // Its operator may be among the run's workloads, and then cannot begin before that is up.
     scene.found.looks_around = true;
     let peers = &scene.world.peers;
-    let is_changed = scene.applied.is_some_and(|applied| applied.changed);
-    let own_start = if is_changed { waiting_since(scene) } else { scene.latest(created(meta)).min(scene.now) };
+    // Its operator may be among the run's workloads, and then cannot begin before that is up.
+    if peers.any_starting && !scene.world.frozen {
+        scene.found.awaits_workloads = true;
+        return Readiness::Pending(
+            "waiting for the run's workloads to start, and then its controller to report".into(),
+        );
+    }
     let operator_start = peers.last_started.filter(|time| scene.applied.is_some() && scene.during_run(*time));
-    let start = operator_start.map_or(own_start, |time| own_start.max(scene.latest(time).min(scene.now)));
-    let (grace, is_starting) = (scene.policy.grace, peers.any_starting && !scene.world.frozen);
-    let patience = grace.max(REACTION_TIME);
-    let is_long_over = Some(after(start, patience)) <= scene.memory.first_look;
-    if is_long_over && !is_starting && !is_changed {
+    let operator_start = operator_start.map(|time| scene.latest(time));
+    let is_changed = scene.applied.is_some_and(|applied| applied.changed);
+    let own_start = if is_changed { scene.waiting_since() } else { scene.latest(created(meta)) };
+    let start = own_start.max(operator_start.unwrap_or(own_start));
+    let grace = scene.policy.grace.max(REACTION_TIME);
+    if !is_changed && !scene.was_shortly_before_first_look(start, grace) {
         return Readiness::Unchecked(why.into());
     }
 
-    scene.found.awaits_workloads = is_starting;
-    let first = if is_starting { "the run's workloads to start, and then " } else { "" };
-    let waiting = Readiness::Pending(format!("waiting for {first}its controller to report"));
+    let waiting = Readiness::Pending("waiting for its controller to report".into());
     let question = Question::Kind { api_version: scene.id.api_version.clone(), kind: scene.id.kind.clone() };
     let Some(known) = scene.ask_for_objects(question) else { return waiting };
-    let comes_with_operator = peers.define(scene.id) && (is_starting || operator_start.is_some());
-    let is_expected = gets_a_status(scene, known).unwrap_or(comes_with_operator);
-    let is_over = match (is_expected, is_changed || scene.applied.is_none()) {
-        (true, _) => !is_starting && scene.has_passed(start, patience),
-        (false, true) => !is_starting && scene.has_lasted(start, REACTION_TIME),
-        (false, false) => scene.has_lasted(own_start, REACTION_TIME),
-    };
-    if is_over && is_expected {
-        scene.note(format!("its controller has reported nothing in {}; check that it runs", duration::show(patience)));
+    let comes_with_operator = peers.is_defined_by_run(scene.id) && operator_start.is_some();
+    if gets_a_status(scene, known).unwrap_or(comes_with_operator) {
+        if !scene.has_passed(start, grace) {
+            return waiting;
+        }
+        scene.note(format!("its controller has reported nothing in {}; check that it runs", duration::show(grace)));
+    } else if !scene.has_lasted(if is_changed { start } else { own_start }, REACTION_TIME) {
+        return waiting;
     }
-    if is_over { Readiness::Unchecked(why.into()) } else { waiting }
+    Readiness::Unchecked(why.into())
 }
 
 /// What other objects of the kind show, else what its definition promises.

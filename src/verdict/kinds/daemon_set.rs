@@ -13,7 +13,7 @@ use super::{
 use crate::verdict::{
     pods,
     scene::{Readiness, Scene, count, unobserved},
-    world::{annotation, label},
+    world::{World, annotation, label},
 };
 
 const HASH: &str = "controller-revision-hash";
@@ -60,10 +60,8 @@ pub fn judge(scene: &mut Scene, set: &DaemonSet) -> Readiness {
     let by_status = if excused.is_empty() {
         shortfall(desired, if on_delete { total } else { updated }, total, available)
     } else {
-        // The status does not say whether it counts an excused node, so the pods decide, once every node has one.
         let placed = nodes_of(&mut world.pods_of(meta)).saturating_sub(count(Some(status.number_misscheduled)));
-        let least = desired.saturating_sub(excused.len());
-        shortfall(desired, placed.min(total), desired, desired).or_else(|| shortfall(least, least, least, available))
+        shortfall_with_excuses(desired, placed.min(total), available + excused.len())
     };
     let remaining =
         (!on_delete && !old.is_empty()).then(|| Readiness::Pending(format!("{} old replicas remain", old.len())));
@@ -76,7 +74,22 @@ pub fn judge(scene: &mut Scene, set: &DaemonSet) -> Readiness {
     scene.found.needs_nodes = scene.has_passed(first_look, BEFORE_NODES);
     scene.found.looks_around = true;
     let blocking_node = counted().find(|pod| !pods::is_ready(pod) || pods::is_leaving(pod)).and_then(pods::node);
-    Readiness::Pending(match blocking_node {
+    let is_stalled_by_dead = !old.is_empty() && excused.values().any(|excuse| *excuse == Excuse::Dead);
+    Readiness::Pending(with_culprit(world, awaited, blocking_node, is_stalled_by_dead))
+}
+
+/// The status does not say whether it counts an excused node, so it can only show that every node has a pod, and that
+/// enough are available. The pods decide the rest.
+fn shortfall_with_excuses(desired: usize, placed: usize, available_or_excused: usize) -> Option<Readiness> {
+    if placed < desired {
+        return Some(Readiness::Pending(format!("{placed}/{desired} nodes have a pod")));
+    }
+    let missing = desired.saturating_sub(available_or_excused);
+    (missing > 0).then(|| Readiness::Pending(format!("{missing} of its replicas are not available yet")))
+}
+
+fn with_culprit(world: &World, awaited: String, blocking_node: Option<&str>, is_stalled_by_dead: bool) -> String {
+    match blocking_node {
         Some(node) if world.node(node).is_some_and(|node| node.down_since.is_some()) => {
             format!("{awaited}; waiting for node {node}, which is not ready")
         }
@@ -84,11 +97,11 @@ pub fn judge(scene: &mut Scene, set: &DaemonSet) -> Readiness {
             format!("{awaited}; waiting for node {node} (with permission to list nodes, dead and new ones are excused)")
         }
         Some(node) => format!("{awaited}; waiting for node {node}"),
-        None if excused.values().any(|excuse| *excuse == Excuse::Dead) && !old.is_empty() => {
+        None if is_stalled_by_dead => {
             format!("{awaited}; the nodes that are not ready count against its maxUnavailable")
         }
         None => awaited,
-    })
+    }
 }
 
 /// The revision hash of the current template: from a pod created since it was set, else from its ControllerRevision.

@@ -32,14 +32,14 @@ pub fn find<'a>(scene: &Scene<'a>, set: &DaemonSet) -> BTreeMap<&'a str, Excuse>
 
 fn excuse(scene: &Scene, node: &str, pod: &Pod) -> Option<Excuse> {
     let Some(node) = scene.world.node(node) else {
-        return pods::lost_its_node_at(pod).filter(|lost| *lost <= scene.began()).map(|_| Excuse::Dead);
+        return pods::lost_its_node_at(pod).filter(|lost| scene.before_start(*lost)).map(|_| Excuse::Dead);
     };
     // A network plugin runs on the host's network, and its node is not ready until it works.
     let waits_for_it = node.lacks_network && pod.spec.as_ref().is_some_and(|spec| spec.host_network == Some(true));
-    if node.created > scene.began() {
+    if !scene.before_start(node.created) {
         Some(Excuse::Joined)
     } else {
-        node.down_since.filter(|since| *since <= scene.began() && !waits_for_it).map(|_| Excuse::Dead)
+        node.down_since.filter(|since| scene.before_start(*since) && !waits_for_it).map(|_| Excuse::Dead)
     }
 }
 

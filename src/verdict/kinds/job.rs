@@ -38,10 +38,7 @@ pub fn is_meant_to_wait(job: &Value, has_run: bool) -> bool {
 pub fn judge(scene: &mut Scene, job: &Job) -> Readiness {
     let ending = ending(job);
     let ended_at = ending.and_then(|(_, condition)| condition.last_transition_time.as_ref()).map(|time| time.0);
-    let earlier = scene
-        .applied_at()
-        .zip(ended_at)
-        .is_some_and(|(applied, ended)| created(&job.metadata) < applied && ended <= applied);
+    let earlier = !scene.during_run(created(&job.metadata)) && ended_at.is_some_and(|ended| !scene.after_apply(ended));
     if let Some((JobOutcome::Succeeded, _)) = ending {
         if earlier {
             scene.note("completed in an earlier run, and was not run again");

@@ -9,10 +9,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    marks::{Change, Leaf, Mark, join, list_key, packed, path_of},
+    marks::{Change, Leaf, Mark, hash, join, list_key, packed, path_of},
     template::has_pod_template,
 };
-use crate::object::{ObjectId, text};
+use crate::{
+    fields,
+    object::{ObjectId, text},
+};
 
 /// Autoscalers, queues and people steer a running resource with these.
 const CONTROLS: [&str; 4] = ["spec.replicas", "spec.paused", "spec.suspend", "spec.restartAt"];
@@ -32,6 +35,9 @@ const UNITS: [(&str, f64); 11] = [
     ("Ti", (1u64 << 40) as f64),
 ];
 
+/// The value's half of the mark of a `false` or a `0` in a custom resource, which may be dropped.
+const ZERO: [u8; 4] = [0; 4];
+
 /// The hashes are salted with the object's UID, which the record leaves out for a Secret.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Content(#[serde(with = "packed")] Vec<Mark>);
@@ -41,27 +47,47 @@ impl Content {
     pub(super) fn applied(id: &ObjectId, manifest: &Value, reply: &Value) -> Self {
         let salt = text(reply, "/metadata/uid");
         let mut asked: HashSet<_> = leaves(id, manifest, salt).iter().map(|leaf| leaf.mark).collect();
-        Self(leaves(id, reply, salt).iter().map(|leaf| leaf.mark).filter(|mark| asked.remove(mark)).collect())
+        let mut kept = leaves(id, reply, salt);
+        kept.retain(|leaf| asked.remove(&leaf.mark));
+        if id.is("Secret") {
+            seal(&mut kept);
+        }
+        Self(kept.iter().map(|leaf| leaf.mark).collect())
     }
 
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// Nothing if the live object still has every value.
-    pub(in crate::verdict) fn undone(&self, id: &ObjectId, live: &Value) -> Option<Change> {
-        let salt = text(live, "/metadata/uid");
-        let leaves = leaves(id, live, salt);
-        let present: HashSet<_> = leaves.iter().map(|leaf| leaf.mark).collect();
-        let lost: Vec<_> = self.0.iter().filter(|mark| !present.contains(*mark)).collect();
-        let replaces_one =
-            |leaf: &&Leaf| lost.iter().any(|mark| path_of(mark) == path_of(&leaf.mark)) && !self.0.contains(&leaf.mark);
-        let changed = leaves.iter().find(replaces_one);
-
-        let zeroes = ["false", "0"].map(|zero| Leaf::new(String::new(), &meaning(zero), salt).mark);
-        let is_zero = |mark: &&Mark| id.is_custom() && zeroes.iter().any(|zero| zero[4..] == mark[4..]);
-        (changed.is_some() || !lost.iter().all(is_zero)).then(|| Change::of(changed, live, 0))
+    /// Empty if the live object still has every value.
+    pub(in crate::verdict) fn undone(&self, id: &ObjectId, live: &Value) -> Vec<Change> {
+        let (pinned, paths): (HashSet<_>, HashSet<_>) = self.0.iter().map(|mark| (*mark, path_of(mark))).unzip();
+        let mut leaves = leaves(id, live, text(live, "/metadata/uid"));
+        leaves.retain(|leaf| paths.contains(&path_of(&leaf.mark)));
+        if id.is("Secret") {
+            seal(&mut leaves);
+        }
+        let (present, present_paths): (HashSet<_>, HashSet<_>) =
+            leaves.iter().map(|leaf| (leaf.mark, path_of(&leaf.mark))).unzip();
+        let is_dropped_zero = |mark: &Mark| mark[4..] == ZERO && !present_paths.contains(&path_of(mark));
+        let lost: HashSet<_> = pinned.difference(&present).filter(|mark| !is_dropped_zero(mark)).map(path_of).collect();
+        if lost.is_empty() {
+            return Vec::new();
+        }
+        // Whoever changes a field takes it over, which tells it apart among a Secret's.
+        let is_still_ours = |leaf: &Leaf| {
+            fields::entries(live).iter().any(|entry| fields::is_ours(entry) && leaf.is_owned_by(entry, live, &[]))
+        };
+        let is_changed =
+            |leaf: &&Leaf| lost.contains(&path_of(&leaf.mark)) && !pinned.contains(&leaf.mark) && !is_still_ours(leaf);
+        Change::of(leaves.iter().filter(is_changed), live, &[])
     }
+}
+
+/// Gives all of a Secret's keys the one hash of all their values, so that none can be guessed by itself.
+fn seal(leaves: &mut [Leaf]) {
+    let all = hash(&leaves.iter().flat_map(|leaf| leaf.mark).collect::<Vec<_>>());
+    leaves.iter_mut().for_each(|leaf| leaf.mark[4..].copy_from_slice(&all));
 }
 
 fn leaves(id: &ObjectId, object: &Value, salt: &str) -> Vec<Leaf> {
@@ -79,17 +105,27 @@ fn leaves(id: &ObjectId, object: &Value, salt: &str) -> Vec<Leaf> {
             _ if !is_pinned(&path) => {}
             Value::String(text) if PLACEHOLDERS.contains(&&**text) => {}
             Value::Object(map) => unread.extend(map.iter().map(|(name, inner)| (join(&path, name), inner))),
-            Value::Array(list) => {
-                let place = |item| format!("{path}[{}]", list_key(item).unwrap_or_default());
-                unread.extend(list.iter().map(|item| (place(item), item)));
-            }
-            _ => {
-                let written = value.as_str().map_or_else(|| value.to_string(), Into::into);
-                leaves.push(Leaf::new(path, &if id.is_custom() { meaning(&written) } else { written }, salt));
-            }
+            Value::Array(list) => unread.extend(list.iter().enumerate().map(|(index, item)| {
+                // An object without a key is known by its place, so that two cannot swap their values unnoticed.
+                let key = list_key(item).or_else(|| item.is_object().then(|| index.to_string()));
+                (format!("{path}[{}]", key.unwrap_or_default()), item)
+            })),
+            _ => leaves.push(leaf(id, path, value, salt)),
         }
     }
     leaves
+}
+
+fn leaf(id: &ObjectId, path: String, value: &Value, salt: &str) -> Leaf {
+    let written = value.as_str().map_or_else(|| value.to_string(), Into::into);
+    let value = if id.is_custom() { meaning(&written) } else { written };
+    let is_zero = id.is_custom() && ["false", "0"].iter().any(|zero| value == meaning(zero));
+    let with_path = format!("{path}={value}");
+    let mut leaf = Leaf::new(path, &with_path, salt);
+    if is_zero {
+        leaf.mark[4..].copy_from_slice(&ZERO);
+    }
+    leaf
 }
 
 /// One spelling for all the ways to write a quantity or a duration, and for words in any case.
@@ -122,7 +158,7 @@ mod tests {
     /// The field that is blamed, if going from one spec to the other is a change.
     fn change(applied: Value, live: Value) -> Option<String> {
         let live = gizmo(live);
-        Some(pinned(&gizmo(applied)).undone(&ObjectId::of(&live), &live)?.field.unwrap_or_default())
+        Some(pinned(&gizmo(applied)).undone(&ObjectId::of(&live), &live).pop()?.field.unwrap_or_default())
     }
 
     #[test]
@@ -133,7 +169,7 @@ mod tests {
                 json!({"every": "1h0m0s", "cpu": "500m", "memory": "1Gi"}),
             ),
             (json!({"debug": false, "retries": 0, "mode": "fast"}), json!({"mode": "Fast", "added": 1})),
-            (json!({"rules": [{"a": 1}, {"a": 2}]}), json!({"rules": [{"a": 2, "b": 1}, {"a": 1}]})),
+            (json!({"rules": [{"a": 1}, {"a": 2}]}), json!({"rules": [{"a": 1, "b": 1}, {"a": 2}, {"a": 3}]})),
             (json!({"replicas": 1, "address": ""}), json!({"replicas": 5, "address": "10.0.0.1"})),
         ] {
             assert_eq!(change(applied.clone(), live), None, "{applied}");
@@ -147,6 +183,11 @@ mod tests {
             (json!({"version": "1.10"}), json!({"version": "1.1"}), "spec.version"),
             (json!({"debug": false}), json!({"debug": true}), "spec.debug"),
             (json!({"users": [{"name": "a", "admin": true}]}), json!({"users": [{"name": "a"}]}), ""),
+            (
+                json!({"to": [{"weight": 0}, {"weight": 9}]}),
+                json!({"to": [{"weight": 9}, {"weight": 0}]}),
+                "spec.to[0].weight",
+            ),
             (json!({"hosts": ["a", "b"]}), json!({"hosts": ["a"]}), ""),
         ] {
             assert_eq!(change(applied, live).as_deref(), Some(field));
@@ -154,7 +195,13 @@ mod tests {
     }
 
     #[test]
+    fn no_mark_of_a_secret_stands_for_one_value() {
+        let marks = |other| pinned(&json!({"apiVersion": "v1", "kind": "Secret", "data": {"a": "YQ==", "b": other}})).0;
+        assert!(marks("Yg==").iter().all(|mark| !marks("Yw==").contains(mark)));
+    }
+
+    #[test]
     fn the_hashes_are_those_that_records_hold() {
-        assert_eq!(json!(pinned(&gizmo(json!({"size": "1Ki"})))), "m7/uCWLmcyY");
+        assert_eq!(json!(pinned(&gizmo(json!({"size": "1Ki"})))), "m7/uCR2LcEQ");
     }
 }

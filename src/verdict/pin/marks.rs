@@ -12,6 +12,11 @@ pub fn path_of(&[a, b, c, d, ..]: &Mark) -> [u8; 4] {
     [a, b, c, d]
 }
 
+pub fn hash(bytes: &[u8]) -> [u8; 4] {
+    let whole = digest(&SHA256, bytes);
+    std::array::from_fn(|index| whole.as_ref()[index])
+}
+
 pub struct Leaf {
     /// Such as `spec.containers[app].image`.
     pub path: String,
@@ -20,11 +25,18 @@ pub struct Leaf {
 
 impl Leaf {
     pub fn new(path: String, value: &str, salt: &str) -> Self {
-        let hash = |text: &str| digest(&SHA256, [salt, text].concat().as_bytes());
         let mut mark = [0; 8];
-        mark[..4].copy_from_slice(&hash(&path).as_ref()[..4]);
-        mark[4..].copy_from_slice(&hash(value).as_ref()[..4]);
+        mark[..4].copy_from_slice(&hash([salt, &path].concat().as_bytes()));
+        mark[4..].copy_from_slice(&hash([salt, value].concat().as_bytes()));
         Self { path, mark }
+    }
+
+    pub fn is_owned_by(&self, entry: &Value, live: &Value, root: &[&str]) -> bool {
+        let mut owns = false;
+        fields::walk(&entry["fieldsV1"], live, &mut |path, value| {
+            owns |= value.is_some() && path.strip_prefix(root).is_some_and(|steps| self.is_under(steps));
+        });
+        owns
     }
 
     /// Whether this leaf is, or is part of, the field at a `managedFields` path.
@@ -63,27 +75,30 @@ pub struct Change {
 }
 
 impl Change {
-    /// `depth` is how many steps lead from the object to where the leaves' paths begin.
-    pub(super) fn of(changed: Option<&Leaf>, live: &Value, depth: usize) -> Self {
-        let owns_it = |entry: &&Value| {
-            let mut owns = false;
-            fields::walk(&entry["fieldsV1"], live, &mut |path, value| {
-                owns |= value.is_some() && changed.is_some_and(|leaf| leaf.is_under(path.get(depth..).unwrap_or(&[])));
-            });
-            owns
-        };
+    /// One for each changed leaf or, if there is none, for a removal. `root` leads to where the leaves' paths begin.
+    pub(super) fn of<'a>(changed: impl Iterator<Item = &'a Leaf>, live: &Value, root: &[&str]) -> Vec<Self> {
         let writers = || fields::entries(live).iter().filter(|entry| entry["subresource"].is_null());
-        let age = |entry: &&Value| (text(entry, "/time").to_owned(), !fields::is_ours(entry));
-        // A removal leaves no owner, so it is put down to the last other writer.
-        let writes_content =
-            |entry: &Value| ["f:spec", "f:data"].iter().any(|root| entry["fieldsV1"].get(root).is_some());
-        let others = || writers().filter(|entry| !fields::is_ours(entry) && writes_content(entry));
-        let culprit = writers().filter(owns_it).max_by_key(age).or_else(|| others().max_by_key(age));
-        Self {
-            field: changed.map(|leaf| leaf.path.clone()),
-            manager: culprit.map(|entry| text(entry, "/manager").into()),
-        }
+        let newest = |entries: &mut dyn Iterator<Item = &Value>| {
+            let entry = entries.max_by_key(|entry| (text(entry, "/time"), !fields::is_ours(entry)))?;
+            Some(text(entry, "/manager").to_owned())
+        };
+        // A removal leaves no owner, so it is put down to the last other writer of such fields.
+        let last_other = newest(&mut writers().filter(|entry| !fields::is_ours(entry) && writes_under(entry, root)));
+        let change = |leaf: &Leaf| {
+            let owner = newest(&mut writers().filter(|entry| leaf.is_owned_by(entry, live, root)));
+            Self { field: Some(leaf.path.clone()), manager: owner.or(last_other.clone()) }
+        };
+        let changes: Vec<_> = changed.map(change).collect();
+        if changes.is_empty() { vec![Self { field: None, manager: last_other }] } else { changes }
     }
+}
+
+fn writes_under(entry: &Value, root: &[&str]) -> bool {
+    let mut writes = false;
+    fields::walk(&entry["fieldsV1"], &Value::Null, &mut |path, _| {
+        writes |= path.starts_with(root) && !matches!(path, ["f:metadata" | "f:status", ..] | ["f:spec", "f:replicas"]);
+    });
+    writes
 }
 
 /// Marks as one base64 string.

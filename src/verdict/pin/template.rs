@@ -40,15 +40,16 @@ impl Template {
         self.set.is_empty() && self.removed.is_empty()
     }
 
-    /// Nothing if the live template only adds to this one.
-    pub(in crate::verdict) fn undone(&self, id: &ObjectId, live: &Value) -> Option<Change> {
+    /// Empty if the live template only adds to this one.
+    pub(in crate::verdict) fn undone(&self, id: &ObjectId, live: &Value) -> Vec<Change> {
         let leaves = leaves(id, live);
         let marks: HashSet<Mark> = leaves.iter().map(|leaf| leaf.mark).collect();
         let lost: Vec<_> = self.set.iter().filter(|mark| !marks.contains(*mark)).map(path_of).collect();
-        let changed =
-            leaves.iter().find(|leaf| lost.contains(&path_of(&leaf.mark)) || self.removed.contains(&leaf.mark));
-        let depth = if id.is("Pod") { 0 } else { 2 };
-        (!lost.is_empty() || changed.is_some()).then(|| Change::of(changed, live, depth))
+        let is_changed = |leaf: &&Leaf| lost.contains(&path_of(&leaf.mark)) || self.removed.contains(&leaf.mark);
+        if lost.is_empty() && !leaves.iter().any(|leaf| is_changed(&leaf)) {
+            return Vec::new();
+        }
+        Change::of(leaves.iter().filter(is_changed), live, if id.is("Pod") { &[] } else { &["f:spec", "f:template"] })
     }
 }
 

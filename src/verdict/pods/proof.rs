@@ -38,7 +38,7 @@ pub fn is_given(scene: &mut Scene, container: &Container, up_since: Timestamp) -
     let is_given = scene.has_held(up_since, needed);
     let given_at = after(up_since, needed).max(scene.world.sight.last_outage.unwrap_or(Timestamp::MIN));
     let has_node = container.pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_some());
-    if is_given && has_node && !needed.is_zero() && scene.now < after(given_at, LONGEST_LAG) {
+    if is_given && has_node && !needed.is_zero() && scene.was_shortly_before_first_look(given_at, LONGEST_LAG) {
         scene.found.just_proved.push((given_at, container.log(container.status.restart_count)));
     }
     is_given

@@ -24,7 +24,7 @@ pub fn remember(scene: &mut Scene, pod: &Pod) {
     let began = created(&pod.metadata);
     let ended = transition(pod, "Ready").unwrap_or(began);
     // Such pods linger for weeks. Without a run, those from before the first look say nothing about today.
-    if ended < scene.began() && !scene.world.frozen {
+    if !scene.since_start(ended) && !scene.world.frozen {
         return;
     }
     let pods = vec![name(&pod.metadata).into()];

@@ -28,40 +28,39 @@ pub fn revision(set: &ReplicaSet) -> Option<u64> {
 
 /// Reports a revert. False if the Deployment cannot pass for it, or it is not known yet.
 pub fn check(scene: &mut Scene, deployment: &Deployment, current: &ReplicaSet) -> bool {
-    if scene.applied.is_none() {
-        return check_before_first_look(scene, deployment, current);
-    }
     let own = scene.memory.revision.get_or_insert_with(|| name(&current.metadata).into());
-    let went_back = own != name(&current.metadata) && scene.predates_run(created(&current.metadata));
-    if went_back {
+    if own != name(&current.metadata) && scene.before_start(created(&current.metadata)) {
         let message = format!("was taken back to the earlier ReplicaSet {}", name(&current.metadata));
         scene.found.problems.push(superseded(message, owner_of(deployment)));
+        return false;
     }
-    !went_back
+    scene.applied.is_some() || check_before_first_look(scene, deployment, current)
 }
 
 /// A controller undoes a direct change within milliseconds, long before `status` can start.
 fn check_before_first_look(scene: &mut Scene, deployment: &Deployment, current: &ReplicaSet) -> bool {
     let Some(undone) = undone_revision(current) else { return true };
     let (meta, owner) = (&deployment.metadata, owner_of(deployment));
-    let (what, began) = match scene.world.replica_sets_of(meta).find(|set| revision(set) == Some(undone)) {
-        Some(set) if is_restart_of(set, current) => ("a restart", Some(created(&set.metadata))),
+    let (is_restart, began) = match scene.world.replica_sets_of(meta).find(|set| revision(set) == Some(undone)) {
+        Some(set) if is_restart_of(set, current) => (true, Some(created(&set.metadata))),
         // Going back from any other change may be what someone wanted.
         Some(_) => return true,
         // Knative keeps no old ReplicaSets, so only events tell when there was another.
         None if owner.is_some() => {
             let question = Question::Events(meta.namespace.clone(), meta.uid.clone().unwrap_or_default());
             let Some(events) = scene.ask_for_objects(question) else { return false };
-            ("a change", events.iter().filter_map(|event| scaled_another(event, current)).max())
+            (false, events.iter().filter_map(|event| scaled_another(event, current)).max())
         }
         None => return true,
     };
     if !began.is_some_and(|began| scene.was_shortly_before_first_look(began, JUST_BEFORE)) {
         return true;
     }
-    let message = format!("{what} of it (revision {undone}) was reverted a moment ago");
-    // Without an owner, it may have been a person's `rollout undo`. A dump is asked about no change in particular.
-    if owner.is_none() || scene.world.frozen {
+    let what = if is_restart { "restart" } else { "change" };
+    let message = format!("a {what} of it (revision {undone}) was reverted a moment ago");
+    // A person may undo a restart, and an owner may be told to go back, but a Knative Revision never changes.
+    let is_against_its_owner = owner.is_some() && (is_restart || label(meta, KNATIVE_SERVICE).is_some());
+    if !is_against_its_owner || scene.world.frozen {
         let advice = owner.map(|owner| format!("; it is controlled by {owner}, so change that instead"));
         scene.note(message + &advice.unwrap_or_default());
         return true;
@@ -70,7 +69,7 @@ fn check_before_first_look(scene: &mut Scene, deployment: &Deployment, current: 
     false
 }
 
-/// The revision before this one, if the ReplicaSet was current just before that too.
+/// The revision before this one, if the ReplicaSet had been current before that.
 fn undone_revision(current: &ReplicaSet) -> Option<u64> {
     let history = annotation(&current.metadata, "deployment.kubernetes.io/revision-history")?;
     let earlier: u64 = history.rsplit(',').next()?.parse().ok()?;

@@ -26,6 +26,8 @@ pub struct Baseline {
     generation: Option<i64>,
     /// The restart that is being gated. A later one is followed.
     restart: Option<Timestamp>,
+    /// A `rollout undo` counts if it is later than this.
+    undos_since: Option<Timestamp>,
     scale: Scale,
 }
 
@@ -37,6 +39,7 @@ impl Baseline {
             template: applied.map_or_else(|| Template::of(id, first_seen), |applied| applied.template.clone()),
             generation: applied.map_or(first_seen["metadata"]["generation"].as_i64(), |applied| applied.generation),
             restart: restart_of(first_seen).filter(|_| is_gated),
+            undos_since: applied.map_or(last_undo(first_seen), |applied| Some(applied.at)),
             scale: Scale::default(),
         }
     }
@@ -46,31 +49,24 @@ impl Baseline {
         self.scale.observe(live);
         let in_template = || {
             let is_edited = live["metadata"]["generation"].as_i64() != self.generation || id.is("Pod");
-            is_edited.then(|| self.template_undone(id, applied, live)).flatten()
+            is_edited.then(|| self.template_undone(id, live)).flatten()
         };
-        let elsewhere = || describe(applied?.content.undone(id, live)?, "it");
+        let elsewhere = || describe(applied?.content.undone(id, live), "it");
         let message = in_template().or_else(elsewhere)?;
         Some(superseded(message, owner_of(live)))
     }
 
-    fn template_undone(&self, id: &ObjectId, applied: Option<&Applied>, live: &Value) -> Option<String> {
-        if let Some(change) = self.template.undone(id, live) {
-            return describe(change, "its pod template");
+    fn template_undone(&self, id: &ObjectId, live: &Value) -> Option<String> {
+        let changes = self.template.undone(id, live);
+        if !changes.is_empty() {
+            describe(changes, "its pod template")
+        } else if restart_of(live) < self.restart {
+            Some("its restart was reverted".into())
+        } else {
+            // Going back to an earlier revision can look like a pure addition.
+            (last_undo(live) > self.undos_since)
+                .then(|| "was taken back to an earlier revision by kubectl rollout undo".into())
         }
-        if restart_of(live) < self.restart {
-            return Some("its restart was reverted".into());
-        }
-        // If the run changed nothing, going back to an earlier revision can look like a pure addition.
-        let is_undo = |entry: &Value| {
-            let time = text(entry, "/time").parse().ok();
-            let is_later = applied.is_some_and(|applied| time > Some(applied.at));
-            let is_from_undo = entry["manager"] == "kubectl" && entry["operation"] == "Update";
-            is_later && is_from_undo && fields::has(&entry["fieldsV1"], &["f:spec", "f:template"])
-        };
-        fields::entries(live)
-            .iter()
-            .any(is_undo)
-            .then(|| "was taken back to an earlier revision by kubectl rollout undo".into())
     }
 
     pub fn has_manifests_count(&self) -> bool {
@@ -87,13 +83,17 @@ fn restart_of(object: &Value) -> Option<Timestamp> {
     object["spec"]["template"]["metadata"]["annotations"][RESTARTED_AT].as_str()?.parse().ok()
 }
 
-/// Nothing if the change is a canary controller's, since steering its objects is its job.
-fn describe(change: Change, what: &str) -> Option<String> {
-    let who = match change.manager {
-        Some(manager) if is_canary_controller(&manager) => return None,
-        Some(manager) => format!("\"{manager}\""),
-        None => "another client".into(),
-    };
+/// Of kubectl's commands, only `rollout undo` updates an object under the plain name.
+fn last_undo(object: &Value) -> Option<Timestamp> {
+    let is_undo = |entry: &&Value| entry["manager"] == "kubectl" && entry["operation"] == "Update";
+    let mut undos = fields::entries(object).iter().filter(is_undo);
+    text(undos.find(|entry| fields::has(&entry["fieldsV1"], &["f:spec", "f:template"]))?, "/time").parse().ok()
+}
+
+/// The first change that is not a canary controller's, whose job it is to steer its objects.
+fn describe(changes: Vec<Change>, what: &str) -> Option<String> {
+    let change = changes.into_iter().find(|change| !change.manager.as_deref().is_some_and(is_canary_controller))?;
+    let who = change.manager.map_or("another client".into(), |manager| format!("\"{manager}\""));
     Some(match change.field {
         Some(field) => format!("{who} changed {what} ({field})"),
         None => format!("fields were removed from {what}, probably by {who}"),
@@ -101,8 +101,8 @@ fn describe(change: Change, what: &str) -> Option<String> {
 }
 
 fn is_canary_controller(manager: &str) -> bool {
-    // `kubectl-argo-rollouts` is a person.
-    ["flagger", "rollouts-controller", "argo-rollouts"].iter().any(|name| manager.starts_with(name))
+    // The last is Argo Rollouts' plugin for the Gateway API. `kubectl-argo-rollouts` is a person.
+    ["flagger", "rollouts-", "argo-rollouts", "gatewayapi"].iter().any(|name| manager.to_lowercase().starts_with(name))
 }
 
 fn owner_of(object: &Value) -> Option<String> {

@@ -43,7 +43,7 @@ impl Scale {
         let Some(Zeroed { manager }) = &self.zeroed else { return true };
         let id = scene.id;
         if manager.is_none() {
-            if scene.world.peers.steer(id) {
+            if scene.world.peers.is_steered(id) {
                 return true;
             }
             let Some(autoscalers) = scene.ask_for_objects(Question::Autoscalers(id.namespace.clone())) else {

@@ -158,6 +158,8 @@ fn a_guess_can_wait_and_only_stalled_can_fail() {
         gizmo(conditions("Synced=True Ready=False:Disabled"), WAITS),
         gizmo(conditions("Ready=True Available=False:Skipped"), WAITS),
         gizmo(conditions("Deployed=True StoreHealthy=False:NoLeader"), WAITS),
+        gizmo(conditions("Reconciled=True ClusterReady=False:NoBackends"), WAITS),
+        gizmo(json!({"phase": "NoQuorum"}), WAITS),
         gizmo(conditions("Adopted=False"), WAITS),
         gizmo(json!({"phase": "NotServing"}), WAITS),
         gizmo(json!({"scale": {"statusReplicas": "1/3"}}), WAITS),
