@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures::future::join;
 use http_body_util::BodyExt;
 use kube::client::Body;
 use tokio::time::{Instant, sleep, timeout};
@@ -24,6 +23,7 @@ const LOG_ATTEMPTS: usize = 4;
 const BETWEEN_LOG_ATTEMPTS: Duration = Duration::from_millis(300);
 /// The least time that a kubelet gets to end the log of a container that has stopped.
 const SHORTEST_LISTEN: Duration = Duration::from_millis(300);
+const LONGEST_LISTEN: Duration = Duration::from_secs(4);
 
 fn log_url(source: &LogSource, options: &str) -> String {
     let pods = Resource::built_in("v1", "Pod");
@@ -47,7 +47,7 @@ impl Cluster {
     /// The kubelet ends a followed log as soon as the runtime says that the container has stopped, whatever it has got
     /// round to reporting. If it has started the container again, there is a previous log.
     pub async fn is_running(&self, source: &LogSource, patience: Duration) -> Answer {
-        let request = |option| {
+        let request = |option, patience| {
             Request::get(log_url(source, &format!("tailLines=0&{option}=true"))).accept("*/*").optional(patience)
         };
         let is_final = |error: &Error| {
@@ -55,19 +55,22 @@ impl Cluster {
             error.response().is_some_and(|status| status.code != 429 && !may_pass(&status.message))
         };
         let began = Instant::now();
-        let log = match self.stream(request("follow"), is_final).await {
-            Ok(log) => log,
-            Err(error) if is_final(&error) => return Answer::Unavailable,
-            Err(_) => return Answer::Silence,
+        match self.send_expecting(request("previous", patience), is_final).await {
+            Ok(_) if source.instance == 0 => return Answer::Stopped,
+            Err(error) if !is_final(&error) => return Answer::Silence,
+            // A 400 is the kubelet's word that there is no previous log.
+            Err(error) if error.code() != Some(400) => return Answer::Unavailable,
+            _ => {}
+        }
+        let listen = (began.elapsed() * 2).clamp(SHORTEST_LISTEN, LONGEST_LISTEN);
+        // Some proxies hold a stream back whole.
+        let Ok(log) = self.stream(request("follow", LONGEST_LISTEN), is_final).await else {
+            return Answer::Unavailable;
         };
-        let listen = (began.elapsed() * 2).clamp(SHORTEST_LISTEN, SHORTEST_LISTEN * 10);
-        let ends = timeout(listen, ends_cleanly(log));
-        let has_restarted =
-            async { source.instance == 0 && self.send_expecting(request("previous"), |_| true).await.is_ok() };
-        match join(ends, has_restarted).await {
-            (Ok(true), _) | (_, true) => Answer::Stopped,
-            (Ok(false), false) => Answer::Unavailable,
-            (Err(_still_open), false) => Answer::Running,
+        match timeout(listen, ends_cleanly(log)).await {
+            Ok(true) => Answer::Stopped,
+            Ok(false) => Answer::Unavailable,
+            Err(_still_open) => Answer::Running,
         }
     }
 

@@ -165,11 +165,15 @@ impl Tracker {
         if generation < self.generation {
             return;
         }
+        let is_reread = self.is_unwatched();
         let applied = self.applied.as_ref();
         let baseline = self.baseline.get_or_insert_with(|| Baseline::new(&self.id, applied, &object));
         let later_run =
             applied.zip(run).and_then(|(applied, run)| applied.changed_by_later_run(&self.id, run, &object));
-        let revert = later_run.map(|message| reverts::superseded(message, None));
+        // Pipelines that run at once may share a ConfigMap or an account, and each give it their own labels.
+        let is_only_relabelled =
+            is_reread && applied.is_some_and(|applied| applied.content.undone(&self.id, &object).is_empty());
+        let revert = later_run.filter(|_| !is_only_relabelled).map(|message| reverts::superseded(message, None));
         self.lost = revert.or_else(|| baseline.compare(&self.id, applied, &object)).filter(|_| !self.policy.skip);
         if self.lost.is_some() {
             return;
@@ -289,7 +293,9 @@ fn judge_subject(scene: &mut Scene, subject: &Subject, baseline: Option<&Baselin
         scene.note("has 0 replicas, so no pod ran to show that it works");
     }
     match readiness {
-        Readiness::Ready if !pods::confirm_with_nodes(scene) => Readiness::Pending(pods::PROVING.into()),
+        Readiness::Ready if !pods::confirm_with_nodes(scene) => {
+            Readiness::Pending("asking its nodes whether it still runs".into())
+        }
         readiness => readiness,
     }
 }

@@ -265,7 +265,7 @@ fn a_crash_that_the_status_does_not_show_yet_is_learned_from_the_node() {
     sandbox.open_gate("deploy/web");
     sandbox.kubectl("wait pod -l app=web --for=jsonpath={.status.containerStatuses[0].restartCount}=1 --timeout=60s");
     let mut status = Running::start(&mut sandbox.rollcheck("status deploy/web --stable-for 20s"));
-    wait_until("the node has been asked", || proxy.count(|request| request.line.contains("follow=true")) > 0);
+    wait_until("the node has been asked", || proxy.count(|request| request.line.contains("/log?")) > 0);
     status = status.until_it_says("seems to have stopped");
     status.so_far().never_says("is ready");
 }
@@ -274,12 +274,14 @@ fn a_crash_that_the_status_does_not_show_yet_is_learned_from_the_node() {
 #[ignore = "needs a cluster"]
 fn a_kubelet_that_cannot_follow_a_log_or_does_not_answer_fails_nothing() {
     let (sandbox, proxy) = behind_proxy();
-    let answer_with = |fault: fn() -> Fault| {
-        proxy.inject(move |request| if request.line.contains("follow=true") { fault() } else { Fault::None })
+    let answer_with = |option: &'static str, fault: fn() -> Fault| {
+        proxy.inject(move |request| if request.line.contains(option) { fault() } else { Fault::None })
     };
-    answer_with(|| Fault::Body("failed to create fsnotify watcher: too many open files".into()));
+    answer_with("follow=true", || Fault::Body("failed to create fsnotify watcher: too many open files".into()));
     sandbox.deploy(&[deployment("a", server("true"))], "").exits(0).never_says("stopped");
-    answer_with(|| Fault::Hang);
+    answer_with("follow=true", || Fault::Hang);
+    sandbox.deploy(&[deployment("c", server("true"))], "").exits(0).never_says("Warning");
+    answer_with("/log?", || Fault::Hang);
     sandbox.deploy(&[deployment("b", server("true"))], "").exits(0).says("does not answer, so its status may be old");
 }
 

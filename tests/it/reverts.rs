@@ -133,11 +133,16 @@ fn scaling_to_zero_supersedes_unless_an_autoscaler_may_have_done_it() {
     let sandbox = Sandbox::new();
     // KEDA's autoscalers have an owner. A plain one never goes to zero.
     sandbox.given(&[with_owner(&sandbox, autoscaler("idle")), autoscaler("web")]);
-    for (name, code, words) in [("idle", 0, "has 0 replicas"), ("web", 5, "was scaled to zero during its rollout")] {
-        let deploy = sandbox.start_deploy(&[stuck(name)], "").until_it_says(WAITING);
+    for (name, code, words) in [("idle", 0, "has 0 replicas"), ("web", 5, "was scaled to zero")] {
+        let deploy = sandbox.start_deploy(&[stuck(name)], &format!("--run-id {name}")).until_it_says(WAITING);
         sandbox.kubectl(&format!("scale deploy/{name} --replicas=0"));
         deploy.finish().exits(code).says(words);
+        sandbox.run(&format!("status --run-id {name}")).exits(code).says(words);
     }
+    let agent = stuck("agent").with("/kind", "DaemonSet");
+    let deploy = sandbox.start_deploy(&[agent], "").until_it_says("Insufficient cpu");
+    sandbox.kubectl(r#"patch ds/agent -p {"spec":{"template":{"spec":{"nodeSelector":{"parked":"yes"}}}}}"#);
+    deploy.finish().exits(5).says("daemonset/agent: was scaled to zero");
 }
 
 #[test]
@@ -157,4 +162,15 @@ fn a_custom_resources_field_may_be_respelt_and_not_changed() {
     patch(r#"{"every":"1h0m0s","added":true}"#);
     patch(r#"{"size":1}"#);
     deploy.finish().exits(5).says("\"operator\" changed it (spec.size)");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn another_run_may_label_a_shared_object_meanwhile() {
+    let sandbox = Sandbox::new();
+    let shared = |version: &str| config_map("shared").with("/metadata/labels/version", version);
+    let first = sandbox.start_deploy(&[deployment("web", gated()), shared("1")], "").until_it_says(WAITING);
+    sandbox.deploy(&[shared("2")], "").exits(0);
+    sandbox.open_gate("deploy/web");
+    first.finish().exits(0);
 }

@@ -18,8 +18,8 @@ use crate::{
     verdict::{Answer, Question},
 };
 
-/// How long a node may take to answer.
-const NODE_PATIENCE: Duration = Duration::from_secs(30);
+/// How long a node may take to answer. By then Kubernetes has marked a dead one's pods as not ready.
+const NODE_PATIENCE: Duration = Duration::from_secs(60);
 const MOST_SIBLINGS: usize = 50;
 const MOST_OTHERS: usize = 500;
 /// The unwatched objects are read again after this, then twice as late each time, and before a verdict.

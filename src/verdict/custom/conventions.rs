@@ -114,9 +114,8 @@ const RECORDS: &[&str] =
     &["backups", "runs", "jobs", "attempts", "events", "revisions", "results", "operations", "snapshots"];
 /// A state that says that one of these is missing, such as `NoQuorum`, is bad.
 const ESSENTIALS: &[&str] = &["sync", "found", "active", "operational", "quorum", "leader", "primary", "master"];
-/// Participles that name no goal.
-const RESTING: &[&str] =
-    &["paused", "suspended", "stopped", "hibernated", "disabled", "deleted", "changed", "required", "needed"];
+/// These are bad only as the whole of a state: `ScaledDown` and `DeadLetterSink` are not.
+const BAD_STATES: &[&str] = &["down", "dead", "critical", "unschedulable", "timed out", "image pull back off"];
 
 #[derive(Default)]
 struct Evidence {
@@ -138,9 +137,9 @@ pub(super) fn read(object: &Value) -> Reading {
     evidence.gather(object, &object["status"], "status", 0);
     evidence.doubts.extend(short_count(status, "status", object["spec"]["replicas"].as_i64()));
     if !evidence.good {
-        // Operators give a reason when something is amiss.
+        // Operators write out a reason when something is amiss. A single word may name any state.
         let reason =
-            object["status"]["reason"].as_str().filter(|reason| !reason.is_empty() && !has(&split(reason), GOOD));
+            object["status"]["reason"].as_str().filter(|reason| reason.contains(' ') && !has(&split(reason), GOOD));
         evidence.doubts.extend(reason.map(|reason| format!("status.reason is {reason}")).or(evidence.unmet.take()));
     }
     let doubt = evidence.doubts.into_iter().next().filter(|_| !evidence.summary_is_true);
@@ -183,7 +182,9 @@ impl Evidence {
             self.doubts.push(format!("{path} has no conditions"));
         }
         let states = list.iter().flat_map(|entry| ["phase", "state"].map(|field| entry[field].as_str())).flatten();
-        let failed = states.filter(|_| !has(&split(name), RECORDS)).find(|state| is_bad(&split(state)));
+        let failed = states
+            .filter(|_| !has(&split(name), RECORDS))
+            .find(|state| has(&split(state), &["failed", "failure", "error"]));
         self.against.extend(failed.map(|state| format!("one of {path} is {state}")));
     }
 
@@ -276,9 +277,9 @@ fn is_switched_off(condition: Condition) -> bool {
         || has(&reason, &["not"]) && has(&reason, &["required", "needed", "enabled", "applicable", "requested"])
 }
 
-/// Such as `Adopted` or `Discoverable`.
+/// Such as `Reachable`.
 fn is_goal(name: &[String]) -> bool {
-    matches!(name, [only] if only.ends_with("ed") || only.ends_with("able")) && !has(name, RESTING)
+    matches!(name, [only] if only.ends_with("able") && !only.starts_with("un"))
 }
 
 /// Such as `1/3`.
@@ -304,10 +305,12 @@ fn short_count(fields: &Map<String, Value>, path: &str, in_spec: Option<i64>) ->
 
 fn is_bad(name: &[String]) -> bool {
     let negated = has(name, &["not", "non", "no", "out", "partially"]);
-    if negated {
+    if BAD_STATES.contains(&&*name.join(" ")) {
+        true
+    } else if negated {
         !has(name, BAD) && (has(name, GOOD) || has(name, STEADY) || has(name, ESSENTIALS))
     } else {
-        has(name, BAD) || name == ["down"]
+        has(name, BAD)
     }
 }
 

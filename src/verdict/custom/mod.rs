@@ -97,7 +97,7 @@ impl Custom {
         let (code, class, message) = match reading {
             Reading::Ready if !pods_are_stable => return Readiness::Pending("checking that its pods stay up".into()),
             Reading::Ready => return Readiness::Ready,
-            Reading::Silent(why) if guessed && self.has_status => return silence::judge(scene, &self.meta, why),
+            Reading::Silent(why) if guessed && self.has_status => return silence::judge(scene, self, why),
             Reading::Silent(why) => return Readiness::Unchecked(why.into()),
             // Its pods say more, and say whether it may heal. Knative calls even the wait for a node a failure.
             Reading::Waiting(what) | Reading::Failing(what)

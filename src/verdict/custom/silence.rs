@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::Value;
 
-use super::{REACTION_TIME, Reading, conventions};
+use super::{Custom, REACTION_TIME, Reading, conventions};
 use crate::{
     duration,
     object::{items, text},
@@ -21,7 +20,7 @@ use crate::{
 const LONG_SILENCE: Duration = Duration::from_secs(600);
 const TELLING_FIELDS: [&str; 5] = ["conditions", "phase", "state", "ready", "health"];
 
-pub fn judge(scene: &mut Scene, meta: &ObjectMeta, why: &str) -> Readiness {
+pub fn judge(scene: &mut Scene, resource: &Custom, why: &str) -> Readiness {
     scene.found.looks_around = true;
     let peers = &scene.world.peers;
     // Its operator may be among the run's workloads, and then cannot begin before that is up.
@@ -34,7 +33,7 @@ pub fn judge(scene: &mut Scene, meta: &ObjectMeta, why: &str) -> Readiness {
     let operator_start = peers.last_started.filter(|time| scene.applied.is_some() && scene.during_run(*time));
     let operator_start = operator_start.map(|time| scene.latest(time));
     let is_changed = scene.applied.is_some_and(|applied| applied.changed);
-    let own_start = if is_changed { scene.waiting_since() } else { scene.latest(created(meta)) };
+    let own_start = if is_changed { scene.waiting_since() } else { scene.latest(created(&resource.meta)) };
     let start = own_start.max(operator_start.unwrap_or(own_start));
     let grace = scene.policy.grace.max(REACTION_TIME);
     if !is_changed && !scene.was_shortly_before_first_look(start, grace) {
@@ -45,7 +44,9 @@ pub fn judge(scene: &mut Scene, meta: &ObjectMeta, why: &str) -> Readiness {
     let question = Question::Kind { api_version: scene.id.api_version.clone(), kind: scene.id.kind.clone() };
     let Some(known) = scene.ask_for_objects(question) else { return waiting };
     let comes_with_operator = peers.is_defined_by_run(scene.id) && operator_start.is_some();
-    if gets_a_status(scene, known).unwrap_or(comes_with_operator) {
+    let has_answered = resource.status_is_dated()
+        || ["phase", "state"].iter().any(|field| resource.object["status"][field].is_string());
+    if !has_answered && gets_a_status(scene, known).unwrap_or(comes_with_operator) {
         if !scene.has_passed(start, grace) {
             return waiting;
         }

@@ -11,7 +11,7 @@ use super::{
     keep_old_pods, shortfall,
 };
 use crate::verdict::{
-    pods,
+    Code, pods,
     scene::{Readiness, Scene, count, unobserved},
     world::{World, annotation, label},
 };
@@ -50,7 +50,9 @@ pub fn judge(scene: &mut Scene, set: &DaemonSet) -> Readiness {
         return waiting;
     }
     if desired == 0 {
-        scene.note("no node matches it, so it runs no pods; check its nodeSelector, affinity and tolerations");
+        scene.note(
+            "no node matches it, so it runs no pods; check its nodeSelector, affinity and tolerations, and the nodes",
+        );
     }
     let serving = world.pods_of(meta).filter(|pod| is_current(pod) && pods::is_ready(pod));
     let serving: HashSet<_> = serving.filter_map(pods::node).collect();
@@ -75,6 +77,8 @@ pub fn judge(scene: &mut Scene, set: &DaemonSet) -> Readiness {
     scene.found.looks_around = true;
     let blocking_node = counted().find(|pod| !pods::is_ready(pod) || pods::is_leaving(pod)).and_then(pods::node);
     let is_stalled_by_dead = !old.is_empty() && excused.values().any(|excuse| *excuse == Excuse::Dead);
+    // This says more about a silent node than its pod can.
+    scene.found.problems.retain(|problem| problem.code != Code::Initializing || problem.container.is_some());
     Readiness::Pending(with_culprit(world, awaited, blocking_node, is_stalled_by_dead))
 }
 

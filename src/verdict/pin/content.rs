@@ -1,10 +1,11 @@
-//! The values that a run gave a Service, an Ingress, a ConfigMap, a Secret or a custom resource.
+//! The values that a run gave a Service, an Ingress, a CronJob, a ConfigMap, a Secret or a custom resource.
 //!
 //! Operators write their resources back with defaults added, zeroes dropped and `60m` spelt `1h0m0s`. None of that is
 //! a change here.
 
 use std::collections::HashSet;
 
+use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -19,8 +20,8 @@ use crate::{
 
 /// Autoscalers, queues and people steer a running resource with these.
 const CONTROLS: [&str; 4] = ["spec.replicas", "spec.paused", "spec.suspend", "spec.restartAt"];
-/// What stands in a manifest for a value that a controller fills in. The second is a newline in base64.
-const PLACEHOLDERS: [&str; 2] = ["", "Cg=="];
+/// What stands in a manifest for a value that a controller or an app fills in. `Cg==` is a newline in base64.
+const PLACEHOLDERS: [&str; 7] = ["", "Cg==", "{}", "[]", "placeholder", "changeme", "dummy"];
 const UNITS: [(&str, f64); 11] = [
     ("", 1.0),
     ("u", 1e-6),
@@ -92,7 +93,7 @@ fn seal(leaves: &mut [Leaf]) {
 
 fn leaves(id: &ObjectId, object: &Value, salt: &str) -> Vec<Leaf> {
     let roots: &[&str] = match id.built_in_kind() {
-        None | Some("Service" | "Ingress") => &["spec"],
+        None | Some("Service" | "Ingress" | "CronJob") => &["spec"],
         Some("ConfigMap" | "Secret") => &["data", "binaryData"],
         Some(_) => &[],
     };
@@ -103,7 +104,7 @@ fn leaves(id: &ObjectId, object: &Value, salt: &str) -> Vec<Leaf> {
         match value {
             Value::Null => {}
             _ if !is_pinned(&path) => {}
-            Value::String(text) if PLACEHOLDERS.contains(&&**text) => {}
+            Value::String(text) if is_placeholder(id, text) => {}
             Value::Object(map) => unread.extend(map.iter().map(|(name, inner)| (join(&path, name), inner))),
             Value::Array(list) => unread.extend(list.iter().enumerate().map(|(index, item)| {
                 // An object without a key is known by its place, so that two cannot swap their values unnoticed.
@@ -114,6 +115,11 @@ fn leaves(id: &ObjectId, object: &Value, salt: &str) -> Vec<Leaf> {
         }
     }
     leaves
+}
+
+fn is_placeholder(id: &ObjectId, written: &str) -> bool {
+    let value = if id.is("Secret") { BASE64.decode(written).unwrap_or_default() } else { written.into() };
+    PLACEHOLDERS.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(value.trim_ascii()))
 }
 
 fn leaf(id: &ObjectId, path: String, value: &Value, salt: &str) -> Leaf {
@@ -170,7 +176,10 @@ mod tests {
             ),
             (json!({"debug": false, "retries": 0, "mode": "fast"}), json!({"mode": "Fast", "added": 1})),
             (json!({"rules": [{"a": 1}, {"a": 2}]}), json!({"rules": [{"a": 1, "b": 1}, {"a": 2}, {"a": 3}]})),
-            (json!({"replicas": 1, "address": ""}), json!({"replicas": 5, "address": "10.0.0.1"})),
+            (
+                json!({"replicas": 1, "address": "", "state": "{}"}),
+                json!({"replicas": 5, "address": "10.0.0.1", "state": "x"}),
+            ),
         ] {
             assert_eq!(change(applied.clone(), live), None, "{applied}");
         }

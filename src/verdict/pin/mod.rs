@@ -48,6 +48,9 @@ pub struct Applied {
     /// Whether the apply changed the pod template of an object that existed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub new_template: bool,
+    /// Whether it had a replica count above zero.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_replicas: bool,
     /// A Pod's containers that got a new image, each with how often it had been started until then.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub new_images: BTreeMap<String, i32>,
@@ -77,6 +80,7 @@ impl Applied {
             generation: reply["metadata"]["generation"].as_i64(),
             digest: digest(reply),
             new_template: !template.removed.is_empty() || template.set.iter().any(is_new),
+            has_replicas: reply["spec"]["replicas"].as_i64() > Some(0),
             new_images: if id.is("Pod") { new_images(reply, is_new) } else { BTreeMap::new() },
             template,
             content: Content::applied(&id, manifest, reply),

@@ -23,6 +23,8 @@ pub struct ContainerMemory {
     total: i32,
     /// The running instance, and since when it is known to have been up.
     up: Option<(i32, Timestamp)>,
+    /// When the running instance first passed its probe.
+    pub(super) serving_since: Option<Timestamp>,
     pub(super) pulls: PullMemory,
 }
 
@@ -200,6 +202,7 @@ impl<'a> Container<'a> {
                 let mut problem = self.crash_problem(scene, ended, crashes, purpose);
                 if let Class::Crash { exhausted, .. } = &mut problem.class {
                     *exhausted &= !excused;
+                    problem.message += if serving && !*exhausted { "; checking that it now stays up" } else { "" };
                 }
                 [problem].into_iter().chain(other.filter(|other| excused && !other.is_routine())).collect()
             }

@@ -19,6 +19,7 @@ pub const PROVING: &str = "running; checking that it stays up";
 const PROVING_TIME: Duration = Duration::from_secs(5);
 /// One that crashed within this time of its start must also outlive that instance.
 const SHORT_LIFE: Duration = Duration::from_secs(60);
+const RECENT_CRASH: Duration = Duration::from_secs(600);
 /// How far a pod's status is allowed to lag behind its node. An older proof is not put to the node.
 const LONGEST_LAG: Duration = Duration::from_secs(30);
 /// How many of a workload's containers are put to their nodes. The others have had longer to show a crash.
@@ -35,13 +36,43 @@ pub fn time_for(scene: &Scene, container: &Container) -> Duration {
 /// Whether the container, which is known to have been up since then, has proved itself.
 pub fn is_given(scene: &mut Scene, container: &Container, up_since: Timestamp) -> bool {
     let needed = time_for(scene, container);
-    let is_given = scene.has_held(up_since, needed);
-    let given_at = after(up_since, needed).max(scene.world.sight.last_outage.unwrap_or(Timestamp::MIN));
+    // An app that is slow to start has used up that time before it serves at all.
+    let serving = if scene.policy.stable_for.is_none() { PROVING_TIME } else { Duration::ZERO };
+    let serving_since = serving_since(scene, container, up_since);
+    let is_given = scene.has_held(up_since, needed) && scene.has_held(serving_since, serving);
+    if is_given {
+        mention_slow_crash(scene, container, up_since);
+    }
+    let given_at = after(up_since, needed)
+        .max(after(serving_since, serving))
+        .max(scene.world.sight.last_outage.unwrap_or(Timestamp::MIN));
     let has_node = container.pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_some());
     if is_given && has_node && !needed.is_zero() && scene.was_shortly_before_first_look(given_at, LONGEST_LAG) {
         scene.found.just_proved.push((given_at, container.log(container.status.restart_count)));
     }
     is_given
+}
+
+/// When this instance of the container first passed its probe.
+fn serving_since(scene: &mut Scene, container: &Container, up_since: Timestamp) -> Timestamp {
+    let stamp = transition(container.pod, "Ready").filter(|_| is_ready(container.pod));
+    let known_since = scene.known_since(stamp.map_or(up_since, |stamp| after(stamp, ROUNDING))).max(up_since);
+    let memory = scene.memory.containers.entry(container.key()).or_default();
+    memory.serving_since.take_if(|since| *since < up_since);
+    *memory.serving_since.get_or_insert(known_since)
+}
+
+/// A crash that took longer to come than can be waited for.
+fn mention_slow_crash(scene: &mut Scene, container: &Container, up_since: Timestamp) {
+    let is_recent = scene.was_shortly_before_first_look(up_since, RECENT_CRASH);
+    let is_unproved = |life: &Duration| *life > SHORT_LIFE && after(up_since, *life) > scene.now;
+    if let Some(life) = container
+        .last_life()
+        .filter(|life| is_recent && is_unproved(life) && container.starts_with_old_image(scene).is_none())
+    {
+        let (title, life) = (container.title(), crate::duration::show(life));
+        scene.note(format!("{title} was restarted lately, after running for {life}, and has not run that long again"));
+    }
 }
 
 /// A busy kubelet reports a crash many seconds late, so the newest proofs are checked with the nodes themselves.

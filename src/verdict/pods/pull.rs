@@ -109,7 +109,7 @@ pub fn failed(scene: &mut Scene, container: &Container, reason: &str, message: &
         _ if error.contains("pull QPS exceeded") => Class::Waiting,
         _ => grace,
     };
-    let message = format!("{} cannot pull {image}: {}", container.title(), gist(error, image));
+    let message = format!("{} cannot pull {image}: {}", container.title(), gist(error, code));
     let last_pull = Some(last_pull.unwrap_or(Timestamp::MIN));
     let problem = Problem { last_pull, ..Problem::new(code, class, message, hint) };
     if is_from_before && memory.repeats == 0 {
@@ -126,8 +126,8 @@ fn cause(error: &str) -> (Code, &'static str) {
 }
 
 /// The error without the layers that only repeat the image's name.
-fn gist<'a>(error: &'a str, image: &str) -> &'a str {
-    if error.contains(&format!("{image}: not found")) {
+fn gist(error: &str, code: Code) -> &str {
+    if code == Code::ImageNotFound && error.contains(": not found") {
         return "not found";
     }
     CAUSE.captures(error).and_then(|found| found.get(1)).map_or(error, |cause| cause.as_str())

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Volume};
 
-use super::{condition, container::Container, exit, is_true, probes, pull, transition};
+use super::{condition, container::Container, exit, is_true, lost_its_node_at, probes, pull, transition};
 use crate::verdict::{
     problem::{Class, Code, Problem},
     scene::{Scene, words},
@@ -96,6 +96,13 @@ pub fn pod_problem(scene: &Scene, pod: &Pod) -> Option<Problem> {
     if let Some((why, hint)) = unscheduled(pod) {
         return Some(Problem::new(Code::Unschedulable, Class::Waiting, format!("pod {why}"), hint));
     }
+    let is_unheard_of = Container::all(pod).next().is_none() || lost_its_node_at(pod).is_some();
+    if let Some(node) = pod.spec.as_ref().and_then(|spec| spec.node_name.as_ref()).filter(|_| is_unheard_of) {
+        let hint = format!("Check that the node is ready: kubectl describe node {node}");
+        let unheard =
+            Problem::new(Code::Initializing, Class::Waiting, format!("pod waits for word from node {node}"), hint);
+        return blocked_by_event(scene, pod).or(Some(unheard));
+    }
     if is_true(pod, "ContainersReady") {
         let mut gates = pod.spec.iter().flat_map(|spec| spec.readiness_gates.iter().flatten());
         let gate = &gates.find(|gate| !is_true(pod, &gate.condition_type))?.condition_type;
@@ -108,6 +115,10 @@ pub fn pod_problem(scene: &Scene, pod: &Pod) -> Option<Problem> {
             "Check the controller that sets this condition.",
         ));
     }
+    blocked_by_event(scene, pod)
+}
+
+fn blocked_by_event(scene: &Scene, pod: &Pod) -> Option<Problem> {
     // Events stay when their cause has gone. A sandbox, or a container that has started, shows that it has.
     let started = |container: Container| container.status.container_id.is_some();
     if is_true(pod, "PodReadyToStartContainers") || Container::all(pod).any(started) {

@@ -43,7 +43,8 @@ fn check_before_first_look(scene: &mut Scene, deployment: &Deployment, current: 
     let (meta, owner) = (&deployment.metadata, owner_of(deployment));
     let (is_restart, began) = match scene.world.replica_sets_of(meta).find(|set| revision(set) == Some(undone)) {
         Some(set) if is_restart_of(set, current) => (true, Some(created(&set.metadata))),
-        // Going back from any other change may be what someone wanted.
+        Some(set) if owner.is_some() => (false, Some(created(&set.metadata))),
+        // This is an ordinary rollback.
         Some(_) => return true,
         // Knative keeps no old ReplicaSets, so only events tell when there was another.
         None if owner.is_some() => {

@@ -40,17 +40,15 @@ impl Baseline {
             generation: applied.map_or(first_seen["metadata"]["generation"].as_i64(), |applied| applied.generation),
             restart: restart_of(first_seen).filter(|_| is_gated),
             undos_since: applied.map_or(last_undo(first_seen), |applied| Some(applied.at)),
-            scale: Scale::default(),
+            scale: Scale::new(applied.is_some_and(|applied| applied.has_replicas)),
         }
     }
 
     /// Takes each state of the object, and says so if it undoes the baseline.
     pub fn compare(&mut self, id: &ObjectId, applied: Option<&Applied>, live: &Value) -> Option<Problem> {
-        self.scale.observe(live);
-        let in_template = || {
-            let is_edited = live["metadata"]["generation"].as_i64() != self.generation || id.is("Pod");
-            is_edited.then(|| self.template_undone(id, live)).flatten()
-        };
+        let is_edited = live["metadata"]["generation"].as_i64() != self.generation;
+        self.scale.observe(live, is_edited);
+        let in_template = || (is_edited || id.is("Pod")).then(|| self.template_undone(id, live)).flatten();
         let elsewhere = || describe(applied?.content.undone(id, live), "it");
         let message = in_template().or_else(elsewhere)?;
         Some(superseded(message, owner_of(live)))
@@ -130,7 +128,7 @@ pub fn superseded(message: String, owner: Option<String>) -> Problem {
         None => (
             message,
             "What runs now is not what was deployed. If a controller does this, change the object that it works from \
-             instead.",
+             instead. If it is meant to, annotate this one rollcheck.dev/skip: \"true\".",
         ),
     };
     Problem::new(Code::Superseded, Class::Fatal, message, hint)

@@ -13,7 +13,6 @@ use crate::{
     },
 };
 
-#[derive(Default)]
 pub struct Scale {
     had_replicas: bool,
     /// Whether the count is the one in the manifest.
@@ -28,14 +27,20 @@ struct Zeroed {
 }
 
 impl Scale {
-    pub fn observe(&mut self, live: &Value) {
-        let replicas = live["spec"]["replicas"].as_i64();
+    pub fn new(had_replicas: bool) -> Self {
+        Self { had_replicas, is_as_applied: false, zeroed: None }
+    }
+
+    /// `is_edited` says that its spec has changed since the apply or the first look.
+    pub fn observe(&mut self, live: &Value, is_edited: bool) {
+        let replicas = live["spec"]["replicas"].as_i64().or_else(|| nodes_of_daemon_set(live));
         self.had_replicas |= replicas > Some(0);
         let sets_it = |entry: &&Value| fields::has(&entry["fieldsV1"], &["f:spec", "f:replicas"]);
         let manager = fields::entries(live).iter().find(sets_it).map(|entry| text(entry, "/manager"));
         self.is_as_applied = manager == Some(fields::MANAGER);
-        let is_routine = has_controller(live) || manager.is_some_and(scales_by_itself);
-        let fell = self.had_replicas && replicas == Some(0);
+        let is_routine = has_controller(live) && !manager.is_some_and(|name| name.starts_with("kubectl"))
+            || manager.is_some_and(scales_by_itself);
+        let fell = self.had_replicas && is_edited && replicas == Some(0);
         self.zeroed = (fell && !is_routine).then(|| Zeroed { manager: manager.map(Into::into) });
     }
 
@@ -59,9 +64,15 @@ impl Scale {
         }
         let who = manager.as_ref().map(|manager| format!(" by \"{manager}\"")).unwrap_or_default();
         let hint = "Nothing runs now. Find out who stopped it and why, then deploy again.";
-        scene.report(Code::Superseded, Class::Fatal, format!("was scaled to zero{who} during its rollout"), hint);
+        scene.report(Code::Superseded, Class::Fatal, format!("was scaled to zero{who}"), hint);
         false
     }
+}
+
+/// A DaemonSet is stopped with a selector that no node matches. Flagger does that too.
+fn nodes_of_daemon_set(live: &Value) -> Option<i64> {
+    let is_flaggers = live["spec"]["template"]["spec"]["nodeSelector"].get("flagger.app/scale-to-zero").is_some();
+    live["status"]["desiredNumberScheduled"].as_i64().filter(|_| !is_flaggers)
 }
 
 fn scales_by_itself(manager: &str) -> bool {

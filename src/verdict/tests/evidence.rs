@@ -23,6 +23,9 @@ fn every_container_must_stay_up_for_five_seconds_unless_told_otherwise() {
         stable_for(name, 20).play().is(STABLE).between(20.0, at_once + 20.1);
     }
     lasting("dies-after-its-probe").play().is(FAILED).because(CrashLoop, "code 7");
+    let slow_to_start = lasting("fix-for-a-stalled-revision");
+    let at_once = stable_for("fix-for-a-stalled-revision", 0).play().at;
+    slow_to_start.play().is(STABLE).between(at_once + 4.5, at_once + 5.1);
     stable_for("dies-after-its-probe", 0).play().is(STABLE);
 }
 

@@ -247,7 +247,7 @@ fn any_revert_supersedes_and_a_restart_does_not() {
         .is(SUPERSEDED)
         .because(Superseded, "fields were removed from its pod template");
     tolerant("change-reverted").with(|sequence| sequence.has_run = false).play().is(SUPERSEDED);
-    sequence("restarted-midway").play().is(STABLE);
+    lasting("restarted-midway").play().is(STABLE);
 }
 
 #[test]
