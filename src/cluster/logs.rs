@@ -51,13 +51,13 @@ impl Cluster {
             Request::get(log_url(source, &format!("tailLines=0&{option}=true"))).accept("*/*").optional(patience)
         };
         let is_final = |error: &Error| {
-            let may_pass = |message: &str| ["timeout", "connection refused"].iter().any(|word| message.contains(word));
+            let may_pass = |message: &str| ["timeout", "connection", "EOF"].iter().any(|word| message.contains(word));
             error.response().is_some_and(|status| status.code != 429 && !may_pass(&status.message))
         };
         let began = Instant::now();
         match self.send_expecting(request("previous", patience), is_final).await {
             Ok(_) if source.instance == 0 => return Answer::Stopped,
-            Err(error) if !is_final(&error) => return Answer::Silence,
+            Err(error) if !is_final(&error) || error.code() >= Some(500) => return Answer::Silence,
             // A 400 is the kubelet's word that there is no previous log.
             Err(error) if error.code() != Some(400) => return Answer::Unavailable,
             _ => {}

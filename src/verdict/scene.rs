@@ -34,8 +34,8 @@ pub struct Memory {
     pub containers: HashMap<(String, String), ContainerMemory>,
     /// By pod UID.
     pub readiness: HashMap<String, ReadyMemory>,
-    /// The ReplicaSet that a Deployment was first seen to roll out.
-    pub revision: Option<String>,
+    /// The ReplicaSets that were older than the one which a Deployment was first seen to roll out.
+    pub earlier_revisions: Option<HashSet<String>>,
     /// UIDs of evicted pods, which their controller may delete.
     pub evicted: HashSet<String>,
     pub last_eviction: Option<Problem>,

@@ -171,8 +171,7 @@ impl Tracker {
         let later_run =
             applied.zip(run).and_then(|(applied, run)| applied.changed_by_later_run(&self.id, run, &object));
         // Pipelines that run at once may share a ConfigMap or an account, and each give it their own labels.
-        let is_only_relabelled =
-            is_reread && applied.is_some_and(|applied| applied.content.undone(&self.id, &object).is_empty());
+        let is_only_relabelled = is_reread && baseline.has_same_body(&object);
         let revert = later_run.filter(|_| !is_only_relabelled).map(|message| reverts::superseded(message, None));
         self.lost = revert.or_else(|| baseline.compare(&self.id, applied, &object)).filter(|_| !self.policy.skip);
         if self.lost.is_some() {

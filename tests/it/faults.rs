@@ -281,6 +281,14 @@ fn a_kubelet_that_cannot_follow_a_log_or_does_not_answer_fails_nothing() {
     sandbox.deploy(&[deployment("a", server("true"))], "").exits(0).never_says("stopped");
     answer_with("follow=true", || Fault::Hang);
     sandbox.deploy(&[deployment("c", server("true"))], "").exits(0).never_says("Warning");
+    answer_with("/log?", || Fault::refusal(500, "x509: certificate signed by unknown authority"));
+    sandbox.deploy(&[deployment("d", server("true"))], "").exits(0).says("does not answer");
+    answer_with("/log?", || Fault::refusal(500, "http2: client connection lost"));
+    let deploy = sandbox.start_deploy(&[deployment("e", server("true"))], "");
+    let asked = || proxy.count(|request| request.line.contains("/pods/e-"));
+    wait_until("it has been asked again", || asked() > 2);
+    answer_with("/log?", || Fault::None);
+    deploy.finish().exits(0).never_says("Warning");
     answer_with("/log?", || Fault::Hang);
     sandbox.deploy(&[deployment("b", server("true"))], "").exits(0).says("does not answer, so its status may be old");
 }

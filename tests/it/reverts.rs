@@ -166,11 +166,16 @@ fn a_custom_resources_field_may_be_respelt_and_not_changed() {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn another_run_may_label_a_shared_object_meanwhile() {
+fn another_run_may_label_a_shared_object_meanwhile_and_not_change_it() {
     let sandbox = Sandbox::new();
     let shared = |version: &str| config_map("shared").with("/metadata/labels/version", version);
     let first = sandbox.start_deploy(&[deployment("web", gated()), shared("1")], "").until_it_says(WAITING);
     sandbox.deploy(&[shared("2")], "").exits(0);
     sandbox.open_gate("deploy/web");
     first.finish().exits(0);
+
+    let account = object("v1", "ServiceAccount", "shared");
+    let first = sandbox.start_deploy(&[stuck("other"), account.clone()], "").until_it_says(WAITING);
+    sandbox.deploy(&[account.with("/automountServiceAccountToken", false)], "").exits(0);
+    first.finish().exits(5).says("serviceaccount/shared: was changed by a later run");
 }

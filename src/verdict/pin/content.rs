@@ -22,6 +22,8 @@ use crate::{
 const CONTROLS: [&str; 4] = ["spec.replicas", "spec.paused", "spec.suspend", "spec.restartAt"];
 /// What stands in a manifest for a value that a controller or an app fills in. `Cg==` is a newline in base64.
 const PLACEHOLDERS: [&str; 7] = ["", "Cg==", "{}", "[]", "placeholder", "changeme", "dummy"];
+const MOST_INSERTED: usize = 3;
+const DEEPEST_LIST: usize = 4;
 const UNITS: [(&str, f64); 11] = [
     ("", 1.0),
     ("u", 1e-6),
@@ -47,8 +49,8 @@ impl Content {
     /// A value that a webhook has changed is left out.
     pub(super) fn applied(id: &ObjectId, manifest: &Value, reply: &Value) -> Self {
         let salt = text(reply, "/metadata/uid");
-        let mut asked: HashSet<_> = leaves(id, manifest, salt).iter().map(|leaf| leaf.mark).collect();
-        let mut kept = leaves(id, reply, salt);
+        let mut asked: HashSet<_> = leaves(id, manifest, salt, IN_PLACE).iter().map(|leaf| leaf.mark).collect();
+        let mut kept = leaves(id, reply, salt, IN_PLACE);
         kept.retain(|leaf| asked.remove(&leaf.mark));
         if id.is("Secret") {
             seal(&mut kept);
@@ -63,7 +65,8 @@ impl Content {
     /// Empty if the live object still has every value.
     pub(in crate::verdict) fn undone(&self, id: &ObjectId, live: &Value) -> Vec<Change> {
         let (pinned, paths): (HashSet<_>, HashSet<_>) = self.0.iter().map(|mark| (*mark, path_of(mark))).unzip();
-        let mut leaves = leaves(id, live, text(live, "/metadata/uid"));
+        let read = |shift| leaves(id, live, text(live, "/metadata/uid"), shift);
+        let mut leaves = read(IN_PLACE);
         leaves.retain(|leaf| paths.contains(&path_of(&leaf.mark)));
         if id.is("Secret") {
             seal(&mut leaves);
@@ -71,7 +74,16 @@ impl Content {
         let (present, present_paths): (HashSet<_>, HashSet<_>) =
             leaves.iter().map(|leaf| (leaf.mark, path_of(&leaf.mark))).unzip();
         let is_dropped_zero = |mark: &Mark| mark[4..] == ZERO && !present_paths.contains(&path_of(mark));
-        let lost: HashSet<_> = pinned.difference(&present).filter(|mark| !is_dropped_zero(mark)).map(path_of).collect();
+        let mut lost: HashSet<_> = pinned.difference(&present).filter(|mark| !is_dropped_zero(mark)).collect();
+        // cert-manager, for one, puts an entry of its own at the front of a list.
+        for shift in (0..DEEPEST_LIST).flat_map(|depth| (1..=MOST_INSERTED).map(move |places| Shift { depth, places }))
+        {
+            if !lost.is_empty() && !id.is("Secret") {
+                let moved: HashSet<_> = read(shift).iter().map(|leaf| leaf.mark).collect();
+                lost.retain(|mark| !moved.contains(*mark));
+            }
+        }
+        let lost: HashSet<_> = lost.into_iter().map(path_of).collect();
         if lost.is_empty() {
             return Vec::new();
         }
@@ -79,8 +91,11 @@ impl Content {
         let is_still_ours = |leaf: &Leaf| {
             fields::entries(live).iter().any(|entry| fields::is_ours(entry) && leaf.is_owned_by(entry, live, &[]))
         };
-        let is_changed =
-            |leaf: &&Leaf| lost.contains(&path_of(&leaf.mark)) && !pinned.contains(&leaf.mark) && !is_still_ours(leaf);
+        let is_changed = |leaf: &&Leaf| {
+            lost.contains(&path_of(&leaf.mark))
+                && !pinned.contains(&leaf.mark)
+                && !(id.is("Secret") && is_still_ours(leaf))
+        };
         Change::of(leaves.iter().filter(is_changed), live, &[])
     }
 }
@@ -91,7 +106,16 @@ fn seal(leaves: &mut [Leaf]) {
     leaves.iter_mut().for_each(|leaf| leaf.mark[4..].copy_from_slice(&all));
 }
 
-fn leaves(id: &ObjectId, object: &Value, salt: &str) -> Vec<Leaf> {
+/// Reads the entries without a key, in lists that lie in `depth` others, as if they stood that many places earlier.
+#[derive(Clone, Copy)]
+struct Shift {
+    depth: usize,
+    places: usize,
+}
+
+const IN_PLACE: Shift = Shift { depth: 0, places: 0 };
+
+fn leaves(id: &ObjectId, object: &Value, salt: &str, shift: Shift) -> Vec<Leaf> {
     let roots: &[&str] = match id.built_in_kind() {
         None | Some("Service" | "Ingress" | "CronJob") => &["spec"],
         Some("ConfigMap" | "Secret") => &["data", "binaryData"],
@@ -107,8 +131,9 @@ fn leaves(id: &ObjectId, object: &Value, salt: &str) -> Vec<Leaf> {
             Value::String(text) if is_placeholder(id, text) => {}
             Value::Object(map) => unread.extend(map.iter().map(|(name, inner)| (join(&path, name), inner))),
             Value::Array(list) => unread.extend(list.iter().enumerate().map(|(index, item)| {
+                let places = if path.matches('[').count() == shift.depth { shift.places } else { 0 };
                 // An object without a key is known by its place, so that two cannot swap their values unnoticed.
-                let key = list_key(item).or_else(|| item.is_object().then(|| index.to_string()));
+                let key = list_key(item).or_else(|| item.is_object().then(|| index.saturating_sub(places).to_string()));
                 (format!("{path}[{}]", key.unwrap_or_default()), item)
             })),
             _ => leaves.push(leaf(id, path, value, salt)),
@@ -174,6 +199,10 @@ mod tests {
                 json!({"every": "60m", "cpu": 0.5, "memory": "1024Mi"}),
                 json!({"every": "1h0m0s", "cpu": "500m", "memory": "1Gi"}),
             ),
+            (
+                json!({"rules": [{"a": 1}, {"paths": [{"to": "web"}]}]}),
+                json!({"rules": [{"a": 1}, {"paths": [{"to": "acme"}, {"to": "web"}]}]}),
+            ),
             (json!({"debug": false, "retries": 0, "mode": "fast"}), json!({"mode": "Fast", "added": 1})),
             (json!({"rules": [{"a": 1}, {"a": 2}]}), json!({"rules": [{"a": 1, "b": 1}, {"a": 2}, {"a": 3}]})),
             (
@@ -195,7 +224,7 @@ mod tests {
             (
                 json!({"to": [{"weight": 0}, {"weight": 9}]}),
                 json!({"to": [{"weight": 9}, {"weight": 0}]}),
-                "spec.to[0].weight",
+                "spec.to[1].weight",
             ),
             (json!({"hosts": ["a", "b"]}), json!({"hosts": ["a"]}), ""),
         ] {

@@ -28,8 +28,10 @@ pub fn revision(set: &ReplicaSet) -> Option<u64> {
 
 /// Reports a revert. False if the Deployment cannot pass for it, or it is not known yet.
 pub fn check(scene: &mut Scene, deployment: &Deployment, current: &ReplicaSet) -> bool {
-    let own = scene.memory.revision.get_or_insert_with(|| name(&current.metadata).into());
-    if own != name(&current.metadata) && scene.before_start(created(&current.metadata)) {
+    let older = scene.world.replica_sets_of(&deployment.metadata).filter(|set| revision(set) < revision(current));
+    let earlier =
+        scene.memory.earlier_revisions.get_or_insert_with(|| older.map(|set| name(&set.metadata).into()).collect());
+    if earlier.contains(name(&current.metadata)) {
         let message = format!("was taken back to the earlier ReplicaSet {}", name(&current.metadata));
         scene.found.problems.push(superseded(message, owner_of(deployment)));
         return false;

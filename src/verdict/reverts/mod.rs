@@ -3,6 +3,8 @@
 pub mod history;
 mod scaling;
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -29,6 +31,7 @@ pub struct Baseline {
     /// A `rollout undo` counts if it is later than this.
     undos_since: Option<Timestamp>,
     scale: Scale,
+    body: u64,
 }
 
 impl Baseline {
@@ -39,6 +42,7 @@ impl Baseline {
             template: applied.map_or_else(|| Template::of(id, first_seen), |applied| applied.template.clone()),
             generation: applied.map_or(first_seen["metadata"]["generation"].as_i64(), |applied| applied.generation),
             restart: restart_of(first_seen).filter(|_| is_gated),
+            body: body_of(first_seen),
             undos_since: applied.map_or(last_undo(first_seen), |applied| Some(applied.at)),
             scale: Scale::new(applied.is_some_and(|applied| applied.has_replicas)),
         }
@@ -67,6 +71,10 @@ impl Baseline {
         }
     }
 
+    pub fn has_same_body(&self, live: &Value) -> bool {
+        self.body == body_of(live)
+    }
+
     pub fn has_manifests_count(&self) -> bool {
         self.scale.is_as_applied
     }
@@ -75,6 +83,16 @@ impl Baseline {
     pub fn check_scale(&self, scene: &mut Scene) -> bool {
         self.scale.check(scene)
     }
+}
+
+/// A hash of all but the metadata and the status.
+fn body_of(object: &Value) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    let members = object.as_object().into_iter().flatten();
+    members
+        .filter(|(key, _)| !matches!(key.as_str(), "metadata" | "status"))
+        .for_each(|member| member.hash(&mut hasher));
+    hasher.finish()
 }
 
 fn restart_of(object: &Value) -> Option<Timestamp> {
