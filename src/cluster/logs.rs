@@ -55,7 +55,14 @@ impl Cluster {
             error.response().is_some_and(|status| status.code != 429 && !may_pass(&status.message))
         };
         let began = Instant::now();
-        match self.send_expecting(request("previous", patience), is_final).await {
+        let previous = loop {
+            match self.send_expecting(request("previous", patience.saturating_sub(began.elapsed())), is_final).await {
+                // A 500 is retried only for the grace period, which may be shorter.
+                Err(error) if !is_final(&error) && began.elapsed() < patience => sleep(BETWEEN_LOG_ATTEMPTS).await,
+                answer => break answer,
+            }
+        };
+        match previous {
             Ok(_) if source.instance == 0 => return Answer::Stopped,
             Err(error) if !is_final(&error) || error.code() >= Some(500) => return Answer::Silence,
             // A 400 is the kubelet's word that there is no previous log.

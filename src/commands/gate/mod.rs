@@ -70,8 +70,8 @@ pub async fn wait(session: &mut Session, cluster: &Arc<Cluster>, fail_fast: bool
         let wake_at = if conclusion.is_some() || now >= deadline {
             let since = *ending_since.get_or_insert(now);
             // A watch can stall without a sign, so no verdict stands until every view behind it is proved current.
-            let is_current = watches.confirm(since - FRESH) & inquiries.confirm(session, since);
-            let confirmed = is_current || conclusion.is_some() && fail_fast && session.run.is_lost();
+            let (watched, unwatched) = (watches.confirm(since - FRESH), inquiries.confirm(session, since));
+            let confirmed = watched && unwatched || conclusion.is_some() && fail_fast && session.run.is_lost();
             let has_details = watches.have_events() && (conclusion.is_some() || inquiries.is_idle());
             let explained = conclusion == Some(Conclusion::Stable) || has_details || now >= since + EVENTS_PATIENCE;
             let out_of_time = now >= deadline.max(started) + LAST_LOOK;

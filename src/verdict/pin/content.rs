@@ -64,39 +64,45 @@ impl Content {
 
     /// Empty if the live object still has every value.
     pub(in crate::verdict) fn undone(&self, id: &ObjectId, live: &Value) -> Vec<Change> {
-        let (pinned, paths): (HashSet<_>, HashSet<_>) = self.0.iter().map(|mark| (*mark, path_of(mark))).unzip();
-        let read = |shift| leaves(id, live, text(live, "/metadata/uid"), shift);
-        let mut leaves = read(IN_PLACE);
+        let paths: HashSet<_> = self.0.iter().map(path_of).collect();
+        let mut leaves = leaves(id, live, text(live, "/metadata/uid"), IN_PLACE);
         leaves.retain(|leaf| paths.contains(&path_of(&leaf.mark)));
         if id.is("Secret") {
             seal(&mut leaves);
         }
-        let (present, present_paths): (HashSet<_>, HashSet<_>) =
-            leaves.iter().map(|leaf| (leaf.mark, path_of(&leaf.mark))).unzip();
-        let is_dropped_zero = |mark: &Mark| mark[4..] == ZERO && !present_paths.contains(&path_of(mark));
-        let mut lost: HashSet<_> = pinned.difference(&present).filter(|mark| !is_dropped_zero(mark)).collect();
-        // cert-manager, for one, puts an entry of its own at the front of a list.
-        for shift in (0..DEEPEST_LIST).flat_map(|depth| (1..=MOST_INSERTED).map(move |places| Shift { depth, places }))
-        {
-            if !lost.is_empty() && !id.is("Secret") {
-                let moved: HashSet<_> = read(shift).iter().map(|leaf| leaf.mark).collect();
-                lost.retain(|mark| !moved.contains(*mark));
-            }
-        }
-        let lost: HashSet<_> = lost.into_iter().map(path_of).collect();
+        let mut lost = self.missing_from(&leaves);
+        forget_moved(&mut lost, id, live);
         if lost.is_empty() {
             return Vec::new();
         }
-        // Whoever changes a field takes it over, which tells it apart among a Secret's.
-        let is_still_ours = |leaf: &Leaf| {
-            fields::entries(live).iter().any(|entry| fields::is_ours(entry) && leaf.is_owned_by(entry, live, &[]))
-        };
-        let is_changed = |leaf: &&Leaf| {
-            lost.contains(&path_of(&leaf.mark))
-                && !pinned.contains(&leaf.mark)
-                && !(id.is("Secret") && is_still_ours(leaf))
-        };
-        Change::of(leaves.iter().filter(is_changed), live, &[])
+        let lost_paths: HashSet<_> = lost.iter().map(path_of).collect();
+        leaves.retain(|leaf| lost_paths.contains(&path_of(&leaf.mark)) && !self.0.contains(&leaf.mark));
+        if id.is("Secret") {
+            // All its marks differ now. Whoever changes a key takes it over, which tells that one apart.
+            let ours = fields::entries(live).iter().find(|entry| fields::is_ours(entry));
+            leaves.retain(|leaf| !ours.is_some_and(|entry| leaf.is_owned_by(entry, live, &[])));
+        }
+        Change::of(leaves.iter(), live, &[])
+    }
+
+    fn missing_from(&self, leaves: &[Leaf]) -> Vec<Mark> {
+        let (marks, paths): (HashSet<_>, HashSet<_>) =
+            leaves.iter().map(|leaf| (leaf.mark, path_of(&leaf.mark))).unzip();
+        let is_dropped_zero = |mark: &Mark| mark[4..] == ZERO && !paths.contains(&path_of(mark));
+        self.0.iter().copied().filter(|mark| !marks.contains(mark) && !is_dropped_zero(mark)).collect()
+    }
+}
+
+/// Drops the values that have only moved down their list. cert-manager, for one, puts an entry at the front of one.
+fn forget_moved(lost: &mut Vec<Mark>, id: &ObjectId, live: &Value) {
+    let shifts = (0..DEEPEST_LIST).flat_map(|depth| (1..=MOST_INSERTED).map(move |places| Shift { depth, places }));
+    for shift in shifts {
+        if lost.is_empty() {
+            return;
+        }
+        let shifted: HashSet<_> =
+            leaves(id, live, text(live, "/metadata/uid"), shift).iter().map(|leaf| leaf.mark).collect();
+        lost.retain(|mark| !shifted.contains(mark));
     }
 }
 
