@@ -7,7 +7,7 @@ use k8s_openapi::{
     Metadata,
     api::{
         apps::v1::{ControllerRevision, ReplicaSet},
-        core::v1::{Event as ApiEvent, Node as ApiNode, Pod},
+        core::v1::{Event as ApiEvent, Node as ApiNode, Pod, Volume},
     },
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
@@ -225,7 +225,9 @@ fn slim(mut pod: Pod) -> Pod {
     if let Some(spec) = &mut pod.spec {
         spec.tolerations = None;
         // Only a pod that has no node yet can be waiting for a claim.
-        spec.volumes.take_if(|_| spec.node_name.is_some());
+        let is_claim = |volume: &Volume| volume.persistent_volume_claim.is_some() || volume.ephemeral.is_some();
+        let volumes = spec.volumes.take().filter(|_| spec.node_name.is_none()).unwrap_or_default();
+        spec.volumes = Some(volumes.iter().filter(|volume| is_claim(volume)).cloned().collect());
         spec.containers.shrink_to_fit();
         for container in spec.containers.iter_mut().chain(spec.init_containers.iter_mut().flatten()) {
             (container.env, container.args, container.command, container.volume_mounts) = (None, None, None, None);
