@@ -16,6 +16,7 @@ use crate::{delay, objects};
 
 /// Requests with this user agent set the scene, and are not counted.
 pub const SCENERY: &str = "bench-scenery";
+const MOST_WATCHES: usize = 20;
 const CONCURRENCY: usize = 16;
 
 pub struct Api {
@@ -94,14 +95,18 @@ impl Api {
 
     /// Returns once an object passes the test. `version` may be followed by further parameters.
     async fn watch(&self, path: &str, version: &str, mut test: impl FnMut(&Value) -> bool) {
-        let request = self.request(Method::GET, &format!("{path}?watch=true&resourceVersion={version}"));
-        let mut lines = Box::pin(self.client.request_stream(request.body(Vec::new()).unwrap()).await.unwrap().lines());
-        while let Some(line) = lines.next().await {
-            if test(&serde_json::from_str::<Value>(&line.unwrap()).unwrap()["object"]) {
-                return;
+        // The server ends a watch that falls behind a burst.
+        for _ in 0..MOST_WATCHES {
+            let request = self.request(Method::GET, &format!("{path}?watch=true&resourceVersion={version}"));
+            let stream = self.client.request_stream(request.body(Vec::new()).unwrap()).await.unwrap();
+            let mut lines = Box::pin(stream.lines());
+            while let Some(line) = lines.next().await {
+                if test(&serde_json::from_str::<Value>(&line.unwrap()).unwrap()["object"]) {
+                    return;
+                }
             }
         }
-        panic!("the watch on {path} ended");
+        panic!("the watch on {path} keeps ending");
     }
 
     /// When the namespace's Deployment had all its replicas available.
