@@ -6,12 +6,9 @@
 mod cli;
 mod cluster;
 mod commands;
-mod duration;
-mod fields;
 mod manifests;
-mod object;
+mod model;
 mod report;
-mod run_id;
 mod verdict;
 
 pub use cli::run;

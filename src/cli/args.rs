@@ -8,9 +8,8 @@ use clap::{
 };
 
 use crate::{
-    duration,
+    model::{RunId, duration, run_id},
     report::Format,
-    run_id::{self, RunId},
 };
 
 pub const EXIT_CODES: &str = "\

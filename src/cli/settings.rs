@@ -12,8 +12,8 @@ use crate::{
         status::{Selection, Status},
     },
     manifests::Sources,
+    model::{RunId, run_id},
     report,
-    run_id::{self, RunId},
     verdict::Policy,
 };
 

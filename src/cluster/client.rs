@@ -21,7 +21,7 @@ use super::{
     connect::Login,
     retry::{self, Circumstances, Retry},
 };
-use crate::duration;
+use crate::model::duration;
 
 /// The most requests in flight, watches aside.
 pub const CONCURRENCY: usize = 16;

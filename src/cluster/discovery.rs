@@ -14,7 +14,7 @@ use super::{
     Cluster, Error,
     client::{Reply, Request},
 };
-use crate::object::{ObjectId, group_of, is_built_in};
+use crate::model::{ObjectId, group_of, is_built_in};
 
 /// How long a group that the run may not even need gets to answer.
 pub(super) const SIDE_GROUP_PATIENCE: Duration = Duration::from_secs(2);

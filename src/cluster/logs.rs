@@ -8,7 +8,7 @@ use kube::client::Body;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Cluster, Error, Resource, client::Request, discovery::escape};
-use crate::verdict::{Answer, LogSource};
+use crate::{model::LogSource, verdict::Answer};
 
 /// How many last lines to ask for. The server cuts an oversized log at its end, and then fewer have to do.
 const LOG_LINES: [usize; 3] = [100, 10, 1];

@@ -15,7 +15,7 @@ use super::{
     client::{CONCURRENCY, Request},
     discovery::escape,
 };
-use crate::object::ObjectId;
+use crate::model::ObjectId;
 
 const PAGE: usize = 500;
 const SAMPLE_PATIENCE: Duration = Duration::from_secs(4);

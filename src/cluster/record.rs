@@ -15,12 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Cluster, Error, Query, Resource, client::Request};
-use crate::{
-    fields::MANAGER,
-    object::{ObjectId, text},
-    run_id::RunId,
-    verdict::{Applied, JobOutcome},
-};
+use crate::model::{Applied, JobOutcome, ObjectId, RunId, fields::MANAGER, text};
 
 const VERSION: u32 = 1;
 /// On a record and on each of its parts. The value is the record's name.
@@ -330,7 +325,7 @@ async fn delete<'a>(cluster: &Cluster, namespace: &str, doomed: impl Iterator<It
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::verdict::Template;
+    use crate::model::Template;
 
     fn released() -> Value {
         serde_json::from_str(include_str!("../../tests/released/0.1.0/run-record.json")).unwrap()

@@ -6,7 +6,7 @@ use futures::future::join_all;
 use serde_json::Value;
 
 use super::{Cluster, Error, Query, Resource, client::Request, discovery::SIDE_GROUP_PATIENCE};
-use crate::object::{group_of, has_controller, is_built_in};
+use crate::model::{group_of, has_controller, is_built_in};
 
 /// Kinds that Kubernetes derives from others, labels included.
 const DERIVED: [&str; 4] = ["Event", "Endpoints", "EndpointSlice", "ControllerRevision"];

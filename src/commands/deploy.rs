@@ -12,11 +12,10 @@ use crate::{
         apply::{self, Done, Item, Options, ValidateError},
         record::{self, Entry, Record},
     },
-    manifests::{InputError, Project, Settings},
-    object::text,
+    manifests::{Project, Settings},
+    model::{Applied, InputError, Kind, RunId, text},
     report::{Activity, Event, Verdict},
-    run_id::RunId,
-    verdict::{Applied, Tracker},
+    verdict::Tracker,
 };
 
 /// How long the server gets to add its findings when the manifests are already known to be bad.
@@ -136,10 +135,11 @@ async fn apply(
     record: &mut Option<Record>,
     options: &Options,
 ) -> Result<(), String> {
-    let is_its_home =
-        |item: &Item| item.id.is("Namespace") && record.as_ref().is_some_and(|record| record.namespace == item.id.name);
+    let is_its_home = |item: &Item| {
+        item.id.is(Kind::Namespace) && record.as_ref().is_some_and(|record| record.namespace == item.id.name)
+    };
     let home_comes_first = items.iter().any(is_its_home);
-    let early = |item: &Item| home_comes_first && item.id.is("Namespace");
+    let early = |item: &Item| home_comes_first && item.id.is(Kind::Namespace);
     apply::execute(cluster, items, early, options, |done| track(session, items, done)).await?;
     save(cluster, record, &entries(session, items)).await;
     session.recorded_in = record.as_ref().map(|record| record.namespace.clone());
@@ -149,7 +149,7 @@ async fn apply(
 fn track(session: &mut Session, items: &[Item], Done { index, action, applied, reply }: Done) {
     let (item, member) = (&items[index], &mut session.members[index]);
     (member.action, member.unapplied) = (Some(action), false);
-    member.applied_version = text(&reply, "/metadata/resourceVersion").parse().ok().filter(|_| item.id.is("Job"));
+    member.applied_version = text(&reply, "/metadata/resourceVersion").parse().ok().filter(|_| item.id.is(Kind::Job));
     session.run.replace(index, Tracker::new(item.id.clone(), Some(applied), item.resource.has_status));
     // A Secret may hold more than its manifest does.
     session.console.hide_secrets_in([&reply].into_iter());

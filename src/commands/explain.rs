@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use super::{Session, Stop, input, session::Member, verdict_of};
 use crate::{
-    manifests::{self, InputError},
+    manifests,
+    model::InputError,
     report::{Activity, Verdict},
     verdict::{self, Policy},
 };

@@ -7,9 +7,8 @@ use tokio::time::timeout_at;
 use super::{Patience, Session, Stop};
 use crate::{
     cluster::{Cluster, Connection, Notice, apply::Namespaces},
-    duration,
-    manifests::{self, InputError, Project, Settings, Sources},
-    object::ObjectId,
+    manifests::{self, Project, Settings, Sources},
+    model::{InputError, ObjectId, duration},
     report::Event,
     verdict::{Policy, Run},
 };

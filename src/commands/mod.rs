@@ -15,7 +15,7 @@ pub use session::Session;
 
 use crate::{
     cluster,
-    manifests::InputError,
+    model::InputError,
     report::Verdict,
     verdict::{Conclusion, Policy},
 };

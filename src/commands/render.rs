@@ -2,10 +2,9 @@
 
 use super::{Input, Session, Stop};
 use crate::{
-    manifests::{InputError, Manifest, Scopes},
-    object::ObjectId,
+    manifests::Scopes,
+    model::{InputError, Manifest, ObjectId, RunId, run_id},
     report::Event,
-    run_id::{self, RunId},
 };
 
 pub struct Render {

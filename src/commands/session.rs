@@ -11,11 +11,10 @@ use tokio::time::{Instant, timeout};
 use super::{Stop, gate::Logs};
 use crate::{
     cluster::{Cluster, Resource, record},
-    manifests::{Origin, Skipped},
-    object::{Action, ObjectId, text},
+    manifests::Skipped,
+    model::{Action, ObjectId, Origin, RunId, State, text},
     report::{self, Activity, Console, Report},
-    run_id::RunId,
-    verdict::{Run, State, Tracker},
+    verdict::{Run, Tracker},
 };
 
 const USUAL_DEADLINE: Duration = Duration::from_secs(600);
@@ -43,7 +42,7 @@ impl Deadline {
     }
 
     pub(super) fn set(&self, length: Duration) {
-        *self.length.lock().unwrap_or_else(PoisonError::into_inner) = length.min(crate::duration::LONGEST);
+        *self.length.lock().unwrap_or_else(PoisonError::into_inner) = length.min(crate::model::duration::LONGEST);
     }
 }
 

@@ -12,10 +12,9 @@ use crate::{
         record::{Entry, Record},
         select,
     },
-    manifests::{InputError, Manifest, Origin, Settings},
-    object::{NAME_RULE, ObjectId, is_possible_name},
+    manifests::Settings,
+    model::{InputError, Manifest, NAME_RULE, ObjectId, Origin, RunId, is_possible_name, run_id},
     report::{Activity, Verdict},
-    run_id::{self, RunId},
     verdict::{Policy, Tracker},
 };
 

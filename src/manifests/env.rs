@@ -12,7 +12,7 @@ use std::{
 use regex::Regex;
 use serde_json::Value;
 
-use crate::object::text;
+use crate::model::text;
 
 /// `$$` is an escaped dollar.
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\$|\$\(([^)]*)\)").expect("the pattern is valid"));

@@ -7,10 +7,11 @@ use std::{
 };
 
 use super::{
-    Origin, kustomize,
+    kustomize,
     limits::{DEPTH, FOLDER_ENTRIES},
     reader::{Reader, unreadable},
 };
+use crate::model::Origin;
 
 /// Reads a file whatever its name, or a folder's manifest files, depth first and by name.
 pub fn read(reader: &mut Reader, path: &Path) {

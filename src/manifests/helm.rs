@@ -5,10 +5,11 @@ use std::{fs, path::PathBuf, process::Command};
 use serde_json::Value;
 
 use super::{
-    Origin, lookup, program,
+    lookup, program,
     reader::{Reader, Text},
     yaml,
 };
+use crate::model::Origin;
 
 pub const LET_HELM_INSTALL: &str =
     "install the release with Helm and gate it with `helm get manifest RELEASE | rollcheck status -f -`";

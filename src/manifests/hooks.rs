@@ -2,7 +2,7 @@
 //!
 //! `helm template` prints a chart's hooks with the rest, even a Job that wipes the database on uninstall.
 
-use super::Manifest;
+use crate::model::Manifest;
 
 const HELM: &str = "helm.sh/hook";
 const ARGO_CD: &str = "argocd.argoproj.io/hook";
@@ -89,7 +89,8 @@ fn annotation<'a>(manifest: &'a Manifest, key: &str) -> Option<&'a str> {
 mod tests {
     use serde_json::{Value, json};
 
-    use super::{super::Origin, *};
+    use super::*;
+    use crate::model::Origin;
 
     fn reason(annotations: Value) -> Option<String> {
         let object = json!({"metadata": {"annotations": annotations}});

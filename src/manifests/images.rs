@@ -4,7 +4,8 @@ use std::{collections::BTreeSet, path::Path};
 
 use serde_json::Value;
 
-use super::{InputError, Manifest, Sources, reader::Reader};
+use super::{Sources, reader::Reader};
+use crate::model::{InputError, Manifest};
 
 /// `repository[:tag][@digest]`. Missing parts are empty.
 pub struct Reference<'a> {

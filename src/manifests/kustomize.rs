@@ -5,7 +5,8 @@ use std::{
     process::Command,
 };
 
-use super::{Origin, program, reader::Reader, yaml};
+use super::{program, reader::Reader, yaml};
+use crate::model::Origin;
 
 const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 

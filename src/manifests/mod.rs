@@ -9,7 +9,6 @@ mod images;
 mod kustomize;
 mod limits;
 mod lookup;
-mod object;
 mod program;
 mod reader;
 mod scope;
@@ -27,9 +26,10 @@ use std::{
 
 pub use hooks::Skipped;
 use images::Images;
-pub use object::{InputError, Manifest, Origin, dedupe};
 use reader::Reader;
 pub use scope::Scopes;
+
+use crate::model::{InputError, Manifest, dedupe};
 
 /// What to read, and how to change it.
 #[derive(Clone, Debug, Default)]

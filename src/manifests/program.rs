@@ -7,10 +7,10 @@ use std::{
 };
 
 use super::{
-    Origin,
     limits::{INPUT_BYTES, MEGABYTE},
     reader::{Reader, Text, read_limited},
 };
+use crate::model::Origin;
 
 const MAX_MESSAGE_CHARS: usize = 2000;
 /// What these programs print just before an object, a patch, a value or a generator's literals.

@@ -9,10 +9,10 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    InputError, Manifest, Origin,
     limits::{INPUT_BYTES, MEGABYTE, OBJECTS, Usage},
     yaml::{self, Chunk, Dialect, Document, Outline},
 };
+use crate::model::{InputError, Manifest, Origin};
 
 /// Past this many errors the input is evidently not manifests, and reading stops.
 const MAX_ERRORS: usize = 100;

@@ -5,37 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::Manifest;
-use crate::object::{is_built_in, text};
-
-const BUILT_IN_WITHOUT: [&str; 26] = [
-    "APIService",
-    "CSIDriver",
-    "CSINode",
-    "CertificateSigningRequest",
-    "ClusterRole",
-    "ClusterRoleBinding",
-    "ClusterTrustBundle",
-    "CustomResourceDefinition",
-    "DeviceClass",
-    "FlowSchema",
-    "IngressClass",
-    "MutatingAdmissionPolicy",
-    "MutatingAdmissionPolicyBinding",
-    "MutatingWebhookConfiguration",
-    "Namespace",
-    "Node",
-    "PersistentVolume",
-    "PriorityClass",
-    "PriorityLevelConfiguration",
-    "RuntimeClass",
-    "ServiceCIDR",
-    "StorageClass",
-    "ValidatingAdmissionPolicy",
-    "ValidatingAdmissionPolicyBinding",
-    "ValidatingWebhookConfiguration",
-    "VolumeAttributesClass",
-];
+use crate::model::{Kind, Manifest, is_built_in, text};
 
 /// Groups that name the cluster-scoped twin of a kind by putting `Cluster` before it. Elsewhere that word often
 /// means a cluster of databases or machines.
@@ -57,7 +27,7 @@ pub struct Scopes {
 
 impl Scopes {
     pub fn of(manifests: &[Manifest]) -> Self {
-        let definitions = manifests.iter().filter(|manifest| manifest.kind() == "CustomResourceDefinition");
+        let definitions = manifests.iter().filter(|manifest| manifest.known_kind() == Kind::CustomResourceDefinition);
         let defined = definitions.map(|definition| {
             let spec = &definition.object["spec"];
             ((text(spec, "/group").into(), text(spec, "/names/kind").into()), spec["scope"] != "Cluster")
@@ -71,7 +41,7 @@ impl Scopes {
             return *namespaced;
         }
         if is_built_in(group) {
-            return !BUILT_IN_WITHOUT.contains(&kind);
+            return manifest.known_kind().facts().namespaced;
         }
         let is_twin = WITH_CLUSTER_TWINS.contains(&group) && kind.starts_with("Cluster");
         !is_twin && (group, kind) != ("gateway.networking.k8s.io", "GatewayClass")

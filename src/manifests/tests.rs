@@ -9,6 +9,7 @@ use proptest::{
 use serde_json::{Value, json};
 
 use super::*;
+use crate::model::Origin;
 
 const CONFIG_MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: NAME}\n";
 

@@ -4,11 +4,8 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{
-    InputError, Manifest,
-    env::{self, BothNeeded},
-};
-use crate::object::{NAME_RULE, is_possible_name, items};
+use super::env::{self, BothNeeded};
+use crate::model::{InputError, Manifest, NAME_RULE, is_possible_name, items};
 
 const MAX_FAULTS_PER_OBJECT: usize = 20;
 

@@ -16,7 +16,7 @@ use super::{
     live::LiveView,
     text::{self, Palette},
 };
-use crate::duration;
+use crate::model::duration;
 
 const HEARTBEAT: Duration = Duration::from_secs(30);
 const FRAME: Duration = Duration::from_millis(200);

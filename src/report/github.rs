@@ -8,7 +8,7 @@ use super::{
     Report,
     text::{self, Palette},
 };
-use crate::{manifests::Origin, verdict::State};
+use crate::model::{Origin, State};
 
 /// GitHub shows no more than this for a step.
 const MOST_ANNOTATIONS: usize = 10;

@@ -8,7 +8,7 @@ use super::{
     Report, Verdict,
     text::{self, Palette},
 };
-use crate::verdict::State;
+use crate::model::State;
 
 pub fn write(report: &Report, path: &Path) -> std::io::Result<()> {
     let mut suite = TestSuite::new("rollcheck");

@@ -10,7 +10,7 @@ use super::{
     clean::Cleaner,
     text::{Palette, paint},
 };
-use crate::duration;
+use crate::model::duration;
 
 #[derive(Default)]
 pub struct LiveView {

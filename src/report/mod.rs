@@ -17,10 +17,8 @@ pub use console::{Console, Format, Options};
 pub use github::is_running as on_github;
 
 use crate::{
-    manifests::{InputError, Origin},
-    object::{Action, ObjectId},
-    run_id::RunId,
-    verdict::{Problem, State},
+    model::{Action, InputError, ObjectId, Origin, RunId, State},
+    verdict::Problem,
 };
 
 /// Something to tell the user while the command runs.

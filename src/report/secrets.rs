@@ -14,7 +14,7 @@ use base64::{
 use serde_json::Value;
 
 use super::unescape::for_each_reading;
-use crate::object::{items, text};
+use crate::model::{items, text};
 
 const HIDDEN: &str = "[redacted]";
 /// Hiding every `1` and `on` would make a report unreadable and protect nothing.

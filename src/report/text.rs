@@ -6,9 +6,8 @@ use anstyle::{AnsiColor, Style};
 
 use super::{Activity, Event, Report, Resource, Verdict, clean::Cleaner};
 use crate::{
-    duration,
-    object::Action,
-    verdict::{Code, Problem, State},
+    model::{Action, State, duration},
+    verdict::{Code, Problem},
 };
 
 /// With the cause above them and the next step and summary below, they make the last ten lines.

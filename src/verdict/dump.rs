@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Policy, Related, Run, State, Tracker};
-use crate::object::{ObjectId, items, text};
+use super::{Policy, Related, Run, Tracker};
+use crate::model::{Kind, ObjectId, State, items, text};
 
 /// Returns the judged run and, for each of its trackers, the position of its object in the dump.
 ///
@@ -23,7 +23,7 @@ pub fn judge_dump(mut objects: Vec<Value>, policy: Policy) -> Result<(Run, Vec<u
     let mut positions = Vec::new();
     for (position, object) in objects.iter().chain(&stand_ins).enumerate() {
         let id = ObjectId::of(object);
-        let related = id.built_in_kind().and_then(Related::of_kind);
+        let related = Related::of_kind(id.known_kind());
         if let Some(kind) = related {
             let unreadable = |error| (position.min(objects.len() - 1), format!("{id} cannot be read: {error}"));
             run.observe_related(kind, &object.to_string()).map_err(unreadable)?;
@@ -61,7 +61,7 @@ pub fn judge_dump(mut objects: Vec<Value>, policy: Policy) -> Result<(Run, Vec<u
 fn fill_in(object: &mut Value) {
     let id = ObjectId::of(object);
     let Some(fields) = object.as_object_mut() else { return };
-    if id.is("Event") && id.group() == "events.k8s.io" {
+    if id.is(Kind::Event) && id.group() == "events.k8s.io" {
         fields.insert("apiVersion".into(), "v1".into());
         for (new, old) in
             [("regarding", "involvedObject"), ("note", "message"), ("deprecatedLastTimestamp", "lastTimestamp")]

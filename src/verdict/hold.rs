@@ -8,12 +8,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{
-    Code, State, Tracker,
+    Code, Tracker,
     evidence::{after, earliest},
     problem::{Class, Problem},
     scene::Readiness,
 };
-use crate::object::ObjectId;
+use crate::model::{Kind, ObjectId, State};
 
 /// How long others can hold a failure when no object or replica becomes ready.
 const LONGEST_HOLD: Duration = Duration::from_secs(120);
@@ -102,7 +102,7 @@ pub fn rule(trackers: &[Tracker], started: Timestamp, now: Timestamp) -> (Vec<Ru
 /// Whether a pod can fail for want of this object being ready. Routes, addresses and scalers only lead to pods, and a
 /// pod whose claim is pending waits by itself.
 fn may_be_awaited(id: &ObjectId) -> bool {
-    let is_apart = matches!(id.built_in_kind(), Some("Namespace" | "Service" | "PersistentVolumeClaim"));
+    let is_apart = matches!(id.known_kind(), Kind::Namespace | Kind::Service | Kind::PersistentVolumeClaim);
     !is_apart && !matches!(id.group(), "gateway.networking.k8s.io" | "keda.sh")
 }
 

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::object::{ObjectId, text};
+use crate::model::{ObjectId, text};
 
 /// Kind, namespace and name, which is all that references give.
 type Key = (String, Option<String>, String);

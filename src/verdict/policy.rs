@@ -5,11 +5,11 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::custom::ReadyWhen;
-use crate::duration;
+use crate::model::{allowed_by, duration};
 
 const PREFIX: &str = "rollcheck.dev/";
-const ANNOTATIONS: [&str; 6] =
-    ["skip", "max-restarts", "grace", "stable-for", "tolerate-failures-until-deadline", "ready-when"];
+const ANNOTATIONS: [&str; 7] =
+    ["skip", "max-restarts", "grace", "stable-for", "tolerate-failures-until-deadline", "ready-when", "allow"];
 /// A backup of a namespace holds its run records.
 const ON_RUN_RECORDS: &str = "updated";
 
@@ -61,6 +61,7 @@ impl Policy {
         if let Some((name, _)) = own_annotations(manifest).find(|(name, _)| !is_known(name)) {
             return Err(format!("annotation {PREFIX}{name} is unknown; the known ones are {}", ANNOTATIONS.join(", ")));
         }
+        allowed_by(manifest).map_err(|cause| format!("each code in annotation {PREFIX}allow {cause}"))?;
         Self::default().for_object(manifest).map(drop)
     }
 

@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::model::LogSource;
+
 /// The stable name of a cause. Each has a row in docs/causes.md.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum Code {
@@ -77,18 +79,6 @@ pub enum Class {
     Final,
     /// At once: it can never recover.
     Fatal,
-}
-
-/// The log that tells more about a problem.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct LogSource {
-    pub namespace: String,
-    pub pod: String,
-    pub container: String,
-    /// Which run of the container, counted from 0.
-    pub instance: i32,
-    /// Whether another run has taken its place.
-    pub previous: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

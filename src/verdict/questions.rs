@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{LogSource, scene::Scene};
-use crate::object::{ObjectId, group_of, text};
+use super::scene::Scene;
+use crate::model::{LogSource, ObjectId, group_of, text};
 
 type Namespace = Option<String>;
 

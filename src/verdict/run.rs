@@ -9,9 +9,10 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    Answer, Policy, Question, Related, State, Tracker, evidence::earliest, hold, problem::Class, scene::Readiness,
+    Answer, Policy, Question, Related, Tracker, evidence::earliest, hold, problem::Class, scene::Readiness,
     world::World,
 };
+use crate::model::State;
 
 /// How a run ends, other than by its deadline.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -6,12 +6,12 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use super::{
-    Applied, Policy, Question,
+    Policy, Question,
     pods::{ContainerMemory, ReadyMemory},
-    problem::{Class, Code, LogSource, Problem},
+    problem::{Class, Code, Problem},
     world::World,
 };
-use crate::object::ObjectId;
+use crate::model::{Applied, LogSource, ObjectId};
 
 pub const UNSEEN: &str = "waiting for its controller to see the change";
 

@@ -1,11 +1,10 @@
 //! Follows one object of a run.
 
 use jiff::Timestamp;
-use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    Applied, JobOutcome, Needs, Policy, Question,
+    Needs, Policy, Question,
     kinds::Subject,
     pods,
     problem::{self, Class, Code, Problem},
@@ -13,17 +12,7 @@ use super::{
     scene::{Findings, Memory, Readiness, Scene},
     world::World,
 };
-use crate::object::{ObjectId, text};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum State {
-    Ready,
-    Pending,
-    Failed,
-    Superseded,
-    Unchecked,
-}
+use crate::model::{Applied, JobOutcome, Kind, ObjectId, State, text};
 
 pub struct Tracker {
     pub id: ObjectId,
@@ -211,7 +200,7 @@ impl Tracker {
     fn lose(&mut self, code: Code, message: String) {
         let hint = match code {
             Code::Deleted => "Look for another pipeline, a controller or a clean-up job that acts on it.".into(),
-            _ if self.id.is("Job") => "Raise ttlSecondsAfterFinished, or let deploy wait for the Job.".into(),
+            _ if self.id.is(Kind::Job) => "Raise ttlSecondsAfterFinished, or let deploy wait for the Job.".into(),
             _ => format!("More: {} -o yaml", self.id.kubectl("get")),
         };
         self.lost = Some(Problem::new(code, Class::Fatal, message, hint));

@@ -13,6 +13,7 @@ use k8s_openapi::{
 };
 
 use super::{Answer, Question, evidence::Sight, peers::Peers};
+use crate::model::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Related {
@@ -24,13 +25,13 @@ pub enum Related {
 }
 
 impl Related {
-    pub fn of_kind(kind: &str) -> Option<Self> {
+    pub fn of_kind(kind: Kind) -> Option<Self> {
         match kind {
-            "ReplicaSet" => Some(Self::ReplicaSet),
-            "ControllerRevision" => Some(Self::ControllerRevision),
-            "Pod" => Some(Self::Pod),
-            "Node" => Some(Self::Node),
-            "Event" => Some(Self::Event),
+            Kind::ReplicaSet => Some(Self::ReplicaSet),
+            Kind::ControllerRevision => Some(Self::ControllerRevision),
+            Kind::Pod => Some(Self::Pod),
+            Kind::Node => Some(Self::Node),
+            Kind::Event => Some(Self::Event),
             _ => None,
         }
     }

@@ -8,8 +8,7 @@ use serde_json::Value;
 use super::Item;
 use crate::{
     cluster::{Cluster, Error, Query, Resource},
-    fields,
-    object::{ObjectId, has_controller, text},
+    model::{Kind, ObjectId, fields, has_controller, text},
 };
 
 #[derive(Default)]
@@ -25,7 +24,7 @@ impl Autoscalers {
     pub async fn find(cluster: &Cluster, items: &[Item]) -> Result<Self, Error> {
         let scalable = |item: &&Item| {
             item.manifest["spec"].get("replicas").is_some()
-                || item.manifest["spec"].get("template").is_some() && !item.id.is("Job")
+                || item.manifest["spec"].get("template").is_some() && !item.id.is(Kind::Job)
         };
         let namespaces: BTreeSet<_> =
             items.iter().filter(scalable).filter_map(|item| item.id.namespace.as_deref()).collect();

@@ -6,7 +6,10 @@
 use serde_json::Value;
 
 use super::Item;
-use crate::{cluster::error::Status, object::text};
+use crate::{
+    cluster::error::Status,
+    model::{Kind, text},
+};
 
 pub fn find<'a>(status: &Status, item: &Item, all: &'a [Item]) -> Option<&'a Item> {
     let mut others = all.iter().filter(|other| other.id != item.id);
@@ -28,7 +31,7 @@ fn serves_the_webhook(other: &Item, message: &str) -> bool {
     // Many operators call theirs webhook-service, so the name alone counts only if the message has no address.
     let sign =
         if message.contains(".svc") { format!("//{name}.{namespace}.svc") } else { format!("service \"{name}\"") };
-    other.id.is("Service") && message.contains(&sign)
+    other.id.is(Kind::Service) && message.contains(&sign)
 }
 
 fn is_what_is_missing(other: &Item, message: &str) -> bool {
@@ -38,17 +41,17 @@ fn is_what_is_missing(other: &Item, message: &str) -> bool {
     }
     let name = &other.id.name;
     // A new namespace gets its default service account a moment after it is created.
-    let brings_account = other.id.is("Namespace") && message.contains(&format!("service account {name}/default"));
+    let brings_account = other.id.is(Kind::Namespace) && message.contains(&format!("service account {name}/default"));
     let named = message.contains(&format!("\"{name}\"")) || message.contains(&format!("name {name} "));
     brings_account || named && message.contains(&other.id.kind.to_lowercase())
 }
 
 fn lifts_the_limit(other: &Item, item: &Item, message: &str) -> bool {
     let is_beside_it = other.id.namespace == item.id.namespace;
-    let sets_it = match other.id.built_in_kind() {
-        Some("ResourceQuota") => is_beside_it && message.contains(&format!("quota: {}", other.id.name)),
-        Some("LimitRange") => is_beside_it && message.contains(" usage per "),
-        Some("Namespace") => is_namespace_of(other, item) && message.contains("violates podsecurity"),
+    let sets_it = match other.id.known_kind() {
+        Kind::ResourceQuota => is_beside_it && message.contains(&format!("quota: {}", other.id.name)),
+        Kind::LimitRange => is_beside_it && message.contains(" usage per "),
+        Kind::Namespace => is_namespace_of(other, item) && message.contains("violates podsecurity"),
         _ => false,
     };
     sets_it && other.live.as_ref().is_none_or(|live| !live.matches)
@@ -74,12 +77,12 @@ fn may_sway_admission(other: &Item, item: &Item, status: &Status) -> bool {
 }
 
 fn is_the_judge(other: &Item, status: &Status) -> bool {
-    match other.id.built_in_kind() {
-        Some("ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration") => {
+    match other.id.known_kind() {
+        Kind::ValidatingWebhookConfiguration | Kind::MutatingWebhookConfiguration => {
             let mut webhooks = other.manifest["webhooks"].as_array().into_iter().flatten();
             webhooks.any(|webhook| status.message.contains(&format!("webhook \"{}\"", text(webhook, "/name"))))
         }
-        Some("ValidatingAdmissionPolicy" | "ValidatingAdmissionPolicyBinding") => {
+        Kind::ValidatingAdmissionPolicy | Kind::ValidatingAdmissionPolicyBinding => {
             status.message.contains(&format!("'{}'", other.id.name))
         }
         _ => false,
@@ -112,5 +115,5 @@ fn refers_to(item: &Item, other: &Item) -> bool {
 }
 
 pub fn is_namespace_of(other: &Item, item: &Item) -> bool {
-    other.id.is("Namespace") && item.id.namespace.as_ref() == Some(&other.id.name)
+    other.id.is(Kind::Namespace) && item.id.namespace.as_ref() == Some(&other.id.name)
 }

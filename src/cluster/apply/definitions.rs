@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 use super::{Batch, Item, POLL_INTERVAL, resolve};
 use crate::{
     cluster::Cluster,
-    object::{items, text},
+    model::{items, text},
 };
 
 /// Most definitions are established at once, which is not worth a line.

@@ -17,58 +17,19 @@ use crate::{
         Cluster, Error,
         client::{CONCURRENCY, Reply, Request},
     },
-    fields::{self, MANAGER},
-    object::Action,
-    verdict::{Applied, Template},
+    model::{
+        Action, Applied, Kind, Stage, Template,
+        fields::{self, MANAGER},
+    },
 };
 
 const BETWEEN_ROUNDS: Duration = Duration::from_secs(1);
 /// How long the server may take to act on a new schema, account or quota, unless the grace period is longer.
 const SETTLING: Duration = Duration::from_secs(15);
 
-/// Each stage is finished before the next begins.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Stage {
-    /// What other objects live in, or are instances of.
-    Foundations,
-    /// What admission looks up when it sees the others.
-    Accounts,
-    /// What pods read as they start. A pod gets `NAME_SERVICE_HOST` only for Services that exist by then.
-    Configuration,
-    Workloads,
-    /// What sends requests to a workload of this run, and would block that workload if it came first.
-    Hooks,
-    /// What may need those hooks.
-    CustomResources,
-}
-
 impl Item {
     fn stage(&self) -> Stage {
-        match self.id.built_in_kind() {
-            None => Stage::CustomResources,
-            Some("Namespace" | "CustomResourceDefinition") => Stage::Foundations,
-            Some(
-                "ServiceAccount" | "Role" | "ClusterRole" | "PriorityClass" | "RuntimeClass" | "StorageClass"
-                | "IngressClass" | "ResourceQuota" | "LimitRange",
-            ) => Stage::Accounts,
-            Some(
-                "Deployment"
-                | "StatefulSet"
-                | "DaemonSet"
-                | "ReplicaSet"
-                | "ReplicationController"
-                | "Job"
-                | "CronJob"
-                | "Pod",
-            ) => Stage::Workloads,
-            Some(
-                "MutatingWebhookConfiguration"
-                | "ValidatingWebhookConfiguration"
-                | "APIService"
-                | "HorizontalPodAutoscaler",
-            ) => Stage::Hooks,
-            Some(_) => Stage::Configuration,
-        }
+        self.id.known_kind().facts().stage
     }
 }
 
@@ -234,7 +195,7 @@ async fn apply_unvalidated(batch: Batch<'_>, item: &Item) -> Result<Reply, Error
     }
     if let Err(Error::Refused(status)) = &result
         && batch.options.replace_jobs
-        && item.id.is("Job")
+        && item.id.is(Kind::Job)
         && refusal::is_only_immutable(status)
     {
         jobs::delete(batch, item, jobs::IDLE_FOR).await?;

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 use super::{Batch, Item};
 use crate::{
     cluster::{Cluster, Error, Query, Resource, client::Request},
-    object::{items, text},
+    model::{items, text},
     verdict,
 };
 

@@ -10,12 +10,7 @@ use super::{
     placeholders::{self, Filled},
     takeover::{self, LAST_APPLIED},
 };
-use crate::{
-    fields,
-    object::{ObjectId, items, text},
-    run_id,
-    verdict::Template,
-};
+use crate::model::{Kind, ObjectId, Template, fields, items, run_id, text};
 
 pub struct Live {
     pub uid: String,
@@ -92,7 +87,7 @@ impl Live {
             needs_preparation,
             drops_fields: needs_preparation && (differs("/spec") || differs("/data")),
             removals: takeover::removals(&last_applied["spec"], &written["spec"]).filter(|_| needs_preparation),
-            other_template: id.is("Job") && differs("/spec/template/spec"),
+            other_template: id.is(Kind::Job) && differs("/spec/template/spec"),
             other_writers: writers.map(|entry| text(entry, "/manager").into()).collect(),
             with_placeholders,
         }

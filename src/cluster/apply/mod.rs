@@ -28,12 +28,7 @@ use super::{
     client::{Reply, Request},
     error::Status,
 };
-use crate::{
-    fields::MANAGER,
-    manifests::{InputError, Origin},
-    object::{Action, ObjectId},
-    run_id::RunId,
-};
+use crate::model::{Action, InputError, ObjectId, Origin, RunId, fields::MANAGER};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 

@@ -6,10 +6,7 @@ use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use serde_json::Value;
 
 use super::takeover;
-use crate::{
-    fields,
-    object::{ObjectId, text},
-};
+use crate::model::{Kind, ObjectId, fields, text};
 
 /// How the field managers of people and of deploy tools begin. What they set, a manifest may empty.
 /// A product whose own controllers write under the same name, as Rancher's do, does not belong here.
@@ -81,15 +78,15 @@ pub fn find(id: &ObjectId, manifest: &Value, live: &Value) -> Vec<Filled> {
 }
 
 fn is_placeholder(id: &ObjectId, manifest: &Value, path: &[&str], asked: &Value, manager: &str) -> bool {
-    match (id.built_in_kind(), path) {
-        (Some("ClusterRole"), ["f:rules"]) => manifest["aggregationRule"].is_object(),
+    match (id.known_kind(), path) {
+        (Kind::ClusterRole, ["f:rules"]) => manifest["aggregationRule"].is_object(),
         // Here an empty value grants nothing, or selects everything, and is meant.
-        (Some("Role" | "RoleBinding" | "ClusterRoleBinding" | "NetworkPolicy"), _) => false,
+        (Kind::Role | Kind::RoleBinding | Kind::ClusterRoleBinding | Kind::NetworkPolicy, _) => false,
         // Whoever filled it in, since set-up Jobs do that with kubectl.
-        (Some(_), [.., "f:clientConfig" | "f:spec", "f:caBundle"]) => {
+        (_, [.., "f:clientConfig" | "f:spec", "f:caBundle"]) if !id.is_custom() => {
             !holds_certificate(asked) || asks_for_injection(manifest)
         }
-        (Some("Secret"), ["f:data", "f:tls.crt" | "f:tls.key" | "f:ca.crt"]) => is_empty(asked),
+        (Kind::Secret, ["f:data", "f:tls.crt" | "f:tls.key" | "f:ca.crt"]) => is_empty(asked),
         _ => is_empty(asked) && is_controller(manager),
     }
 }

@@ -1,7 +1,10 @@
 //! Reads the server's reasons for refusing an object.
 
 use super::{Item, takeover};
-use crate::{cluster::error::Status, object::text};
+use crate::{
+    cluster::error::Status,
+    model::{Kind, text},
+};
 
 /// The server says this for a webhook that has side effects.
 const NO_DRY_RUNS: &str = "does not support dry run";
@@ -121,11 +124,11 @@ pub fn explain(status: &Status, item: &Item) -> Vec<String> {
     } else {
         vec![status.to_string()]
     };
-    faults.into_iter().map(|fault| if item.id.is("Secret") { without_values(&fault) } else { fault }).collect()
+    faults.into_iter().map(|fault| if item.id.is(Kind::Secret) { without_values(&fault) } else { fault }).collect()
 }
 
 pub fn unchangeable(item: &Item, fields: &str) -> String {
-    let way_out = if item.id.is("Job") {
+    let way_out = if item.id.is(Kind::Job) {
         "pass --replace-jobs to delete the Job and run it anew"
     } else {
         "give it a new name, or delete it first"

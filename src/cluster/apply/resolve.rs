@@ -9,9 +9,7 @@ use serde_json::Value;
 use super::Item;
 use crate::{
     cluster::{Cluster, Error, Resource},
-    manifests::{self, InputError, Manifest},
-    object::{Action, ObjectId, group_of, is_built_in, items, text},
-    run_id::RunId,
+    model::{Action, InputError, Kind, Manifest, ObjectId, RunId, dedupe, group_of, is_built_in, items, text},
 };
 
 /// What the server sets. A manifest has these when it was saved from a cluster.
@@ -77,14 +75,14 @@ pub async fn resolve(
             }
         }
     }
-    let (distinct, twins) = manifests::dedupe(placed);
+    let (distinct, twins) = dedupe(placed);
     errors.extend(twins);
 
     let item = |mut manifest: Manifest| {
         let (resource, defined_here) = (resource_of(&manifest)?, defined_as(&manifest).is_some());
         let generate_name = manifest.name().is_none().then(|| generate_name(&mut manifest.object));
         let id = ObjectId::of(&manifest.object);
-        if id.is("Secret") {
+        if id.is(Kind::Secret) {
             fold_string_data(&mut manifest.object);
         }
         let (origin, manifest) = (manifest.origin, manifest.object);

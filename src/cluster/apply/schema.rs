@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use crate::object::{items, text};
+use crate::model::{items, text};
 
 const METADATA: [&str; 7] =
     ["name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences"];

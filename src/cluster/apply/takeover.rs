@@ -4,9 +4,10 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::{
+use crate::model::{
+    Kind, ObjectId,
     fields::{self, MANAGER},
-    object::{ObjectId, text},
+    text,
 };
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -80,7 +81,7 @@ fn is_inherited(entry: &Value, first_time: bool) -> bool {
 /// New `managedFields`, unless they are right as they are.
 fn take_over(id: &ObjectId, manifest: &Value, live: &Value, autoscaled: bool) -> Option<Vec<Value>> {
     // A Job's or a Pod's spec cannot change, so Skaffold's labels in it have to stay where they are.
-    if id.is("Job") || id.is("Pod") {
+    if id.is(Kind::Job) || id.is(Kind::Pod) {
         return None;
     }
     let first_time = fields::ours(live).is_none();
@@ -90,7 +91,7 @@ fn take_over(id: &ObjectId, manifest: &Value, live: &Value, autoscaled: bool) ->
     (ours["manager"], ours["operation"]) = (MANAGER.into(), "Apply".into());
     let set = &mut ours["fieldsV1"];
     inherited.iter().for_each(|entry| fields::union(set, &entry["fieldsV1"]));
-    if id.is("Secret")
+    if id.is(Kind::Secret)
         && let Some(keys) = set.as_object_mut()?.remove("f:stringData")
     {
         fields::union(set, &json!({"f:data": keys}));

@@ -17,8 +17,7 @@ use crate::{
         client::{CONCURRENCY, Request},
         error::Status,
     },
-    object::Action,
-    run_id,
+    model::{Action, Kind, run_id},
 };
 
 /// What a dry run found out about one object.
@@ -167,7 +166,7 @@ async fn check_update(
     };
     let immutable = refused.as_ref().is_some_and(|status| !refusal::immutable_fields(status).is_empty());
     if immutable {
-        finding.replace = batch.options.replace_jobs && item.id.is("Job");
+        finding.replace = batch.options.replace_jobs && item.id.is(Kind::Job);
     } else {
         check_template(batch, item, finding);
     }

@@ -14,7 +14,7 @@ use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
 use super::{Target, oidc, transport};
-use crate::{cluster::Error, object::text};
+use crate::{cluster::Error, model::text};
 
 /// A client with the credentials that were current when it was made.
 pub struct Login {

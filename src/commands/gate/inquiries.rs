@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use crate::{
     cluster::{Cluster, Error, Query, Resource},
     commands::{Session, Stop},
-    object::{ObjectId, group_of},
+    model::{ObjectId, group_of},
     verdict::{Answer, Question},
 };
 

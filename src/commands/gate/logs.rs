@@ -10,7 +10,8 @@ use tokio::task::JoinSet;
 
 use crate::{
     cluster::Cluster,
-    verdict::{LogSource, Problem, State, Tracker},
+    model::{Kind, LogSource, State},
+    verdict::{Problem, Tracker},
 };
 
 const PATIENCE: Duration = Duration::from_millis(2500);
@@ -28,7 +29,7 @@ pub struct Logs {
 impl Logs {
     /// A Job that fails can take its pods with it, so their logs are fetched as soon as they crash.
     pub fn rescue(&mut self, cluster: &Arc<Cluster>, trackers: &[Tracker], judged: &BTreeSet<usize>) {
-        for &index in judged.iter().filter(|&&index| trackers[index].id.is("Job")) {
+        for &index in judged.iter().filter(|&&index| trackers[index].id.is(Kind::Job)) {
             self.fetch(cluster, index, trackers[index].problems().iter().filter(|problem| problem.exit_code.is_some()));
         }
     }

@@ -7,8 +7,9 @@ use tokio::time::Instant;
 use crate::{
     cluster::Cluster,
     commands::Session,
+    model::{Kind, State},
     report::{Event, Row},
-    verdict::{Code, State, Tracker},
+    verdict::{Code, Tracker},
 };
 
 /// What a line about a pending object said, less the details that change all the time.
@@ -138,7 +139,7 @@ impl Told {
         {
             lines.push(format!(
                 "{ready}/{desired} {}",
-                if tracker.id.is("Job") { "completions" } else { "replicas ready" }
+                if tracker.id.is(Kind::Job) { "completions" } else { "replicas ready" }
             ));
         }
         if lines.is_empty() && was_ready {

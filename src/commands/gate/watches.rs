@@ -18,8 +18,8 @@ use super::selector::covering_selector;
 use crate::{
     cluster::{Change, Cluster, Error, Feed, Header, Query, Resource, Update},
     commands::{Session, Stop},
-    object::ObjectId,
-    verdict::{Needs, Related, Run, State},
+    model::{Kind, ObjectId, State},
+    verdict::{Needs, Related, Run},
 };
 
 /// Up to this many watches of one kind in one namespace may each have their own selector.
@@ -147,7 +147,8 @@ impl Watches {
     pub fn cover_events(&mut self, session: &Session, waited: Duration, ending: bool) -> Option<Duration> {
         for (index, tracker) in session.run.trackers().iter().enumerate() {
             let troubled = || {
-                tracker.problems().iter().any(|problem| !problem.is_routine()) || tracker.id.is("PersistentVolumeClaim")
+                tracker.problems().iter().any(|problem| !problem.is_routine())
+                    || tracker.id.is(Kind::PersistentVolumeClaim)
             };
             if matches!(tracker.state(), State::Pending | State::Failed)
                 && (ending || waited >= BEFORE_EVENTS || troubled())

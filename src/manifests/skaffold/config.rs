@@ -5,11 +5,13 @@ use std::{path::PathBuf, rc::Rc};
 use serde_json::Value;
 
 use super::schema::{self, Layout};
-use crate::manifests::{
-    InputError, Origin,
-    limits::Usage,
-    reader::{Reader, Text},
-    yaml::{self, Dialect, Document, Outline},
+use crate::{
+    manifests::{
+        limits::Usage,
+        reader::{Reader, Text},
+        yaml::{self, Dialect, Document, Outline},
+    },
+    model::{InputError, Origin},
 };
 
 #[derive(Clone)]

@@ -9,7 +9,10 @@ use super::{
     schema::{flag, list, text},
     variables::Variables,
 };
-use crate::manifests::{InputError, Sources, limits::DEPTH, reader::Reader};
+use crate::{
+    manifests::{Sources, limits::DEPTH, reader::Reader},
+    model::InputError,
+};
 
 /// Patches that copy a value into itself would otherwise double the config each time.
 const MAX_VALUES: usize = 100_000;

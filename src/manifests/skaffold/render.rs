@@ -13,7 +13,10 @@ use super::{
     schema::{Layout, flag, list, text, texts},
     variables::Variables,
 };
-use crate::manifests::{InputError, Sources, folders, helm, kustomize, reader::Reader};
+use crate::{
+    manifests::{Sources, folders, helm, kustomize, reader::Reader},
+    model::InputError,
+};
 
 pub const DEFAULT_MANIFESTS: &str = "k8s/*.yaml";
 

@@ -12,10 +12,13 @@ use super::{
     schema::{list, suggestion, text, texts},
     variables::Variables,
 };
-use crate::manifests::{
-    InputError, Sources,
-    limits::DEPTH,
-    reader::{Reader, Text},
+use crate::{
+    manifests::{
+        Sources,
+        limits::DEPTH,
+        reader::{Reader, Text},
+    },
+    model::InputError,
 };
 
 /// The configs in use, each once and after those that it requires.

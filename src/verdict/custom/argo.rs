@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Custom, Reading, condition, conventions, generation, known::Pods};
 use crate::{
-    object::text,
+    model::text,
     verdict::{
         kinds::replica_set,
         pods,

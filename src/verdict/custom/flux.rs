@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Custom, Reading, current, generation};
-use crate::{object::text, verdict::scene::Scene};
+use crate::{model::text, verdict::scene::Scene};
 
 /// Flux puts this much of a commit's hash into a chart's version.
 const SHORT_HASH: usize = 12;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Condition, Custom, Reading, UNSEEN, conditions, current, known::unmet};
 use crate::{
-    object::{items, text},
+    model::{items, text},
     verdict::scene::Scene,
 };
 

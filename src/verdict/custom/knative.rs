@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Custom, Reading, UNSEEN, condition, current, known::Pods};
 use crate::{
-    object::text,
+    model::text,
     verdict::{
         scene::Scene,
         world::{created, label},

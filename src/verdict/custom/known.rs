@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Condition, Custom, Reading, UNSEEN, argo, condition, current, flux, gateway, generation, keda, knative};
 use crate::{
-    object::{ObjectId, text},
+    model::{ObjectId, text},
     verdict::scene::{Scene, words},
 };
 
@@ -135,7 +135,8 @@ fn certificate(_: &mut Scene, Custom { object, .. }: &Custom) -> Option<Reading>
 fn external_secret(_: &mut Scene, Custom { object, .. }: &Custom) -> Option<Reading> {
     current(object, "Ready", "True")?;
     let synced: i64 = text(object, "/status/syncedResourceVersion").split('-').next()?.parse().ok()?;
-    let is_never_due = crate::duration::parse(text(object, "/spec/refreshInterval")).is_ok_and(|every| every.is_zero());
+    let is_never_due =
+        crate::model::duration::parse(text(object, "/spec/refreshInterval")).is_ok_and(|every| every.is_zero());
     let syncs_again = match text(object, "/spec/refreshPolicy") {
         "CreatedOnce" => false,
         "OnChange" => true,

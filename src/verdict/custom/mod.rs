@@ -26,7 +26,7 @@ use super::{
     scene::{Readiness, Scene, UNSEEN, words},
     world::Event,
 };
-use crate::object::{ObjectId, items, text};
+use crate::model::{ObjectId, items, text};
 use known::Rule;
 
 /// A warning that is older than this is not offered as the cause.

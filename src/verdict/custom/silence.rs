@@ -6,8 +6,7 @@ use serde_json::Value;
 
 use super::{Custom, REACTION_TIME, Reading, conventions};
 use crate::{
-    duration,
-    object::{items, text},
+    model::{duration, items, text},
     verdict::{
         Question,
         evidence::after,

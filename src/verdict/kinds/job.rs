@@ -1,13 +1,14 @@
 use k8s_openapi::api::batch::v1::{Job, JobCondition};
 use serde_json::Value;
 
-use crate::fields;
-use crate::verdict::{
-    JobOutcome,
-    pods::{self, Purpose, Tally},
-    problem::{Class, Code, Problem},
-    scene::{Readiness, Scene, count, words},
-    world::created,
+use crate::{
+    model::{JobOutcome, fields},
+    verdict::{
+        pods::{self, Purpose, Tally},
+        problem::{Class, Code, Problem},
+        scene::{Readiness, Scene, count, words},
+        world::created,
+    },
 };
 
 /// Parts of the labels and annotations that hand a Job to a queue.

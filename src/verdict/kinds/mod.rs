@@ -23,11 +23,11 @@ use k8s_openapi::{
 use serde_json::{Value, from_value};
 
 use super::{
-    Applied, JobOutcome, Policy,
+    Policy,
     custom::Custom,
     scene::{Readiness, Scene},
 };
-use crate::object::ObjectId;
+use crate::model::{Applied, JobOutcome, Kind, ObjectId};
 
 /// What must be watched to judge an object.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -74,28 +74,30 @@ impl Subject {
         has_status: bool,
         applied: Option<&Applied>,
     ) -> serde_json::Result<Self> {
-        let is_parked = id.is("Job") && job::is_meant_to_wait(&object, applied.is_some());
+        let is_parked = id.is(Kind::Job) && job::is_meant_to_wait(&object, applied.is_some());
         let changed = applied.is_some_and(|applied| applied.changed);
         // They are the bulk of an object, and no rule reads them.
         object.get_mut("metadata").and_then(Value::as_object_mut).map(|metadata| metadata.remove("managedFields"));
-        Ok(match id.built_in_kind().filter(|_| policy.ready_when.is_none()) {
+        // With `ready-when`, any object is judged as a custom resource is.
+        let kind = if policy.ready_when.is_some() { Kind::Custom } else { id.known_kind() };
+        Ok(match kind {
             _ if policy.skip => Self::Unchecked("skipped by its rollcheck.dev/skip annotation"),
-            None => Self::Custom(Box::new(Custom::new(id, object, has_status, changed))),
-            Some("Deployment") => Self::Deployment(from_value(object)?),
-            Some("ReplicaSet") => Self::ReplicaSet(from_value(object)?),
-            Some("ReplicationController") => Self::ReplicaSet(from_value(replica_set::from_controller(object))?),
-            Some("StatefulSet") => Self::StatefulSet(from_value(object)?),
-            Some("DaemonSet") => Self::DaemonSet(from_value(object)?),
-            Some("Job") if is_parked => Self::SuspendedJob,
-            Some("Job") => Self::Job(from_value(object)?),
-            Some("Pod") => Self::Pod(from_value(object)?),
-            Some("PersistentVolumeClaim") => Self::Claim(from_value(object)?),
-            Some("Service") if object["spec"]["type"] == "LoadBalancer" => Self::LoadBalancer(from_value(object)?),
-            Some("Ingress") => Self::Ingress(from_value(object)?),
-            Some("CustomResourceDefinition") => Self::Definition(from_value(object["status"].take())?),
-            Some("APIService") => Self::ApiService(from_value(object)?),
-            Some("Namespace") => Self::Namespace(from_value(object)?),
-            Some(_) => Self::Unchecked(""),
+            Kind::Custom => Self::Custom(Box::new(Custom::new(id, object, has_status, changed))),
+            Kind::Deployment => Self::Deployment(from_value(object)?),
+            Kind::ReplicaSet => Self::ReplicaSet(from_value(object)?),
+            Kind::ReplicationController => Self::ReplicaSet(from_value(replica_set::from_controller(object))?),
+            Kind::StatefulSet => Self::StatefulSet(from_value(object)?),
+            Kind::DaemonSet => Self::DaemonSet(from_value(object)?),
+            Kind::Job if is_parked => Self::SuspendedJob,
+            Kind::Job => Self::Job(from_value(object)?),
+            Kind::Pod => Self::Pod(from_value(object)?),
+            Kind::PersistentVolumeClaim => Self::Claim(from_value(object)?),
+            Kind::Service if object["spec"]["type"] == "LoadBalancer" => Self::LoadBalancer(from_value(object)?),
+            Kind::Ingress => Self::Ingress(from_value(object)?),
+            Kind::CustomResourceDefinition => Self::Definition(from_value(object["status"].take())?),
+            Kind::APIService => Self::ApiService(from_value(object)?),
+            Kind::Namespace => Self::Namespace(from_value(object)?),
+            _ => Self::Unchecked(""),
         })
     }
 

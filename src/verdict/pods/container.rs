@@ -6,11 +6,14 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{self as core, ContainerStateTerminated, ContainerStatus, Pod};
 
 use super::{Purpose, exit, probes, proof, pull::PullMemory, start};
-use crate::verdict::{
-    evidence::{ROUNDING, after},
-    problem::{Class, Code, LogSource, Problem},
-    scene::Scene,
-    world::{Event, created, name},
+use crate::{
+    model::LogSource,
+    verdict::{
+        evidence::{ROUNDING, after},
+        problem::{Class, Code, Problem},
+        scene::Scene,
+        world::{Event, created, name},
+    },
 };
 
 #[derive(Default)]

@@ -25,6 +25,7 @@ use super::{
     scene::{Readiness, Scene},
     world::{created, name},
 };
+use crate::model::Kind;
 use container::{Container, Health, Role};
 use one_off::is_proxy;
 
@@ -140,7 +141,7 @@ pub fn inspect_one(scene: &mut Scene, pod: &Pod, purpose: Purpose) -> bool {
     for problem in &mut scene.found.problems[first_problem..] {
         problem.pods = vec![name(&pod.metadata).into()];
         // Each of a DaemonSet's pods is tied to its node, which is then the likeliest culprit.
-        if let Some(node) = node(pod).filter(|_| scene.id.is("DaemonSet")) {
+        if let Some(node) = node(pod).filter(|_| scene.id.is(Kind::DaemonSet)) {
             problem.message = format!("on node {node}, {}", problem.message);
         }
     }

@@ -70,7 +70,7 @@ fn mention_slow_crash(scene: &mut Scene, container: &Container, up_since: Timest
         .last_life()
         .filter(|life| is_recent && is_unproved(life) && container.starts_with_old_image(scene).is_none())
     {
-        let (title, life) = (container.title(), crate::duration::show(life));
+        let (title, life) = (container.title(), crate::model::duration::show(life));
         scene.note(format!("{title} was restarted lately, after running for {life}, and has not run that long again"));
     }
 }
@@ -125,7 +125,7 @@ pub fn has_stayed_ready(scene: &mut Scene, pod: &Pod) -> bool {
     if !has_stayed && lapses > 0 {
         let times = if lapses == 1 { "once".into() } else { format!("{lapses} times") };
         let message =
-            format!("pod has lost its readiness {times}, and must keep it for {}", crate::duration::show(span));
+            format!("pod has lost its readiness {times}, and must keep it for {}", crate::model::duration::show(span));
         scene.report(
             Code::ReadinessProbeFailed,
             Class::Waiting,

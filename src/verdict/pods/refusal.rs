@@ -4,10 +4,13 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use super::Tally;
-use crate::verdict::{
-    problem::{Class, Code, Problem},
-    scene::Scene,
-    world::{Event, name},
+use crate::{
+    model::Kind,
+    verdict::{
+        problem::{Class, Code, Problem},
+        scene::Scene,
+        world::{Event, name},
+    },
 };
 
 /// `in_motion` says that pods are starting or terminating, which may free quota or show the refusal to be over.
@@ -41,7 +44,7 @@ pub fn report_refusal(scene: &mut Scene, owner: Option<&ObjectMeta>, message: &s
         && scene.awaits_retry(scene.applied_since(owner).max(freed_at), last_refusal(scene, owner))
     {
         // Any change to the owner makes its controller try at once.
-        let kind = if scene.id.is("Deployment") { "replicaset".into() } else { scene.id.kind.to_lowercase() };
+        let kind = if scene.id.is(Kind::Deployment) { "replicaset".into() } else { scene.id.kind.to_lowercase() };
         let namespace = owner.namespace.as_deref().unwrap_or_default();
         problem = problem.awaiting_retry(&format!(
             "kubectl annotate --overwrite -n {namespace} {kind}/{} retry=$RANDOM",

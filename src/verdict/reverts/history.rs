@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{KNATIVE_SERVICE, RESTARTED_AT, owner_title, superseded};
 use crate::{
-    object::text,
+    model::text,
     verdict::{
         Question,
         scene::Scene,

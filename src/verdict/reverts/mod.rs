@@ -9,15 +9,10 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    Applied, Template,
-    pin::Change,
     problem::{Class, Code, Problem},
     scene::Scene,
 };
-use crate::{
-    fields,
-    object::{ObjectId, items, text},
-};
+use crate::model::{Applied, Edit, Kind, ObjectId, Template, fields, items, text};
 use scaling::Scale;
 
 const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
@@ -52,7 +47,7 @@ impl Baseline {
     pub fn compare(&mut self, id: &ObjectId, applied: Option<&Applied>, live: &Value) -> Option<Problem> {
         let is_edited = live["metadata"]["generation"].as_i64() != self.generation;
         self.scale.observe(live, is_edited);
-        let in_template = || (is_edited || id.is("Pod")).then(|| self.template_undone(id, live)).flatten();
+        let in_template = || (is_edited || id.is(Kind::Pod)).then(|| self.template_undone(id, live)).flatten();
         let elsewhere = || describe(applied?.content.undone(id, live), "it");
         let message = in_template().or_else(elsewhere)?;
         Some(superseded(message, owner_of(live)))
@@ -107,7 +102,7 @@ fn last_undo(object: &Value) -> Option<Timestamp> {
 }
 
 /// The first change that is not a canary controller's, whose job it is to steer its objects.
-fn describe(changes: Vec<Change>, what: &str) -> Option<String> {
+fn describe(changes: Vec<Edit>, what: &str) -> Option<String> {
     let change = changes.into_iter().find(|change| !change.manager.as_deref().is_some_and(is_canary_controller))?;
     let who = change.manager.map_or("another client".into(), |manager| format!("\"{manager}\""));
     Some(match change.field {

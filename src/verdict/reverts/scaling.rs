@@ -4,8 +4,7 @@ use serde_json::Value;
 
 use super::is_canary_controller;
 use crate::{
-    fields,
-    object::{has_controller, text},
+    model::{fields, has_controller, text},
     verdict::{
         Question,
         problem::{Class, Code},

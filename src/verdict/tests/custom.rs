@@ -5,8 +5,12 @@ use serde_json::{Value, json};
 
 use super::replay::sequence;
 use crate::{
-    object::ObjectId,
-    verdict::{Answer, Applied, Policy, Related, Run, State, State::*, Template, Tracker},
+    model::{
+        Applied, ObjectId,
+        State::{self, *},
+        Template,
+    },
+    verdict::{Answer, Policy, Related, Run, Tracker},
 };
 
 fn resource(kind: &str, status: Value) -> Value {
@@ -248,7 +252,7 @@ fn a_knative_service_shows_the_cause_and_is_not_blamed_for_the_revision_before()
         for step in sequence(captured).replacing(r#""app":"web""#, r#""serving.knative.dev/revision":"a-2""#).steps {
             let mut object = step.object;
             object["metadata"]["namespace"].take();
-            Related::of_kind(object["kind"].as_str().unwrap())
+            Related::of_kind(ObjectId::of(&object).known_kind())
                 .map(|kind| run.observe_related(kind, &object.to_string()).unwrap());
         }
         assert_eq!(states(run), WAITS, "{captured}");

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::{
-    object::ObjectId,
-    verdict::{Applied, Policy, Related, Run, State, Template, Tracker, judge_dump},
+    model::{Applied, ObjectId, State, Template},
+    verdict::{Policy, Related, Run, Tracker, judge_dump},
 };
 
 const LONG_AGO: &str = "2026-01-01T09:00:00Z";

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    object::{ObjectId, text},
-    verdict::{Answer, Applied, Code, Conclusion, Policy, Related, Run, Template, Tracker},
+    model::{Applied, ObjectId, Template},
+    verdict::{Answer, Code, Conclusion, Policy, Related, Run, Tracker},
 };
 
 #[derive(Clone, Debug, Deserialize)]
@@ -149,7 +149,7 @@ fn deliver(run: &mut Run, step: &Step, uids: &[&Value]) {
         if deleted {
             run.observe_gone(index, true);
         }
-    } else if let Some(kind) = Related::of_kind(text(&step.object, "/kind")) {
+    } else if let Some(kind) = Related::of_kind(ObjectId::of(&step.object).known_kind()) {
         let kept = run.observe_related(kind, &step.object.to_string()).unwrap();
         kept.filter(|_| deleted).inspect(|uid| run.observe_related_gone(kind, uid));
     }

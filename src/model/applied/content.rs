@@ -10,13 +10,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    marks::{Change, Leaf, Mark, hash, join, list_key, packed, path_of},
+    marks::{Edit, Leaf, Mark, hash, join, list_key, packed, path_of},
     template::has_pod_template,
 };
-use crate::{
-    fields,
-    object::{ObjectId, text},
-};
+use crate::model::{fields, id::ObjectId, json::text, kinds::Kind};
 
 /// Autoscalers, queues and people steer a running resource with these.
 const CONTROLS: [&str; 4] = ["spec.replicas", "spec.paused", "spec.suspend", "spec.restartAt"];
@@ -52,7 +49,7 @@ impl Content {
         let mut asked: HashSet<_> = leaves(id, manifest, salt, IN_PLACE).iter().map(|leaf| leaf.mark).collect();
         let mut kept = leaves(id, reply, salt, IN_PLACE);
         kept.retain(|leaf| asked.remove(&leaf.mark));
-        if id.is("Secret") {
+        if id.is(Kind::Secret) {
             seal(&mut kept);
         }
         Self(kept.iter().map(|leaf| leaf.mark).collect())
@@ -63,11 +60,11 @@ impl Content {
     }
 
     /// Empty if the live object still has every value.
-    pub(in crate::verdict) fn undone(&self, id: &ObjectId, live: &Value) -> Vec<Change> {
+    pub fn undone(&self, id: &ObjectId, live: &Value) -> Vec<Edit> {
         let paths: HashSet<_> = self.0.iter().map(path_of).collect();
         let mut leaves = leaves(id, live, text(live, "/metadata/uid"), IN_PLACE);
         leaves.retain(|leaf| paths.contains(&path_of(&leaf.mark)));
-        if id.is("Secret") {
+        if id.is(Kind::Secret) {
             seal(&mut leaves);
         }
         let mut lost = self.missing_from(&leaves);
@@ -77,12 +74,12 @@ impl Content {
         }
         let lost_paths: HashSet<_> = lost.iter().map(path_of).collect();
         leaves.retain(|leaf| lost_paths.contains(&path_of(&leaf.mark)) && !self.0.contains(&leaf.mark));
-        if id.is("Secret") {
+        if id.is(Kind::Secret) {
             // All its marks differ now. Whoever changes a key takes it over, which tells that one apart.
             let ours = fields::entries(live).iter().find(|entry| fields::is_ours(entry));
             leaves.retain(|leaf| !ours.is_some_and(|entry| leaf.is_owned_by(entry, live, &[])));
         }
-        Change::of(leaves.iter(), live, &[])
+        Edit::of(leaves.iter(), live, &[])
     }
 
     fn missing_from(&self, leaves: &[Leaf]) -> Vec<Mark> {
@@ -122,10 +119,10 @@ struct Shift {
 const IN_PLACE: Shift = Shift { depth: 0, places: 0 };
 
 fn leaves(id: &ObjectId, object: &Value, salt: &str, shift: Shift) -> Vec<Leaf> {
-    let roots: &[&str] = match id.built_in_kind() {
-        None | Some("Service" | "Ingress" | "CronJob") => &["spec"],
-        Some("ConfigMap" | "Secret") => &["data", "binaryData"],
-        Some(_) => &[],
+    let roots: &[&str] = match id.known_kind() {
+        Kind::Custom | Kind::Service | Kind::Ingress | Kind::CronJob => &["spec"],
+        Kind::ConfigMap | Kind::Secret => &["data", "binaryData"],
+        _ => &[],
     };
     let is_pinned = |path: &str| !(CONTROLS.contains(&path) || path == "spec.template" && has_pod_template(object));
     let mut unread: Vec<_> = roots.iter().map(|root| (root.to_string(), &object[root])).collect();
@@ -149,7 +146,7 @@ fn leaves(id: &ObjectId, object: &Value, salt: &str, shift: Shift) -> Vec<Leaf> 
 }
 
 fn is_placeholder(id: &ObjectId, written: &str) -> bool {
-    let value = if id.is("Secret") { BASE64.decode(written).unwrap_or_default() } else { written.into() };
+    let value = if id.is(Kind::Secret) { BASE64.decode(written).unwrap_or_default() } else { written.into() };
     PLACEHOLDERS.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(value.trim_ascii()))
 }
 

@@ -5,27 +5,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// API groups that the API server itself implements. Every other group holds custom resources.
-const BUILT_IN_GROUPS: &[&str] = &[
-    "admissionregistration",
-    "apiextensions",
-    "apiregistration",
-    "authentication",
-    "authorization",
-    "certificates",
-    "coordination",
-    "discovery",
-    "events",
-    "flowcontrol.apiserver",
-    "internal.apiserver",
-    "networking",
-    "node",
-    "rbac.authorization",
-    "resource",
-    "scheduling",
-    "storage",
-    "storagemigration",
-];
+use super::{
+    json::text,
+    kinds::{Kind, group_of, is_built_in},
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -48,21 +31,26 @@ impl ObjectId {
         }
     }
 
+    /// For a manifest, which may have only the prefix of its name.
+    pub fn as_written(manifest: &Value) -> Self {
+        let id = Self::of(manifest);
+        if id.name.is_empty() { Self { name: text(manifest, "/metadata/generateName").into(), ..id } } else { id }
+    }
+
     pub fn group(&self) -> &str {
         group_of(&self.api_version)
     }
 
-    /// The kind, if it is one of Kubernetes' own: a Knative `Service` is not a `Service`.
-    pub fn built_in_kind(&self) -> Option<&str> {
-        is_built_in(self.group()).then_some(&self.kind)
+    pub fn known_kind(&self) -> Kind {
+        Kind::named(self.group(), &self.kind)
     }
 
-    pub fn is(&self, built_in_kind: &str) -> bool {
-        self.kind == built_in_kind && !self.is_custom()
+    pub fn is(&self, kind: Kind) -> bool {
+        self.known_kind() == kind
     }
 
     pub fn is_custom(&self) -> bool {
-        self.built_in_kind().is_none()
+        !is_built_in(self.group())
     }
 
     /// What two versions of one object have in common.
@@ -91,41 +79,9 @@ impl fmt::Display for ObjectId {
     }
 }
 
-/// What applying did to an object.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Action {
-    Created,
-    Configured,
-    Unchanged,
-}
-
 pub const NAME_RULE: &str = "may not be . or .., or hold / or %";
 
 /// Whether an object of any kind can have this name. Others would be read as another path of the API.
 pub fn is_possible_name(name: &str) -> bool {
     !matches!(name, "" | "." | "..") && !name.contains(['/', '%'])
-}
-
-pub fn group_of(api_version: &str) -> &str {
-    api_version.split_once('/').map_or("", |(group, _)| group)
-}
-
-pub fn is_built_in(group: &str) -> bool {
-    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|prefix| BUILT_IN_GROUPS.contains(&prefix))
-}
-
-/// The string at a JSON pointer, or an empty one.
-pub fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
-    value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
-}
-
-/// The list at a JSON pointer, or an empty one.
-pub fn items<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
-    value.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
-}
-
-/// Whether another object manages this one, as a Deployment does its ReplicaSets.
-pub fn has_controller(object: &Value) -> bool {
-    items(object, "/metadata/ownerReferences").iter().any(|owner| owner["controller"] == true)
 }

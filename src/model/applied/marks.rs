@@ -3,7 +3,7 @@
 use ring::digest::{SHA256, digest};
 use serde_json::Value;
 
-use crate::{fields, object::text};
+use crate::model::{fields, json::text};
 
 /// One field: four bytes of its path's hash, then four of its value's.
 pub type Mark = [u8; 8];
@@ -67,14 +67,14 @@ pub fn list_key(item: &Value) -> Option<String> {
 }
 
 /// What someone did to a field that must stay.
-pub struct Change {
+pub struct Edit {
     /// Absent if the field was removed, since only its hash is left.
     pub field: Option<String>,
     /// The field manager that did it, if that can be told.
     pub manager: Option<String>,
 }
 
-impl Change {
+impl Edit {
     /// One for each changed leaf or, if there is none, for a removal. `root` leads to where the leaves' paths begin.
     pub(super) fn of<'a>(changed: impl Iterator<Item = &'a Leaf>, live: &Value, root: &[&str]) -> Vec<Self> {
         let writers = || fields::entries(live).iter().filter(|entry| entry["subresource"].is_null());

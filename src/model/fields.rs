@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
-use crate::object::items;
+use crate::model::json::items;
 
 /// The field manager that rollcheck applies as.
 pub const MANAGER: &str = "rollcheck";

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::marks::{Change, Leaf, Mark, join, list_key, packed, path_of};
-use crate::object::ObjectId;
+use super::marks::{Edit, Leaf, Mark, join, list_key, packed, path_of};
+use crate::model::{id::ObjectId, kinds::Kind};
 
 /// Restarting a workload rewrites these and undoes nothing. Flagger parks a DaemonSet with the last.
 const COME_AND_GO: [&str; 4] =
@@ -41,7 +41,7 @@ impl Template {
     }
 
     /// Empty if the live template only adds to this one.
-    pub(in crate::verdict) fn undone(&self, id: &ObjectId, live: &Value) -> Vec<Change> {
+    pub fn undone(&self, id: &ObjectId, live: &Value) -> Vec<Edit> {
         let leaves = leaves(id, live);
         let marks: HashSet<Mark> = leaves.iter().map(|leaf| leaf.mark).collect();
         let lost: Vec<_> = self.set.iter().filter(|mark| !marks.contains(*mark)).map(path_of).collect();
@@ -49,7 +49,7 @@ impl Template {
         if lost.is_empty() && !leaves.iter().any(|leaf| is_changed(&leaf)) {
             return Vec::new();
         }
-        Change::of(leaves.iter().filter(is_changed), live, if id.is("Pod") { &[] } else { &["f:spec", "f:template"] })
+        Edit::of(leaves.iter().filter(is_changed), live, if id.is(Kind::Pod) { &[] } else { &["f:spec", "f:template"] })
     }
 }
 
@@ -59,7 +59,7 @@ pub(super) fn has_pod_template(object: &Value) -> bool {
 
 fn leaves(id: &ObjectId, object: &Value) -> Vec<Leaf> {
     let mut leaves = Vec::new();
-    if id.is("Pod") {
+    if id.is(Kind::Pod) {
         collect(&object["spec"], "spec".into(), &mut leaves);
     } else if has_pod_template(object) {
         collect(&object["spec"]["template"], String::new(), &mut leaves);

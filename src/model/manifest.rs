@@ -1,65 +1,13 @@
 //! An object and the place it came from.
 
-use std::{
-    collections::{HashMap, hash_map::Entry},
-    fmt,
-    sync::Arc,
-};
+use std::collections::{HashMap, hash_map::Entry};
 
 use serde_json::Value;
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Origin {
-    pub file: Arc<str>,
-    /// Counted from 1. 0 stands for the whole file, or for generated text whose lines nobody can look up.
-    pub line: usize,
-}
-
-impl Origin {
-    pub(super) fn whole(file: impl fmt::Display) -> Self {
-        Self { file: file.to_string().into(), line: 0 }
-    }
-
-    pub(super) fn at(&self, line: usize) -> Self {
-        Self { file: self.file.clone(), line }
-    }
-
-    pub(super) fn error(&self, message: impl Into<String>) -> InputError {
-        InputError { origin: Some(self.clone()), message: message.into() }
-    }
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line {
-            0 => f.write_str(&self.file),
-            line => write!(f, "{}:{line}", self.file),
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct InputError {
-    pub origin: Option<Origin>,
-    pub message: String,
-}
-
-impl InputError {
-    pub(super) fn general(message: impl Into<String>) -> Self {
-        Self { origin: None, message: message.into() }
-    }
-}
-
-impl fmt::Display for InputError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.origin {
-            Some(origin) => write!(f, "{origin}: {}", self.message),
-            None => f.write_str(&self.message),
-        }
-    }
-}
-
-impl std::error::Error for InputError {}
+use super::{
+    kinds::{Kind, group_of},
+    origin::{InputError, Origin},
+};
 
 #[derive(Clone, Debug)]
 pub struct Manifest {
@@ -85,16 +33,20 @@ impl Manifest {
         self.metadata("namespace")
     }
 
-    pub(super) fn metadata(&self, field: &str) -> Option<&str> {
+    pub fn metadata(&self, field: &str) -> Option<&str> {
         self.object["metadata"][field].as_str().filter(|text| !text.is_empty())
     }
 
-    pub(super) fn group(&self) -> &str {
-        self.api_version().split_once('/').map_or("", |(group, _)| group)
+    pub fn group(&self) -> &str {
+        group_of(self.api_version())
+    }
+
+    pub fn known_kind(&self) -> Kind {
+        Kind::named(self.group(), self.kind())
     }
 
     /// Leaves a namespace that is set, or malformed, as it is.
-    pub(super) fn default_to_namespace(&mut self, namespace: &str) {
+    pub fn default_to_namespace(&mut self, namespace: &str) {
         if let Some(Value::Object(metadata)) = self.object.get_mut("metadata")
             && metadata.get("namespace").is_none_or(|own| own.is_null() || own == "")
         {
@@ -103,7 +55,7 @@ impl Manifest {
     }
 
     /// Such as `deployment/web`.
-    pub(super) fn title(&self) -> String {
+    pub fn title(&self) -> String {
         let kind = self.kind().to_lowercase();
         match self.name().or(self.metadata("generateName")) {
             Some(name) => format!("{kind}/{name}"),

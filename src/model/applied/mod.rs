@@ -16,12 +16,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use content::Content;
-pub use marks::Change;
+pub use marks::Edit;
 pub use template::Template;
 
-use crate::{
+use crate::model::{
     fields,
-    object::{ObjectId, items, text},
+    id::ObjectId,
+    json::{items, text},
+    kinds::Kind,
     run_id,
 };
 use marks::{Leaf, Mark};
@@ -76,22 +78,22 @@ impl Applied {
         let is_new = |mark: &Mark| !before.is_empty() && !before.set.contains(mark);
         Self {
             at,
-            uid: (!id.is("Secret")).then(|| text(reply, "/metadata/uid").into()),
+            uid: (!id.is(Kind::Secret)).then(|| text(reply, "/metadata/uid").into()),
             generation: reply["metadata"]["generation"].as_i64(),
             digest: digest(reply),
             new_template: !template.removed.is_empty() || template.set.iter().any(is_new),
             has_replicas: reply["spec"]["replicas"].as_i64() > Some(0),
-            new_images: if id.is("Pod") { new_images(reply, is_new) } else { BTreeMap::new() },
+            new_images: if id.is(Kind::Pod) { new_images(reply, is_new) } else { BTreeMap::new() },
             template,
             content: Content::applied(&id, manifest, reply),
             changed,
-            expires: id.is("Job") && reply["spec"].get("ttlSecondsAfterFinished").is_some(),
+            expires: id.is(Kind::Job) && reply["spec"].get("ttlSecondsAfterFinished").is_some(),
             outcome: None,
         }
     }
 
     /// Says so if a later deploy did more to the object than relabel it.
-    pub(super) fn changed_by_later_run(&self, id: &ObjectId, run: &str, live: &Value) -> Option<String> {
+    pub fn changed_by_later_run(&self, id: &ObjectId, run: &str, live: &Value) -> Option<String> {
         let label = live["metadata"]["labels"][run_id::LABEL].as_str();
         let later = if id.is_custom() {
             // A custom resource keeps its first label, so the time of the last apply has to tell.

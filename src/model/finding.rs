@@ -1,0 +1,134 @@
+//! Doubts and refusals: what is found wrong with a deploy before anything is applied.
+
+use std::{fmt, str::FromStr};
+
+use serde::Serialize;
+use serde_json::Value;
+use strum::{Display, VariantArray};
+
+use super::{id::ObjectId, origin::Origin};
+
+pub const ALLOW_ANNOTATION: &str = "rollcheck.dev/allow";
+
+/// The stable code of a finding. Each has a row in docs/doubts.md.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Display, VariantArray)]
+pub enum Concern {
+    DuplicateKey,
+    MisreadYaml,
+    RepeatedEnv,
+    UnusedImage,
+    EmptyPattern,
+    OtherContext,
+    HelmHook,
+    HelmLookup,
+    RendererWarning,
+    ServerWarning,
+    FieldTakeover,
+    PlaceholderKept,
+    NotValidated,
+    DryRunDenied,
+}
+
+impl FromStr for Concern {
+    type Err = String;
+
+    fn from_str(code: &str) -> Result<Self, String> {
+        let known = || Self::VARIANTS.iter().copied();
+        known().find(|concern| concern.to_string().eq_ignore_ascii_case(code.trim())).ok_or_else(|| {
+            let codes: Vec<_> = known().map(|concern| concern.to_string()).collect();
+            format!("must be one of {}", codes.join(", "))
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Severity {
+    /// A warning.
+    Doubt,
+    /// A warning that the user has said to expect, so that `--strict` passes over it.
+    Allowed,
+    /// It ends the run, with nothing changed.
+    Refusal,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub concern: Concern,
+    pub severity: Severity,
+    /// Absent if it is about a flag.
+    pub origin: Option<Origin>,
+    pub object: Option<ObjectId>,
+    /// What is wrong, without the origin or the object's name.
+    pub message: String,
+    /// What to do about it, as an instruction in lower case. Empty only if the message is another program's.
+    pub next_step: String,
+}
+
+impl Finding {
+    pub fn doubt(concern: Concern, message: impl Into<String>, next_step: impl Into<String>) -> Self {
+        let (message, next_step) = (message.into(), next_step.into());
+        Self { concern, severity: Severity::Doubt, origin: None, object: None, message, next_step }
+    }
+
+    pub fn refusal(concern: Concern, message: impl Into<String>, next_step: impl Into<String>) -> Self {
+        Self { severity: Severity::Refusal, ..Self::doubt(concern, message, next_step) }
+    }
+
+    pub fn at(self, origin: &Origin) -> Self {
+        Self { origin: Some(origin.clone()), ..self }
+    }
+
+    /// Names the object, whose annotation may allow the finding.
+    pub fn about(self, manifest: &Value) -> Self {
+        let is_allowed = allowed_by(manifest).is_ok_and(|allowed| allowed.contains(&self.concern));
+        let severity = if is_allowed { Severity::Allowed } else { self.severity };
+        Self { object: Some(ObjectId::as_written(manifest)), severity, ..self }
+    }
+
+    pub fn is_refusal(&self) -> bool {
+        self.severity == Severity::Refusal
+    }
+}
+
+/// `web.yaml:3: deployment/web: what is wrong; what to do [Code]`.
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(origin) = &self.origin {
+            write!(f, "{origin}: ")?;
+        }
+        if let Some(object) = &self.object {
+            write!(f, "{object}: ")?;
+        }
+        f.write_str(&self.message)?;
+        if !self.next_step.is_empty() {
+            write!(f, "; {}", self.next_step)?;
+        }
+        write!(f, " [{}]", self.concern)
+    }
+}
+
+/// The codes in an object's `rollcheck.dev/allow`.
+pub fn allowed_by(manifest: &Value) -> Result<Vec<Concern>, String> {
+    let codes = manifest["metadata"]["annotations"][ALLOW_ANNOTATION].as_str().unwrap_or_default();
+    codes.split(',').filter(|code| !code.trim().is_empty()).map(str::parse).collect()
+}
+
+/// `--allow` and `--strict`.
+#[derive(Clone, Debug, Default)]
+pub struct Strictness {
+    pub allowed: Vec<Concern>,
+    pub strict: bool,
+}
+
+impl Strictness {
+    /// Gives the finding its final severity.
+    pub fn weigh(&self, finding: Finding) -> Finding {
+        let severity = match finding.severity {
+            _ if self.allowed.contains(&finding.concern) => Severity::Allowed,
+            Severity::Doubt if self.strict => Severity::Refusal,
+            severity => severity,
+        };
+        Finding { severity, ..finding }
+    }
+}
