@@ -6,6 +6,8 @@
 mod cli;
 mod cluster;
 mod commands;
+mod engine;
+mod history;
 mod manifests;
 mod model;
 mod report;

@@ -3,14 +3,11 @@
 use std::{path::PathBuf, time::Duration};
 
 use clap::{
-    ArgAction, Args, ColorChoice, Parser, Subcommand, ValueHint,
+    ArgAction, Args, ColorChoice, Parser, Subcommand, ValueEnum, ValueHint,
     builder::{BoolishValueParser, ValueParser},
 };
 
-use crate::{
-    model::{RunId, duration, run_id},
-    report::Format,
-};
+use crate::model::{RunId, duration, run_id};
 
 pub const EXIT_CODES: &str = "\
 Exit codes:
@@ -253,7 +250,7 @@ pub struct Patience {
 pub struct Output {
     /// json prints one document on stdout, and the text on stderr
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    pub output: Format,
+    pub output: ReportFormat,
     /// Also write the report as JUnit XML
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub junit: Option<PathBuf>,
@@ -266,6 +263,12 @@ pub struct Output {
     /// auto uses colour in a terminal, unless NO_COLOR is set
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     pub color: ColorChoice,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ReportFormat {
+    Text,
+    Json,
 }
 
 /// kubectl's values are taken too.

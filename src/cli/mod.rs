@@ -48,16 +48,16 @@ fn dispatch(command: Command, matches: &ArgMatches) -> ExitCode {
         Command::Explain(args) => execute(settings::output(&args.output), async |session| {
             commands::explain::run(session, args.filename, settings::policy(&args.patience)).await
         }),
-        Command::Render(args) => execute(report::Options::default(), async |session| {
+        Command::Render(args) => execute(report::OutputSettings::default(), async |session| {
             let objects = commands::render::run(session, settings::render(args, matches)).await?;
             print(|out| manifests::write_yaml(out, &objects))
         }),
-        Command::Completions { shell } => execute(report::Options::default(), async |_| {
+        Command::Completions { shell } => execute(report::OutputSettings::default(), async |_| {
             print(|out| out.write_all(&manual::completions(definition(), shell)))
         }),
-        Command::Man => {
-            execute(report::Options::default(), async |_| print(|out| out.write_all(&manual::man_page(definition()))))
-        }
+        Command::Man => execute(report::OutputSettings::default(), async |_| {
+            print(|out| out.write_all(&manual::man_page(definition())))
+        }),
     }
 }
 
@@ -68,7 +68,10 @@ fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Verdict
     written.map(|()| Verdict::Stable).map_err(|error| Stop::bad_input(format!("cannot write to stdout: {error}")))
 }
 
-fn execute(output: report::Options, command: impl AsyncFnOnce(&mut Session) -> Result<Verdict, Stop>) -> ExitCode {
+fn execute(
+    output: report::OutputSettings,
+    command: impl AsyncFnOnce(&mut Session) -> Result<Verdict, Stop>,
+) -> ExitCode {
     if output.verbose {
         log_requests();
     }
@@ -106,7 +109,7 @@ fn usage(error: &clap::Error) -> ExitCode {
     if (wants_json || report::on_github()) && error.use_stderr() {
         let format = if wants_json { Format::Json } else { Format::Text };
         let message = error.to_string().trim_start_matches("error: ").trim_end().to_owned();
-        return execute(report::Options { format, annotate: true, ..Default::default() }, async |_| {
+        return execute(report::OutputSettings { format, annotate: true, ..Default::default() }, async |_| {
             Err(Stop::bad_input(message))
         });
     }

@@ -25,14 +25,17 @@ fn is_typed(matches: &ArgMatches, flag: &str) -> bool {
     matches.value_source(flag) == Some(ValueSource::CommandLine)
 }
 
-pub fn output(args: &args::Output) -> report::Options {
+pub fn output(args: &args::Output) -> report::OutputSettings {
     let args::Output { output, junit, quiet, verbose, color } = args;
-    report::Options {
-        format: *output,
+    report::OutputSettings {
+        format: match output {
+            args::ReportFormat::Text => report::Format::Text,
+            args::ReportFormat::Json => report::Format::Json,
+        },
         junit: junit.clone(),
         quiet: *quiet,
         verbose: *verbose,
-        color: *color,
+        color: (*color != clap::ColorChoice::Auto).then_some(*color == clap::ColorChoice::Always),
         annotate: true,
     }
 }

@@ -6,26 +6,34 @@
 use std::{collections::HashMap, time::Duration};
 
 use http::{StatusCode, header, response::Parts};
-use serde::de::IgnoredAny;
+use kube::core::Status;
+use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Error, error::Status};
+use super::error::Error;
+use crate::model::Rejection;
 
 /// An object, a list or a discovery document has at least one of these.
 const API_FIELDS: [&str; 5] = ["kind", "metadata", "items", "groups", "resources"];
 /// Any server built like the API server says this of a path that it does not know, so it is about no object.
 const NO_SUCH_PATH: &str = "the server could not find the requested resource";
 
+/// kube's `Status` has no `kind`, and would be read from any JSON object.
+#[derive(Deserialize)]
+#[serde(tag = "kind")]
+enum FailureBody {
+    Status(Status),
+}
+
 /// The error for a response that is not a success.
-pub fn failure(head: &Parts, body: &[u8], server: &str) -> Error {
-    let own = serde_json::from_slice::<Status>(body)
-        .ok()
-        .filter(|status| status.kind == "Status" && status.message != NO_SUCH_PATH);
+pub fn failure(head: &Parts, body: &[u8], server: String) -> Error {
     let seconds =
         head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse::<u16>().ok());
-    let (code, retry_after) = (head.status.as_u16(), seconds.map(|seconds| Duration::from_secs(seconds.into())));
-    match own {
-        Some(status) => Error::Refused(Box::new(Status { code, retry_after, ..status })),
-        None => Error::Gateway(Box::new(Status { retry_after, ..foreign(head.status, server) })),
+    let retry_after = seconds.map(|seconds| Duration::from_secs(seconds.into()));
+    match serde_json::from_slice(body) {
+        Ok(FailureBody::Status(status)) if status.message != NO_SUCH_PATH => {
+            Rejection { retry_after, ..status.with_code(head.status.as_u16()).into() }.into()
+        }
+        _ => Error::Gateway { server, code: head.status, retry_after },
     }
 }
 
@@ -35,15 +43,7 @@ pub fn check_success(body: &[u8], server: impl FnOnce() -> String) -> Result<(),
     if API_FIELDS.iter().any(|field| fields.contains_key(*field)) {
         return Ok(());
     }
-    Err(Error::Gateway(Box::new(foreign(StatusCode::OK, &server()))))
-}
-
-/// The body is left out: it may be a whole web page.
-fn foreign(code: StatusCode, server: &str) -> Status {
-    let message = format!(
-        "{server} answered {code}, and not as a Kubernetes API server does; check its address, and any gateway before it"
-    );
-    Status { code: code.as_u16(), message, ..Status::default() }
+    Err(Error::Gateway { server: server(), code: StatusCode::OK, retry_after: None })
 }
 
 #[cfg(test)]
@@ -53,7 +53,7 @@ mod tests {
     #[test]
     fn only_a_status_says_that_an_object_is_not_found() {
         let (head, ()) = http::Response::builder().status(404).body(()).unwrap().into_parts();
-        let code = |body: &str| failure(&head, body.as_bytes(), "server").code();
+        let code = |body: &str| failure(&head, body.as_bytes(), "server".into()).code();
         assert_eq!(code(r#"{"kind": "Status", "message": "pods \"web\" not found"}"#), Some(404));
         assert_eq!(code(&format!(r#"{{"kind": "Status", "message": "{NO_SUCH_PATH}"}}"#)), None);
         for body in ["", "<html>", "404 page not found\n", r#"{"code": 404, "message": "no route matched"}"#] {

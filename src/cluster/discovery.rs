@@ -1,183 +1,143 @@
 //! Finds out where a kind is served. Only the groups in use are asked, so another being down does no harm.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::{Arc, PoisonError},
-    time::Duration,
-};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use futures::future::{join_all, try_join_all};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
 use tokio::time::{Instant, sleep};
 
-use super::{
-    Cluster, Error,
-    client::{Reply, Request},
-};
-use crate::model::{ObjectId, group_of, is_built_in};
+use super::{api::Cluster, client::Reply, error::Error, request::Request};
+use crate::model::{ApiKind, Catalog, group_of, is_built_in, is_possible_api_version};
 
 /// How long a group that the run may not even need gets to answer.
-pub(super) const SIDE_GROUP_PATIENCE: Duration = Duration::from_secs(2);
-
+const SIDE_GROUP_PATIENCE: Duration = Duration::from_secs(2);
+/// How long the server may take to serve a kind that has just been defined.
 const NEW_DEFINITION: Duration = Duration::from_millis(1500);
+/// Every cluster serves these, and most objects are in them.
+const USUAL_VERSIONS: [&str; 3] = ["v1", "apps/v1", "batch/v1"];
 
-pub type Cache = HashMap<String, Vec<Arc<Resource>>>;
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Resource {
-    pub api_version: String,
-    pub kind: String,
-    pub plural: String,
-    pub namespaced: bool,
-    pub has_status: bool,
-    pub watchable: bool,
-    pub short_names: Vec<String>,
-}
-
-impl Resource {
-    /// A namespaced kind that every cluster serves.
-    pub fn built_in(api_version: &str, kind: &str) -> Arc<Self> {
-        let plural = format!("{}s", kind.to_lowercase());
-        Arc::new(Self {
-            api_version: api_version.into(),
-            kind: kind.into(),
-            plural,
-            namespaced: true,
-            ..Self::default()
-        })
-    }
-
-    pub fn id(&self, namespace: Option<&str>, name: &str) -> ObjectId {
-        ObjectId {
-            api_version: self.api_version.clone(),
-            kind: self.kind.clone(),
-            namespace: namespace.filter(|_| self.namespaced).map(Into::into),
-            name: name.into(),
-        }
-    }
-
-    pub(super) fn collection(&self, namespace: Option<&str>) -> String {
-        match namespace.filter(|_| self.namespaced) {
-            Some(namespace) => format!("{}/namespaces/{}/{}", root(&self.api_version), escape(namespace), self.plural),
-            None => format!("{}/{}", root(&self.api_version), self.plural),
-        }
-    }
-
-    pub(super) fn path(&self, id: &ObjectId) -> String {
-        format!("{}/{}", self.collection(id.namespace.as_deref()), escape(&id.name))
-    }
-
-    /// Whether kubectl would take the word for this kind: `deploy`, `Deployment`, `deployments.apps`.
-    pub(super) fn is_called(&self, word: &str) -> bool {
-        let (name, qualifier) = word.split_once('.').unwrap_or((word, ""));
-        let (group, version) = self.api_version.split_once('/').unwrap_or(("", &self.api_version));
-        let in_group = qualifier.is_empty() || qualifier == group || qualifier == format!("{version}.{group}");
-        in_group
-            && [&self.kind, &self.plural].into_iter().chain(&self.short_names).any(|own| own.eq_ignore_ascii_case(name))
-    }
-}
-
-fn root(api_version: &str) -> String {
-    match api_version.split_once('/') {
-        Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
-        None => format!("/api/{}", escape(api_version)),
-    }
-}
-
-/// Makes any text one segment of a path, or one value of a query.
-pub(super) fn escape(text: &str) -> String {
-    form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
-}
+type Kinds = Vec<Arc<ApiKind>>;
 
 impl Cluster {
-    /// Learns the kinds of these API versions, all at once, for `resource` to look up.
-    pub async fn discover(&self, api_versions: impl IntoIterator<Item = &str>) -> Result<(), Error> {
-        let distinct: BTreeSet<_> = api_versions.into_iter().collect();
-        try_join_all(distinct.into_iter().map(|api_version| self.kinds_of(api_version, false))).await.map(drop)
+    /// All that has been discovered so far.
+    pub fn catalog(&self) -> Catalog {
+        self.client.catalog().clone()
     }
 
-    /// Waits a moment for a custom kind to be served: the step before this one may only just have defined it.
-    pub(super) async fn await_kind(&self, api_version: &str, kind: &str) -> Result<(), Error> {
+    /// Whether the server served the kind when it was last asked.
+    pub fn serves(&self, kind: &ApiKind) -> bool {
+        self.client.catalog().serves(kind)
+    }
+
+    /// Adds the kinds of these API versions to the catalog, all at once.
+    pub async fn discover(&self, api_versions: impl IntoIterator<Item = &str>) -> Result<(), Error> {
+        let distinct: BTreeSet<_> = api_versions.into_iter().collect();
+        try_join_all(distinct.into_iter().map(|api_version| self.kinds_in(api_version, None))).await.map(drop)
+    }
+
+    /// Waits a moment for a custom kind to be served: the command before this one may only just have defined it.
+    pub async fn await_kind(&self, api_version: &str, kind: &str) -> Result<(), Error> {
+        let is_missing = || self.client.catalog().find(api_version, kind).is_none();
         let give_up = Instant::now() + NEW_DEFINITION;
-        while self.resource(api_version, kind).is_none()
-            && !is_built_in(group_of(api_version))
-            && Instant::now() < give_up
-        {
+        while !is_built_in(group_of(api_version)) && is_missing() && Instant::now() < give_up {
             sleep(NEW_DEFINITION / 10).await;
-            self.ask_for_kinds(api_version, false).await?;
+            self.ask_for_kinds(api_version, None).await?;
         }
         Ok(())
     }
 
-    pub fn resource(&self, api_version: &str, kind: &str) -> Option<Arc<Resource>> {
-        self.known_kinds(api_version)?.into_iter().find(|resource| resource.kind == kind)
-    }
-
-    /// Whether the server served the kind when it was last asked.
-    pub(super) fn serves(&self, resource: &Resource) -> bool {
-        self.resource(&resource.api_version, &resource.kind).is_some_and(|served| served.plural == resource.plural)
-    }
-
-    pub(super) fn known_kinds(&self, api_version: &str) -> Option<Vec<Arc<Resource>>> {
-        self.discovered.lock().unwrap_or_else(PoisonError::into_inner).get(api_version).cloned()
-    }
-
-    /// Empty if the server does not serve the version.
-    pub(super) async fn kinds_of(&self, api_version: &str, optional: bool) -> Result<Vec<Arc<Resource>>, Error> {
-        match self.known_kinds(api_version) {
-            Some(known) => Ok(known),
-            None => self.ask_for_kinds(api_version, optional).await,
+    /// The kind that kubectl would take a word such as `deploy` for.
+    pub async fn kind_called(&self, word: &str) -> Result<Option<Arc<ApiKind>>, Error> {
+        let usual = try_join_all(USUAL_VERSIONS.map(|api_version| self.kinds_in(api_version, None))).await?;
+        match usual.into_iter().flatten().find(|kind| kind.is_called(word)) {
+            Some(kind) => Ok(Some(kind)),
+            None => Ok(self.all_kinds().await?.into_iter().find(|kind| kind.is_called(word))),
         }
     }
 
-    async fn ask_for_kinds(&self, api_version: &str, optional: bool) -> Result<Vec<Arc<Resource>>, Error> {
-        let list = self.resource_list(api_version, optional).await?;
-        let kinds: Vec<_> = (list.resources.iter().filter(|entry| !entry.name.contains('/')))
-            .map(|entry| Resource {
-                api_version: api_version.into(),
-                kind: entry.kind.clone(),
-                plural: entry.name.clone(),
-                namespaced: entry.namespaced,
-                has_status: list.resources.iter().any(|other| other.name.strip_suffix("/status") == Some(&entry.name)),
-                watchable: entry.verbs.iter().any(|verb| verb == "watch"),
-                short_names: entry.short_names.clone().unwrap_or_default(),
-            })
-            .map(Arc::new)
-            .collect();
-        self.discovered.lock().unwrap_or_else(PoisonError::into_inner).insert(api_version.into(), kinds.clone());
+    /// Every kind that the cluster serves, in its preferred version. A group that is down is left out, with a warning.
+    pub async fn all_kinds(&self) -> Result<Kinds, Error> {
+        // Not every kind is in its group's preferred version.
+        let versions = self.api_versions().await?;
+        let patience = |version| (!is_built_in(group_of(version))).then_some(SIDE_GROUP_PATIENCE);
+        let answers = join_all(versions.iter().map(|version| self.kinds_in(version, patience(version)))).await;
+        let (mut kinds, mut seen) = (Vec::new(), BTreeSet::new());
+        for (version, answer) in versions.iter().zip(answers) {
+            let group = group_of(version);
+            match answer {
+                Ok(found) => kinds.extend(found.into_iter().filter(|kind| seen.insert((group, kind.kind.clone())))),
+                Err(error) if is_built_in(group) => return Err(error),
+                Err(error) => self
+                    .events()
+                    .warn(format!("the API {version} is not answering, so its kinds are left out: {error}")),
+            }
+        }
         Ok(kinds)
     }
 
     /// Empty if the server does not serve the version.
-    async fn resource_list(&self, api_version: &str, optional: bool) -> Result<APIResourceList, Error> {
-        let request = Request::get(root(api_version));
-        let is_listed = || async { Ok(self.api_versions().await?.iter().any(|listed| listed == api_version)) };
-        // `apiVersion: apps` asks for a path that only an administrator may find missing.
-        let is_malformed = api_version != "v1" && !api_version.contains('/');
-        let request = if optional { request.optional(SIDE_GROUP_PATIENCE) } else { request };
-        match self.send_if_served(request, is_listed).await {
-            Ok(Some(reply)) => reply.json(),
-            Ok(None) => Ok(APIResourceList::default()),
-            Err(error) if error.code() == Some(404) && matches!(api_version, "v1" | "apps/v1" | "batch/v1") => {
-                let server = self.target.describe();
-                Err(Error::Setup(format!(
-                    "{server} does not answer as a Kubernetes API server does; check its address"
-                )))
-            }
-            Err(error) if error.code() == Some(404) || error.code() == Some(403) && is_malformed => {
-                Ok(APIResourceList::default())
-            }
-            Err(error) => Err(error),
+    async fn kinds_in(&self, api_version: &str, patience: Option<Duration>) -> Result<Kinds, Error> {
+        let known = self.client.catalog().kinds_in(api_version).map(<[_]>::to_vec);
+        match known {
+            Some(known) => Ok(known),
+            None => self.ask_for_kinds(api_version, patience).await,
         }
     }
 
+    async fn ask_for_kinds(&self, api_version: &str, patience: Option<Duration>) -> Result<Kinds, Error> {
+        let entries = self.discovery_entries(api_version, patience).await?;
+        let kind_of = |entry: &APIResource| ApiKind {
+            api_version: api_version.into(),
+            kind: entry.kind.clone(),
+            plural: entry.name.clone(),
+            namespaced: entry.namespaced,
+            has_status: entries.iter().any(|other| other.name.strip_suffix("/status") == Some(&entry.name)),
+            watchable: entry.verbs.iter().any(|verb| verb == "watch"),
+            short_names: entry.short_names.clone().unwrap_or_default(),
+        };
+        let is_subresource = |entry: &APIResource| entry.name.contains('/');
+        let kinds: Kinds = entries.iter().filter(|entry| !is_subresource(entry)).map(kind_of).map(Arc::new).collect();
+        self.client.catalog().insert(api_version, kinds.clone());
+        Ok(kinds)
+    }
+
+    /// Empty if the server does not serve the version.
+    async fn discovery_entries(
+        &self,
+        api_version: &str,
+        patience: Option<Duration>,
+    ) -> Result<Vec<APIResource>, Error> {
+        if !is_possible_api_version(api_version) {
+            return Ok(Vec::new());
+        }
+        let root = if api_version == "v1" { "api" } else { "apis" };
+        let mut request = Request::path(&format!("/{root}/{api_version}"))?;
+        request.patience = patience;
+        let is_listed = || async { Ok(self.api_versions().await?.iter().any(|listed| listed == api_version)) };
+        match self.send_if_served(request, is_listed).await {
+            Ok(Some(reply)) => Ok(reply.json::<APIResourceList>()?.resources),
+            Ok(None) => Ok(Vec::new()),
+            Err(error) if error.code() != Some(404) => Err(error),
+            Err(_) if USUAL_VERSIONS.contains(&api_version) => {
+                Err(Error::NotAnApiServer { server: self.client.target.describe() })
+            }
+            Err(_) => Ok(Vec::new()),
+        }
+    }
+
+    /// A group's versions come in order of preference.
+    async fn api_versions(&self) -> Result<Vec<String>, Error> {
+        let list: APIGroupList = self.send(Request::path("/apis")?).await?.json()?;
+        let versions = list.groups.into_iter().flat_map(|group| group.versions).map(|version| version.group_version);
+        Ok(["v1".into()].into_iter().chain(versions).collect())
+    }
+
     /// Sends a request about objects of a kind. Nothing if the server does not serve that.
-    pub(super) async fn send_about(&self, resource: &Resource, request: Request) -> Result<Option<Reply>, Error> {
-        if is_built_in(group_of(&resource.api_version)) {
+    pub(super) async fn send_about(&self, kind: &ApiKind, request: Request) -> Result<Option<Reply>, Error> {
+        if !kind.is_custom() {
             return self.send(request).await.map(Some);
         }
-        let is_served =
-            || async { self.ask_for_kinds(&resource.api_version, false).await.map(|_| self.serves(resource)) };
+        let is_served = || async { self.ask_for_kinds(&kind.api_version, None).await.map(|_| self.serves(kind)) };
         self.send_if_served(request, is_served).await
     }
 
@@ -198,33 +158,5 @@ impl Cluster {
             }
             failures += 1;
         }
-    }
-
-    /// A group's versions come in order of preference.
-    async fn api_versions(&self) -> Result<Vec<String>, Error> {
-        let list: APIGroupList = self.send(Request::get("/apis".into())).await?.json()?;
-        let versions = list.groups.into_iter().flat_map(|group| group.versions).map(|version| version.group_version);
-        Ok(["v1".into()].into_iter().chain(versions).collect())
-    }
-
-    /// Every kind that the cluster serves, in its preferred version. A group that is down is left out, with a warning.
-    pub(super) async fn all_kinds(&self) -> Result<Vec<Arc<Resource>>, Error> {
-        // Not every kind is in its group's preferred version.
-        let versions = self.api_versions().await?;
-        let answers =
-            join_all(versions.iter().map(|version| self.kinds_of(version, !is_built_in(group_of(version))))).await;
-        let (mut kinds, mut seen) = (Vec::new(), BTreeSet::new());
-        for (version, answer) in versions.iter().zip(answers) {
-            match answer {
-                Ok(found) => {
-                    kinds.extend(found.into_iter().filter(|kind| seen.insert((group_of(version), kind.kind.clone()))))
-                }
-                Err(error) if is_built_in(group_of(version)) => return Err(error),
-                Err(error) => {
-                    self.warn(format!("the API {version} is not answering, so its kinds are left out: {error}"))
-                }
-            }
-        }
-        Ok(kinds)
     }
 }

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
+use http::StatusCode;
+
+use super::connect::ConnectError;
+use crate::model::{Reason, Rejection, UNAUTHORIZED, duration};
 
 /// By a word in rustls's own message.
 const TLS_ADVICE: [(&str, &str); 3] = [
@@ -14,146 +17,108 @@ const TLS_ADVICE: [(&str, &str); 3] = [
     ("not valid for name", "; reach the server by one of those names, or set one as the kubeconfig's tls-server-name"),
 ];
 
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The server answered, and said no.
-    #[error("{0}")]
-    Refused(Box<Status>),
-    /// Something else answered in the server's place, which says nothing about any object.
-    #[error("{}", .0.message)]
-    Gateway(Box<Status>),
+    #[error(transparent)]
+    Connect(#[from] ConnectError),
+    #[error("cannot form a request: {0}")]
+    FormRequest(#[from] kube::core::request::Error),
+    #[error("cannot connect to {server}: the TLS handshake failed: {cause}{advice}")]
+    Handshake { server: String, cause: String, advice: &'static str },
+    /// One attempt got no answer.
     #[error("{0}")]
     Transport(String),
-    /// Anything else that trying again will not mend, such as a bad kubeconfig or a damaged record.
+    /// No attempt did.
+    #[error("cannot reach {server}: {cause}")]
+    Unreachable { server: String, cause: String },
+    #[error("cannot log in to {server}: {UNAUTHORIZED}")]
+    LogIn { server: String },
+    /// The server answered, and said no.
     #[error("{0}")]
-    Setup(String),
-    #[error("the server's answer cannot be read: {0}")]
-    Garbled(String),
-}
-
-/// The API's own account of a failure.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Status {
-    pub kind: String,
-    pub code: u16,
-    pub message: String,
-    pub details: Details,
-    #[serde(skip)]
-    pub retry_after: Option<Duration>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Details {
-    pub kind: String,
-    pub causes: Vec<Cause>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Cause {
-    pub field: String,
-    pub message: String,
-}
-
-impl std::fmt::Display for Status {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self.code {
-            401 => f.write_str("the server does not accept the credentials (401 Unauthorized); they may have expired"),
-            403 if self.lacks_permission() => {
-                let denial = self.message.split_once("is forbidden: ").map_or(&*self.message, |(_, denial)| denial);
-                write!(f, "a permission is missing: {denial}")
-            }
-            ..=399 | 429 | 500.. => write!(f, "{} (HTTP {})", self.message, self.code),
-            _ => f.write_str(&self.message),
-        }
-    }
-}
-
-impl Status {
-    /// A 403 can also come from admission, which objects to the object rather than to the user.
-    pub fn lacks_permission(&self) -> bool {
-        let denied = self.message.contains("\" cannot ") && self.message.contains(" resource \"");
-        self.code == 403 && (denied || self.message.contains("attempting to grant RBAC permissions"))
-    }
-
-    /// Server-side apply answers an unknown or mistyped field with a 500.
-    pub fn is_mistyped_field(&self) -> bool {
-        self.code == 500
-            && ["failed to create typed patch object", "failed to convert new object"]
-                .iter()
-                .any(|text| self.message.contains(text))
-    }
-
-    /// Whether an admission or conversion webhook could not be reached.
-    pub fn needs_webhook(&self) -> bool {
-        matches!(self.code, 429 | 500)
-            && ["failed calling webhook", "conversion webhook"].iter().any(|text| self.message.contains(text))
-    }
-
-    /// The reason that an admission webhook or policy gives for denying the request, if one did.
-    pub fn denial(&self) -> Option<&str> {
-        let lead_ins = ["\" denied the request", "' denied request"];
-        lead_ins.iter().find_map(|lead_in| Some(self.message.split_once(lead_in)?.1))
-    }
-
-    /// Admission counts each new object against the quota, and gives up if others keep doing so at the same time.
-    pub fn is_quota_conflict(&self) -> bool {
-        self.message.contains("Operation cannot be fulfilled on resourcequotas")
-    }
-
-    /// A new quota refuses everything until its controller has counted what exists.
-    pub fn is_quota_unready(&self) -> bool {
-        self.message.contains("status unknown for quota")
-    }
+    Rejected(Box<Rejection>),
+    /// Something else answered in the server's place, which says nothing about any object. The body is left out: it
+    /// may be a whole web page.
+    #[error(
+        "{server} answered {code}, and not as a Kubernetes API server does; check its address, and any gateway before it"
+    )]
+    Gateway { server: String, code: StatusCode, retry_after: Option<Duration> },
+    #[error("{server} does not answer as a Kubernetes API server does; check its address")]
+    NotAnApiServer { server: String },
+    #[error("{last}; this did not pass within {} (--grace)", duration::show(*grace))]
+    OutlastedGrace { last: Box<Error>, grace: Duration },
+    /// serde quotes the value that it could not use, which may be a Secret's, so only the position is kept.
+    #[error("the server's answer cannot be read: unexpected JSON at line {line}, column {column}")]
+    ReadAnswer { line: usize, column: usize },
 }
 
 impl Error {
     /// The API server's own answer.
-    pub fn status(&self) -> Option<&Status> {
+    pub fn rejection(&self) -> Option<&Rejection> {
         match self {
-            Self::Refused(status) => Some(status),
+            Self::Rejected(rejection) => Some(rejection),
             _ => None,
         }
+    }
+
+    pub fn is(&self, reason: Reason) -> bool {
+        self.rejection().is_some_and(|rejection| rejection.reason == reason)
     }
 
     /// The code of the API server's own answer.
     pub fn code(&self) -> Option<u16> {
-        self.status().map(|status| status.code)
+        self.rejection().map(|rejection| rejection.code)
     }
 
     pub(super) fn gateway_code(&self) -> Option<u16> {
         match self {
-            Self::Gateway(status) => Some(status.code),
+            Self::Gateway { code, .. } => Some(code.as_u16()),
             _ => None,
         }
     }
 
-    /// The answer, whoever gave it.
-    pub(super) fn response(&self) -> Option<&Status> {
+    /// The code of the answer, whoever gave it.
+    pub fn any_code(&self) -> Option<u16> {
+        self.code().or(self.gateway_code())
+    }
+
+    pub(super) fn retry_after(&self) -> Duration {
         match self {
-            Self::Refused(status) | Self::Gateway(status) => Some(status),
-            _ => None,
+            Self::Rejected(rejection) => rejection.retry_after.unwrap_or_default(),
+            Self::Gateway { retry_after, .. } => retry_after.unwrap_or_default(),
+            _ => Duration::ZERO,
         }
     }
 
     /// The innermost cause is the one that says what happened: "Connection refused".
-    pub(super) fn transport(error: &(dyn std::error::Error + 'static)) -> Self {
+    pub(super) fn transport(error: &(dyn std::error::Error + 'static), server: String) -> Self {
         let chain = std::iter::successors(Some(error), |error| error.source());
         let cause = chain.last().unwrap_or(error).to_string();
         if cause.contains("certificate") || cause.contains("Certificate") {
             let advice = TLS_ADVICE.iter().find(|(sign, _)| cause.contains(sign)).map_or("", |(_, advice)| advice);
-            Self::Setup(format!("the TLS handshake failed: {cause}{advice}"))
+            Self::Handshake { server, cause, advice }
         } else {
             Self::Transport(cause)
         }
     }
+
+    /// The error of a last attempt, as that of the whole request.
+    pub(super) fn given_up(self, server: String) -> Self {
+        match self {
+            Self::Transport(cause) => Self::Unreachable { server, cause },
+            error if error.any_code() == Some(401) => Self::LogIn { server },
+            error => error,
+        }
+    }
 }
 
-/// serde quotes the value that it could not use, which may be a Secret's, so only the position is kept.
+impl From<Rejection> for Error {
+    fn from(rejection: Rejection) -> Self {
+        Self::Rejected(Box::new(rejection))
+    }
+}
+
 impl From<serde_json::Error> for Error {
     fn from(error: serde_json::Error) -> Self {
-        Self::Garbled(format!("unexpected JSON at line {}, column {}", error.line(), error.column()))
+        Self::ReadAnswer { line: error.line(), column: error.column() }
     }
 }

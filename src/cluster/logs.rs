@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::BodyExt;
-use kube::client::Body;
+use kube::{api::LogParams, client::Body};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Cluster, Error, Resource, client::Request, discovery::escape};
-use crate::{model::LogSource, verdict::Answer};
+use super::{api::Cluster, error::Error, request::Request};
+use crate::model::LogSource;
 
 /// How many last lines to ask for. The server cuts an oversized log at its end, and then fewer have to do.
-const LOG_LINES: [usize; 3] = [100, 10, 1];
+const LOG_LINES: [i64; 3] = [100, 10, 1];
 const LOG_BYTES: usize = 2_000_000;
 /// Far more than a report shows of a line, even once its Secrets are taken out.
 const LOG_LINE_BYTES: usize = 8_000;
@@ -25,10 +25,21 @@ const BETWEEN_LOG_ATTEMPTS: Duration = Duration::from_millis(300);
 const SHORTEST_LISTEN: Duration = Duration::from_millis(300);
 const LONGEST_LISTEN: Duration = Duration::from_secs(4);
 
-fn log_url(source: &LogSource, options: &str) -> String {
-    let pods = Resource::built_in("v1", "Pod");
-    let path = pods.path(&pods.id(Some(&source.namespace), &source.pod));
-    format!("{path}/log?container={}&{options}", escape(&source.container))
+/// What a kubelet says of a container.
+pub enum Liveness {
+    Running,
+    Stopped,
+    /// It does not answer.
+    Silence,
+    /// It cannot be asked here, as for lack of a permission.
+    Unknown,
+}
+
+/// Whether a request for a log has had its answer, as opposed to the kubelet being slow or out of reach.
+fn is_final(error: &Error) -> bool {
+    let message = error.rejection().map_or("", |rejection| &rejection.message);
+    let may_pass = ["timeout", "connection", "EOF"].iter().any(|word| message.contains(word));
+    error.any_code().is_some_and(|code| code != 429) && !may_pass
 }
 
 /// Waits for a followed log to end. False if it was cut, or the kubelet could not follow it.
@@ -46,38 +57,42 @@ async fn ends_cleanly(mut log: Body) -> bool {
 impl Cluster {
     /// The kubelet ends a followed log as soon as the runtime says that the container has stopped, whatever it has got
     /// round to reporting. If it has started the container again, there is a previous log.
-    pub async fn is_running(&self, source: &LogSource, patience: Duration) -> Answer {
-        let request = |option, patience| {
-            Request::get(log_url(source, &format!("tailLines=0&{option}=true"))).accept("*/*").optional(patience)
-        };
-        let is_final = |error: &Error| {
-            let may_pass = |message: &str| ["timeout", "connection", "EOF"].iter().any(|word| message.contains(word));
-            error.response().is_some_and(|status| status.code != 429 && !may_pass(&status.message))
-        };
+    pub async fn liveness(&self, source: &LogSource, patience: Duration) -> Liveness {
         let began = Instant::now();
-        let previous = loop {
-            match self.send_expecting(request("previous", patience.saturating_sub(began.elapsed())), is_final).await {
-                // A 500 is retried only for the grace period, which may be shorter.
-                Err(error) if !is_final(&error) && began.elapsed() < patience => sleep(BETWEEN_LOG_ATTEMPTS).await,
-                answer => break answer,
-            }
-        };
-        match previous {
-            Ok(_) if source.instance == 0 => return Answer::Stopped,
-            Err(error) if !is_final(&error) || error.code() >= Some(500) => return Answer::Silence,
-            // A 400 is the kubelet's word that there is no previous log.
-            Err(error) if error.code() != Some(400) => return Answer::Unavailable,
-            _ => {}
+        match self.ask_for_previous_log(source, began + patience).await {
+            Ok(()) if source.instance == 0 => return Liveness::Stopped,
+            Ok(()) => {}
+            // This is the kubelet's word that there is no previous log.
+            Err(error) if error.code() == Some(400) && is_final(&error) => {}
+            Err(error) if !is_final(&error) || error.code() >= Some(500) => return Liveness::Silence,
+            Err(_) => return Liveness::Unknown,
         }
-        let listen = (began.elapsed() * 2).clamp(SHORTEST_LISTEN, LONGEST_LISTEN);
+        // A kubelet that was slow to answer may be as slow to end the log.
+        self.listen(source, (began.elapsed() * 2).clamp(SHORTEST_LISTEN, LONGEST_LISTEN)).await
+    }
+
+    async fn ask_for_previous_log(&self, source: &LogSource, give_up: Instant) -> Result<(), Error> {
+        let request = Request::log(source, LogParams { previous: true, tail_lines: Some(0), ..LogParams::default() })?;
+        loop {
+            let left = give_up.duration_since(Instant::now());
+            match self.send_expecting(request.clone().optional(left), is_final).await {
+                // A 500 is retried only for the grace period, which may be shorter.
+                Err(error) if !is_final(&error) && Instant::now() < give_up => sleep(BETWEEN_LOG_ATTEMPTS).await,
+                answer => return answer.map(drop),
+            }
+        }
+    }
+
+    async fn listen(&self, source: &LogSource, how_long: Duration) -> Liveness {
+        let from_now_on = LogParams { follow: true, tail_lines: Some(0), ..LogParams::default() };
+        let opening =
+            async { self.stream(Request::log(source, from_now_on)?.optional(LONGEST_LISTEN), is_final).await };
         // Some proxies hold a stream back whole.
-        let Ok(log) = self.stream(request("follow", LONGEST_LISTEN), is_final).await else {
-            return Answer::Unavailable;
-        };
-        match timeout(listen, ends_cleanly(log)).await {
-            Ok(true) => Answer::Stopped,
-            Ok(false) => Answer::Unavailable,
-            Err(_still_open) => Answer::Running,
+        let Ok(log) = opening.await else { return Liveness::Unknown };
+        match timeout(how_long, ends_cleanly(log)).await {
+            Ok(true) => Liveness::Stopped,
+            Ok(false) => Liveness::Unknown,
+            Err(_still_open) => Liveness::Running,
         }
     }
 
@@ -108,7 +123,7 @@ impl Cluster {
                 }
                 Err(error) if matches!(error.code(), Some(400 | 404)) => {}
                 Err(error) => {
-                    self.warn(format!("container logs are left out: {error}"));
+                    self.events().warn(format!("container logs are left out: {error}"));
                     break;
                 }
             }
@@ -119,8 +134,10 @@ impl Cluster {
     async fn log_tail(&self, source: &LogSource, previous: bool, patience: Duration) -> Result<Bytes, Error> {
         let mut tail = Bytes::new();
         for lines in LOG_LINES {
-            let url = log_url(source, &format!("tailLines={lines}&limitBytes={LOG_BYTES}&previous={previous}"));
-            tail = self.send(Request::get(url).accept("*/*").optional(patience)).await?.body;
+            let (tail_lines, limit_bytes) = (Some(lines), Some(LOG_BYTES as i64));
+            let request =
+                Request::log(source, LogParams { previous, tail_lines, limit_bytes, ..LogParams::default() })?;
+            tail = self.send(request.optional(patience)).await?.body;
             if tail.len() < LOG_BYTES {
                 break;
             }

@@ -1,21 +1,30 @@
-//! The only code that talks to the API server.
+//! The only code that talks to the API server. It knows how to send, read and watch, and not what to make of it.
 
 mod answer;
-pub mod apply;
+mod api;
 mod client;
+mod clock;
 mod connect;
 mod discovery;
 mod error;
 mod feed;
+mod health;
 mod logs;
+mod query;
 mod read;
-pub mod record;
+mod read_each;
+mod request;
 mod retry;
-pub mod select;
+#[cfg(test)]
+pub mod scripted;
+mod throttle;
 
-pub use client::{Cluster, Notice};
-pub use connect::{Connection, Target};
-pub use discovery::Resource;
+pub use api::Cluster;
+pub use client::Reply;
+pub use connect::{ConnectError, Connection};
 pub use error::Error;
-pub use feed::{Change, Feed, Update};
-pub use read::{Header, Query};
+pub use feed::{Feed, News, Update};
+pub use logs::Liveness;
+pub use query::{Header, Query};
+pub use request::{Mode, Request};
+pub use throttle::CONCURRENCY;

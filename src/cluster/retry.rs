@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Error, error::Status};
+use super::error::Error;
+use crate::model::{Reason, Rejection};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
@@ -35,61 +36,61 @@ pub struct Circumstances {
 pub fn decide(error: &Error, now: Circumstances) -> Retry {
     let warming_up = now.since_outage.is_some_and(|since| since < WARM_UP);
     let may_be_renewed = now.renewable && (now.was_accepted || now.failures == 0);
-    match error {
-        Error::Transport(_) => Retry::UntilDeadline,
-        Error::Setup(_) | Error::Garbled(_) => Retry::Never,
-        Error::Refused(status) | Error::Gateway(status) if status.code == 401 => {
-            if may_be_renewed || warming_up {
-                Retry::UntilDeadline
-            } else {
-                Retry::Never
-            }
-        }
-        Error::Refused(status) if status.code == 403 && warming_up => Retry::UntilDeadline,
-        Error::Refused(status) => after_refusal(status),
-        Error::Gateway(status) => match status.code {
-            // These are what gateways say while the server behind them is away.
-            404 | 408 | 429 | 502..=504 => Retry::UntilDeadline,
-            413 => Retry::Never,
-            _ => Retry::ForGrace,
-        },
+    match (error, error.any_code()) {
+        (Error::Transport(_), _) => Retry::UntilDeadline,
+        (_, None) => Retry::Never,
+        (_, Some(401)) if may_be_renewed || warming_up => Retry::UntilDeadline,
+        (_, Some(401)) => Retry::Never,
+        (Error::Rejected(_), Some(403)) if warming_up => Retry::UntilDeadline,
+        (Error::Rejected(rejection), _) => after_rejection(rejection),
+        (_, Some(code)) => after_gateway_answer(code),
     }
 }
 
-fn after_refusal(status: &Status) -> Retry {
-    match status.code {
-        403 if status.is_quota_unready() => Retry::ForGrace,
-        409 if status.is_quota_conflict() => Retry::UntilDeadline,
-        500 if status.is_mistyped_field() => Retry::Never,
+fn after_rejection(rejection: &Rejection) -> Retry {
+    match (rejection.reason, rejection.code) {
+        (Reason::QuotaBusy, _) => Retry::UntilDeadline,
+        (Reason::QuotaUnready | Reason::WebhookDown, _) => Retry::ForGrace,
+        (Reason::MistypedField, _) => Retry::Never,
         // The caller has to ask for another version.
-        504 if status.message.contains("Too large resource version") => Retry::Never,
-        500 => Retry::ForGrace,
-        429 if status.needs_webhook() => Retry::ForGrace,
-        408 | 429 | 502..=504 => Retry::UntilDeadline,
+        (Reason::VersionTooNew, _) => Retry::Never,
+        (_, 500) => Retry::ForGrace,
+        (_, 408 | 429 | 502..=504) => Retry::UntilDeadline,
         _ => Retry::Never,
+    }
+}
+
+fn after_gateway_answer(code: u16) -> Retry {
+    match code {
+        // These are what gateways say while the server behind them is away.
+        404 | 408 | 429 | 502..=504 => Retry::UntilDeadline,
+        413 => Retry::Never,
+        _ => Retry::ForGrace,
     }
 }
 
 /// How long to wait before trying again, after this many failures before the last.
 pub fn pause(error: &Error, failures: u32) -> Duration {
     let doubled = FIRST_PAUSE.saturating_mul(1 << failures.min(8));
-    match error.response() {
+    if error.any_code() == Some(409) {
         // Those who collided would collide again if they waited equally long.
-        Some(status) if status.code == 409 => doubled.min(LONGEST_PAUSE_AFTER_CONFLICT).mul_f64(fastrand::f64()),
-        response => doubled.min(LONGEST_PAUSE).max(response.and_then(|status| status.retry_after).unwrap_or_default()),
+        return doubled.min(LONGEST_PAUSE_AFTER_CONFLICT).mul_f64(fastrand::f64());
     }
+    doubled.min(LONGEST_PAUSE).max(error.retry_after())
 }
 
 #[cfg(test)]
 mod tests {
+    use kube::core::Status;
+
     use super::*;
 
-    fn refused(code: u16, message: &str) -> Error {
-        Error::Refused(Box::new(Status { code, message: message.into(), ..Status::default() }))
+    fn rejected(code: u16, message: &str) -> Error {
+        Rejection::from(Status::failure(message, "").with_code(code)).into()
     }
 
     fn retry(code: u16, message: &str) -> Retry {
-        decide(&refused(code, message), Circumstances::default())
+        decide(&rejected(code, message), Circumstances::default())
     }
 
     #[test]
@@ -119,24 +120,25 @@ mod tests {
 
     #[test]
     fn pauses_double_up_to_a_limit_and_honour_retry_after() {
-        assert_eq!([0, 1, 40].map(|failures| pause(&refused(503, ""), failures).as_millis()), [100, 200, 2000]);
+        assert_eq!([0, 1, 40].map(|failures| pause(&rejected(503, ""), failures).as_millis()), [100, 200, 2000]);
         let asked = Duration::from_secs(7);
-        let busy = Error::Refused(Box::new(Status { code: 429, retry_after: Some(asked), ..Status::default() }));
+        let busy = Rejection { retry_after: Some(asked), ..Status::default().with_code(429).into() }.into();
         assert_eq!(pause(&busy, 0), asked);
     }
 
     #[test]
     fn pauses_after_a_conflict_are_spread_out() {
         fastrand::seed(1);
-        let seconds: std::collections::BTreeSet<_> = (0..100).map(|_| pause(&refused(409, ""), 40).as_secs()).collect();
+        let seconds: std::collections::BTreeSet<_> =
+            (0..100).map(|_| pause(&rejected(409, ""), 40).as_secs()).collect();
         assert_eq!(Vec::from_iter(seconds), [0, 1, 2, 3, 4]);
     }
 
     #[test]
-    fn a_refusal_is_doubted_only_just_after_an_outage() {
+    fn a_403_is_doubted_only_just_after_an_outage() {
         let after =
             |seconds| Circumstances { since_outage: Some(Duration::from_secs(seconds)), ..Circumstances::default() };
-        assert_eq!(decide(&refused(403, ""), after(1)), Retry::UntilDeadline);
-        assert_eq!(decide(&refused(403, ""), after(60)), Retry::Never);
+        assert_eq!(decide(&rejected(403, ""), after(1)), Retry::UntilDeadline);
+        assert_eq!(decide(&rejected(403, ""), after(60)), Retry::Never);
     }
 }

@@ -1,20 +1,18 @@
 //! `rollcheck deploy`: validate, record, apply, wait.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, time::Duration};
 
 use futures::future::join;
 use tokio::time::timeout;
 
 use super::{Input, Patience, Session, Stop, gate, session::Member};
 use crate::{
-    cluster::{
-        self, Cluster,
-        apply::{self, Done, Item, Options, ValidateError},
-        record::{self, Entry, Record},
-    },
+    cluster::Cluster,
+    engine::apply::{self, Done, Item, Options, ValidateError},
+    history::{self, Entry, Record, RecordError},
     manifests::{Project, Settings},
-    model::{Applied, InputError, Kind, RunId, text},
-    report::{Activity, Event, Verdict},
+    model::{Applied, Event, InputError, Kind, RunId, text},
+    report::{Activity, Verdict},
     verdict::Tracker,
 };
 
@@ -34,9 +32,9 @@ pub struct Deploy {
 
 /// What validation hands on to applying.
 struct Plan {
-    cluster: Arc<Cluster>,
+    cluster: Cluster,
     items: Vec<Item>,
-    record: Result<Record, cluster::Error>,
+    record: Result<Record, RecordError>,
 }
 
 pub async fn run(session: &mut Session, deploy: Deploy) -> Result<Verdict, Stop> {
@@ -57,7 +55,7 @@ pub async fn run(session: &mut Session, deploy: Deploy) -> Result<Verdict, Stop>
     let record_namespace = record.as_ref().map(|record| record.namespace.clone());
     let prune = async {
         if let Some(namespace) = &record_namespace {
-            record::prune(&cluster, namespace, &options.run).await;
+            history::remove_old_records(&cluster, namespace, &options.run).await;
         }
     };
     let rollout = async {
@@ -88,6 +86,7 @@ async fn validate(session: &mut Session, input: &Input, project: Project, option
             (Ok(items), record) => Ok(Plan { cluster, items, record }),
             (Err(ValidateError::Invalid(invalid)), _) => Err(invalid.into()),
             (Err(ValidateError::Cluster(error)), _) => Err(error.into()),
+            (Err(error @ ValidateError::Check(..)), _) => Err(Stop::cluster_error(error.to_string())),
             (Err(error), _) => Err(Stop::new(Verdict::DeadlineExceeded, error.to_string())),
         }
     };
@@ -120,10 +119,16 @@ fn announce(session: &mut Session, cluster: &Cluster, items: &[Item], options: &
     }
     session.adopt_common_namespace();
     let namespaces: BTreeSet<_> = items.iter().filter_map(|item| item.id.namespace.as_deref()).collect();
-    let (namespaces, context) = (namespaces.into_iter().collect(), cluster.target.context.as_deref());
-    session.console.show(Event::Applying { run: &options.run, objects: items.len(), namespaces, context, dry_run });
+    let (namespaces, context) = (namespaces.into_iter().map(Into::into).collect(), cluster.context().map(Into::into));
+    session.console.show(Event::Applying {
+        run: options.run.clone(),
+        objects: items.len(),
+        namespaces,
+        context,
+        dry_run,
+    });
     for item in items.iter().filter(|_| dry_run) {
-        session.console.show(Event::Applied { name: session.title(&item.id), action: item.expected, dry_run });
+        session.console.show(Event::Applied { id: item.id.clone(), action: item.expected, dry_run });
     }
 }
 
@@ -154,7 +159,7 @@ fn track(session: &mut Session, items: &[Item], Done { index, action, applied, r
     // A Secret may hold more than its manifest does.
     session.console.hide_secrets_in([&reply].into_iter());
     session.run.observe(index, reply);
-    session.console.show(Event::Applied { name: session.title(&item.id), action, dry_run: false });
+    session.console.show(Event::Applied { id: item.id.clone(), action, dry_run: false });
 }
 
 fn entries(session: &Session, items: &[Item]) -> Vec<Entry> {
@@ -175,6 +180,6 @@ async fn save(cluster: &Cluster, record: &mut Option<Record>, entries: &[Entry])
     }
 }
 
-fn without_record(cluster: &Cluster, error: &cluster::Error) {
-    cluster.warn(format!("the run record cannot be kept, so `status --run-id` may not confirm this run (--namespace says where it goes): {error}"));
+fn without_record(cluster: &Cluster, error: &RecordError) {
+    cluster.events().warn(format!("the run record cannot be kept, so `status --run-id` may not confirm this run (--namespace says where it goes): {error}"));
 }

@@ -1,15 +1,13 @@
 //! Reads the manifests, and settles what flags and a Skaffold config both have a say in.
 
-use std::sync::Arc;
-
 use tokio::time::timeout_at;
 
 use super::{Patience, Session, Stop};
 use crate::{
-    cluster::{Cluster, Connection, Notice, apply::Namespaces},
+    cluster::{Cluster, Connection},
+    engine::apply::Namespaces,
     manifests::{self, Project, Settings, Sources},
-    model::{InputError, ObjectId, duration},
-    report::Event,
+    model::{Event, InputError, ObjectId, duration},
     verdict::{Policy, Run},
 };
 
@@ -64,18 +62,14 @@ impl Input {
         }
     }
 
-    pub async fn connect(&self, session: &mut Session, config: &Settings) -> Result<(Arc<Cluster>, Namespaces), Stop> {
+    pub async fn connect(&self, session: &mut Session, config: &Settings) -> Result<(Cluster, Namespaces), Stop> {
         let context = self.connection.context.clone().or(config.kube_context.clone());
         let target = Connection { context, ..self.connection.clone() }.resolve()?;
         let namespaces = self.namespaces(config, target.namespace());
-        session.namespace.clone_from(&namespaces.default);
+        session.console.set_home(&namespaces.default);
         target.context.iter().for_each(|context| session.console.never_hide(context));
         let console = session.console.clone();
-        let notify = move |notice| match notice {
-            Notice::Warning(warning) => console.show(Event::Warning(warning)),
-            Notice::Progress(line) => console.show(Event::Progress(line)),
-            Notice::Secret(secret) => console.hide(&secret),
-        };
+        let notify = crate::model::Events::to(move |event| console.show(event));
         let policy = session.run.policy();
         let grace = if policy.tolerate_failures { duration::LONGEST } else { policy.grace };
         let cluster = Cluster::open(target, session.deadline.instant(), grace, notify).await?;

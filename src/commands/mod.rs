@@ -76,3 +76,13 @@ fn verdict_of(conclusion: Option<Conclusion>) -> Result<Verdict, Stop> {
         None => Ok(Verdict::DeadlineExceeded),
     }
 }
+impl From<cluster::ConnectError> for Stop {
+    fn from(error: cluster::ConnectError) -> Self {
+        Self::cluster_error(error.to_string())
+    }
+}
+impl From<crate::history::RecordError> for Stop {
+    fn from(error: crate::history::RecordError) -> Self {
+        Self::cluster_error(error.to_string())
+    }
+}

@@ -3,8 +3,7 @@
 use super::{Input, Session, Stop};
 use crate::{
     manifests::Scopes,
-    model::{InputError, Manifest, ObjectId, RunId, run_id},
-    report::Event,
+    model::{Event, InputError, Manifest, ObjectId, RunId, run_id},
 };
 
 pub struct Render {

@@ -10,9 +10,9 @@ use tokio::time::{Instant, timeout};
 
 use super::{Stop, gate::Logs};
 use crate::{
-    cluster::{Cluster, Resource, record},
+    cluster::Cluster,
     manifests::Skipped,
-    model::{Action, ObjectId, Origin, RunId, State, text},
+    model::{Action, ApiKind, ObjectId, Origin, RunId, State, text},
     report::{self, Activity, Console, Report},
     verdict::{Run, Tracker},
 };
@@ -49,7 +49,7 @@ impl Deadline {
 /// What is known about an object besides its state. It has the same index as the object's tracker.
 #[derive(Default)]
 pub(super) struct Member {
-    pub resource: Arc<Resource>,
+    pub resource: Arc<ApiKind>,
     pub origin: Option<Origin>,
     pub action: Option<Action>,
     pub unapplied: bool,
@@ -63,12 +63,10 @@ pub struct Session {
     pub deadline: Deadline,
     pub(super) run_id: Option<RunId>,
     pub(super) activity: Activity,
-    /// Objects in any other namespace are shown with theirs.
-    pub(super) namespace: String,
     pub(super) run: Run,
     pub(super) members: Vec<Member>,
     pub(super) skipped: Vec<Skipped>,
-    pub(super) cluster: Option<Arc<Cluster>>,
+    pub(super) cluster: Option<Cluster>,
     /// The namespace of the run record, if there is one.
     pub(super) recorded_in: Option<String>,
     pub(super) logs: Logs,
@@ -81,7 +79,6 @@ impl Session {
             deadline: Deadline { started: Instant::now(), length: Arc::new(USUAL_DEADLINE.into()) },
             run_id: None,
             activity: Activity::default(),
-            namespace: String::new(),
             run: Run::default(),
             members: Vec::new(),
             skipped: Vec::new(),
@@ -100,14 +97,7 @@ impl Session {
     pub(super) fn adopt_common_namespace(&mut self) {
         let mut namespaces = self.run.trackers().iter().filter_map(|tracker| tracker.id.namespace.as_ref());
         if let Some(first) = namespaces.next().filter(|first| namespaces.all(|other| other == *first)) {
-            self.namespace = first.clone();
-        }
-    }
-
-    pub(super) fn title(&self, id: &ObjectId) -> String {
-        match id.namespace.as_ref().filter(|namespace| **namespace != self.namespace) {
-            Some(namespace) => format!("{namespace}:{id}"),
-            None => id.to_string(),
+            self.console.set_home(first);
         }
     }
 
@@ -117,13 +107,18 @@ impl Session {
         let trackers = self.run.trackers();
         let news = trackers.iter().filter_map(|tracker| {
             let applied = tracker.applied.as_ref().filter(|applied| applied.outcome.is_none())?;
-            Some((applied.uid.as_ref()?, tracker.outcome()?))
+            Some((applied.uid.clone()?, tracker.outcome()?))
         });
         let outcomes: HashMap<_, _> = news.collect();
         let record_outcomes = async {
             let (namespace, run) =
                 self.recorded_in.as_ref().zip(self.run_id.as_ref()).filter(|_| !outcomes.is_empty())?;
-            record::add_outcomes(&cluster, namespace, run, &outcomes).await.ok()
+            crate::history::Record::read(&cluster, namespace, run)
+                .await
+                .ok()?
+                .add_outcomes(&cluster, &outcomes)
+                .await
+                .ok()
         };
         let _ = timeout(WRAP_UP, futures::future::join(self.logs.gather(&cluster, trackers), record_outcomes)).await;
     }
@@ -139,14 +134,14 @@ impl Session {
                 Activity::Applying => (State::Unchecked, "applied; not waited for"),
                 _ => (tracker.state(), tracker.message()),
             };
-            report::Resource {
+            report::ObjectReport {
                 id: tracker.id.clone(),
                 action: member.action,
                 state,
                 message: message.into(),
                 problems: tracker.problems().iter().map(|problem| self.logs.complete(index, problem)).collect(),
                 notes: tracker.notes().to_vec(),
-                title: self.title(&tracker.id),
+                title: self.console.title(&tracker.id),
                 origin: member.origin.clone(),
                 replicas: tracker.replicas().map(|(_, desired)| desired),
                 unapplied: member.unapplied,
@@ -156,7 +151,7 @@ impl Session {
         let skipped = self.skipped.iter().map(|Skipped { manifest, reason }| {
             let name = manifest.name().unwrap_or(text(&manifest.object, "/metadata/generateName"));
             let id = ObjectId { name: name.into(), ..ObjectId::of(&manifest.object) };
-            report::Skipped { title: self.title(&id), id, reason: reason.clone() }
+            report::SkippedObject { title: self.console.title(&id), id, reason: reason.clone() }
         });
         self.console.finish(Report {
             schema_version: 1,

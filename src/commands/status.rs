@@ -6,14 +6,14 @@ use serde_json::Value;
 
 use super::{Input, Patience, Session, Stop, gate, session::Member};
 use crate::{
-    cluster::{
-        Cluster, Resource,
+    cluster::Cluster,
+    engine::{
         apply::{self, Namespaces},
-        record::{Entry, Record},
-        select,
+        search,
     },
+    history::{Entry, Record},
     manifests::Settings,
-    model::{InputError, Manifest, NAME_RULE, ObjectId, Origin, RunId, is_possible_name, run_id},
+    model::{ApiKind, InputError, Manifest, NAME_RULE, ObjectId, Origin, RunId, is_possible_name, run_id},
     report::{Activity, Verdict},
     verdict::{Policy, Tracker},
 };
@@ -67,7 +67,7 @@ async fn by_run(session: &mut Session, cluster: &Cluster, namespaces: &Namespace
     let places = [Some(namespaces.default.as_str()), None];
     for namespace in places.into_iter().filter(|namespace| namespace.is_some() || !namespaces.explicit) {
         for label in [run_id::LABEL, run_id::SKAFFOLD_LABEL] {
-            let found = match select::labelled(cluster, namespace, &format!("{label}={run}")).await {
+            let found = match search::labelled(cluster, namespace, &format!("{label}={run}")).await {
                 Err(error) if error.code() == Some(403) => match namespace {
                     Some(namespace) => {
                         return Err(Stop::cluster_error(format!(
@@ -79,7 +79,7 @@ async fn by_run(session: &mut Session, cluster: &Cluster, namespaces: &Namespace
                 found => found?,
             };
             if !found.is_empty() {
-                cluster.warn(format!("no record of run {run} was found, so this goes by the label {label} and cannot tell whether an object is missing"));
+                cluster.events().warn(format!("no record of run {run} was found, so this goes by the label {label} and cannot tell whether an object is missing"));
                 return track(session, found.into_iter().map(|(resource, object)| (resource, None, object)));
             }
         }
@@ -95,7 +95,9 @@ async fn find_record(cluster: &Cluster, namespaces: &Namespaces, run: &RunId) ->
     match Record::read(cluster, &namespaces.default, run).await {
         Ok(record) if record.exists() => return Ok(Some(record)),
         Ok(_) => {}
-        Err(error) if error.code() == Some(403) => cluster.warn(format!("the run record cannot be read: {error}")),
+        Err(crate::history::RecordError::Cluster(error)) if error.code() == Some(403) => {
+            cluster.events().warn(format!("the run record cannot be read: {error}"))
+        }
         Err(error) => return Err(error.into()),
     }
     let elsewhere = match namespaces.explicit {
@@ -118,9 +120,10 @@ async fn by_record(session: &mut Session, cluster: &Cluster, run: &RunId, entrie
     let whole = entries.iter().all(|entry| entry.applied.is_some());
     cluster.discover(entries.iter().map(|entry| &*entry.id.api_version)).await?;
     let mut served = Vec::new();
+    let catalog = cluster.catalog();
     for Entry { id, applied, .. } in entries {
         // A kind that is no longer served has taken its objects with it.
-        let resource = cluster.resource(&id.api_version, &id.kind);
+        let resource = catalog.find(&id.api_version, &id.kind);
         let member = Member {
             resource: resource.clone().unwrap_or_default(),
             unapplied: applied.is_none(),
@@ -148,7 +151,7 @@ async fn by_record(session: &mut Session, cluster: &Cluster, run: &RunId, entrie
 }
 
 async fn by_label(session: &mut Session, cluster: &Cluster, namespace: &str, selector: &str) -> Result<(), Stop> {
-    let found = match select::labelled(cluster, Some(namespace), selector).await {
+    let found = match search::labelled(cluster, Some(namespace), selector).await {
         Err(error) if error.code() == Some(400) => return Err(Stop::bad_input(format!("--selector: {error}"))),
         found => found?,
     };
@@ -172,7 +175,7 @@ async fn by_name(session: &mut Session, cluster: &Cluster, namespace: &str, word
         if !is_possible_name(name) {
             return Err(Stop::bad_input(format!("{word}: a name {NAME_RULE}")));
         }
-        let resource = select::kind_called(cluster, kind).await?;
+        let resource = cluster.kind_called(kind).await?;
         let resource =
             resource.ok_or_else(|| Stop::bad_input(format!("{word}: the cluster has no kind called {kind}")))?;
         let id = resource.id(Some(namespace), name);
@@ -204,7 +207,7 @@ async fn by_manifest(
 async fn require(
     session: &mut Session,
     cluster: &Cluster,
-    wanted: Vec<(Arc<Resource>, ObjectId, Option<Origin>)>,
+    wanted: Vec<(Arc<ApiKind>, ObjectId, Option<Origin>)>,
 ) -> Result<(), Stop> {
     let mut objects = vec![None; wanted.len()];
     let places: Vec<_> = wanted.iter().map(|(resource, id, _)| (resource, id)).collect();
@@ -228,7 +231,7 @@ async fn require(
 
 fn track(
     session: &mut Session,
-    found: impl Iterator<Item = (Arc<Resource>, Option<Origin>, Value)>,
+    found: impl Iterator<Item = (Arc<ApiKind>, Option<Origin>, Value)>,
 ) -> Result<(), Stop> {
     for (resource, origin, object) in found {
         let id = ObjectId::of(&object);

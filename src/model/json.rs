@@ -1,6 +1,10 @@
 //! Reads objects as JSON.
 
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{
+    Value,
+    value::{RawValue, to_raw_value},
+};
 
 /// The string at a JSON pointer, or an empty one.
 pub fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
@@ -15,4 +19,19 @@ pub fn items<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
 /// Whether another object manages this one, as a Deployment does its ReplicaSets.
 pub fn has_controller(object: &Value) -> bool {
     items(object, "/metadata/ownerReferences").iter().any(|owner| owner["controller"] == true)
+}
+
+/// An object as compact text, which takes a tenth of the room of a `Value`. What is kept for a whole run is kept so.
+#[derive(Clone, Debug, Serialize)]
+pub struct Packed(Box<RawValue>);
+
+impl Packed {
+    pub fn new(object: &Value) -> Self {
+        Self(to_raw_value(object).expect("any value can be written as JSON"))
+    }
+
+    pub fn unpack(&self) -> Value {
+        serde_json::from_str(self.0.get())
+            .expect("it was written from a value that had been read under the same limits")
+    }
 }

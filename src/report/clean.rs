@@ -44,14 +44,9 @@ fn inert(text: &str) -> String {
         .fold(line, |line, command| line.replace(command, &command.replace('[', " [")))
 }
 
+/// Line by line, since a sequence that is never finished takes all that follows it.
 fn without_escapes(text: &str) -> String {
-    let mut parts = text.split("\x1b[");
-    let first = parts.next().unwrap_or_default();
-    let after_sequence = |part| {
-        let rest = str::trim_start_matches(part, |c| (' '..='?').contains(&c));
-        rest.strip_prefix(|c| ('@'..='~').contains(&c)).unwrap_or(rest)
-    };
-    [first].into_iter().chain(parts.map(after_sequence)).collect()
+    text.split('\n').map(console::strip_ansi_codes).collect::<Vec<_>>().join("\n")
 }
 
 fn harmless(c: char) -> char {
@@ -70,8 +65,9 @@ mod tests {
 
     #[test]
     fn nothing_that_a_terminal_or_a_runner_obeys_is_left() {
-        let line = Cleaner::default().line("\x1b[31mred\x1b[0m\r::error::x\x07 ##[error]y \x1b]0;t\u{202e}");
-        assert_eq!(line, "red ::error::x\u{fffd} ## [error]y \u{fffd}]0;t\u{fffd}");
+        let line = Cleaner::default().line("\x1b[31mred\x1b[0m\r::error::x\x07 ##[error]y \x1b]0;title\x07\u{202e}");
+        assert_eq!(line, "red ::error::x\u{fffd} ## [error]y \u{fffd}");
+        assert_eq!(Cleaner::default().lines("\x1b]0;never ends\nfatal"), "\nfatal");
         assert_eq!(Cleaner::default().lines("one\n ::stop-commands::x"), "one\n>  ::stop-commands::x");
     }
 

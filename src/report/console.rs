@@ -1,27 +1,30 @@
 //! Sends events and the final report where they belong. Everything printed passes through the cleaner here.
 
 use std::{
-    io::{IsTerminal, Write},
     path::PathBuf,
     sync::{Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::{
-    Event, Report,
     clean::Cleaner,
     github, junit,
     live::LiveView,
-    text::{self, Palette},
+    outcome::Report,
+    printer::{Printer, Stream},
+    progress,
+    style::{self, Palette},
+    text,
 };
-use crate::model::duration;
+use crate::model::{Event, ObjectId, duration};
 
 const HEARTBEAT: Duration = Duration::from_secs(30);
 const FRAME: Duration = Duration::from_millis(200);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Format {
     #[default]
     Text,
@@ -29,57 +32,34 @@ pub enum Format {
 }
 
 #[derive(Default)]
-pub struct Options {
+pub struct OutputSettings {
     pub format: Format,
     pub junit: Option<PathBuf>,
     pub quiet: bool,
     pub verbose: bool,
-    pub color: clap::ColorChoice,
+    /// Unset, a terminal gets colour.
+    pub color: Option<bool>,
     /// Whether to report to GitHub Actions when running there.
     pub annotate: bool,
 }
 
-#[derive(Clone, Copy)]
-enum Stream {
-    Out,
-    Err,
-}
-
-impl Stream {
-    /// A closed pipe changes nothing: the exit code still carries the verdict.
-    fn write(self, text: &str) {
-        let _ = self.try_write(text);
-    }
-
-    fn try_write(self, text: &str) -> std::io::Result<()> {
-        match self {
-            Self::Out => std::io::stdout().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush()),
-            Self::Err => std::io::stderr().write_all(text.as_bytes()),
-        }
-    }
-
-    fn is_terminal(self) -> bool {
-        let attached = match self {
-            Self::Out => std::io::stdout().is_terminal(),
-            Self::Err => std::io::stderr().is_terminal(),
-        };
-        attached && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
-    }
-}
-
-struct Shared {
+/// What the console has learned and shown so far.
+struct Screen {
     cleaner: Cleaner,
+    /// Objects in any other namespace are shown with theirs.
+    home: String,
     live: Option<LiveView>,
-    warnings: Vec<String>,
+    warnings: IndexSet<String>,
     last_line: Instant,
     last_progress: String,
 }
 
 pub struct Console {
-    options: Options,
-    /// Where text goes: stdout, unless that is for the JSON document.
+    settings: OutputSettings,
+    /// Where text goes: stdout, unless that is for a document.
     text: Stream,
-    shared: Mutex<Shared>,
+    printer: Printer,
+    screen: Mutex<Screen>,
 }
 
 fn is_set(variable: &str) -> bool {
@@ -87,47 +67,50 @@ fn is_set(variable: &str) -> bool {
 }
 
 impl Console {
-    pub fn new(options: Options) -> Self {
-        let text = if options.format == Format::Json { Stream::Err } else { Stream::Out };
+    pub fn new(settings: OutputSettings) -> Self {
+        let text = if settings.format == Format::Text { Stream::Out } else { Stream::Err };
         // Some CI systems attach a terminal, and still keep a plain log.
-        let live = text.is_terminal() && !is_set("CI") && !options.quiet && !options.verbose;
-        let shared = Shared {
+        let is_watched = text.is_terminal() && !is_set("CI");
+        let screen = Screen {
             cleaner: Cleaner::default(),
-            live: live.then(LiveView::default),
-            warnings: Vec::new(),
+            home: String::new(),
+            live: (is_watched && !settings.quiet && !settings.verbose).then(LiveView::default),
+            warnings: IndexSet::new(),
             last_line: Instant::now(),
             last_progress: String::new(),
         };
-        Self { options, text, shared: shared.into() }
+        Self { settings, text, printer: Printer::start(), screen: screen.into() }
     }
 
-    fn shared(&self) -> MutexGuard<'_, Shared> {
-        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+    fn screen(&self) -> MutexGuard<'_, Screen> {
+        self.screen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn palette(&self, stream: Stream) -> Palette {
-        Palette::new(match self.options.color {
-            clap::ColorChoice::Auto => stream.is_terminal() && !is_set("NO_COLOR"),
-            choice => choice == clap::ColorChoice::Always,
-        })
+        Palette::new(self.settings.color.unwrap_or_else(|| stream.is_terminal() && !is_set("NO_COLOR")))
     }
 
-    pub fn hide(&self, secret: &str) {
-        self.shared().cleaner.secrets.add(secret.as_bytes());
+    /// Objects in this namespace are shown without it.
+    pub fn set_home(&self, namespace: &str) {
+        self.screen().home = namespace.into();
+    }
+
+    pub fn title(&self, id: &ObjectId) -> String {
+        style::title(id, &self.screen().home)
     }
 
     pub fn never_hide(&self, name: &str) {
-        self.shared().cleaner.secrets.allow(name);
+        self.screen().cleaner.secrets.allow(name);
     }
 
     pub fn hide_secrets_in<'a>(&self, objects: impl Iterator<Item = &'a Value>) {
-        let secrets = &mut self.shared().cleaner.secrets;
+        let secrets = &mut self.screen().cleaner.secrets;
         objects.for_each(|object| secrets.learn(object));
     }
 
     /// Finds out before anything is applied whether the JUnit file can be written.
     pub fn check_files(&self) -> Result<(), String> {
-        let Some(path) = &self.options.junit else { return Ok(()) };
+        let Some(path) = &self.settings.junit else { return Ok(()) };
         let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
         folder
             .and_then(|()| std::fs::write(path, ""))
@@ -136,90 +119,94 @@ impl Console {
 
     /// How often the console wants `Event::Awaiting`.
     pub fn tick(&self) -> Duration {
-        if self.shared().live.is_some() { FRAME } else { HEARTBEAT }
+        if self.screen().live.is_some() { FRAME } else { HEARTBEAT }
     }
 
     /// A heartbeat for the steps that send no `Event::Awaiting`.
     pub fn keep_alive(&self, left: Duration) {
-        let shared = self.shared();
-        if shared.last_line.elapsed() > HEARTBEAT + Duration::from_secs(1) && !self.options.quiet {
-            let line = format!("Still working, {} left. {}", duration::show(left), shared.last_progress);
-            self.print(shared, self.text, &format!("{}\n", line.trim_end()));
+        let mut screen = self.screen();
+        if screen.last_line.elapsed() > HEARTBEAT + Duration::from_secs(1) && !self.settings.quiet {
+            let line = format!("Still working, {} left. {}", duration::show(left), screen.last_progress);
+            self.print(&mut screen, self.text, format!("{}\n", line.trim_end()));
         }
     }
 
     pub fn show(&self, event: Event) {
-        let mut guard = self.shared();
-        let shared = &mut *guard;
-        let stream = if matches!(event, Event::Warning(_)) { Stream::Err } else { self.text };
-        let palette = self.palette(stream);
-        match (&event, &mut shared.live) {
-            (Event::Awaiting { rows, left }, Some(live)) => {
-                shared.last_line = Instant::now();
-                return stream.write(&live.draw(rows, *left, &shared.cleaner, palette));
+        let screen = &mut *self.screen();
+        match &event {
+            Event::Credential(token) => screen.cleaner.secrets.add(token.as_bytes()),
+            Event::Seen(object) => screen.cleaner.secrets.learn(object),
+            Event::Warning(warning) => {
+                if screen.warnings.insert(screen.cleaner.line(warning)) {
+                    self.print_event(screen, Stream::Err, &event);
+                }
             }
-            (Event::Warning(warning), _) => shared.warnings.push(shared.cleaner.line(warning)),
-            _ if self.options.quiet => return,
-            (Event::Progress(line), _) => shared.last_progress = shared.cleaner.line(line),
-            _ => {}
+            _ if self.settings.quiet => {}
+            Event::Awaiting { objects, trouble, left } if screen.live.is_some() => {
+                self.draw_frame(screen, &progress::rows(objects, trouble.as_deref(), &screen.home), *left);
+            }
+            Event::Progress(line) => {
+                screen.last_progress = screen.cleaner.line(line);
+                self.print_event(screen, self.text, &event);
+            }
+            _ => self.print_event(screen, self.text, &event),
         }
-        let text = text::event(&event, &shared.cleaner, palette);
-        self.print(guard, stream, &text);
     }
 
-    fn print(&self, mut shared: MutexGuard<Shared>, stream: Stream, text: &str) {
-        if let Some(live) = &mut shared.live {
-            self.text.write(&live.erase());
-        }
-        shared.last_line = Instant::now();
-        stream.write(text);
+    fn print_event(&self, screen: &mut Screen, stream: Stream, event: &Event) {
+        let lines = progress::lines(event, &screen.home, &screen.cleaner, self.palette(stream));
+        self.print(screen, stream, lines);
     }
 
+    /// A frame is skipped while the terminal has not taken the last one.
+    fn draw_frame(&self, screen: &mut Screen, rows: &[progress::Row], left: Duration) {
+        screen.last_line = Instant::now();
+        if let Some(live) = screen.live.as_mut().filter(|_| !self.printer.is_behind()) {
+            self.printer.print(self.text, live.draw(rows, left, &screen.cleaner, self.palette(self.text)));
+        }
+    }
+
+    fn print(&self, screen: &mut Screen, stream: Stream, text: String) {
+        if let Some(live) = &mut screen.live {
+            self.printer.print(self.text, live.erase());
+        }
+        screen.last_line = Instant::now();
+        self.printer.print(stream, text);
+    }
+
+    /// Returns once all has been written.
     pub fn finish(&self, mut report: Report) {
-        self.clean(&mut report);
-        if let Some(path) = &self.options.junit
-            && let Err(error) = junit::write(&report, path)
-            && !report.error.as_ref().is_some_and(|error| error.starts_with("--junit"))
-        {
-            self.show(Event::Warning(format!("cannot write {}: {error}", path.display())));
-        }
-        if self.options.annotate && github::is_running() {
-            self.print(self.shared(), self.text, &github::annotations(&report));
+        report.clean(&self.screen().cleaner);
+        self.write_junit(&report);
+        if self.settings.annotate && github::is_running() {
+            self.print(&mut self.screen(), self.text, github::annotations(&report));
             github::write_files(&report).into_iter().for_each(|warning| self.show(Event::Warning(warning)));
         }
-        self.print(self.shared(), self.text, &text::skipped(&report));
-        self.print(self.shared(), self.text, &text::diagnoses(&report, self.palette(self.text)));
-        Stream::Err.write(&text::errors(&report, self.palette(Stream::Err)));
-        self.text.write(&text::summary(&report, self.palette(self.text)));
-        if self.options.format == Format::Json {
-            report.warnings = std::mem::take(&mut self.shared().warnings);
-            if let Err(error) =
-                Stream::Out.try_write(&(serde_json::to_string_pretty(&report).unwrap_or_default() + "\n"))
-            {
+        for (stream, text) in [
+            (self.text, text::skipped(&report)),
+            (self.text, text::diagnoses(&report, self.palette(self.text))),
+            (Stream::Err, text::errors(&report, self.palette(Stream::Err))),
+            (self.text, text::summary(&report, self.palette(self.text))),
+        ] {
+            self.print(&mut self.screen(), stream, text);
+        }
+        if self.settings.format == Format::Json {
+            report.warnings = self.screen().warnings.iter().cloned().collect();
+            let document = serde_json::to_string_pretty(&report).unwrap_or_default() + "\n";
+            if let Err(error) = self.printer.print_and_wait(Stream::Out, document) {
                 self.show(Event::Warning(format!("cannot write the JSON report: {error}")));
             }
         }
+        self.printer.flush();
     }
 
-    fn clean(&self, report: &mut Report) {
-        let cleaner = &self.shared().cleaner;
-        let clean = |text: &mut String| *text = cleaner.line(text);
-        for error in &mut report.errors {
-            error.message = cleaner.lines(&error.message);
-            error.origin.iter_mut().for_each(|origin| origin.file = cleaner.line(&origin.file).into());
-        }
-        let errors: Vec<_> = report.errors.iter().map(ToString::to_string).collect();
-        report.error = (!errors.is_empty()).then(|| errors.join("\n"));
-        report.skipped.iter_mut().for_each(|skipped| clean(&mut skipped.title));
-        let without_secrets = Cleaner::default();
-        for resource in &mut report.resources {
-            resource.title = without_secrets.line(&resource.title);
-            [&mut resource.message].into_iter().chain(&mut resource.notes).for_each(clean);
-            for problem in &mut resource.problems {
-                problem.hint = cleaner.lines(&problem.hint);
-                problem.logs = cleaner.log(&problem.logs);
-                clean(&mut problem.message);
-            }
+    fn write_junit(&self, report: &Report) {
+        let Some(path) = &self.settings.junit else { return };
+        let is_reported = report.error.as_ref().is_some_and(|error| error.starts_with("--junit"));
+        if let Err(error) = junit::write(report, path)
+            && !is_reported
+        {
+            self.show(Event::Warning(format!("cannot write {}: {error}", path.display())));
         }
     }
 }

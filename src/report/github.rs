@@ -4,10 +4,7 @@ use std::{fs::OpenOptions, io::Write, path::PathBuf};
 
 use serde_json::json;
 
-use super::{
-    Report,
-    text::{self, Palette},
-};
+use super::{outcome::Report, style::Palette, text};
 use crate::model::{Origin, State};
 
 /// GitHub shows no more than this for a step.

@@ -5,8 +5,9 @@ use std::{path::Path, time::Duration};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::{
-    Report, Verdict,
-    text::{self, Palette},
+    outcome::{Report, Verdict},
+    style::Palette,
+    text,
 };
 use crate::model::State;
 

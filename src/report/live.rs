@@ -6,9 +6,9 @@ use terminal_size::{Height, Width};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::{
-    Row,
     clean::Cleaner,
-    text::{Palette, paint},
+    progress::Row,
+    style::{Palette, paint},
 };
 use crate::model::duration;
 

@@ -14,7 +14,7 @@ use base64::{
 use serde_json::Value;
 
 use super::unescape::for_each_reading;
-use crate::model::{items, text};
+use crate::model::{Kind, items, text};
 
 const HIDDEN: &str = "[redacted]";
 /// Hiding every `1` and `on` would make a report unreadable and protect nothing.
@@ -45,7 +45,7 @@ impl Secrets {
     /// Learns an object's names and, if it is a Secret, its values.
     pub fn learn(&mut self, object: &Value) {
         self.names.extend(names_in(object).map(Into::into));
-        if object["kind"] != "Secret" {
+        if object["kind"] != Kind::Secret.name() {
             return;
         }
         let entries = |field| object[field].as_object().into_iter().flatten();

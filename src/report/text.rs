@@ -2,11 +2,14 @@
 
 use std::{fmt::Write, time::Duration};
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 
-use super::{Activity, Event, Report, Resource, Verdict, clean::Cleaner};
+use super::{
+    outcome::{Activity, ObjectReport, Report, Verdict},
+    style::{Palette, group, paint, plural, some_of},
+};
 use crate::{
-    model::{Action, State, duration},
+    model::{State, duration},
     verdict::{Code, Problem},
 };
 
@@ -19,88 +22,8 @@ const MOST_LISTED: usize = 5;
 const MOST_NAMED: usize = 20;
 const MOST_ERRORS: usize = 100;
 
-#[derive(Clone, Copy, Default)]
-pub struct Palette {
-    pub good: Style,
-    pub bad: Style,
-    pub warning: Style,
-    pub faint: Style,
-}
-
-impl Palette {
-    pub fn new(color: bool) -> Self {
-        let (good, bad, warning) =
-            (AnsiColor::Green.on_default(), AnsiColor::Red.on_default().bold(), AnsiColor::Yellow.on_default());
-        if color { Self { good, bad, warning, faint: Style::new().dimmed() } } else { Self::default() }
-    }
-}
-
-pub fn paint(style: Style, text: &str) -> String {
-    format!("{style}{text}{style:#}")
-}
-
-fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// `a, b, c and 7 more`.
-fn some_of(names: &[&str], most: usize) -> String {
-    let shown = names[..names.len().min(most)].join(", ");
-    if names.len() > most { format!("{shown} and {} more", names.len() - most) } else { shown }
-}
-
-pub fn event(event: &Event, cleaner: &Cleaner, palette: Palette) -> String {
-    let plain = Style::new();
-    let (style, line) = match event {
-        Event::Applying { run, objects, namespaces, context, dry_run } => {
-            let (verb, preposition) = if *dry_run { ("validating", "in") } else { ("applying", "to") };
-            let place = match namespaces.len() {
-                0 => "the cluster".into(),
-                1 => format!("namespace {}", namespaces[0]),
-                _ => format!("namespaces {}", some_of(namespaces, MOST_LISTED)),
-            };
-            let context = context.map(|name| format!(" (context {name})")).unwrap_or_default();
-            (plain, format!("Run {run}: {verb} {} {preposition} {place}{context}", plural(*objects, "object")))
-        }
-        Event::Applied { name, action, dry_run } => {
-            let style = if *action == Action::Unchanged { palette.faint } else { plain };
-            (
-                style,
-                format!(
-                    " - {name} {}{}",
-                    format!("{action:?}").to_lowercase(),
-                    if *dry_run { " (dry run)" } else { "" }
-                ),
-            )
-        }
-        Event::Waiting => (plain, "Waiting for deployments to stabilize...".into()),
-        Event::Changed { name, state, message, pending, checked } => match state {
-            State::Ready if *pending == 0 => (palette.good, format!(" - {name} is {message}.")),
-            State::Ready => (palette.good, format!(" - {name} is {message}. [{pending}/{checked} still pending]")),
-            State::Failed => (palette.bad, format!(" - {name} failed.")),
-            State::Superseded => (palette.bad, format!(" - {name} was superseded.")),
-            State::Unchecked => (plain, format!(" - {name} is unchecked: {message}")),
-            State::Pending => (plain, format!(" - {name}: {message}")),
-        },
-        Event::Awaiting { rows, left } => {
-            let mut text =
-                format!("Still waiting for {}, {} left:\n", plural(rows.len(), "object"), duration::show(*left));
-            text.extend(
-                rows.iter()
-                    .take(MOST_LISTED)
-                    .map(|row| cleaner.line(&format!("   {}: {}", row.name, row.message)) + "\n"),
-            );
-            text.extend((rows.len() > MOST_LISTED).then(|| format!("   and {} more\n", rows.len() - MOST_LISTED)));
-            return text;
-        }
-        Event::Progress(line) => (plain, line.clone()),
-        Event::Warning(warning) => (palette.warning, format!("Warning: {warning}")),
-    };
-    paint(style, &cleaner.line(&line)) + "\n"
-}
-
 /// Everything that is known about why one object is not ready.
-pub fn diagnosis(resource: &Resource, title: &str, log_lines: usize, palette: Palette) -> String {
+pub fn diagnosis(resource: &ObjectReport, title: &str, log_lines: usize, palette: Palette) -> String {
     let style = if resource.state == State::Pending { palette.warning } else { palette.bad };
     if resource.problems.is_empty() {
         return paint(style, &format!("{title}: {}", resource.message)) + "\n";
@@ -201,14 +124,14 @@ pub fn diagnoses(report: &Report, palette: Palette) -> String {
         return text;
     }
 
-    let has_cause = |resource: &Resource| resource.problems.iter().any(|problem| !problem.is_routine());
+    let has_cause = |resource: &ObjectReport| resource.problems.iter().any(|problem| !problem.is_routine());
     let ended_by_another = matches!(report.verdict, Verdict::Failed | Verdict::Superseded);
-    let shown = |resource: &&Resource| {
+    let shown = |resource: &&ObjectReport| {
         resource.is_to_blame(report) || resource.state == State::Pending && (has_cause(resource) || !ended_by_another)
     };
     let mut troubled: Vec<_> = report.resources.iter().filter(shown).collect();
     troubled.sort_by_key(|resource| (resource.state == State::Pending, !has_cause(resource)));
-    let cause = |resource: &Resource| {
+    let cause = |resource: &ObjectReport| {
         let problem = resource.problems.first();
         // Readiness failures differ only by each pod's address.
         let message = resource.message.replace(
@@ -246,19 +169,7 @@ pub fn diagnoses(report: &Report, palette: Palette) -> String {
     text
 }
 
-/// Gathers values with equal keys, in the order of their first appearance.
-fn group<K: PartialEq, V>(keyed: impl Iterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
-    let mut groups: Vec<(K, Vec<_>)> = Vec::new();
-    for (key, value) in keyed {
-        match groups.iter_mut().find(|(other, _)| *other == key) {
-            Some((_, values)) => values.push(value),
-            None => groups.push((key, vec![value])),
-        }
-    }
-    groups
-}
-
-fn titles(resources: &[&Resource]) -> String {
+fn titles(resources: &[&ObjectReport]) -> String {
     some_of(&resources.iter().map(|resource| &*resource.title).collect::<Vec<_>>(), 3)
 }
 

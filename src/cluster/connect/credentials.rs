@@ -3,7 +3,7 @@
 //! Token files and exec plugins are handled here rather than by kube, which runs a plugin three times,
 //! blocks while it does, quotes its output in errors, and does not ask again after a 401.
 
-use std::{fs::File, io::IsTerminal, process::Stdio};
+use std::{fs::File, io::IsTerminal, pin::pin, process::Stdio, time::Duration};
 
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use kube::{
@@ -12,18 +12,42 @@ use kube::{
 };
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
+use tokio::time::{Instant, timeout_at};
 
-use super::{Target, oidc, transport};
-use crate::{cluster::Error, model::text};
+use super::{error::ConnectError, oidc, target::Target, transport};
+use crate::model::{Event, Events, text};
+
+/// How long credentials may take before the user is told what is being waited for.
+const SILENCE: Duration = Duration::from_secs(5);
 
 /// A client with the credentials that were current when it was made.
 pub struct Login {
     pub client: Client,
-    config: Config,
+    pub config: Config,
 }
 
 impl Login {
-    pub async fn open(target: &Target) -> Result<Self, Error> {
+    pub async fn open_by(deadline: Instant, target: &Target, events: &Events) -> Result<Self, ConnectError> {
+        let mut opening = pin!(Self::open(target));
+        let login = match timeout_at(deadline.min(Instant::now() + SILENCE), &mut opening).await {
+            Ok(login) => login?,
+            Err(_slow) => {
+                let awaited = match target.config.auth_info.exec.as_ref().and_then(|plugin| plugin.command.as_ref()) {
+                    Some(program) => format!("the credential plugin {program}"),
+                    None => "the refresh of the id-token".into(),
+                };
+                events.progress(format!("Waiting for {awaited}..."));
+                let hung = |_| ConnectError::AwaitCredentials { awaited, server: target.describe() };
+                timeout_at(deadline, opening).await.map_err(hung)??
+            }
+        };
+        if let Some(token) = &login.config.auth_info.token {
+            events.send(Event::Credential(token.expose_secret().into()));
+        }
+        Ok(login)
+    }
+
+    async fn open(target: &Target) -> Result<Self, ConnectError> {
         let mut config = target.config.clone();
         let user = &mut config.auth_info;
         if oidc::is_used_by(user) {
@@ -34,32 +58,27 @@ impl Login {
             match std::fs::read_to_string(&path) {
                 Ok(token) => user.token = Some(token.into()),
                 Err(_) if user.token.is_some() => {}
-                Err(error) => return Err(Error::Setup(format!("cannot read the token file {path}: {error}"))),
+                Err(cause) => return Err(ConnectError::ReadTokenFile { path, cause }),
             }
         }
         if let Some(plugin) = user.exec.take().filter(|_| user.token.is_none()) {
             run_plugin(&plugin, user).await?;
         }
         user.token = user.token.take().map(|token| token.expose_secret().trim().into());
-        if user
-            .token
-            .as_ref()
-            .is_some_and(|token| !token.expose_secret().bytes().all(|byte| (b' '..=b'~').contains(&byte)))
-        {
-            return Err(Error::Setup(
-                "the token holds a line break or another character that HTTP does not allow".into(),
-            ));
+        let fits_a_header = |token: &str| token.bytes().all(|byte| (b' '..=b'~').contains(&byte));
+        if user.token.as_ref().is_some_and(|token| !fits_a_header(token.expose_secret())) {
+            return Err(ConnectError::UnusableToken);
         }
         Self::connect(config)
     }
 
     /// The same credentials over new connections.
-    pub fn reconnect(&self) -> Result<Self, Error> {
+    pub fn reconnect(&self) -> Result<Self, ConnectError> {
         Self::connect(self.config.clone())
     }
 
-    fn connect(config: Config) -> Result<Self, Error> {
-        let client = transport::client(&config).map_err(Error::Setup)?;
+    fn connect(config: Config) -> Result<Self, ConnectError> {
+        let client = transport::client(&config)?;
         Ok(Self { client, config })
     }
 
@@ -67,10 +86,6 @@ impl Login {
     pub fn is_renewable(config: &Config) -> bool {
         let user = &config.auth_info;
         user.exec.is_some() || user.token_file.is_some() || user.client_certificate.is_some() || oidc::is_used_by(user)
-    }
-
-    pub fn token(&self) -> Option<&str> {
-        self.config.auth_info.token.as_ref().map(ExposeSecret::expose_secret)
     }
 }
 
@@ -85,9 +100,8 @@ fn keyboard() -> Option<Stdio> {
     if std::io::stdin().is_terminal() { Some(Stdio::inherit()) } else { File::open("/dev/tty").ok().map(Into::into) }
 }
 
-async fn run_plugin(plugin: &ExecConfig, user: &mut AuthInfo) -> Result<(), Error> {
-    let program = plugin.command.as_deref().unwrap_or_default();
-    let failed = |how: String| Error::Setup(format!("the credential plugin {program} {how}"));
+async fn run_plugin(plugin: &ExecConfig, user: &mut AuthInfo) -> Result<(), ConnectError> {
+    let program = plugin.command.clone().unwrap_or_default();
     let attended = is_attended();
     let keyboard = (attended && plugin.interactive_mode != Some(ExecInteractiveMode::Never)).then(keyboard).flatten();
     let interactive = keyboard.is_some();
@@ -98,7 +112,7 @@ async fn run_plugin(plugin: &ExecConfig, user: &mut AuthInfo) -> Result<(), Erro
         request["spec"]["cluster"] = json!(plugin.cluster);
     }
     let variables = plugin.env.iter().flatten().filter_map(|variable| variable.get("name").zip(variable.get("value")));
-    let child = tokio::process::Command::new(program)
+    let child = tokio::process::Command::new(&program)
         .args(plugin.args.iter().flatten())
         .envs(variables)
         .env("KUBERNETES_EXEC_INFO", request.to_string())
@@ -109,10 +123,11 @@ async fn run_plugin(plugin: &ExecConfig, user: &mut AuthInfo) -> Result<(), Erro
         .kill_on_drop(true)
         .spawn();
     let install_hint = plugin.install_hint.as_deref().unwrap_or_default();
-    let not_run = |error| failed(format!("cannot be run: {error}. {install_hint}").trim_end().into());
+    let not_run =
+        |cause| ConnectError::RunPlugin { program: program.clone(), cause, install_hint: install_hint.into() };
     let output = child.map_err(not_run)?.wait_with_output().await.map_err(not_run)?;
     if !output.status.success() {
-        return Err(failed(format!("failed ({}); run it yourself, or `kubectl version`, to see why", output.status)));
+        return Err(ConnectError::PluginFailed { program, status: output.status });
     }
 
     let reply: Value = serde_saphyr::from_slice(&output.stdout).unwrap_or_default();
@@ -122,7 +137,7 @@ async fn run_plugin(plugin: &ExecConfig, user: &mut AuthInfo) -> Result<(), Erro
         user.client_certificate_data = Some(BASE64.encode(certificate));
         user.client_key_data = Some(BASE64.encode(key).into());
     } else if user.token.is_none() {
-        return Err(failed("printed no ExecCredential with a token or a client certificate".into()));
+        return Err(ConnectError::PluginGaveNothing { program });
     }
     Ok(())
 }

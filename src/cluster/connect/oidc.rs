@@ -15,8 +15,11 @@ use jiff::{SignedDuration, Timestamp};
 use kube::config::AuthInfo;
 use serde_json::Value;
 
-use super::{Target, read_file};
-use crate::cluster::Error;
+use super::{
+    error::{ConnectError, RefreshError},
+    kubeconfig::read_file,
+    target::Target,
+};
 
 /// kubectl refreshes a token that has less time left than this.
 const MARGIN: SignedDuration = SignedDuration::from_secs(10);
@@ -25,26 +28,19 @@ pub fn is_used_by(user: &AuthInfo) -> bool {
     user.auth_provider.as_ref().is_some_and(|provider| provider.name == "oidc")
 }
 
-pub async fn id_token(target: &Target) -> Result<String, Error> {
-    let failed =
-        |cause: &str| Error::Setup(format!("the OIDC id-token for {} has expired, and {cause}", target.describe()));
+pub async fn id_token(target: &Target) -> Result<String, ConnectError> {
+    let failed = |cause| ConnectError::RefreshToken { server: target.describe(), cause };
     let (file, saved) = saved_token(target)?;
     if is_valid(&saved) {
         return Ok(saved);
     }
-    if let Err(error) = check_saving(file) {
-        return Err(failed(&format!("a new one could not be saved in {}: {error}", file.display())));
-    }
-    match run_kubectl(target).await {
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            Err(failed("refreshing it needs kubectl, which is not on PATH"))
-        }
-        Err(error) => Err(failed(&format!("kubectl cannot be run to refresh it: {error}"))),
-        Ok(()) => match saved_token(target)? {
-            (_, fresh) if fresh != saved => Ok(fresh),
-            _ => Err(failed("kubectl could not refresh it; run `kubectl version` to see why, or log in again")),
-        },
-    }
+    check_saving(file).map_err(|cause| failed(RefreshError::Save { path: file.into(), cause }))?;
+    run_kubectl(target).await.map_err(|cause| match cause.kind() {
+        ErrorKind::NotFound => failed(RefreshError::NoKubectl),
+        _ => failed(RefreshError::RunKubectl(cause)),
+    })?;
+    let (_, fresh) = saved_token(target)?;
+    if fresh == saved { Err(failed(RefreshError::Unchanged)) } else { Ok(fresh) }
 }
 
 /// kubectl needs the file, and a lock file beside it.
@@ -56,7 +52,7 @@ fn check_saving(file: &Path) -> std::io::Result<()> {
 }
 
 /// The token as it is now, perhaps empty, and its file. The first file that has the user counts.
-fn saved_token(target: &Target) -> Result<(&Path, String), Error> {
+fn saved_token(target: &Target) -> Result<(&Path, String), ConnectError> {
     for file in &target.files {
         if let Some(named) = read_file(file)?.auth_infos.into_iter().find(|named| named.name == target.user) {
             let provider = named.auth_info.and_then(|user| user.auth_provider);
@@ -66,7 +62,7 @@ fn saved_token(target: &Target) -> Result<(&Path, String), Error> {
             ));
         }
     }
-    Err(Error::Setup(format!("the user {} has left the kubeconfig", target.user)))
+    Err(ConnectError::UserGone { user: target.user.clone() })
 }
 
 fn is_valid(token: &str) -> bool {

@@ -23,9 +23,9 @@ use kube::{Client, Config, client::ConfigExt};
 use tower::{BoxError, Service, ServiceBuilder};
 use tower_http::decompression::DecompressionLayer;
 
-use super::tls;
+use super::{error::ConnectError, tls};
 
-pub fn client(config: &Config) -> Result<Client, String> {
+pub fn client(config: &Config) -> Result<Client, ConnectError> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
@@ -46,11 +46,11 @@ pub fn client(config: &Config) -> Result<Client, String> {
                 None => over(tunnel, config),
             }
         }
-        _ => Err("the proxy must be http, https or socks5".into()),
+        _ => Err(ConnectError::UnknownProxyScheme),
     }
 }
 
-fn over<C>(connector: C, config: &Config) -> Result<Client, String>
+fn over<C>(connector: C, config: &Config) -> Result<Client, ConnectError>
 where
     C: Service<Uri> + Clone + Send + Sync + 'static,
     C::Response: Connection + Read + Write + Send + Unpin,
@@ -60,20 +60,20 @@ where
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .layer(DecompressionLayer::new().gzip(!config.disable_compression))
-        .option_layer(config.auth_layer().map_err(|_| "the kubeconfig's auth-provider failed; log in again")?)
-        .layer(config.extra_headers_layer().map_err(|error| format!("cannot act as another user: {error}"))?)
+        .option_layer(config.auth_layer().map_err(|_| ConnectError::AuthProvider)?)
+        .layer(config.extra_headers_layer().map_err(|cause| ConnectError::Impersonate(Box::new(cause)))?)
         .map_err(BoxError::from)
         .service(legacy::Client::builder(TokioExecutor::new()).build(with_tls(connector, config)?));
     Ok(Client::new(service, &config.default_namespace))
 }
 
 /// For `https` addresses. Others pass through.
-fn with_tls<C>(connector: C, config: &Config) -> Result<HttpsConnector<C>, String> {
-    let unusable = |cause| format!("the kubeconfig's certificates cannot be used: {cause}");
-    let mut builder =
-        HttpsConnectorBuilder::new().with_tls_config(tls::client_config(config).map_err(unusable)?).https_or_http();
+fn with_tls<C>(connector: C, config: &Config) -> Result<HttpsConnector<C>, ConnectError> {
+    let mut builder = HttpsConnectorBuilder::new()
+        .with_tls_config(tls::client_config(config).map_err(ConnectError::UseCertificates)?)
+        .https_or_http();
     if let Some(name) = config.tls_server_name.clone().filter(|name| !name.is_empty()) {
-        let name = name.try_into().map_err(|_| "the kubeconfig's tls-server-name is not a host name")?;
+        let name = name.try_into().map_err(|_| ConnectError::UnusableServerName)?;
         builder = builder.with_server_name_resolver(FixedServerNameResolver::new(name));
     }
     Ok(builder.enable_http1().wrap_connector(connector))

@@ -8,20 +8,24 @@ use futures::{
     stream::FuturesUnordered,
 };
 use jiff::Timestamp;
+use k8s_openapi::{
+    api::{autoscaling::v2::HorizontalPodAutoscaler, core::v1::Event},
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+};
 use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::{
-    cluster::{Cluster, Error, Query, Resource},
+    cluster::{Cluster, Error, Liveness, Query},
     commands::{Session, Stop},
-    model::{ObjectId, group_of},
+    model::{ApiKind, ObjectId},
     verdict::{Answer, Question},
 };
 
 /// How long a node may take to answer. By then Kubernetes has marked a dead one's pods as not ready.
 const NODE_PATIENCE: Duration = Duration::from_secs(60);
-const MOST_SIBLINGS: usize = 50;
-const MOST_OTHERS: usize = 500;
+const MOST_SIBLINGS: u32 = 50;
+const MOST_OTHERS: u32 = 500;
 /// The unwatched objects are read again after this, then twice as late each time, and before a verdict.
 const FIRST_REREAD: Duration = Duration::from_secs(5);
 const LONGEST_BETWEEN_REREADS: Duration = Duration::from_secs(60);
@@ -35,7 +39,7 @@ pub enum Reply {
 }
 
 pub struct Inquiries {
-    cluster: Arc<Cluster>,
+    cluster: Cluster,
     asked: HashSet<Question>,
     running: FuturesUnordered<LocalBoxFuture<'static, Reply>>,
     /// When the unwatched objects were last read. Absent while they are being read.
@@ -44,7 +48,7 @@ pub struct Inquiries {
 }
 
 impl Inquiries {
-    pub fn new(cluster: Arc<Cluster>) -> Self {
+    pub fn new(cluster: Cluster) -> Self {
         let (asked, running) = (HashSet::new(), FuturesUnordered::new());
         Self { cluster, asked, running, last_read: Some(Instant::now()), between_rereads: FIRST_REREAD }
     }
@@ -124,7 +128,7 @@ impl Inquiries {
 
 async fn read_all(
     cluster: &Cluster,
-    wanted: &[(usize, Arc<Resource>, ObjectId)],
+    wanted: &[(usize, Arc<ApiKind>, ObjectId)],
 ) -> Result<Vec<(usize, Option<Value>)>, Error> {
     let mut objects: Vec<_> = wanted.iter().map(|(index, ..)| (*index, None)).collect();
     let places: Vec<_> = wanted.iter().map(|(_, resource, id)| (resource, id)).collect();
@@ -133,30 +137,30 @@ async fn read_all(
 }
 
 /// `resource` and `namespace` are those of the object whose rule asks.
-async fn look_up(cluster: &Cluster, question: &Question, resource: Arc<Resource>, namespace: Option<&str>) -> Answer {
+async fn look_up(cluster: &Cluster, question: &Question, resource: Arc<ApiKind>, namespace: Option<&str>) -> Answer {
     let query = match question {
         Question::IsRunning(source) => {
             let left = cluster.deadline.duration_since(Instant::now());
-            return cluster.is_running(source, left.clamp(JUST_READ, NODE_PATIENCE)).await;
+            return match cluster.liveness(source, left.clamp(JUST_READ, NODE_PATIENCE)).await {
+                Liveness::Running => Answer::Running,
+                Liveness::Stopped => Answer::Stopped,
+                Liveness::Silence => Answer::Silence,
+                Liveness::Unknown => Answer::Unavailable,
+            };
         }
         Question::Kind { .. } => return Answer::Objects(definition_and_siblings(cluster, resource, namespace).await),
-        Question::Autoscalers(_) => {
-            Query::all(Resource::built_in("autoscaling/v2", "HorizontalPodAutoscaler"), namespace)
+        Question::Autoscalers(_) => Query::all(ApiKind::of::<HorizontalPodAutoscaler>(), namespace),
+        Question::Events(_, uid) => {
+            Query::all(ApiKind::of::<Event>(), namespace).fields(format!("involvedObject.uid={uid}"))
         }
-        Question::Events(_, uid) => Query {
-            fields: format!("involvedObject.uid={uid}"),
-            ..Query::all(Resource::built_in("v1", "Event"), namespace)
-        },
     };
     cluster.sample(&query, MOST_OTHERS).await.map_or(Answer::Unavailable, Answer::Objects)
 }
 
 /// As far as they may be read.
-async fn definition_and_siblings(cluster: &Cluster, kind: Arc<Resource>, namespace: Option<&str>) -> Vec<Value> {
-    let definition = Query {
-        fields: format!("metadata.name={}.{}", kind.plural, group_of(&kind.api_version)),
-        ..Query::all(Resource::built_in("apiextensions.k8s.io/v1", "CustomResourceDefinition"), None)
-    };
+async fn definition_and_siblings(cluster: &Cluster, kind: Arc<ApiKind>, namespace: Option<&str>) -> Vec<Value> {
+    let definition =
+        Query::all(ApiKind::of::<CustomResourceDefinition>(), None).named(&format!("{}.{}", kind.plural, kind.group()));
     let siblings = async {
         match cluster.sample(&Query::all(kind.clone(), None), MOST_SIBLINGS).await {
             Err(_) if namespace.is_some() => cluster.sample(&Query::all(kind.clone(), namespace), MOST_SIBLINGS).await,

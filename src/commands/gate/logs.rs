@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
-    sync::Arc,
     time::Duration,
 };
 
@@ -28,20 +27,20 @@ pub struct Logs {
 
 impl Logs {
     /// A Job that fails can take its pods with it, so their logs are fetched as soon as they crash.
-    pub fn rescue(&mut self, cluster: &Arc<Cluster>, trackers: &[Tracker], judged: &BTreeSet<usize>) {
+    pub fn rescue(&mut self, cluster: &Cluster, trackers: &[Tracker], judged: &BTreeSet<usize>) {
         for &index in judged.iter().filter(|&&index| trackers[index].id.is(Kind::Job)) {
             self.fetch(cluster, index, trackers[index].problems().iter().filter(|problem| problem.exit_code.is_some()));
         }
     }
 
-    pub fn fetch_failed(&mut self, cluster: &Arc<Cluster>, trackers: &[Tracker]) {
+    pub fn fetch_failed(&mut self, cluster: &Cluster, trackers: &[Tracker]) {
         for (index, tracker) in trackers.iter().enumerate().filter(|(_, tracker)| tracker.state() == State::Failed) {
             self.fetch(cluster, index, tracker.problems().iter().take(MOST_PROBLEMS));
         }
     }
 
     /// Fetches what is still missing, for failed objects first.
-    pub async fn gather(&mut self, cluster: &Arc<Cluster>, trackers: &[Tracker]) {
+    pub async fn gather(&mut self, cluster: &Cluster, trackers: &[Tracker]) {
         self.fetch_failed(cluster, trackers);
         for (index, tracker) in trackers.iter().enumerate() {
             self.fetch(cluster, index, tracker.problems().iter().take(MOST_PROBLEMS));
@@ -55,7 +54,7 @@ impl Logs {
         }
     }
 
-    fn fetch<'a>(&mut self, cluster: &Arc<Cluster>, index: usize, problems: impl Iterator<Item = &'a Problem>) {
+    fn fetch<'a>(&mut self, cluster: &Cluster, index: usize, problems: impl Iterator<Item = &'a Problem>) {
         for source in problems.filter_map(|problem| problem.log.clone()) {
             if self.asked.insert(source.clone()) {
                 let cluster = cluster.clone();

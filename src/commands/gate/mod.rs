@@ -6,7 +6,7 @@ mod narrator;
 mod selector;
 mod watches;
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep_until};
@@ -16,7 +16,8 @@ pub use logs::Logs;
 use super::{Session, Stop, verdict_of};
 use crate::{
     cluster::Cluster,
-    report::{Activity, Event, Verdict},
+    model::Event,
+    report::{Activity, Verdict},
     verdict::Conclusion,
 };
 use inquiries::Inquiries;
@@ -30,7 +31,7 @@ const LAST_LOOK: Duration = Duration::from_secs(3);
 /// How long a failure waits for the events that may explain it.
 const EVENTS_PATIENCE: Duration = Duration::from_secs(2);
 
-pub async fn wait(session: &mut Session, cluster: &Arc<Cluster>, fail_fast: bool) -> Result<Verdict, Stop> {
+pub async fn wait(session: &mut Session, cluster: &Cluster, fail_fast: bool) -> Result<Verdict, Stop> {
     session.activity = Activity::Waiting;
     session.console.show(Event::Waiting);
     let (started, deadline) = (Instant::now(), session.deadline.instant());

@@ -7,8 +7,7 @@ use tokio::time::Instant;
 use crate::{
     cluster::Cluster,
     commands::Session,
-    model::{Kind, State},
-    report::{Event, Row},
+    model::{Awaited, Event, Kind, State},
     verdict::{Code, Tracker},
 };
 
@@ -73,13 +72,7 @@ impl Narrator {
             };
             let (pending, checked) = counts.unwrap_or_default();
             for message in lines {
-                session.console.show(Event::Changed {
-                    name: session.title(&tracker.id),
-                    state,
-                    message,
-                    pending,
-                    checked,
-                });
+                session.console.show(Event::Changed { id: tracker.id.clone(), state, message, pending, checked });
             }
         }
     }
@@ -96,20 +89,15 @@ impl Narrator {
                 .filter(|(tracker, _)| tracker.state() == State::Pending)
                 .collect();
             pending.sort_by_key(|(tracker, _)| tracker.problems().iter().all(|problem| problem.is_routine()));
-            let rows = pending.into_iter().map(|(tracker, told)| Row {
-                name: session.title(&tracker.id),
+            let rows = pending.into_iter().map(|(tracker, told)| Awaited {
+                id: tracker.id.clone(),
                 replicas: tracker.replicas(),
                 message: with_hold(tracker.message(), tracker),
                 elapsed: told.since.elapsed(),
             });
-            let trouble = cluster.trouble().map(|message| Row {
-                name: "the API server".into(),
-                replicas: None,
-                message,
-                elapsed: Default::default(),
-            });
             session.console.show(Event::Awaiting {
-                rows: trouble.into_iter().chain(rows).collect(),
+                objects: rows.collect(),
+                trouble: cluster.trouble(),
                 left: session.deadline.left(),
             });
         }

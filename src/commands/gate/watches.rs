@@ -16,9 +16,9 @@ use tokio::{sync::mpsc, time::Instant};
 
 use super::selector::covering_selector;
 use crate::{
-    cluster::{Change, Cluster, Error, Feed, Header, Query, Resource, Update},
+    cluster::{Cluster, Error, Feed, Header, News, Query, Update},
     commands::{Session, Stop},
-    model::{Kind, ObjectId, State},
+    model::{ApiKind, Kind, ObjectId, State},
     verdict::{Needs, Related, Run},
 };
 
@@ -60,7 +60,7 @@ impl Watch {
 }
 
 pub struct Watches {
-    cluster: Arc<Cluster>,
+    cluster: Cluster,
     watches: Vec<Watch>,
     covered: HashSet<(usize, Option<Related>)>,
     /// The names of the run's objects, with which their pods' names begin.
@@ -70,7 +70,7 @@ pub struct Watches {
 }
 
 impl Watches {
-    pub fn new(cluster: Arc<Cluster>) -> Self {
+    pub fn new(cluster: Cluster) -> Self {
         let (sender, updates) = mpsc::channel(256);
         Self { cluster, watches: Vec::new(), covered: HashSet::new(), names: HashSet::new(), sender, updates }
     }
@@ -104,20 +104,18 @@ impl Watches {
             let open = self
                 .watches
                 .iter()
-                .filter(|watch| {
-                    watch.query.resource.kind == all.resource.kind && watch.query.namespace == all.namespace
-                })
+                .filter(|watch| watch.query.kind.kind == all.kind.kind && watch.query.namespace == all.namespace)
                 .count();
             for group in wanted.chunks(if open + wanted.len() <= FEW { 1 } else { wanted.len() }) {
                 let mut query = all.clone();
                 match (related, group) {
                     _ if open > FEW => {}
                     (Some(_), _) => {
-                        query.labels = covering_selector(
+                        query = query.labels(covering_selector(
                             &group.iter().filter_map(|(_, selector)| selector.as_ref()).collect::<Vec<_>>(),
-                        )
+                        ))
                     }
-                    (None, [(index, _)]) => query.fields = format!("metadata.name={}", trackers[*index].id.name),
+                    (None, [(index, _)]) => query = query.named(&trackers[*index].id.name),
                     (None, _) => {}
                 }
                 // A Job can finish and be deleted before a list could show it, so its history is replayed instead.
@@ -139,7 +137,7 @@ impl Watches {
         if needs.events {
             let all = Query::all(resource_of(Related::Event), id.namespace.as_deref());
             let fields = format!("involvedObject.kind={},type=Warning", id.kind);
-            self.open(Query { fields, ..all }, Some(Related::Event), HashMap::new());
+            self.open(all.fields(fields), Some(Related::Event), HashMap::new());
         }
     }
 
@@ -155,8 +153,7 @@ impl Watches {
                 && let Some(namespace) = &tracker.id.namespace
                 && self.covered.insert((index, Some(Related::Event)))
             {
-                let query =
-                    Query { fields: ROUTINE_EVENTS.into(), ..Query::all(resource_of(Related::Event), Some(namespace)) };
+                let query = Query::all(resource_of(Related::Event), Some(namespace)).fields(ROUTINE_EVENTS);
                 self.open(query, Some(Related::Event), HashMap::new());
             }
         }
@@ -172,7 +169,7 @@ impl Watches {
         // A watch that is resumed starts from what the apply returned.
         let heard = resume_from.as_ref().map(|_| Instant::now());
         // Other events, and nodes, can only explain or excuse what is not ready.
-        let optional = query.fields == ROUTINE_EVENTS || related == Some(Related::Node);
+        let optional = query == query.clone().fields(ROUTINE_EVENTS) || related == Some(Related::Node);
         let feed =
             Feed::start(self.cluster.clone(), self.watches.len(), query.clone(), resume_from, self.sender.clone());
         let (present, unconfirmed) = (trackers.keys().cloned().collect(), HashSet::new());
@@ -216,23 +213,23 @@ impl Watches {
 
     /// Takes this update and any that are queued behind it, so that a burst is judged once.
     pub fn deliver(&mut self, first: Option<Update>, session: &mut Session) -> Result<(), Stop> {
-        for Update { feed, change } in first.into_iter().chain(std::iter::from_fn(|| self.updates.try_recv().ok())) {
+        for Update { feed, news: change } in
+            first.into_iter().chain(std::iter::from_fn(|| self.updates.try_recv().ok()))
+        {
             let watch = &mut self.watches[feed];
             match (watch.apply(change, &mut session.run, &self.names), watch.related) {
                 (Ok(()), _) => {}
                 (Err(error), Some(kind @ (Related::Event | Related::ControllerRevision | Related::Node))) => {
                     watch.failed = true;
                     session.run.do_without(kind);
-                    if kind == Related::Event && error.status().is_some() {
+                    if kind == Related::Event && error.rejection().is_some() {
                         self.cluster
+                            .events()
                             .warn(format!("without events, failing probes and mounts cannot be explained: {error}"));
                     }
                 }
                 (Err(error), _) => {
-                    return Err(Stop::cluster_error(format!(
-                        "cannot observe {}: {error}",
-                        watch.query.resource.plural
-                    )));
+                    return Err(Stop::cluster_error(format!("cannot observe {}: {error}", watch.query.kind.plural)));
                 }
             }
         }
@@ -241,25 +238,25 @@ impl Watches {
 }
 
 impl Watch {
-    fn apply(&mut self, change: Change, run: &mut Run, names: &HashSet<String>) -> Result<(), Error> {
+    fn apply(&mut self, change: News, run: &mut Run, names: &HashSet<String>) -> Result<(), Error> {
         match change {
-            Change::Listing => self.unconfirmed.clone_from(&self.present),
-            Change::Page(objects) => objects.into_iter().try_for_each(|object| self.put(&object, run, names))?,
-            Change::Listed => {
+            News::Listing => self.unconfirmed.clone_from(&self.present),
+            News::Page(objects) => objects.into_iter().try_for_each(|object| self.put(&object, run, names))?,
+            News::Listed => {
                 std::mem::take(&mut self.unconfirmed).iter().for_each(|key| self.remove(key, false, run));
                 (self.heard, self.refreshing) = (Some(Instant::now()), false);
             }
-            Change::Changed(object) => {
+            News::Changed(object) => {
                 self.put(&object, run, names)?;
             }
-            Change::Deleted(object) => {
+            News::Deleted(object) => {
                 let header = Header::of(&object)?;
                 if !self.is_from_before_apply(&header) {
                     self.put(&object, run, names)?;
                     self.remove(if self.related.is_some() { &header.uid } else { &header.name }, true, run);
                 }
             }
-            Change::Failed(error) => return Err(error),
+            News::Failed(error) => return Err(error),
         }
         Ok(())
     }
@@ -300,9 +297,15 @@ impl Watch {
     }
 }
 
-fn resource_of(related: Related) -> Arc<Resource> {
-    let api_version = if matches!(related, Related::Pod | Related::Node | Related::Event) { "v1" } else { "apps/v1" };
-    Resource::built_in(api_version, &format!("{related:?}"))
+fn resource_of(related: Related) -> Arc<ApiKind> {
+    use k8s_openapi::api::{apps::v1 as apps, core::v1 as core};
+    match related {
+        Related::Pod => ApiKind::of::<core::Pod>(),
+        Related::Node => ApiKind::of::<core::Node>(),
+        Related::Event => ApiKind::of::<core::Event>(),
+        Related::ReplicaSet => ApiKind::of::<apps::ReplicaSet>(),
+        Related::ControllerRevision => ApiKind::of::<apps::ControllerRevision>(),
+    }
 }
 
 /// An event can arrive before its pod, so it is kept if its subject is named after one of the run's objects. A pod's

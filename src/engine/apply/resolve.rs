@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::Item;
 use crate::{
-    cluster::{Cluster, Error, Resource},
-    model::{Action, InputError, Kind, Manifest, ObjectId, RunId, dedupe, group_of, is_built_in, items, text},
+    cluster::{Cluster, Error},
+    model::{Action, ApiKind, InputError, Kind, Manifest, ObjectId, RunId, dedupe, group_of, is_built_in, text},
 };
 
 /// What the server sets. A manifest has these when it was saved from a cluster.
@@ -48,8 +48,9 @@ pub async fn resolve(
     let kinds: BTreeSet<_> = others.map(|manifest| (manifest.api_version(), manifest.kind())).collect();
     cluster.discover(manifests.iter().map(Manifest::api_version)).await?;
     try_join_all(kinds.iter().map(|(api_version, kind)| cluster.await_kind(api_version, kind))).await?;
+    let catalog = cluster.catalog();
     let resource_of = |manifest: &Manifest| {
-        defined_as(manifest).cloned().or_else(|| cluster.resource(manifest.api_version(), manifest.kind()))
+        defined_as(manifest).cloned().or_else(|| catalog.find(manifest.api_version(), manifest.kind()))
     };
 
     let any_unknown = manifests.iter().any(|manifest| resource_of(manifest).is_none());
@@ -104,34 +105,23 @@ pub async fn resolve(
 }
 
 /// The kinds that a CustomResourceDefinition brings, one for each version.
-pub(super) fn defined_by(object: &Value) -> Vec<Arc<Resource>> {
+pub(super) fn defined_by(object: &Value) -> Vec<Arc<ApiKind>> {
     if object["kind"] != "CustomResourceDefinition" {
         return Vec::new();
     }
-    let served = items(object, "/spec/versions").iter().filter(|version| version["served"] == true);
-    served
-        .map(|version| Resource {
-            api_version: format!("{}/{}", text(object, "/spec/group"), text(version, "/name")),
-            kind: text(object, "/spec/names/kind").into(),
-            plural: super::super::discovery::escape(text(object, "/spec/names/plural")),
-            namespaced: object["spec"]["scope"] != "Cluster",
-            has_status: version["subresources"].get("status").is_some(),
-            watchable: true,
-            short_names: Vec::new(),
-        })
-        .map(Arc::new)
-        .collect()
+    ApiKind::defined_by(object)
 }
 
-fn unknown_kind(cluster: &Cluster, manifest: &Manifest, everywhere: &[Arc<Resource>]) -> String {
+fn unknown_kind(cluster: &Cluster, manifest: &Manifest, everywhere: &[Arc<ApiKind>]) -> String {
     let (api_version, kind) = (manifest.api_version(), manifest.kind());
     let group = group_of(api_version);
     let moved =
-        |other: &&Arc<Resource>| other.kind == kind && (is_built_in(group) || group_of(&other.api_version) == group);
+        |other: &&Arc<ApiKind>| other.kind == kind && (is_built_in(group) || group_of(&other.api_version) == group);
     if let Some(moved) = everywhere.iter().find(moved) {
         return format!("unknown kind {kind} in {api_version}; the cluster has it in {}", moved.api_version);
     }
-    let served = cluster.known_kinds(api_version).unwrap_or_default();
+    let catalog = cluster.catalog();
+    let served = catalog.kinds_in(api_version).unwrap_or_default();
     let distance = |other: &str| strsim::damerau_levenshtein(&kind.to_lowercase(), &other.to_lowercase());
     match served
         .iter()

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::Item;
 use crate::{
-    cluster::{Cluster, Error, Query, Resource},
-    model::{Kind, ObjectId, fields, has_controller, text},
+    cluster::{Cluster, Error, Query},
+    model::{ApiKind, Kind, ObjectId, fields, has_controller, text},
 };
 
 #[derive(Default)]
@@ -29,14 +29,17 @@ impl Autoscalers {
         let namespaces: BTreeSet<_> =
             items.iter().filter(scalable).filter_map(|item| item.id.namespace.as_deref()).collect();
         let list = async |namespace| {
-            let query = Query::all(Resource::built_in("autoscaling/v2", "HorizontalPodAutoscaler"), Some(namespace));
-            (namespace, cluster.list(&query, |request| request).await)
+            let query = Query::all(
+                ApiKind::of::<k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler>(),
+                Some(namespace),
+            );
+            (namespace, cluster.list(&query).await)
         };
         let mut found = Self::default();
         for (namespace, listed) in join_all(namespaces.into_iter().map(list)).await {
             match listed {
                 Err(error) if matches!(error.code(), Some(403 | 404)) => {
-                    cluster.warn(format!(
+                    cluster.events().warn(format!(
                         "autoscalers are recognised only if they are in the manifests or have scaled before: {error}"
                     ));
                     found.hidden.insert(namespace.into());

@@ -1,7 +1,6 @@
 //! Finds everything that is wrong with the objects before anything is changed.
 
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
-use http::Method;
 use serde_json::{Value, json};
 
 use super::{
@@ -12,12 +11,8 @@ use super::{
     refusal, schema,
 };
 use crate::{
-    cluster::{
-        Cluster, Error,
-        client::{CONCURRENCY, Request},
-        error::Status,
-    },
-    model::{Action, Kind, run_id},
+    cluster::{CONCURRENCY, Cluster, Error, Mode, Request},
+    model::{Action, Kind, Reason, Rejection, run_id},
 };
 
 /// What a dry run found out about one object.
@@ -37,7 +32,7 @@ pub async fn validate(cluster: &Cluster, items: &mut [Item], options: &Options) 
         compare(cluster, items, options).await?;
         let terminating = items.iter().find(|item| item.live.as_ref().is_some_and(|live| live.terminating));
         let Some(item) = terminating.filter(|_| !options.dry_run) else { break };
-        cluster.progress(format!("Waiting for {} to finish being deleted...", item.id));
+        cluster.events().progress(format!("Waiting for {} to finish being deleted...", item.id));
         if !item.wait_until_gone(cluster).await? {
             return Err(ValidateError::StillTerminating(item.id.clone()));
         }
@@ -46,9 +41,7 @@ pub async fn validate(cluster: &Cluster, items: &mut [Item], options: &Options) 
     let batch = Batch { cluster, items, options };
     let checks = stream::iter(batch.items.iter().enumerate()).map(async |(index, item)| {
         let finding = check(batch, item).await;
-        finding
-            .map(|finding| (index, finding))
-            .map_err(|error| Error::Setup(format!("cannot validate {}: {error}", item.id)))
+        finding.map(|finding| (index, finding)).map_err(|error| ValidateError::Check(item.id.clone(), error))
     });
     let mut findings: Vec<_> = checks.buffer_unordered(CONCURRENCY).try_collect().await?;
     findings.sort_by_key(|(index, _)| *index);
@@ -66,7 +59,7 @@ pub async fn validate(cluster: &Cluster, items: &mut [Item], options: &Options) 
     if !errors.is_empty() {
         return Err(ValidateError::Invalid(errors));
     }
-    warnings.into_iter().for_each(|warning| cluster.warn(warning));
+    warnings.into_iter().for_each(|warning| cluster.events().warn(warning));
     items.iter().for_each(|item| tell_what_stays(cluster, item));
     if options.dry_run { Ok(()) } else { wait_for_old_jobs(cluster, items).await }
 }
@@ -74,14 +67,14 @@ pub async fn validate(cluster: &Cluster, items: &mut [Item], options: &Options) 
 fn tell_what_stays(cluster: &Cluster, item: &Item) {
     let Some(live) = &item.live else { return };
     if let Some(count) = live.kept_replicas {
-        cluster.progress(format!("An autoscaler targets {}, so its replica count stays at {count}.", item.id));
+        cluster.events().progress(format!("An autoscaler targets {}, so its replica count stays at {count}.", item.id));
     }
     for filled in &live.filled {
         let (manager, field) = (&filled.manager, filled.field());
         let stays = format!("\"{manager}\" has filled in {field} of {}, so that stays as it is", item.id);
         match filled.is_guess {
-            true => cluster.warn(format!("{stays}; remove it from the manifest, or empty it with kubectl")),
-            false => cluster.progress(format!("{stays}.")),
+            true => cluster.events().warn(format!("{stays}; remove it from the manifest, or empty it with kubectl")),
+            false => cluster.events().progress(format!("{stays}.")),
         }
     }
 }
@@ -122,7 +115,7 @@ async fn check(batch: Batch<'_>, item: &Item) -> Result<Finding, Error> {
         // A deletion cannot be taken back, so what is to replace a Job is checked even now, though not by admission.
         if finding.replace
             && let Some(status) = check_as_new(batch, item).await?
-            && refusal::is_invalid_by_itself(&status)
+            && status.is_invalid_by_itself()
         {
             finding.faults = refusal::explain(&status, item);
         }
@@ -156,15 +149,15 @@ async fn check_update(
     batch: Batch<'_>,
     item: &Item,
     live: &Live,
-    refused: Option<Status>,
+    refused: Option<Rejection>,
     finding: &mut Finding,
-) -> Result<Option<Status>, Error> {
+) -> Result<Option<Rejection>, Error> {
     let as_new = || check_as_new(batch, item);
     let refused = match &live.removals {
         Some(removals) if refused.is_none() => check_removals(batch, item, removals).await?,
         _ => refused,
     };
-    let immutable = refused.as_ref().is_some_and(|status| !refusal::immutable_fields(status).is_empty());
+    let immutable = refused.as_ref().is_some_and(|status| !status.immutable_fields().is_empty());
     if immutable {
         finding.replace = batch.options.replace_jobs && item.id.is(Kind::Job);
     } else {
@@ -177,7 +170,7 @@ async fn check_update(
         return Ok(refused);
     }
     match refused {
-        Some(status) if status.denial().is_some() => Ok(Some(status)),
+        Some(status) if status.reason == Reason::Denied => Ok(Some(status)),
         Some(status) if status.code == 422 && live.needs_preparation => as_new().await,
         Some(status) if status.code == 422 && !live.other_writers.is_empty() && as_new().await?.is_none() => {
             finding.faults.push(format!(
@@ -193,46 +186,49 @@ async fn check_update(
 }
 
 /// Decides whether the manifest is at fault, or the refusal may be over by the time that the object is applied.
-async fn weigh_refusal(batch: Batch<'_>, item: &Item, status: &Status, finding: &mut Finding) -> Result<(), Error> {
+async fn weigh_refusal(batch: Batch<'_>, item: &Item, status: &Rejection, finding: &mut Finding) -> Result<(), Error> {
     let changed_definition = definitions::of(item, batch.items).filter(|definition| definition.changes());
     let is_its_namespace = |other| cure::is_namespace_of(other, item);
-    if let Some(definition) = changed_definition.filter(|_| !status.lacks_permission()) {
+    if let Some(definition) = changed_definition.filter(|_| !(status.reason == Reason::MissingPermission)) {
         finding.faults.extend(schema::check(&definition.manifest, &item.manifest));
-    } else if refusal::is_missing_namespace(status) && batch.items.iter().any(is_its_namespace) {
+    } else if (status.reason == Reason::MissingNamespace) && batch.items.iter().any(is_its_namespace) {
         // Validation comes after the check that the namespace exists, so another has to stand in.
         // Its webhooks and policies, and whether they are up, say nothing about the new one.
-        let request = creation(item, Some("default"));
-        match batch.cluster.send_expecting(request, |error| error.status().is_some_and(Status::needs_webhook)).await {
-            Err(Error::Refused(status)) if refusal::is_invalid_by_itself(&status) => {
+        let request = creation(item, Some("default"))?;
+        match batch.cluster.send_expecting(request, |error| error.is(Reason::WebhookDown)).await {
+            Err(Error::Rejected(status)) if status.is_invalid_by_itself() => {
                 finding.faults.extend(refusal::explain(&status, item));
             }
-            Ok(_) | Err(Error::Refused(_)) => {}
+            Ok(_) | Err(Error::Rejected(_)) => {}
             Err(error) => return Err(error),
         }
     } else if refusal::denies_dry_runs(status, item) {
-        let (judge, reason) = (refusal::judge(status), status.denial().unwrap_or_default());
+        let (judge, reason) = (status.judge(), status.denial());
         let warning = format!("{judge} denies dry runs, so what it admits is checked only as it is applied{reason}");
-        batch.cluster.warn(warning);
+        batch.cluster.events().warn(warning);
         finding.deferred = true;
     } else if let Some(other) = cure::find(status, item, batch.items) {
         let warning =
             || format!("is checked only as it is applied, because {} may change this answer: {status}", other.id);
-        finding.warnings.extend(status.denial().map(|_| warning()));
-        finding.deferred = status.denial().is_some();
-    } else if refusal::blames_manifest(status) {
-        let way_out =
-            if status.denial().is_some() { "; if it objects only to the dry run, pass --validate=false" } else { "" };
+        finding.warnings.extend((status.reason == Reason::Denied).then(warning));
+        finding.deferred = status.reason == Reason::Denied;
+    } else if status.blames_object() {
+        let way_out = if status.reason == Reason::Denied {
+            "; if it objects only to the dry run, pass --validate=false"
+        } else {
+            ""
+        };
         finding.faults.extend(refusal::explain(status, item).into_iter().map(|fault| fault + way_out));
     } else {
-        return Err(Error::Refused(Box::new(status.clone())));
+        return Err(Error::Rejected(Box::new(status.clone())));
     }
     Ok(())
 }
 
 /// Returns the server's refusal, if any, once field conflicts have been dealt with.
-async fn dry_run(batch: Batch<'_>, item: &Item, finding: &mut Finding) -> Result<Option<Status>, Error> {
+async fn dry_run(batch: Batch<'_>, item: &Item, finding: &mut Finding) -> Result<Option<Rejection>, Error> {
     loop {
-        let request = item.apply_request(finding.force, true);
+        let request = item.apply_request(finding.force, true)?;
         let wants_reply = batch.options.dry_run && item.live.is_some();
         let status = match batch.send(item, if wants_reply { request } else { request.metadata_only() }).await {
             Ok(reply) if wants_reply => {
@@ -244,7 +240,7 @@ async fn dry_run(batch: Batch<'_>, item: &Item, finding: &mut Finding) -> Result
             Ok(_) => return Ok(None),
             // Whether the kind is still served is found out when the object is applied.
             Err(error) if batch.awaits_definition(item, &error) => return Ok(None),
-            Err(Error::Refused(status)) => *status,
+            Err(Error::Rejected(status)) => *status,
             Err(error) => return Err(error),
         };
         let Some(conflicts) = refusal::conflicts(&status, batch.options.force_conflicts).filter(|_| !finding.force)
@@ -258,21 +254,19 @@ async fn dry_run(batch: Batch<'_>, item: &Item, finding: &mut Finding) -> Result
 }
 
 /// Only a field that cannot change counts, since the removals need not be valid without the manifest's additions.
-async fn check_removals(batch: Batch<'_>, item: &Item, removals: &Value) -> Result<Option<Status>, Error> {
-    let request = Request::new(Method::PATCH, format!("{}?dryRun=All", item.resource.path(&item.id)));
-    match batch
-        .send(item, request.body("application/merge-patch+json", &json!({"spec": removals})).metadata_only())
-        .await
-    {
-        Err(Error::Refused(status)) => Ok(Some(*status).filter(|status| !refusal::immutable_fields(status).is_empty())),
+async fn check_removals(batch: Batch<'_>, item: &Item, removals: &Value) -> Result<Option<Rejection>, Error> {
+    let request =
+        Request::patch(&item.resource, &item.id, &kube::api::Patch::Merge(json!({"spec": removals})), Mode::DryRun)?;
+    match batch.send(item, request.metadata_only()).await {
+        Err(Error::Rejected(status)) => Ok(Some(*status).filter(|status| !status.immutable_fields().is_empty())),
         reply => reply.map(|_| None),
     }
 }
 
 /// Dry-runs creating the object. That its name is taken is found out last, so that answer means it is valid.
-async fn check_as_new(batch: Batch<'_>, item: &Item) -> Result<Option<Status>, Error> {
-    match batch.send(item, creation(item, item.id.namespace.as_deref())).await {
-        Err(Error::Refused(status)) => {
+async fn check_as_new(batch: Batch<'_>, item: &Item) -> Result<Option<Rejection>, Error> {
+    match batch.send(item, creation(item, item.id.namespace.as_deref())?).await {
+        Err(Error::Rejected(status)) => {
             // The object itself holds its ports and its share of the quota.
             let own_claim = status.message.contains("already allocated") || status.message.contains("exceeded quota");
             Ok((status.code != 409 && !own_claim).then_some(*status))
@@ -281,9 +275,8 @@ async fn check_as_new(batch: Batch<'_>, item: &Item) -> Result<Option<Status>, E
     }
 }
 
-fn creation(item: &Item, namespace: Option<&str>) -> Request {
+fn creation(item: &Item, namespace: Option<&str>) -> Result<Request, Error> {
     let mut manifest = item.manifest.clone();
     manifest["metadata"]["namespace"] = namespace.into();
-    let path = format!("{}?dryRun=All&fieldValidation=Strict", item.resource.collection(namespace));
-    Request::new(Method::POST, path).body("application/json", &manifest).metadata_only()
+    Ok(Request::create(&item.resource, namespace, &manifest, Mode::DryRun)?.metadata_only())
 }

@@ -6,15 +6,12 @@
 use serde_json::Value;
 
 use super::Item;
-use crate::{
-    cluster::error::Status,
-    model::{Kind, text},
-};
+use crate::model::{Kind, Reason, Rejection, text};
 
-pub fn find<'a>(status: &Status, item: &Item, all: &'a [Item]) -> Option<&'a Item> {
+pub fn find<'a>(status: &Rejection, item: &Item, all: &'a [Item]) -> Option<&'a Item> {
     let mut others = all.iter().filter(|other| other.id != item.id);
     let message = status.message.to_lowercase();
-    if status.needs_webhook() {
+    if status.reason == Reason::WebhookDown {
         return others
             .find(|other| serves_the_webhook(other, &message) || other.changes() && is_the_judge(other, status));
     }
@@ -22,7 +19,7 @@ pub fn find<'a>(status: &Status, item: &Item, all: &'a [Item]) -> Option<&'a Ite
         is_what_is_missing(other, &message)
             || status.code == 403 && lifts_the_limit(other, item, &message)
             || frees_the_port(other, item, &message)
-            || status.denial().is_some() && may_sway_admission(other, item, status)
+            || status.reason == Reason::Denied && may_sway_admission(other, item, status)
     })
 }
 
@@ -67,16 +64,16 @@ fn frees_the_port(other: &Item, item: &Item, message: &str) -> bool {
 }
 
 /// A webhook or a policy can judge an object by others, which the dry run shows it as they were.
-fn may_sway_admission(other: &Item, item: &Item, status: &Status) -> bool {
+fn may_sway_admission(other: &Item, item: &Item, status: &Rejection) -> bool {
     if is_namespace_of(other, item) {
         // A chart's labels change with each release, so a change alone says little.
-        let blames_namespace = status.denial().is_some_and(|denial| denial.to_lowercase().contains("namespace"));
+        let blames_namespace = status.denial().to_lowercase().contains("namespace");
         return blames_namespace && other.live.as_ref().is_some_and(|live| !live.matches);
     }
     other.changes() && (is_the_judge(other, status) || is_named_in_denial(other, status) || refers_to(item, other))
 }
 
-fn is_the_judge(other: &Item, status: &Status) -> bool {
+fn is_the_judge(other: &Item, status: &Rejection) -> bool {
     match other.id.known_kind() {
         Kind::ValidatingWebhookConfiguration | Kind::MutatingWebhookConfiguration => {
             let mut webhooks = other.manifest["webhooks"].as_array().into_iter().flatten();
@@ -90,8 +87,8 @@ fn is_the_judge(other: &Item, status: &Status) -> bool {
 }
 
 /// As `deployment web` or `Deployment/NAMESPACE/web`, or by its name alone if it is a policy or a constraint.
-fn is_named_in_denial(other: &Item, status: &Status) -> bool {
-    let denial = status.denial().unwrap_or_default().to_lowercase();
+fn is_named_in_denial(other: &Item, status: &Rejection) -> bool {
+    let denial = status.denial().to_lowercase();
     let is_separator = |c: char| !c.is_alphanumeric() && !matches!(c, '-' | '.');
     let words = denial.split(is_separator).map(|word| word.trim_matches('.'));
     let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();

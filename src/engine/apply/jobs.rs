@@ -2,16 +2,15 @@
 
 use std::time::Duration;
 
-use http::Method;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::{Batch, Item};
 use crate::{
-    cluster::{Cluster, Error, Query, Resource, client::Request},
-    model::{items, text},
+    cluster::{Cluster, Error, Query, Request},
+    model::{ApiKind, items, text},
     verdict,
 };
 
@@ -46,7 +45,9 @@ pub async fn wait_for_work(cluster: &Cluster, item: &Item, mut idle_for: Duratio
         }
         if works && !std::mem::replace(&mut announced, true) {
             let (id, stop) = (&item.id, item.id.kubectl("delete"));
-            cluster.progress(format!("Waiting for the running {id} to end before replacing it. To stop it: {stop}"));
+            cluster
+                .events()
+                .progress(format!("Waiting for the running {id} to end before replacing it. To stop it: {stop}"));
         }
         if Instant::now() >= cluster.deadline {
             return Ok(false);
@@ -64,12 +65,11 @@ async fn activity(cluster: &Cluster, item: &Item) -> Result<Activity, Error> {
     }
     let selector = job["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
     let labels: Vec<_> = selector.map(|(key, value)| format!("{key}={}", text(value, ""))).collect();
-    let query =
-        Query { labels: labels.join(","), ..Query::all(Resource::built_in("v1", "Pod"), item.id.namespace.as_deref()) };
+    let query = Query::all(ApiKind::of::<Pod>(), item.id.namespace.as_deref()).labels(labels.join(","));
     let is_its_own = |pod: &Value| {
         items(pod, "/metadata/ownerReferences").iter().any(|owner| owner["uid"] == job["metadata"]["uid"])
     };
-    let working = match cluster.list(&query, |request| request).await {
+    let working = match cluster.list(&query).await {
         // Without a view of its pods, any that exists may be working.
         Err(error) if error.code() == Some(403) => job["status"]["active"].as_i64() > Some(0),
         listed => {
@@ -86,17 +86,15 @@ async fn activity(cluster: &Cluster, item: &Item) -> Result<Activity, Error> {
 pub async fn delete(batch: Batch<'_>, item: &Item, idle_for: Duration) -> Result<(), Error> {
     let cluster = batch.cluster;
     if !wait_for_work(cluster, item, idle_for).await? {
-        return Err(Error::Setup("the old Job was still running at the deadline, and was left alone".into()));
+        return Err(Error::Transport("the old Job was still running at the deadline, and was left alone".into()));
     }
-    cluster.progress(format!("Deleting {} to run it anew...", item.id));
-    let uid = item.live.as_ref().map(|live| &live.uid);
-    let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Foreground", "preconditions": {"uid": uid}});
-    match batch
-        .send(item, Request::new(Method::DELETE, item.resource.path(&item.id)).body("application/json", &options))
-        .await
-    {
+    cluster.events().progress(format!("Deleting {} to run it anew...", item.id));
+    let uid = item.live.as_ref().map(|live| live.uid.clone());
+    let options =
+        kube::api::DeleteParams::foreground().preconditions(kube::api::Preconditions { uid, resource_version: None });
+    match batch.send(item, Request::delete(&item.resource, &item.id, &options)?).await {
         Err(error) if !matches!(error.code(), Some(404 | 409)) => Err(error),
         _ if item.wait_until_gone(cluster).await? => Ok(()),
-        _ => Err(Error::Setup("the old Job was still being deleted at the deadline".into())),
+        _ => Err(Error::Transport("the old Job was still being deleted at the deadline".into())),
     }
 }

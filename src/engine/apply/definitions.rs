@@ -46,7 +46,7 @@ async fn wait_for(cluster: &Cluster, definition: &Item) -> Result<(), String> {
             return Err(format!("{id} was not established by the deadline"));
         }
         if announce_at.take_if(|time| *time <= Instant::now()).is_some() {
-            cluster.progress(format!("Waiting for {id} to be established..."));
+            cluster.events().progress(format!("Waiting for {id} to be established..."));
         }
         sleep(POLL_INTERVAL).await;
     }

@@ -3,7 +3,6 @@
 use std::{cell::Cell, time::Duration};
 
 use futures::{StreamExt, stream};
-use http::Method;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
@@ -13,13 +12,10 @@ use super::{
     refusal, takeover,
 };
 use crate::{
-    cluster::{
-        Cluster, Error,
-        client::{CONCURRENCY, Reply, Request},
-    },
+    cluster::{CONCURRENCY, Cluster, Error, Reply, Request},
     model::{
         Action, Applied, Kind, Stage, Template,
-        fields::{self, MANAGER},
+        fields::{self},
     },
 };
 
@@ -84,12 +80,13 @@ async fn apply_put_off(batch: Batch<'_>, mut put_off: Vec<PutOff>, done: &mut im
     let (mut last_progress, mut announced) = (Instant::now(), false);
     while let Some(longest) = put_off.iter().max_by_key(|waiting| waiting.awaits) {
         let item = &batch.items[longest.index];
-        let has_settled = longest.awaits == Awaits::Settling && last_progress.elapsed() >= SETTLING.max(cluster.grace);
+        let has_settled =
+            longest.awaits == Awaits::Settling && last_progress.elapsed() >= SETTLING.max(cluster.grace());
         if has_settled || Instant::now() + BETWEEN_ROUNDS >= cluster.deadline {
             return Err(failure(item, &longest.error));
         }
         if longest.awaits == Awaits::Webhook && !std::mem::replace(&mut announced, true) {
-            cluster.progress(format!(
+            cluster.events().progress(format!(
                 "Waiting for a webhook of this run to start, to apply {}: {}",
                 item.id, longest.error
             ));
@@ -138,14 +135,14 @@ fn awaits(batch: Batch<'_>, item: &Item, error: &Error) -> Option<Awaits> {
     if batch.awaits_definition(item, error) {
         return Some(Awaits::Definition);
     }
-    let status = error.status()?;
+    let status = error.rejection()?;
     // The server may still be checking against the definition's old schema.
-    let by_old_schema = item.defined_here && refusal::blames_manifest(status);
+    let by_old_schema = item.defined_here && status.blames_object();
     (by_old_schema || cure::find(status, item, batch.items).is_some()).then_some(Awaits::Settling)
 }
 
 fn failure(item: &Item, error: &Error) -> String {
-    let cause = error.status().map_or_else(|| error.to_string(), |status| refusal::explain(status, item).join("; "));
+    let cause = error.rejection().map_or_else(|| error.to_string(), |status| refusal::explain(status, item).join("; "));
     format!("cannot apply {} ({}): {cause}", item.id, item.origin)
 }
 
@@ -158,7 +155,7 @@ async fn apply(batch: Batch<'_>, index: usize) -> Result<Done, Error> {
         prepare(batch, item, live).await?;
     }
     let reply = if options.validate {
-        batch.send(item, item.apply_request(item.force || options.force_conflicts, false)).await?
+        batch.send(item, item.apply_request(item.force || options.force_conflicts, false)?).await?
     } else {
         apply_unvalidated(batch, item).await?
     };
@@ -185,21 +182,21 @@ async fn apply(batch: Batch<'_>, index: usize) -> Result<Done, Error> {
 
 /// Learns from the server's refusals what a dry run would have shown: the fields to take, and a Job to replace.
 async fn apply_unvalidated(batch: Batch<'_>, item: &Item) -> Result<Reply, Error> {
-    let mut result = batch.send(item, item.apply_request(false, false)).await;
-    if let Err(Error::Refused(status)) = &result
+    let mut result = batch.send(item, item.apply_request(false, false)?).await;
+    if let Err(Error::Rejected(status)) = &result
         && let Some(conflicts) = refusal::conflicts(status, batch.options.force_conflicts)
         && conflicts.faults.is_empty()
     {
-        conflicts.warnings.iter().for_each(|warning| batch.cluster.warn(format!("{}: {warning}", item.id)));
-        result = batch.send(item, item.apply_request(true, false)).await;
+        conflicts.warnings.iter().for_each(|warning| batch.cluster.events().warn(format!("{}: {warning}", item.id)));
+        result = batch.send(item, item.apply_request(true, false)?).await;
     }
-    if let Err(Error::Refused(status)) = &result
+    if let Err(Error::Rejected(status)) = &result
         && batch.options.replace_jobs
         && item.id.is(Kind::Job)
-        && refusal::is_only_immutable(status)
+        && status.is_only_immutable()
     {
         jobs::delete(batch, item, jobs::IDLE_FOR).await?;
-        result = batch.send(item, item.apply_request(true, false)).await;
+        result = batch.send(item, item.apply_request(true, false)?).await;
     }
     result
 }
@@ -216,8 +213,13 @@ async fn prepare(batch: Batch<'_>, item: &Item, live: &Live) -> Result<(), Error
         else {
             return Ok(());
         };
-        let request = Request::new(Method::PATCH, format!("{}?fieldManager={MANAGER}", item.resource.path(&item.id)));
-        let request = request.body("application/json-patch+json", &patch).metadata_only();
+        let request = Request::patch(
+            &item.resource,
+            &item.id,
+            &kube::api::Patch::Json(serde_json::from_value(patch)?),
+            crate::cluster::Mode::Real,
+        )?
+        .metadata_only();
         match cluster.send_expecting(request, |error| is_outdated(error) || batch.awaits_webhook(item, error)).await {
             Err(error) if is_outdated(&error) => cluster.pause_after(error, conflicts).await?,
             result => return result.map(drop),

@@ -15,7 +15,6 @@ mod validate;
 
 use std::{sync::Arc, time::Duration};
 
-use http::Method;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
@@ -23,12 +22,10 @@ pub use execute::{Done, execute};
 pub use resolve::{Namespaces, resolve};
 pub use validate::validate;
 
-use super::{
-    Cluster, Error, Resource,
-    client::{Reply, Request},
-    error::Status,
+use crate::{
+    cluster::{Cluster, Error, Mode, Reply, Request},
+    model::{Action, ApiKind, InputError, ObjectId, Origin, Reason, RunId},
 };
-use crate::model::{Action, InputError, ObjectId, Origin, RunId, fields::MANAGER};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -53,26 +50,30 @@ impl Batch<'_> {
     /// Sends a request about an item. A fault that only the run's own objects can end is not retried meanwhile.
     async fn send(self, item: &Item, request: Request) -> Result<Reply, Error> {
         let is_ours_to_end = |error: &Error| self.awaits_webhook(item, error) || self.awaits_definition(item, error);
-        self.cluster.send_expecting(request, is_ours_to_end).await
+        let reply = self.cluster.send_expecting(request, is_ours_to_end).await?;
+        reply.warnings.iter().for_each(|warning| self.cluster.events().warn(warning));
+        Ok(reply)
     }
 
     /// Whether the server does not serve the item's kind yet, which this run adds.
     fn awaits_definition(self, item: &Item, error: &Error) -> bool {
-        let not_found = |status: &Status| status.code == 404 && !refusal::is_missing_namespace(status);
+        let not_found = error.any_code() == Some(404) && !error.is(Reason::MissingNamespace);
         let adds_it = |definition: &Item| definition.live.is_none() || !self.cluster.serves(&item.resource);
-        error.response().is_some_and(not_found) && definitions::of(item, self.items).is_some_and(adds_it)
+        not_found && definitions::of(item, self.items).is_some_and(adds_it)
     }
 
     /// Whether a webhook that this run deploys has to answer first.
     fn awaits_webhook(self, item: &Item, error: &Error) -> bool {
-        error.status().is_some_and(|status| status.needs_webhook() && cure::find(status, item, self.items).is_some())
+        error.rejection().is_some_and(|status| {
+            status.reason == Reason::WebhookDown && cure::find(status, item, self.items).is_some()
+        })
     }
 }
 
 /// One object to apply, and what has been learned about applying it.
 pub struct Item {
     pub id: ObjectId,
-    pub resource: Arc<Resource>,
+    pub resource: Arc<ApiKind>,
     pub origin: Origin,
     /// What will be sent.
     pub manifest: Value,
@@ -118,13 +119,9 @@ impl Item {
     }
 
     /// The raw JSON is sent, under strict validation, so that no misspelt field is dropped on the way.
-    fn apply_request(&self, force: bool, dry_run: bool) -> Request {
-        let dry_run = if dry_run { "&dryRun=All" } else { "" };
-        let path = format!(
-            "{}?fieldManager={MANAGER}&fieldValidation=Strict&force={force}{dry_run}",
-            self.resource.path(&self.id)
-        );
-        Request::new(Method::PATCH, path).body("application/apply-patch+yaml", &self.manifest)
+    fn apply_request(&self, force: bool, dry_run: bool) -> Result<Request, Error> {
+        let mode = if dry_run { Mode::DryRun } else { Mode::Real };
+        Request::apply(&self.resource, &self.id, &crate::model::Packed::new(&self.manifest), force, mode)
     }
 }
 
@@ -136,6 +133,8 @@ pub enum ValidateError {
     StillTerminating(ObjectId),
     #[error("{0} was still running at the deadline, so it was left alone and nothing was applied. To stop it: {stop}", stop = .0.kubectl("delete"))]
     StillRunning(ObjectId),
+    #[error("cannot validate {0}: {1}")]
+    Check(ObjectId, Error),
     #[error(transparent)]
     Cluster(#[from] Error),
 }

@@ -1,62 +1,15 @@
 //! Reads the server's reasons for refusing an object.
 
 use super::{Item, takeover};
-use crate::{
-    cluster::error::Status,
-    model::{Kind, text},
-};
-
-/// The server says this for a webhook that has side effects.
-const NO_DRY_RUNS: &str = "does not support dry run";
-
-/// Whether the manifest is at fault, rather than the cluster or the user's permissions.
-pub fn blames_manifest(status: &Status) -> bool {
-    status.is_mistyped_field()
-        || matches!(status.code, 400 | 403..=405 | 409 | 413 | 415 | 422) && !status.lacks_permission()
-}
+use crate::model::{Conflict, Kind, Reason, Rejection, text};
 
 /// Whether admission objects to the request being a dry run, rather than to the object.
-pub fn denies_dry_runs(status: &Status, item: &Item) -> bool {
+pub fn denies_dry_runs(status: &Rejection, item: &Item) -> bool {
     let mentions_one = |text: &str| ["dry run", "dry-run", "dryrun", "dry_run"].iter().any(|word| text.contains(word));
     // The denial may quote a name such as billing-dryrun.
     let names = [&item.id.name].into_iter().chain(&item.id.namespace).filter(|name| mentions_one(name));
-    let denial = names.fold(status.denial().unwrap_or_default().to_lowercase(), |text, name| text.replace(name, ""));
-    mentions_one(&denial) || status.message.contains(NO_DRY_RUNS)
-}
-
-/// Whether the server's own checks refuse the object, whatever admission would say.
-pub fn is_invalid_by_itself(status: &Status) -> bool {
-    matches!(status.code, 400 | 422) && status.denial().is_none() && !status.message.contains(NO_DRY_RUNS)
-}
-
-/// Such as `admission webhook "guard"`.
-pub fn judge(status: &Status) -> &str {
-    let start = ["admission webhook", "ValidatingAdmissionPolicy"].iter().find_map(|word| status.message.find(word));
-    let words = &status.message[start.unwrap_or_default()..];
-    [" denied ", " does not support "].iter().find_map(|end| Some(words.split_once(end)?.0)).unwrap_or(words)
-}
-
-pub fn is_missing_namespace(status: &Status) -> bool {
-    status.code == 404 && status.details.kind == "namespaces"
-}
-
-/// The fields whose change the server refuses on an existing object.
-pub fn immutable_fields(status: &Status) -> Vec<&str> {
-    let phrases = [
-        "immutable",
-        "updates to statefulset spec",
-        "pod updates may not change",
-        "may not change once set",
-        "cannot change roleRef",
-    ];
-    let causes =
-        status.details.causes.iter().filter(|cause| phrases.iter().any(|phrase| cause.message.contains(phrase)));
-    causes.map(|cause| &*cause.field).collect()
-}
-
-/// Whether the object would be valid if it were new.
-pub fn is_only_immutable(status: &Status) -> bool {
-    !status.details.causes.is_empty() && immutable_fields(status).len() == status.details.causes.len()
+    let denial = names.fold(status.denial().to_lowercase(), |text, name| text.replace(name, ""));
+    mentions_one(&denial) || status.reason == Reason::NoDryRuns
 }
 
 /// What to say about the fields in a manifest that other managers own.
@@ -67,12 +20,10 @@ pub struct Conflicts {
 }
 
 /// Nothing if the refusal is not about such fields.
-pub fn conflicts(status: &Status, may_take: bool) -> Option<Conflicts> {
+pub fn conflicts(status: &Rejection, may_take: bool) -> Option<Conflicts> {
     let mut conflicts = None;
-    for cause in status.details.causes.iter().filter(|cause| cause.message.starts_with("conflict with")) {
+    for Conflict { field, manager } in status.conflicts() {
         let found: &mut Conflicts = conflicts.get_or_insert_default();
-        let (field, manager) =
-            (cause.field.trim_start_matches('.'), cause.message.split('"').nth(1).unwrap_or_default());
         if takeover::is_predecessor(manager) {
             continue;
         }
@@ -88,11 +39,10 @@ pub fn conflicts(status: &Status, may_take: bool) -> Option<Conflicts> {
 }
 
 /// The refusal in words that say what to change, one fault each.
-pub fn explain(status: &Status, item: &Item) -> Vec<String> {
-    let immutable = immutable_fields(status);
+pub fn explain(status: &Rejection, item: &Item) -> Vec<String> {
+    let immutable = status.immutable_fields();
     let faults = if !immutable.is_empty() {
         let allowed = status
-            .details
             .causes
             .iter()
             .find_map(|cause| cause.message.split_once("for fields other than ")?.1.split_once(" are forbidden"));
@@ -100,7 +50,7 @@ pub fn explain(status: &Status, item: &Item) -> Vec<String> {
         vec![unchangeable(item, &format!("{}{but}", immutable.join(", ")))]
     } else if let Some(conflicts) = conflicts(status, false).filter(|conflicts| !conflicts.faults.is_empty()) {
         conflicts.faults
-    } else if status.is_mistyped_field() {
+    } else if status.reason == Reason::MistypedField {
         // What comes first only repeats the object's name and kind.
         let faults = status.message.rsplit_once("Kind=").and_then(|(_, rest)| rest.split_once(": "));
         let faults = faults.map_or(&*status.message, |(_, faults)| faults);
@@ -111,16 +61,16 @@ pub fn explain(status: &Status, item: &Item) -> Vec<String> {
             .filter(|fault| !fault.is_empty())
             .map(mistyped)
             .collect()
-    } else if is_missing_namespace(status) {
+    } else if status.reason == Reason::MissingNamespace {
         vec![format!(
             "namespace {} does not exist; create it, or add it to the manifests",
             text(&item.manifest, "/metadata/namespace")
         )]
     } else if status.code == 422
-        && status.details.causes.iter().all(|cause| !cause.field.is_empty())
-        && !status.details.causes.is_empty()
+        && status.causes.iter().all(|cause| !cause.field.is_empty())
+        && !status.causes.is_empty()
     {
-        status.details.causes.iter().map(|cause| format!("{}: {}", cause.field, cause.message)).collect()
+        status.causes.iter().map(|cause| format!("{}: {}", cause.field, cause.message)).collect()
     } else {
         vec![status.to_string()]
     };

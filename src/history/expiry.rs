@@ -1,0 +1,62 @@
+//! Deletes run records that are too old or too many.
+
+use std::{cmp::Reverse, collections::HashSet};
+
+use futures::future::join_all;
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::core::{Expression, Selector};
+use serde_json::Value;
+
+use super::{
+    format::{LABEL, UPDATED, name_of},
+    store::{PATIENCE, delete},
+};
+use crate::{
+    cluster::{Cluster, Query},
+    model::{ApiKind, RunId, text},
+};
+
+const KEPT_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
+/// With the current run's.
+const MOST_KEPT: usize = 200;
+
+/// A record, or a part of one.
+struct Stored<'a> {
+    name: &'a str,
+    version: &'a str,
+    record: &'a str,
+    updated: Timestamp,
+}
+
+impl<'a> Stored<'a> {
+    fn read(config_map: &'a Value) -> Option<Self> {
+        let metadata = &config_map["metadata"];
+        Some(Self {
+            name: text(metadata, "/name"),
+            version: text(metadata, "/resourceVersion"),
+            record: metadata["labels"][LABEL].as_str()?,
+            updated: metadata["annotations"][UPDATED].as_str()?.parse().ok()?,
+        })
+    }
+}
+
+/// Spares the current run's. A failure only leaves them for the next deploy.
+pub async fn remove_old_records(cluster: &Cluster, namespace: &str, current: &RunId) {
+    let of_others =
+        Selector::from_iter([Expression::Exists(LABEL.into()), Expression::NotEqual(LABEL.into(), name_of(current))]);
+    let query = Query::all(ApiKind::of::<ConfigMap>(), Some(namespace)).labels(of_others);
+    // The cache spares the server reading every ConfigMap. Each deletion checks the version.
+    let Ok(found) = cluster.list_cached(&query.metadata_only().optional(PATIENCE)).await else { return };
+    let stored: Vec<_> = found.iter().filter_map(Stored::read).collect();
+    let doomed = expired(&stored, cluster.now());
+    join_all(doomed.iter().map(|stored| delete(cluster, namespace, stored.name, Some(stored.version)))).await;
+}
+
+fn expired<'a>(all: &'a [Stored<'a>], now: Timestamp) -> Vec<&'a Stored<'a>> {
+    let is_old = |stored: &Stored| now.duration_since(stored.updated) >= KEPT_FOR;
+    let mut records: Vec<_> = all.iter().filter(|stored| stored.name == stored.record && !is_old(stored)).collect();
+    records.sort_by_key(|record| Reverse(record.updated));
+    let surplus: HashSet<_> = records.iter().skip(MOST_KEPT - 1).map(|record| record.name).collect();
+    all.iter().filter(|stored| is_old(stored) || surplus.contains(stored.record)).collect()
+}

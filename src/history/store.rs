@@ -1,0 +1,180 @@
+//! Keeps a run record in ConfigMaps. There is no lock: each write names the version that it was made from.
+
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
+
+use futures::future::{join_all, try_join_all};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::api::{DeleteParams, Patch, Preconditions};
+use tokio::time::Instant;
+
+use super::{
+    error::RecordError,
+    format::{Entry, RecordDocument, name_of, split},
+};
+use crate::{
+    cluster::{Cluster, Error, Mode, Query, Request},
+    model::{ApiKind, JobOutcome, RunId, text},
+};
+
+/// For what a run can do without.
+pub const PATIENCE: Duration = Duration::from_secs(3);
+/// How long others may keep winning the record, unless the grace period is longer, before a deploy goes on without it.
+const LONGEST_CONTEST: Duration = Duration::from_secs(10);
+/// A part goes missing when another deploy replaces the record between two reads.
+const READ_ATTEMPTS: usize = 3;
+
+pub struct Record {
+    pub namespace: String,
+    pub entries: Vec<Entry>,
+    run: RunId,
+    /// The ConfigMap's resource version, if it exists.
+    version: Option<String>,
+    parts: Vec<String>,
+}
+
+impl Record {
+    pub fn exists(&self) -> bool {
+        self.version.is_some()
+    }
+
+    /// An empty record if there is none.
+    pub async fn read(cluster: &Cluster, namespace: &str, run: &RunId) -> Result<Self, RecordError> {
+        let kind = ApiKind::of::<ConfigMap>();
+        let get = async |name: &str| cluster.get(&kind, &kind.id(Some(namespace), name)).await;
+        let empty = Self {
+            namespace: namespace.into(),
+            entries: Vec::new(),
+            run: run.clone(),
+            version: None,
+            parts: Vec::new(),
+        };
+        for _ in 0..READ_ATTEMPTS {
+            let Some(main) = get(&name_of(run)).await? else { return Ok(empty) };
+            let mut document = RecordDocument::parse(&main)?;
+            let parts = try_join_all(document.parts.iter().map(|name| get(name))).await?;
+            let Some(parts) = parts.into_iter().collect::<Option<Vec<_>>>() else { continue };
+            for part in &parts {
+                document.objects.extend(RecordDocument::parse(part)?.objects);
+            }
+            let version = Some(text(&main, "/metadata/resourceVersion").into());
+            return Ok(Self { entries: document.objects, parts: document.parts, version, ..empty });
+        }
+        Err(RecordError::MissingPart { name: name_of(run) })
+    }
+
+    /// The namespaces that hold a record of this run.
+    pub async fn locate(cluster: &Cluster, run: &RunId) -> Result<Vec<String>, Error> {
+        let query = Query::all(ApiKind::of::<ConfigMap>(), None).named(&name_of(run)).metadata_only();
+        let records = cluster.list(&query).await?;
+        Ok(records.iter().map(|record| text(record, "/metadata/namespace").into()).collect())
+    }
+
+    /// Adds entries, each in place of any for the same object.
+    pub async fn merge(&mut self, cluster: &Cluster, entries: &[Entry]) -> Result<(), RecordError> {
+        let replaced: HashSet<_> = entries.iter().map(Entry::key).collect();
+        let merge = |all: &mut Vec<Entry>| {
+            all.retain(|entry| !replaced.contains(&entry.key()));
+            all.extend_from_slice(entries);
+        };
+        self.update(cluster, merge).await
+    }
+
+    /// Adds how Jobs, named by their UIDs, have ended.
+    pub async fn add_outcomes(
+        &mut self,
+        cluster: &Cluster,
+        outcomes: &HashMap<String, JobOutcome>,
+    ) -> Result<(), RecordError> {
+        let add = |entries: &mut Vec<Entry>| {
+            for applied in entries.iter_mut().filter_map(|entry| entry.applied.as_mut()) {
+                applied.outcome = applied.uid.as_ref().and_then(|uid| outcomes.get(uid)).copied().or(applied.outcome);
+            }
+        };
+        if self.exists() { self.update(cluster, add).await } else { Ok(()) }
+    }
+
+    /// Changes the entries and saves them. If another deploy got there first, does the same to its version.
+    async fn update(&mut self, cluster: &Cluster, change: impl Fn(&mut Vec<Entry>)) -> Result<(), RecordError> {
+        let give_up = Instant::now() + LONGEST_CONTEST.max(cluster.grace());
+        let mut conflicts = 0;
+        loop {
+            change(&mut self.entries);
+            let Err(error) = self.save(cluster).await else { return Ok(()) };
+            let was_overtaken = error.code() == Some(409) || error.code() == Some(404) && self.exists();
+            if !was_overtaken || Instant::now() >= give_up {
+                return Err(error.into());
+            }
+            cluster.pause_after(error, conflicts).await?;
+            conflicts += 1;
+            *self = Self::read(cluster, &self.namespace, &self.run).await?;
+        }
+    }
+
+    async fn save(&mut self, cluster: &Cluster) -> Result<(), Error> {
+        let chunks = split(&self.entries);
+        // Parts get new names each time, so that the record changes in one step, when it names them.
+        let new_name = |_| format!("{}-{}", name_of(&self.run), &RunId::random().as_str()[..8]);
+        let new_parts: Vec<_> = chunks[1..].iter().map(new_name).collect();
+        match self.write_all(cluster, &chunks, &new_parts).await {
+            Ok(version) => {
+                self.version = Some(version);
+                let old_parts = std::mem::replace(&mut self.parts, new_parts);
+                self.delete_parts(cluster, &old_parts).await;
+                Ok(())
+            }
+            Err(error) => {
+                // A write that got no clear answer may have happened. Its parts expire in the end.
+                if error.code().is_some_and(|code| code < 409) {
+                    self.delete_parts(cluster, &new_parts).await;
+                }
+                Err(error)
+            }
+        }
+    }
+
+    /// The first chunk goes into the record itself, whose new resource version is returned.
+    async fn write_all(&self, cluster: &Cluster, chunks: &[&[Entry]], parts: &[String]) -> Result<String, Error> {
+        let write_part = |(name, chunk): (&String, &&[Entry])| {
+            self.write(cluster, name.clone(), RecordDocument::new(&self.run, chunk, &[]), None)
+        };
+        try_join_all(parts.iter().zip(&chunks[1..]).map(write_part)).await?;
+        let main = RecordDocument::new(&self.run, chunks[0], parts);
+        self.write(cluster, name_of(&self.run), main, self.version.as_deref()).await
+    }
+
+    async fn write(
+        &self,
+        cluster: &Cluster,
+        name: String,
+        document: RecordDocument,
+        version: Option<&str>,
+    ) -> Result<String, Error> {
+        let (kind, namespace) = (ApiKind::of::<ConfigMap>(), Some(&*self.namespace));
+        let mut config_map = document.to_config_map(&name, &self.run, cluster.now())?;
+        let request = match version {
+            Some(version) => {
+                config_map["metadata"]["resourceVersion"] = version.into();
+                Request::patch(&kind, &kind.id(namespace, &name), &Patch::Merge(config_map), Mode::Real)?
+            }
+            None => Request::create(&kind, namespace, &config_map, Mode::Real)?,
+        };
+        let written = cluster.send(request.metadata_only()).await?.json()?;
+        Ok(text(&written, "/metadata/resourceVersion").into())
+    }
+
+    async fn delete_parts(&self, cluster: &Cluster, parts: &[String]) {
+        join_all(parts.iter().map(|name| delete(cluster, &self.namespace, name, None))).await;
+    }
+}
+
+/// Deletes a record's ConfigMap, if it still has that version.
+pub async fn delete(cluster: &Cluster, namespace: &str, name: &str, version: Option<&str>) -> Result<(), Error> {
+    let kind = ApiKind::of::<ConfigMap>();
+    let parameters =
+        DeleteParams::default().preconditions(Preconditions { resource_version: version.map(Into::into), uid: None });
+    let request = Request::delete(&kind, &kind.id(Some(namespace), name), &parameters)?;
+    cluster.send(request.optional(PATIENCE)).await.map(drop)
+}

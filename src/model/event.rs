@@ -1,0 +1,83 @@
+//! What there is to tell while a command runs.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::Value;
+
+use super::{
+    id::ObjectId,
+    run_id::RunId,
+    state::{Action, State},
+};
+
+pub enum Event {
+    Applying {
+        run: RunId,
+        objects: usize,
+        namespaces: Vec<String>,
+        context: Option<String>,
+        dry_run: bool,
+    },
+    Applied {
+        id: ObjectId,
+        action: Action,
+        dry_run: bool,
+    },
+    Waiting,
+    /// An object's state has changed, or it has a new problem.
+    Changed {
+        id: ObjectId,
+        state: State,
+        message: String,
+        pending: usize,
+        checked: usize,
+    },
+    /// What is awaited now. It comes at a steady interval.
+    Awaiting {
+        objects: Vec<Awaited>,
+        /// What is wrong with the API server, if anything.
+        trouble: Option<String>,
+        left: Duration,
+    },
+    Progress(String),
+    /// Shown once, however often it is sent.
+    Warning(String),
+    /// A token that no output may show.
+    Credential(String),
+    /// An object as the cluster has it. If it is a Secret, no output may show its values.
+    Seen(Value),
+}
+
+pub struct Awaited {
+    pub id: ObjectId,
+    /// Ready and desired.
+    pub replicas: Option<(usize, usize)>,
+    pub message: String,
+    pub elapsed: Duration,
+}
+
+/// Where events go. Sending one never waits for a reader.
+#[derive(Clone)]
+pub struct Events(Arc<dyn Fn(Event) + Send + Sync>);
+
+impl Events {
+    pub fn to(listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(listener))
+    }
+
+    pub fn send(&self, event: Event) {
+        (self.0)(event);
+    }
+
+    pub fn warn(&self, warning: impl Into<String>) {
+        self.send(Event::Warning(warning.into()));
+    }
+
+    pub fn progress(&self, line: impl Into<String>) {
+        self.send(Event::Progress(line.into()));
+    }
+
+    pub fn saw(&self, object: &Value) {
+        self.send(Event::Seen(object.clone()));
+    }
+}

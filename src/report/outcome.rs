@@ -1,0 +1,125 @@
+//! The final report.
+
+use serde::Serialize;
+
+use super::clean::Cleaner;
+use crate::{
+    model::{Action, InputError, ObjectId, Origin, RunId, State},
+    verdict::Problem,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Verdict {
+    Stable,
+    Failed,
+    BadInput,
+    DeadlineExceeded,
+    ClusterError,
+    Superseded,
+    Interrupted,
+}
+
+/// What the command did, which decides how its last line reads.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Activity {
+    #[default]
+    Preparing,
+    DryRun,
+    Applying,
+    Waiting,
+    Explaining,
+}
+
+/// Its JSON form is described by docs/report.schema.json. Fields may be added, never changed.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    pub schema_version: u32,
+    pub run_id: Option<RunId>,
+    pub verdict: Verdict,
+    pub exit_code: u8,
+    pub seconds: f64,
+    /// All of `errors`, one a line.
+    pub error: Option<String>,
+    pub warnings: Vec<String>,
+    pub resources: Vec<ObjectReport>,
+    pub skipped: Vec<SkippedObject>,
+    #[serde(skip)]
+    pub errors: Vec<InputError>,
+    #[serde(skip)]
+    pub activity: Activity,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ObjectReport {
+    #[serde(flatten)]
+    pub id: ObjectId,
+    /// Absent if this command did not apply the object.
+    pub action: Option<Action>,
+    pub state: State,
+    pub message: String,
+    pub problems: Vec<Problem>,
+    pub notes: Vec<String>,
+    /// How text reports refer to it.
+    #[serde(skip)]
+    pub title: String,
+    #[serde(skip)]
+    pub origin: Option<Origin>,
+    /// How many pods it should have.
+    #[serde(skip)]
+    pub replicas: Option<usize>,
+    /// Whether the run meant to apply it and has not.
+    #[serde(skip)]
+    pub unapplied: bool,
+    /// Whether `--dry-run` could not tell if it will be admitted.
+    #[serde(skip)]
+    pub deferred: bool,
+}
+
+/// An object in the manifests that is not meant for a deploy.
+#[derive(Serialize)]
+pub struct SkippedObject {
+    #[serde(flatten)]
+    pub id: ObjectId,
+    pub reason: String,
+    #[serde(skip)]
+    pub title: String,
+}
+
+impl ObjectReport {
+    /// Whether it is a reason for the verdict, as opposed to being fine or merely not waited for.
+    pub(super) fn is_to_blame(&self, report: &Report) -> bool {
+        match self.state {
+            State::Failed | State::Superseded => true,
+            State::Pending => report.verdict == Verdict::DeadlineExceeded,
+            State::Ready | State::Unchecked => false,
+        }
+    }
+}
+
+impl Report {
+    /// Makes all of its text safe to show, in any format.
+    pub(super) fn clean(&mut self, cleaner: &Cleaner) {
+        let clean = |text: &mut String| *text = cleaner.line(text);
+        for error in &mut self.errors {
+            error.message = cleaner.lines(&error.message);
+            error.origin.iter_mut().for_each(|origin| origin.file = cleaner.line(&origin.file).into());
+        }
+        let errors: Vec<_> = self.errors.iter().map(ToString::to_string).collect();
+        self.error = (!errors.is_empty()).then(|| errors.join("\n"));
+        self.skipped.iter_mut().for_each(|skipped| clean(&mut skipped.title));
+        let without_secrets = Cleaner::default();
+        for object in &mut self.resources {
+            object.title = without_secrets.line(&object.title);
+            clean(&mut object.message);
+            object.notes.iter_mut().for_each(clean);
+            for problem in &mut object.problems {
+                problem.hint = cleaner.lines(&problem.hint);
+                problem.logs = cleaner.log(&problem.logs);
+                clean(&mut problem.message);
+            }
+        }
+    }
+}

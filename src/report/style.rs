@@ -1,0 +1,58 @@
+//! Colours, and turns of phrase that all text output shares.
+
+use anstyle::{AnsiColor, Style};
+
+use crate::model::ObjectId;
+
+#[derive(Clone, Copy, Default)]
+pub struct Palette {
+    pub good: Style,
+    pub bad: Style,
+    pub warning: Style,
+    pub faint: Style,
+}
+
+impl Palette {
+    pub fn new(color: bool) -> Self {
+        if !color {
+            return Self::default();
+        }
+        Self {
+            good: AnsiColor::Green.on_default(),
+            bad: AnsiColor::Red.on_default().bold(),
+            warning: AnsiColor::Yellow.on_default(),
+            faint: Style::new().dimmed(),
+        }
+    }
+}
+
+pub fn paint(style: Style, text: &str) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+/// How text refers to an object. One outside the `home` namespace is shown with its own.
+pub fn title(id: &ObjectId, home: &str) -> String {
+    match id.namespace.as_deref().filter(|namespace| *namespace != home) {
+        Some(namespace) => format!("{namespace}:{id}"),
+        None => id.to_string(),
+    }
+}
+
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `a, b, c and 7 more`.
+pub fn some_of(names: &[impl AsRef<str>], most: usize) -> String {
+    let shown = names.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    if names.len() > most { format!("{shown} and {} more", names.len() - most) } else { shown }
+}
+
+/// Gathers values with equal keys, in the order of their first appearance.
+pub fn group<K: Eq + std::hash::Hash, V>(keyed: impl Iterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
+    let mut groups: indexmap::IndexMap<K, Vec<V>> = indexmap::IndexMap::new();
+    for (key, value) in keyed {
+        groups.entry(key).or_default().push(value);
+    }
+    groups.into_iter().collect()
+}
