@@ -29,6 +29,26 @@ fn every_passing_fault_is_retried_in_sight_of_the_user() {
     sandbox.run("status --run-id a").exits(0);
 }
 
+/// A run lists everything at its deadline, which would make up for a watch that never recovers. The harness gives up
+/// long before this one.
+const NO_LAST_LOOK: &str = "--deadline 1h";
+
+fn is_for_pods(request: &Request) -> bool {
+    request.line.split('?').next().is_some_and(|path| path.ends_with("/pods"))
+}
+
+/// Waits until pods have been watched three times, and checks that they were listed between each watch and the next.
+#[track_caller]
+fn each_watch_is_followed_by_a_list(proxy: &Proxy) {
+    wait_until("pods have been watched again", || {
+        proxy.count(|request| is_for_pods(request) && request.is_watch()) >= 3
+    });
+    let requests: Vec<_> = proxy.requests().into_iter().filter(is_for_pods).collect();
+    for pair in requests.windows(2) {
+        assert!(!(pair[0].is_watch() && pair[1].is_watch()), "no list between {} and {}", pair[0].line, pair[1].line);
+    }
+}
+
 #[test]
 #[ignore = "needs a cluster"]
 fn an_expired_watch_is_followed_by_a_list() {
@@ -41,10 +61,10 @@ fn an_expired_watch_is_followed_by_a_list() {
             true => Fault::Status(410),
             false => Fault::None,
         });
-        let deploy = sandbox.start_deploy(&[deployment("web", gated())], "");
-        wait_until("watches have been refused", || proxy.count(|request| request.is_watch()) > 3);
+        let deploy = sandbox.start_deploy(&[deployment("web", gated())], NO_LAST_LOOK);
+        each_watch_is_followed_by_a_list(&proxy);
         sandbox.open_gate("deploy/web");
-        deploy.finish().exits(0);
+        deploy.finish().exits(0).says("deployment/web is ready");
     }
 }
 
@@ -55,17 +75,32 @@ fn a_watch_that_is_cut_midway_is_followed_by_a_list() {
     proxy.inject(
         |request| if request.is_watch() { Fault::Body(r#"{"type": "MODIFIED", "obj"#.into()) } else { Fault::None },
     );
-    sandbox.deploy(&[deployment("web", server(CRASH))], "--max-restarts 0").exits(1).says("with code 7");
+    let web = deployment("web", server(&format!("{GATE}; {CRASH}")));
+    let deploy = sandbox.start_deploy(&[web], &format!("--max-restarts 0 {NO_LAST_LOOK}"));
+    each_watch_is_followed_by_a_list(&proxy);
+    sandbox.open_gate("deploy/web");
+    deploy.finish().exits(1).says("with code 7");
 }
 
 #[test]
 #[ignore = "needs a cluster"]
 fn a_silently_stalled_watch_is_noticed() {
     let (sandbox, proxy) = behind_proxy();
-    let deploy = sandbox.start_deploy(&[deployment("web", gated())], "").until_it_says("readiness probe says");
-    proxy.stall_open_connections();
+    let mut deploy =
+        sandbox.start_deploy(&[deployment("web", gated())], NO_LAST_LOOK).until_it_says("readiness probe says");
+    let lists = || proxy.count(|request| is_for_pods(request) && !request.is_watch());
+    let lists_before = lists();
+    // A single stall could fall between one watch and the next.
+    wait_until("it notices the stall", || {
+        let has_noticed = deploy.so_far().text().contains("The watch on pods has stalled");
+        if !has_noticed {
+            proxy.stall_open_connections();
+        }
+        has_noticed
+    });
+    wait_until("pods have been listed again", || lists() > lists_before);
     sandbox.open_gate("deploy/web");
-    deploy.finish().exits(0);
+    deploy.finish().exits(0).says("deployment/web is ready");
 }
 
 #[test]

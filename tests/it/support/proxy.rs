@@ -109,6 +109,11 @@ impl Proxy {
         self.shared.stalls.fetch_add(1, Ordering::SeqCst);
     }
 
+    /// In the order in which they came.
+    pub fn requests(&self) -> Vec<Request> {
+        self.shared.requests.lock().unwrap().clone()
+    }
+
     pub fn count(&self, test: impl Fn(&Request) -> bool) -> usize {
         self.shared.requests.lock().unwrap().iter().filter(|request| test(request)).count()
     }
