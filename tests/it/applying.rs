@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, objects::*};
+use crate::support::{Sandbox, at_the_deadline, objects::*};
 
 const CONTAINER: &str = "/spec/template/spec/containers/0";
 
@@ -149,7 +149,8 @@ fn an_object_that_is_still_terminating_is_waited_for() {
     let sandbox = Sandbox::new();
     sandbox.given(&[config_map("settings").with("/metadata/finalizers", json!(["example.com/hold"]))]);
     sandbox.kubectl("delete configmap/settings --wait=false");
-    sandbox.deploy(&[config_map("settings")], "--deadline 3s").exits(3).says("check its finalizers");
+    at_the_deadline(2, &["check its finalizers"], |deadline| sandbox.deploy(&[config_map("settings")], deadline))
+        .exits(3);
 
     let deploy = sandbox
         .start_deploy(&[config_map("settings")], "")

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Sandbox, objects::*};
+use crate::support::{Sandbox, at_the_deadline, objects::*};
 
 #[test]
 #[ignore = "needs a cluster"]
@@ -51,8 +51,9 @@ fn a_tolerated_app_passes_when_an_outside_database_comes_up() {
 fn a_tolerated_app_that_never_recovers_exits_3_with_the_crash_as_the_cause() {
     let sandbox = Sandbox::new();
     sandbox.deploy(&[deployment("web", server(CRASH))], "--run-id first --max-restarts 0").exits(1);
-    let status = sandbox.run("status --run-id first --tolerate-failures-until-deadline --max-restarts 0 --deadline 5s");
-    status.exits(3).says("with code 7").says("> fatal: no such table orders");
+    let status = "status --run-id first --tolerate-failures-until-deadline --max-restarts 0";
+    let signs = ["not ready at the deadline", "with code 7", "> fatal: no such table orders"];
+    at_the_deadline(3, &signs, |deadline| sandbox.run(&format!("{status} {deadline}"))).exits(3);
 }
 
 #[test]

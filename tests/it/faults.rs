@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::{
-    Running, Sandbox,
+    Running, Sandbox, at_the_deadline,
     objects::*,
     proxy::{Fault, Proxy, Request, behind_proxy},
     wait_until,
@@ -129,14 +129,19 @@ fn a_stale_view_never_passes() {
 #[test]
 #[ignore = "needs a cluster"]
 fn a_cluster_that_is_unobservable_at_the_deadline_is_exit_4() {
+    const WAITING: &str = "Waiting for";
     for fault in [|| Fault::Hang, || Fault::Status(503)] {
         let (sandbox, proxy) = behind_proxy();
-        let deploy =
-            sandbox.start_deploy(&[deployment("web", gated())], "--deadline 12s -o json").until_it_says("Waiting for");
-        proxy.inject(move |_| fault());
-        proxy.stall_open_connections();
-        let outcome = deploy.finish();
-        assert_eq!(outcome.exits(4).says("The state of the rollout is unknown").report()["verdict"], "clusterError");
+        let signs = [WAITING, "The state of the rollout is unknown"];
+        let outcome = at_the_deadline(6, &signs, |deadline| {
+            proxy.inject(|_| Fault::None);
+            let mut deploy = sandbox.start_deploy(&[deployment("web", gated())], &format!("{deadline} -o json"));
+            deploy.wait_for_words_or_exit(WAITING);
+            proxy.inject(move |_| fault());
+            proxy.stall_open_connections();
+            deploy.finish()
+        });
+        assert_eq!(outcome.exits(4).report()["verdict"], "clusterError");
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::json;
 
 use crate::support::{
-    Sandbox,
+    Sandbox, at_the_deadline,
     objects::*,
     proxy::{Fault, Proxy, behind_proxy},
 };
@@ -80,13 +80,17 @@ fn a_kind_that_the_server_does_not_serve_is_no_fault_of_a_gateway() {
 #[ignore = "needs a cluster"]
 fn a_gateway_that_stays_in_the_way_is_exit_4_and_is_named() {
     let (sandbox, proxy) = behind_proxy();
-    for (code, flags) in [(404, "--deadline 4s"), (403, "--grace 1s")] {
+    let answer_with = |code| {
         proxy.inject(move |request| match request.line.contains("/deployments/") {
             true => Fault::Answer(code, "<html>".into()),
             false => Fault::None,
-        });
-        sandbox.deploy(&[idle_deployment("web")], flags).exits(4).says(&format!("answered {code}")).says("gateway");
-    }
+        })
+    };
+    let deploy = |flags: &str| sandbox.deploy(&[idle_deployment("web")], flags);
+    answer_with(404);
+    at_the_deadline(4, &["answered 404"], deploy).exits(4).says("gateway");
+    answer_with(403);
+    deploy("--grace 1s").exits(4).says("answered 403").says("gateway");
     assert_eq!(proxy.count(|request| request.applies()), 0);
 }
 

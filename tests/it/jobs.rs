@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, objects::*};
+use crate::support::{Sandbox, at_the_deadline, objects::*};
 
 const WAITING: &str = "Waiting for the running job/migrate to end";
 
@@ -20,11 +20,17 @@ fn a_running_job_is_waited_for_and_at_the_deadline_left_alone() {
     let objects = [next_job(), config_map("settings")];
     let patient = sandbox.start_deploy(&objects, "--replace-jobs").until_it_says(WAITING);
 
-    let hurried = sandbox.deploy(&objects, "--replace-jobs --deadline 7s");
-    hurried.exits(3).says("job/migrate was still running at the deadline").says("kubectl delete");
+    // This outlasts the 5 s after which a Job that runs nothing is replaced.
+    let hurried = at_the_deadline(7, &["job/migrate was still running at the deadline"], |deadline| {
+        sandbox.deploy(&objects, &format!("--replace-jobs {deadline}"))
+    });
+    hurried.exits(3).says("kubectl delete");
     sandbox.deploy(&objects, "--replace-jobs --dry-run").exits(0).never_says(WAITING);
     assert!(!sandbox.exists("configmap/settings"));
-    sandbox.deploy(&[next_job()], "--replace-jobs --validate=false --deadline 3s").exits(4).says("was left alone");
+    let unvalidated = at_the_deadline(2, &["was left alone"], |deadline| {
+        sandbox.deploy(&[next_job()], &format!("--replace-jobs --validate=false {deadline}"))
+    });
+    unvalidated.exits(4);
     assert_eq!(sandbox.get("job/migrate")["metadata"]["uid"], uid);
 
     sandbox.open_gate("job/migrate");

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Outcome, Sandbox, objects::*};
+use crate::support::{Outcome, Sandbox, at_the_deadline, objects::*};
 
 #[track_caller]
 fn codes(outcome: &Outcome) -> Vec<String> {
@@ -118,8 +118,9 @@ fn what_only_waits_is_explained_at_the_deadline() {
     let deploy =
         sandbox.start_deploy(&objects, "--run-id slow").until_it_says("Insufficient cpu").until_it_says("is not bound");
     drop(deploy);
-    let outcome = sandbox.run("status -f all.yaml --deadline 3s -o json");
-    outcome.exits(3).says("4/4 workloads not ready at the deadline").says("\"absent\" not found");
+    let signs = ["4/4 workloads not ready at the deadline", "\"absent\" not found"];
+    let outcome = at_the_deadline(2, &signs, |deadline| sandbox.run(&format!("status -f all.yaml {deadline} -o json")));
+    outcome.exits(3);
     assert_eq!(codes(&outcome), ["Unschedulable", "JobSuspended", "ClaimPending", "NoAddress"]);
 }
 
@@ -246,8 +247,9 @@ fn what_hangs_or_is_never_scheduled_says_why_at_the_deadline() {
     ];
     sandbox.deploy(&objects, "--run-id a --status-check=false").exits(0);
     sandbox.kubectl("wait --for=jsonpath={.status.ready}=1 job/migrate --timeout=120s");
-    let outcome = sandbox.run("status --run-id a --deadline 3s -o json");
-    outcome.exits(3).says("> waiting for the lock").says("scheduler absent").says("gate example.com/budget");
+    let signs = ["not ready at the deadline", "> waiting for the lock", "scheduler absent", "gate example.com/budget"];
+    let outcome = at_the_deadline(2, &signs, |deadline| sandbox.run(&format!("status --run-id a {deadline} -o json")));
+    outcome.exits(3);
     assert_eq!(codes(&outcome), ["Running", "Unschedulable", "Unschedulable"]);
 }
 

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, Outcome, Sandbox, objects::*};
+use crate::support::{Folder, Outcome, Sandbox, at_the_deadline, objects::*};
 
 /// A folder with a manifest, and a kubeconfig for a port that accepts connections and never answers.
 fn with_user(user: Value) -> (Folder, TcpListener) {
@@ -62,11 +62,8 @@ fn something_other_than_a_cluster_is_exit_4_and_is_named() {
 fn a_hung_credential_plugin_ends_at_the_deadline() {
     let scripts = Folder::new();
     let (folder, _listener) = with_user(plugin(&scripts, "exec sleep 600"));
-    folder
-        .run("deploy -f all.yaml --deadline 1s")
-        .exits(4)
-        .says("credential plugin")
-        .says("did not finish by the deadline");
+    let signs = ["credential plugin", "did not finish by the deadline"];
+    at_the_deadline(1, &signs, |deadline| folder.run(&format!("deploy -f all.yaml {deadline}"))).exits(4);
 }
 
 #[test]

@@ -7,5 +7,5 @@ mod sandbox;
 pub mod tls;
 
 pub use folder::{Folder, Outcome};
-pub use running::{Running, wait_until};
+pub use running::{Running, at_the_deadline, wait_until};
 pub use sandbox::Sandbox;

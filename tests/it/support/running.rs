@@ -22,6 +22,27 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// How a command ends when its deadline comes in the state under test, which it shows by saying all of `signs`.
+///
+/// On a slow machine the deadline can come before that state. Such an attempt shows nothing, so it is made again with
+/// twice the time. `attempt` is given the `--deadline` flag, and must be safe to repeat.
+#[track_caller]
+pub fn at_the_deadline(mut seconds: u64, signs: &[&str], mut attempt: impl FnMut(&str) -> Outcome) -> Outcome {
+    loop {
+        let outcome = attempt(&format!("--deadline {seconds}s"));
+        let was_in_time = signs.iter().all(|sign| outcome.text().contains(sign));
+        // Lack of time explains no pass, failure or revert.
+        let has_verdict = matches!(outcome.code, Some(0 | 1 | 5));
+        seconds *= 2;
+        if was_in_time || has_verdict || seconds > PATIENCE.as_secs() / 2 {
+            for sign in signs {
+                outcome.says(sign);
+            }
+            return outcome;
+        }
+    }
+}
+
 pub struct Running {
     child: Child,
     stdout: NamedTempFile,
@@ -42,11 +63,16 @@ impl Running {
     }
 
     #[track_caller]
-    pub fn until_it_says(mut self, words: &str) -> Self {
+    pub fn wait_for_words_or_exit(&mut self, words: &str) {
         wait_until(&format!("it says {words:?}"), || {
             let so_far = self.so_far();
             so_far.code.is_some() || so_far.text().contains(words)
         });
+    }
+
+    #[track_caller]
+    pub fn until_it_says(mut self, words: &str) -> Self {
+        self.wait_for_words_or_exit(words);
         self.so_far().says(words);
         self
     }
