@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Policy, Related, Run, Tracker};
+use super::{policy::Policy, run::Run, tracker::Tracker, world::Related};
 use crate::model::{Kind, ObjectId, State, items, text};
 
 /// Returns the judged run and, for each of its trackers, the position of its object in the dump.

@@ -6,28 +6,18 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use super::{
+    meta::created,
     problem::Class,
     scene::Scene,
-    world::{Event, created},
+    time::{ROUNDING, after, earliest},
+    world::KubeEvent,
 };
 
-/// Timestamps are cut to whole seconds.
-pub const ROUNDING: Duration = Duration::from_secs(1);
 /// A kubelet sends what it could not report during an outage with its next round, and makes one every 10 s.
 const CATCHING_UP: Duration = Duration::from_secs(15);
 /// Beyond this, it is more likely the client's clock that is wrong, and waits must not grow by all of it.
 const LIKELY_LEAD: Duration = Duration::from_secs(45);
 const LONG_BEFORE: Duration = Duration::from_secs(10);
-
-/// How well the cluster has been in view.
-#[derive(Clone, Copy, Default)]
-pub struct Sight {
-    /// How far the server's clock is ahead of the client's. Either may be wrong, so only the time that has passed by
-    /// both is taken to have passed.
-    pub clock_lead: Duration,
-    /// When the API server was last found to be out of reach.
-    pub last_outage: Option<Timestamp>,
-}
 
 impl Scene<'_> {
     pub fn applied_at(&self) -> Option<Timestamp> {
@@ -71,7 +61,7 @@ impl Scene<'_> {
 
     /// Whether a failure was last seen before something changed that may have mended it. Kubernetes backs off for
     /// minutes, so until it has tried again the failure says nothing about now.
-    pub fn awaits_retry(&self, changed: Option<Timestamp>, last_failure: Option<&Event>) -> bool {
+    pub fn awaits_retry(&self, changed: Option<Timestamp>, last_failure: Option<&KubeEvent>) -> bool {
         !self.world.without_events
             && changed.is_some_and(|changed| last_failure.is_none_or(|event| event.at <= changed))
     }
@@ -124,12 +114,4 @@ impl Scene<'_> {
         let outage = self.world.sight.last_outage.filter(|_| !span.is_zero());
         self.has_lasted(start, span) && outage.is_none_or(|outage| self.has_lasted(outage, CATCHING_UP))
     }
-}
-
-pub fn after(time: Timestamp, span: Duration) -> Timestamp {
-    time.checked_add(span).unwrap_or(Timestamp::MAX)
-}
-
-pub fn earliest(a: Option<Timestamp>, b: Option<Timestamp>) -> Option<Timestamp> {
-    a.into_iter().chain(b).min()
 }

@@ -8,10 +8,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{
-    Code, Tracker,
-    evidence::{after, earliest},
+    code::Code,
     problem::{Class, Problem},
-    scene::Readiness,
+    readiness::Readiness,
+    time::{after, earliest},
+    tracker::Tracker,
 };
 use crate::model::{Kind, ObjectId, State};
 

@@ -3,29 +3,41 @@
 //! Nothing here does I/O or reads a clock. Observed objects, the policy and the time by the cluster's
 //! clock go in; states and problems come out.
 
+mod code;
+mod condition;
 mod custom;
 mod dump;
 mod evidence;
 mod hold;
 mod kinds;
+mod memory;
+mod meta;
+mod needs;
 mod peers;
 mod pods;
 mod policy;
 mod problem;
 mod questions;
+mod readiness;
+mod ready_when;
 mod reverts;
 mod run;
+mod runtime;
 mod scene;
+mod sight;
+mod status;
 #[cfg(test)]
 mod tests;
+mod time;
 mod tracker;
 mod world;
 
+pub use code::Code;
 pub use dump::judge_dump;
-pub use kinds::Needs;
+pub use needs::Needs;
 pub use pods::{is_about_to_start, is_at_work};
 pub use policy::Policy;
-pub use problem::{Code, Problem};
+pub use problem::Problem;
 pub use questions::{Answer, Question};
 pub use run::{Conclusion, Run};
 pub use tracker::Tracker;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::custom::ReadyWhen;
+use super::ready_when::ReadyWhen;
 use crate::model::{allowed_by, duration};
 
 const PREFIX: &str = "rollcheck.dev/";

@@ -3,62 +3,8 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::{code::Code, runtime::cause_in_log};
 use crate::model::LogSource;
-
-/// The stable name of a cause. Each has a row in docs/causes.md.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-pub enum Code {
-    CrashLoop,
-    ExitedZero,
-    OutOfMemory,
-    CommandNotFound,
-    WrongArchitecture,
-    CannotStart,
-    LivenessProbeFailed,
-    StartupProbeFailed,
-    PostStartHookFailed,
-    ReadinessProbeFailed,
-    ReadinessGate,
-    InvalidImageName,
-    ImageNotFound,
-    ImagePullDenied,
-    ImagePullRateLimited,
-    RegistryUnreachable,
-    ImageNeverPull,
-    ImagePullFailed,
-    Pulling,
-    Initializing,
-    Running,
-    MissingSecret,
-    MissingConfigMap,
-    MissingKey,
-    MissingServiceAccount,
-    ContainerConfig,
-    MountFailed,
-    SandboxFailed,
-    Unschedulable,
-    QuotaExceeded,
-    PodSecurityRefused,
-    AdmissionRefused,
-    Evicted,
-    ProgressDeadlineExceeded,
-    Paused,
-    BlockedByOldPod,
-    JobFailed,
-    JobSuspended,
-    JobKeptAlive,
-    PodFailed,
-    ClaimPending,
-    ClaimLost,
-    NoAddress,
-    NotEstablished,
-    ApiUnavailable,
-    ResourceNotReady,
-    ResourceFailed,
-    Superseded,
-    Deleted,
-    OutcomeUnknown,
-}
 
 /// When a problem ends the run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -136,7 +82,7 @@ impl Problem {
         }
         self.logs = lines.to_vec();
         if matches!(self.code, Code::CrashLoop | Code::CommandNotFound)
-            && let Some((code, hint)) = lines.last().and_then(|line| super::pods::cause_in_log(line))
+            && let Some((code, hint)) = lines.last().and_then(|line| cause_in_log(line))
         {
             (self.code, self.hint) = (code, hint.into());
         }

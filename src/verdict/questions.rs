@@ -1,9 +1,9 @@
 //! What a rule can have looked up once, when what is watched does not settle a case.
 
-use jiff::Timestamp;
+use std::hash::Hash;
+
 use serde_json::Value;
 
-use super::scene::Scene;
 use crate::model::{LogSource, ObjectId, group_of, text};
 
 type Namespace = Option<String>;
@@ -47,22 +47,5 @@ impl Question {
             Self::IsRunning(_) => false,
         };
         Answer::Objects(objects.iter().filter(is_asked_for).cloned().collect())
-    }
-}
-
-impl<'a> Scene<'a> {
-    /// The answer and when it came. Until there is one, the question is put to the cluster.
-    pub fn ask(&mut self, question: Question) -> Option<&'a (Answer, Timestamp)> {
-        let answer = self.world.answers.get(&question);
-        self.found.questions.extend(answer.is_none().then_some(question));
-        answer
-    }
-
-    /// Empty if they cannot be read.
-    pub fn ask_for_objects(&mut self, question: Question) -> Option<&'a [Value]> {
-        match self.ask(question)? {
-            (Answer::Objects(objects), _) => Some(objects),
-            _ => Some(&[]),
-        }
     }
 }

@@ -9,8 +9,14 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    Answer, Policy, Question, Related, Tracker, evidence::earliest, hold, problem::Class, scene::Readiness,
-    world::World,
+    hold,
+    policy::Policy,
+    problem::Class,
+    questions::{Answer, Question},
+    readiness::Readiness,
+    time::earliest,
+    tracker::Tracker,
+    world::{Related, World},
 };
 use crate::model::State;
 

@@ -1,54 +1,17 @@
 //! What a rule may look at, and where it writes down what it finds.
 
-use std::collections::{HashMap, HashSet};
-
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde_json::Value;
 
 use super::{
-    Policy, Question,
-    pods::{ContainerMemory, ReadyMemory},
-    problem::{Class, Code, Problem},
+    code::Code,
+    memory::Memory,
+    policy::Policy,
+    problem::{Class, Problem},
+    questions::{Answer, Question},
     world::World,
 };
 use crate::model::{Applied, LogSource, ObjectId};
-
-pub const UNSEEN: &str = "waiting for its controller to see the change";
-
-/// A rule's answer.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Readiness {
-    Ready,
-    /// Says what is awaited.
-    Pending(String),
-    /// Says why there is nothing to check, if that is not obvious.
-    Unchecked(String),
-}
-
-/// What one observation cannot show, kept for the next.
-#[derive(Default)]
-pub struct Memory {
-    /// When the object was first judged.
-    pub first_look: Option<Timestamp>,
-    /// By pod UID and container name.
-    pub containers: HashMap<(String, String), ContainerMemory>,
-    /// By pod UID.
-    pub readiness: HashMap<String, ReadyMemory>,
-    /// The ReplicaSets that were older than the one which a Deployment was first seen to roll out.
-    pub earlier_revisions: Option<HashSet<String>>,
-    /// UIDs of evicted pods, which their controller may delete.
-    pub evicted: HashSet<String>,
-    pub last_eviction: Option<Problem>,
-    pub last_rejection: Option<Problem>,
-    /// A Job that gives up may delete the pods that show why.
-    pub job_problems: Vec<Problem>,
-    /// The log of a Job's running container, which may say what it hung on when its own deadline stops it.
-    pub job_log: Option<LogSource>,
-    /// When a pod was last seen terminating, and so freeing quota.
-    pub freed_at: Option<Timestamp>,
-    /// When each problem in its grace period began, by pod and container.
-    pub graces: HashMap<(Option<String>, Option<String>), Timestamp>,
-}
 
 #[derive(Default)]
 pub struct Findings {
@@ -87,7 +50,7 @@ pub struct Scene<'a> {
     pub found: Findings,
 }
 
-impl Scene<'_> {
+impl<'a> Scene<'a> {
     pub fn report(&mut self, code: Code, class: Class, message: impl Into<String>, hint: impl Into<String>) {
         self.found.problems.push(Problem::new(code, class, message, hint));
     }
@@ -99,20 +62,19 @@ impl Scene<'_> {
     pub fn describe(&self) -> String {
         format!("More: {}", self.id.kubectl("describe"))
     }
-}
 
-/// A status describes the current spec only once the controller has seen that spec.
-pub fn unobserved(meta: &ObjectMeta, observed_generation: Option<i64>) -> Option<Readiness> {
-    let behind = observed_generation.unwrap_or(0) < meta.generation.unwrap_or(0);
-    behind.then(|| Readiness::Pending(UNSEEN.into()))
-}
+    /// The answer and when it came. Until there is one, the question is put to the cluster.
+    pub fn ask(&mut self, question: Question) -> Option<&'a (Answer, Timestamp)> {
+        let answer = self.world.answers.get(&question);
+        self.found.questions.extend(answer.is_none().then_some(question));
+        answer
+    }
 
-pub fn count(number: Option<i32>) -> usize {
-    number.and_then(|number| number.try_into().ok()).unwrap_or(0)
-}
-
-/// `Reason: message`, or whichever of the two there is.
-pub fn words(reason: Option<&str>, message: Option<&str>) -> String {
-    let parts = [reason, message].into_iter().flatten().map(str::trim).filter(|part| !part.is_empty());
-    parts.collect::<Vec<_>>().join(": ")
+    /// Empty if they cannot be read.
+    pub fn ask_for_objects(&mut self, question: Question) -> Option<&'a [Value]> {
+        match self.ask(question)? {
+            (Answer::Objects(objects), _) => Some(objects),
+            _ => Some(&[]),
+        }
+    }
 }

@@ -4,12 +4,17 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    Needs, Policy, Question,
+    code::Code,
     kinds::Subject,
+    memory::Memory,
+    needs::Needs,
     pods,
-    problem::{self, Class, Code, Problem},
+    policy::Policy,
+    problem::{self, Class, Problem},
+    questions::Question,
+    readiness::Readiness,
     reverts::{self, Baseline},
-    scene::{Findings, Memory, Readiness, Scene},
+    scene::{Findings, Scene},
     world::World,
 };
 use crate::model::{Applied, JobOutcome, Kind, ObjectId, State, text};

@@ -1,6 +1,9 @@
 //! The objects that surround a run's own: their ReplicaSets, revisions, pods, nodes and events.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    hash::Hash,
+};
 
 use jiff::Timestamp;
 use k8s_openapi::{
@@ -9,10 +12,15 @@ use k8s_openapi::{
         apps::v1::{ControllerRevision, ReplicaSet},
         core::v1::{Event as ApiEvent, Node as ApiNode, Pod, Volume},
     },
-    apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 
-use super::{Answer, Question, evidence::Sight, peers::Peers};
+use super::{
+    meta::{controller, created},
+    peers::Peers,
+    questions::{Answer, Question},
+    sight::Sight,
+};
 use crate::model::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -37,8 +45,9 @@ impl Related {
     }
 }
 
+/// What the rules read of a Kubernetes Event.
 #[derive(Clone, Debug)]
-pub struct Event {
+pub struct KubeEvent {
     pub reason: String,
     pub message: String,
     pub warning: bool,
@@ -49,7 +58,8 @@ pub struct Event {
     pub count: i32,
 }
 
-pub struct Node {
+/// What the rules read of a Node.
+pub struct NodeState {
     uid: String,
     pub created: Timestamp,
     /// Since when it has not been ready.
@@ -71,11 +81,11 @@ pub struct World {
     replica_sets: ByParent<ReplicaSet>,
     revisions: ByParent<ControllerRevision>,
     pods: ByParent<Pod>,
-    events: ByParent<Event>,
+    events: ByParent<KubeEvent>,
     links: HashMap<String, Link>,
     /// The most telling event about each claim, by namespace and name, which is how pods refer to it.
-    claim_events: HashMap<(String, String), Event>,
-    nodes: HashMap<String, Node>,
+    claim_events: HashMap<(String, String), KubeEvent>,
+    nodes: HashMap<String, NodeState>,
     pub answers: HashMap<Question, (Answer, Timestamp)>,
     pub peers: Peers,
     pub sight: Sight,
@@ -127,7 +137,7 @@ impl World {
         let ready = conditions.into_iter().find(|condition| condition.type_ == "Ready").unwrap_or_default();
         let down_since = (ready.status != "True").then(|| ready.last_transition_time.map_or(created, |time| time.0));
         let lacks_network = ready.message.is_some_and(|message| message.to_lowercase().contains("network"));
-        self.nodes.insert(node.metadata.name?, Node { uid: uid.clone(), created, down_since, lacks_network });
+        self.nodes.insert(node.metadata.name?, NodeState { uid: uid.clone(), created, down_since, lacks_network });
         Some(uid)
     }
 
@@ -143,7 +153,7 @@ impl World {
             event.metadata.creation_timestamp.map(|time| time.0),
         ];
         let path = event.involved_object.field_path.unwrap_or_default();
-        let event = Event {
+        let event = KubeEvent {
             reason: event.reason?,
             message: event.message.unwrap_or_default(),
             warning: event.type_.as_deref() == Some("Warning"),
@@ -198,20 +208,20 @@ impl World {
         self.pods.values().flat_map(BTreeMap::values).map(Box::as_ref)
     }
 
-    pub fn node(&self, name: &str) -> Option<&Node> {
+    pub fn node(&self, name: &str) -> Option<&NodeState> {
         self.nodes.get(name)
     }
 
-    pub fn claim_event(&self, namespace: &str, claim: &str) -> Option<&Event> {
+    pub fn claim_event(&self, namespace: &str, claim: &str) -> Option<&KubeEvent> {
         self.claim_events.get(&(namespace.into(), claim.into()))
     }
 
-    pub fn events_about(&self, subject: &ObjectMeta) -> impl Iterator<Item = &Event> + use<'_> {
+    pub fn events_about(&self, subject: &ObjectMeta) -> impl Iterator<Item = &KubeEvent> + use<'_> {
         children(&self.events, subject)
     }
 
     /// The latest event about an object that passes the test.
-    pub fn last_event(&self, about: &ObjectMeta, test: impl Fn(&Event) -> bool) -> Option<&Event> {
+    pub fn last_event(&self, about: &ObjectMeta, test: impl Fn(&KubeEvent) -> bool) -> Option<&KubeEvent> {
         self.events_about(about).filter(|event| test(event)).max_by_key(|event| event.at)
     }
 }
@@ -235,24 +245,4 @@ fn slim(mut pod: Pod) -> Pod {
         }
     }
     pod
-}
-
-pub fn label<'a>(meta: &'a ObjectMeta, key: &str) -> Option<&'a str> {
-    meta.labels.as_ref()?.get(key).map(String::as_str)
-}
-
-pub fn annotation<'a>(meta: &'a ObjectMeta, key: &str) -> Option<&'a str> {
-    meta.annotations.as_ref()?.get(key).map(String::as_str)
-}
-
-pub fn controller(meta: &ObjectMeta) -> Option<&OwnerReference> {
-    meta.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))
-}
-
-pub fn name(meta: &ObjectMeta) -> &str {
-    meta.name.as_deref().unwrap_or_default()
-}
-
-pub fn created(meta: &ObjectMeta) -> Timestamp {
-    meta.creation_timestamp.as_ref().map_or(Timestamp::UNIX_EPOCH, |time| time.0)
 }

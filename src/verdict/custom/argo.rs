@@ -3,14 +3,15 @@
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
-use super::{Custom, Reading, condition, conventions, generation, known::Pods};
+use super::{conventions, reading::Reading, resource::CustomResource, rule::Pods};
 use crate::{
     model::text,
     verdict::{
-        kinds::replica_set,
+        condition::{condition, generation},
+        meta::label,
         pods,
-        scene::{Scene, words},
-        world::label,
+        scene::Scene,
+        status::words,
     },
 };
 
@@ -25,14 +26,14 @@ fn selector(rollout: &Value) -> Value {
     }
 }
 
-fn current_pods<'a>(scene: &mut Scene<'a>, rollout: &Custom) -> Vec<&'a Pod> {
+fn current_pods<'a>(scene: &mut Scene<'a>, rollout: &CustomResource) -> Vec<&'a Pod> {
     let (world, hash) = (scene.world, text(&rollout.object, "/status/currentPodHash"));
     let is_stale = lags_its_workload(scene, &rollout.object) || creation_error(&rollout.object).is_some();
     let current = world.replica_sets_of(&rollout.meta).find(|set| label(&set.metadata, HASH) == Some(hash));
     let Some(set) = current.filter(|_| !is_stale) else { return Vec::new() };
     let mut all = world.replica_sets_of(&rollout.meta).flat_map(|set| world.pods_of(&set.metadata));
     let in_motion = all.any(|pod| pods::is_leaving(pod) || pods::is_active(pod) && !pods::is_ready(pod));
-    replica_set::report_refusal(scene, set, in_motion);
+    pods::refusal_in_conditions(scene, set, in_motion);
     world.pods_of(&set.metadata).collect()
 }
 
@@ -56,7 +57,7 @@ fn creation_error(rollout: &Value) -> Option<String> {
         .map(|found| found.to_string())
 }
 
-pub fn read(scene: &mut Scene, rollout: &Custom) -> Option<Reading> {
+pub fn read(scene: &mut Scene, rollout: &CustomResource) -> Option<Reading> {
     let object = &rollout.object;
     if let Some(error) = creation_error(object) {
         return Some(Reading::Failing(error));

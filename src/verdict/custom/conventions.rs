@@ -5,8 +5,12 @@
 
 use serde_json::{Map, Value};
 
-use super::{Condition, Reading, UNSEEN, conditions};
-use crate::verdict::scene::words;
+use super::reading::Reading;
+use crate::verdict::{
+    condition::{Condition, conditions},
+    readiness::UNSEEN,
+    status::words,
+};
 
 /// Something has gone wrong.
 const BAD: &[&str] = &[

@@ -2,13 +2,19 @@
 
 use serde_json::Value;
 
-use super::{Custom, Reading, current, generation};
-use crate::{model::text, verdict::scene::Scene};
+use super::{reading::Reading, resource::CustomResource};
+use crate::{
+    model::text,
+    verdict::{
+        condition::{current, generation},
+        scene::Scene,
+    },
+};
 
 /// Flux puts this much of a commit's hash into a chart's version.
 const SHORT_HASH: usize = 12;
 
-pub fn read(scene: &mut Scene, resource: &Custom) -> Option<Reading> {
+pub fn read(scene: &mut Scene, resource: &CustomResource) -> Option<Reading> {
     let object = &resource.object;
     if object["spec"]["suspend"] == true {
         return Some(Reading::Silent("is suspended, so Flux does not reconcile it"));

@@ -2,10 +2,14 @@
 
 use serde_json::Value;
 
-use super::{Condition, Custom, Reading, UNSEEN, conditions, current, known::unmet};
+use super::{reading::Reading, resource::CustomResource, rule::unmet};
 use crate::{
     model::{items, text},
-    verdict::scene::Scene,
+    verdict::{
+        condition::{Condition, conditions, current},
+        readiness::UNSEEN,
+        scene::Scene,
+    },
 };
 
 pub fn is_error(reason: &str) -> bool {
@@ -18,7 +22,7 @@ fn is_telling(condition: &Condition) -> bool {
 }
 
 /// A Gateway is programmed even if some listeners are not. One may only be waiting for its certificate to be issued.
-pub fn listeners(_: &mut Scene, gateway: &Custom) -> Option<Reading> {
+pub fn listeners(_: &mut Scene, gateway: &CustomResource) -> Option<Reading> {
     let object = &gateway.object;
     current(object, "Programmed", "True")?;
     let of_listener = items(object, "/status/listeners").iter().find_map(|listener| {
@@ -29,7 +33,7 @@ pub fn listeners(_: &mut Scene, gateway: &Custom) -> Option<Reading> {
 }
 
 /// A route has a set of conditions for each of its parents. Controllers leave behind those of former ones.
-pub fn route(_: &mut Scene, route: &Custom) -> Option<Reading> {
+pub fn route(_: &mut Scene, route: &CustomResource) -> Option<Reading> {
     let (object, wanted) = (&route.object, items(&route.object, "/spec/parentRefs"));
     let namespace = text(object, "/metadata/namespace");
     let is_for = |entry: &Value, parent: &Value| is_same_parent(&entry["parentRef"], parent, namespace);

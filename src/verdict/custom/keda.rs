@@ -4,12 +4,15 @@
 
 use std::time::Duration;
 
-use super::{Custom, REACTION_TIME, Reading, current};
-use crate::verdict::scene::Scene;
+use super::{
+    reading::{REACTION_TIME, Reading},
+    resource::CustomResource,
+};
+use crate::verdict::{condition::current, scene::Scene};
 
 const USUAL_POLLING_SECONDS: u64 = 30;
 
-pub fn read(scene: &mut Scene, scaler: &Custom) -> Option<Reading> {
+pub fn read(scene: &mut Scene, scaler: &CustomResource) -> Option<Reading> {
     let object = &scaler.object;
     if let Some(fallback) = current(object, "Fallback", "True") {
         return Some(Reading::Waiting(fallback.to_string()));

@@ -3,12 +3,14 @@
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
-use super::{Custom, Reading, UNSEEN, condition, current, known::Pods};
+use super::{reading::Reading, resource::CustomResource, rule::Pods};
 use crate::{
     model::text,
     verdict::{
+        condition::{condition, current},
+        meta::{created, label},
+        readiness::UNSEEN,
         scene::Scene,
-        world::{created, label},
     },
 };
 
@@ -23,7 +25,7 @@ fn names_an_old_revision(service: &Value) -> bool {
     condition(service, "ConfigurationsReady").is_some_and(|found| found.reason() == "OutOfDate")
 }
 
-fn current_pods<'a>(scene: &mut Scene<'a>, service: &Custom) -> Vec<&'a Pod> {
+fn current_pods<'a>(scene: &mut Scene<'a>, service: &CustomResource) -> Vec<&'a Pod> {
     scene.found.looks_around = true;
     let revision = text(&service.object, "/status/latestCreatedRevisionName");
     let has_new_revision = scene.applied.is_some_and(|applied| applied.new_template);
@@ -36,7 +38,7 @@ fn current_pods<'a>(scene: &mut Scene<'a>, service: &Custom) -> Vec<&'a Pod> {
     scene.world.all_pods().filter(is_current).collect()
 }
 
-pub fn read(_: &mut Scene, service: &Custom) -> Option<Reading> {
+pub fn read(_: &mut Scene, service: &CustomResource) -> Option<Reading> {
     let object = &service.object;
     if names_an_old_revision(object) {
         return Some(Reading::Waiting(UNSEEN.into()));

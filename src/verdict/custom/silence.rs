@@ -4,22 +4,21 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Custom, REACTION_TIME, Reading, conventions};
+use super::{
+    conventions,
+    reading::{REACTION_TIME, Reading},
+    resource::CustomResource,
+};
 use crate::{
     model::{duration, items, text},
-    verdict::{
-        Question,
-        evidence::after,
-        scene::{Readiness, Scene},
-        world::created,
-    },
+    verdict::{meta::created, questions::Question, readiness::Readiness, scene::Scene, time::after},
 };
 
 /// An object that has had no status for this long shows that its kind gets none here.
 const LONG_SILENCE: Duration = Duration::from_secs(600);
 const TELLING_FIELDS: [&str; 5] = ["conditions", "phase", "state", "ready", "health"];
 
-pub fn judge(scene: &mut Scene, resource: &Custom, why: &str) -> Readiness {
+pub fn judge(scene: &mut Scene, resource: &CustomResource, why: &str) -> Readiness {
     scene.found.looks_around = true;
     let peers = &scene.world.peers;
     // Its operator may be among the run's workloads, and then cannot begin before that is up.

@@ -8,12 +8,16 @@ use serde::Deserialize;
 
 use super::{
     excused_nodes::{self, Excuse},
-    keep_old_pods, shortfall,
+    replicas::{keep_old_pods, shortfall},
 };
 use crate::verdict::{
-    Code, pods,
-    scene::{Readiness, Scene, count, unobserved},
-    world::{World, annotation, label},
+    code::Code,
+    meta::{annotation, label},
+    pods,
+    readiness::{Readiness, unobserved},
+    scene::Scene,
+    status::count,
+    world::World,
 };
 
 const HASH: &str = "controller-revision-hash";

@@ -3,13 +3,16 @@ use k8s_openapi::api::{
     core::v1::PodTemplateSpec,
 };
 
-use super::{replica_set, shortfall};
+use super::replicas::shortfall;
 use crate::verdict::{
+    code::Code,
+    meta::name,
     pods,
-    problem::{Class, Code},
+    problem::Class,
+    readiness::{Readiness, unobserved},
     reverts::history,
-    scene::{Readiness, Scene, count, unobserved},
-    world::name,
+    scene::Scene,
+    status::count,
 };
 
 pub fn judge(scene: &mut Scene, deployment: &Deployment) -> Readiness {
@@ -32,7 +35,7 @@ pub fn judge(scene: &mut Scene, deployment: &Deployment) -> Readiness {
         // Once a pod has been ready for minReadySeconds, an old one makes room.
         let maturing =
             total > updated && tally.ready > count(set.status.as_ref().and_then(|status| status.available_replicas));
-        replica_set::report_refusal(scene, set, tally.starting > 0 || terminating || maturing);
+        pods::refusal_in_conditions(scene, set, tally.starting > 0 || terminating || maturing);
     }
 
     if let Some(waiting) = unobserved(meta, status.observed_generation) {

@@ -9,11 +9,7 @@ use k8s_openapi::{
     kube_aggregator::pkg::apis::apiregistration::v1::APIService,
 };
 
-use crate::verdict::{
-    problem::{Class, Code},
-    scene::{Readiness, Scene, words},
-    world::annotation,
-};
+use crate::verdict::{code::Code, meta::annotation, problem::Class, readiness::Readiness, scene::Scene, status::words};
 
 /// How long the controller takes, at most, to bind a claim or to ask for its volume.
 const BINDING_TIME: std::time::Duration = std::time::Duration::from_secs(5);

@@ -4,10 +4,13 @@ use serde_json::Value;
 use crate::{
     model::{JobOutcome, fields},
     verdict::{
+        code::Code,
+        meta::created,
         pods::{self, Purpose, Tally},
-        problem::{Class, Code, Problem},
-        scene::{Readiness, Scene, count, words},
-        world::created,
+        problem::{Class, Problem},
+        readiness::Readiness,
+        scene::Scene,
+        status::{count, words},
     },
 };
 

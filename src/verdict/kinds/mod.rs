@@ -6,7 +6,8 @@ mod excused_nodes;
 mod infrastructure;
 mod job;
 mod pod;
-pub mod replica_set;
+mod replica_set;
+mod replicas;
 mod stateful_set;
 
 use k8s_openapi::{
@@ -22,31 +23,8 @@ use k8s_openapi::{
 };
 use serde_json::{Value, from_value};
 
-use super::{
-    Policy,
-    custom::Custom,
-    scene::{Readiness, Scene},
-};
+use super::{custom::Custom, needs::Needs, policy::Policy, readiness::Readiness, scene::Scene};
 use crate::model::{Applied, JobOutcome, Kind, ObjectId};
-
-/// What must be watched to judge an object.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Needs {
-    pub itself: bool,
-    /// Selects its pods, and its ReplicaSets or ControllerRevisions.
-    pub selector: Option<LabelSelector>,
-    pub replica_sets: bool,
-    pub revisions: bool,
-    pub nodes: bool,
-    /// Whether it cannot be judged without its own events.
-    pub events: bool,
-}
-
-impl Needs {
-    pub fn is_only_itself(&self) -> bool {
-        self.selector.is_none() && !self.events
-    }
-}
 
 pub enum Subject {
     Deployment(Box<Deployment>),
@@ -155,39 +133,5 @@ impl Subject {
     /// Whether it is a bare Pod that has run to its end.
     pub fn is_finished(&self) -> bool {
         matches!(self, Self::Pod(object) if pod::is_finished(object))
-    }
-}
-
-/// The first count that falls short, in the order in which a rollout reaches them.
-fn shortfall(desired: usize, updated: usize, total: usize, available: usize) -> Option<Readiness> {
-    let awaited = if updated < desired {
-        format!("{updated}/{desired} replicas updated")
-    } else if available.saturating_sub(total.saturating_sub(updated)) < desired {
-        format!("{}/{desired} replicas available", available.saturating_sub(total.saturating_sub(updated)))
-    } else if total > desired {
-        format!("{} old replicas remain", total - desired)
-    } else {
-        return None;
-    };
-    Some(Readiness::Pending(awaited))
-}
-
-/// Under `OnDelete`, pods of old revisions stay and must be ready, but their faults are not this run's.
-fn keep_old_pods(scene: &mut Scene, old: &[&Pod]) {
-    let names: Vec<_> = old.iter().filter_map(|pod| pod.metadata.name.as_ref()).collect();
-    for problem in scene.found.problems.iter_mut().filter(|problem| problem.pods.iter().any(|pod| names.contains(&pod)))
-    {
-        problem.class = super::problem::Class::Waiting;
-        problem.message = format!("in a pod that was not updated, {}", problem.message);
-    }
-    if let Some(first) = names.first() {
-        let why = match &*scene.id.kind {
-            kind @ ("ReplicaSet" | "ReplicationController") => format!("a {kind} never replaces pods"),
-            _ => "its strategy is OnDelete".into(),
-        };
-        scene.note(format!(
-            "{} of its pods, such as {first}, were not updated, because {why}; delete them to update them",
-            names.len()
-        ));
     }
 }

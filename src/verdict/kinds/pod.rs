@@ -1,9 +1,11 @@
 use k8s_openapi::api::core::v1::Pod;
 
 use crate::verdict::{
+    code::Code,
     pods::{self, Purpose},
-    problem::{Class, Code},
-    scene::{Readiness, Scene},
+    problem::Class,
+    readiness::Readiness,
+    scene::Scene,
 };
 
 /// Stopping a pod also ends it, and perhaps with code 0, so a pod that is being deleted has not finished.

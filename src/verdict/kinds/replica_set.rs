@@ -4,11 +4,13 @@ use k8s_openapi::api::{
 };
 use serde_json::{Value, json};
 
-use super::{keep_old_pods, shortfall};
+use super::replicas::{keep_old_pods, shortfall};
 use crate::verdict::{
+    meta::created,
     pods,
-    scene::{Readiness, Scene, count, unobserved},
-    world::created,
+    readiness::{Readiness, unobserved},
+    scene::Scene,
+    status::count,
 };
 
 /// A ReplicationController differs from a ReplicaSet only in its name and its selector's form.
@@ -26,7 +28,7 @@ pub fn judge(scene: &mut Scene, set: &ReplicaSet) -> Readiness {
     let desired = count(set.spec.as_ref().and_then(|spec| spec.replicas).or(Some(1)));
     let tally = pods::inspect(scene, world.pods_of(meta), desired);
     scene.found.is_idle = desired == 0;
-    report_refusal(scene, set, tally.starting > 0);
+    pods::refusal_in_conditions(scene, set, tally.starting > 0);
 
     // Its pods carry no revision, so only their age or an image can show that one is from an older template.
     let template = set.spec.as_ref().and_then(|spec| spec.template.as_ref()?.spec.as_ref());
@@ -47,20 +49,4 @@ pub fn judge(scene: &mut Scene, set: &ReplicaSet) -> Readiness {
         .or_else(|| tally.awaited(scene, desired))
         .or_else(|| pods::lingering(scene, world.pods_of(meta)))
         .unwrap_or(Readiness::Ready)
-}
-
-pub fn report_refusal(scene: &mut Scene, set: &ReplicaSet, in_motion: bool) {
-    let mut conditions = set.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    if let Some(failure) =
-        conditions.find(|condition| condition.status == "True" && condition.reason.as_deref() == Some("FailedCreate"))
-    {
-        let since = failure.last_transition_time.as_ref().map_or(scene.now, |time| time.0);
-        pods::report_refusal(
-            scene,
-            Some(&set.metadata),
-            failure.message.as_deref().unwrap_or_default(),
-            since,
-            in_motion,
-        );
-    }
 }

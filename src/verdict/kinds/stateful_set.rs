@@ -1,11 +1,14 @@
 use k8s_openapi::api::{apps::v1::StatefulSet, core::v1::Pod};
 
-use super::keep_old_pods;
+use super::replicas::keep_old_pods;
 use crate::verdict::{
+    code::Code,
+    meta::{created, label, name},
     pods,
-    problem::{Code, Problem},
-    scene::{Readiness, Scene, count, unobserved},
-    world::{created, label, name},
+    problem::Problem,
+    readiness::{Readiness, unobserved},
+    scene::Scene,
+    status::count,
 };
 
 pub fn judge(scene: &mut Scene, set: &StatefulSet) -> Readiness {

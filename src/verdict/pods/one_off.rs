@@ -2,18 +2,16 @@
 
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 
-use super::container::{Container, Role, restart_policy};
-use crate::verdict::{
-    problem::{Class, Code, Problem},
-    scene::Scene,
-    world::name,
+use super::{
+    container::{Container, Role, is_proxy, restart_policy},
+    status::{condition, phase},
 };
-
-/// Whether the name is that of a helper which runs beside the work, and for ever.
-pub fn is_proxy(container: &str) -> bool {
-    matches!(container, "vault-agent" | "daprd")
-        || container.split('-').any(|word| word.ends_with("proxy") || word == "envoy")
-}
+use crate::verdict::{
+    code::Code,
+    meta::name,
+    problem::{Class, Problem},
+    scene::Scene,
+};
 
 /// Whether a bare Pod is meant to finish. A readiness probe says that it is not, unless it is only a proxy's.
 pub fn is_one_shot(pod: &Pod) -> bool {
@@ -30,18 +28,18 @@ pub fn is_at_work(pod: &Pod) -> bool {
     let only_proxies = containers().all(|container| container.role == Role::Init || is_proxy(&container.spec.name));
     let is_own =
         |container: &Container| container.role == Role::Init || only_proxies || !is_proxy(&container.spec.name);
-    !matches!(super::phase(pod), "Succeeded" | "Failed")
+    !matches!(phase(pod), "Succeeded" | "Failed")
         && containers().any(|container| is_own(&container) && container.running_since().is_some())
 }
 
 /// Whether nothing is known to keep the pod from starting. A busy kubelet may not have said yet that it runs.
 pub fn is_about_to_start(pod: &Pod) -> bool {
-    let unschedulable = super::condition(pod, "PodScheduled").is_some_and(|scheduled| scheduled.status == "False");
+    let unschedulable = condition(pod, "PodScheduled").is_some_and(|scheduled| scheduled.status == "False");
     let is_blocked = |container: Container| {
         let waiting = container.status.state.as_ref().and_then(|state| state.waiting.as_ref()?.reason.as_deref());
         waiting.is_some_and(|reason| !matches!(reason, "ContainerCreating" | "PodInitializing"))
     };
-    super::phase(pod) == "Pending" && !unschedulable && !Container::all(pod).any(is_blocked)
+    phase(pod) == "Pending" && !unschedulable && !Container::all(pod).any(is_blocked)
 }
 
 pub fn report_unfinished(scene: &mut Scene, pod: &Pod) {

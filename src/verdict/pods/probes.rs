@@ -6,9 +6,11 @@ use jiff::Timestamp;
 
 use super::container::{Container, Role};
 use crate::verdict::{
-    evidence::ROUNDING,
-    problem::{Class, Code, Problem},
-    scene::{Scene, count},
+    code::Code,
+    problem::{Class, Problem},
+    scene::Scene,
+    status::count,
+    time::ROUNDING,
 };
 
 pub const CHECK_LIVENESS: &str = "Check the probe's port and path. If the app is slow to start, add a startupProbe.";

@@ -5,15 +5,21 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 
-use super::{container::Container, is_ready, transition};
-use crate::verdict::{
-    Answer, Question,
-    evidence::{ROUNDING, after},
-    problem::{Class, Code, Problem},
-    scene::Scene,
+use super::{
+    container::Container,
+    status::{is_ready, transition},
 };
-
-pub const PROVING: &str = "running; checking that it stays up";
+use crate::{
+    model::duration,
+    verdict::{
+        code::Code,
+        meta::created,
+        problem::{Class, Problem},
+        questions::{Answer, Question},
+        scene::Scene,
+        time::{ROUNDING, after},
+    },
+};
 
 /// How long every container must have been up.
 const PROVING_TIME: Duration = Duration::from_secs(5);
@@ -70,7 +76,7 @@ fn mention_slow_crash(scene: &mut Scene, container: &Container, up_since: Timest
         .last_life()
         .filter(|life| is_recent && is_unproved(life) && container.starts_with_old_image(scene).is_none())
     {
-        let (title, life) = (container.title(), crate::model::duration::show(life));
+        let (title, life) = (container.title(), duration::show(life));
         scene.note(format!("{title} was restarted lately, after running for {life}, and has not run that long again"));
     }
 }
@@ -101,13 +107,6 @@ pub fn confirm_with_nodes(scene: &mut Scene) -> bool {
     confirmed
 }
 
-#[derive(Default)]
-pub struct ReadyMemory {
-    /// The stamp on its latest turn to ready, and since when that is known.
-    latest: Option<(Option<Timestamp>, Timestamp)>,
-    lapses: usize,
-}
-
 /// Under `--stable-for`, whether the pod has been ready throughout.
 pub fn has_stayed_ready(scene: &mut Scene, pod: &Pod) -> bool {
     let Some(span) = scene.policy.stable_for else { return is_ready(pod) };
@@ -124,8 +123,7 @@ pub fn has_stayed_ready(scene: &mut Scene, pod: &Pod) -> bool {
     let has_stayed = scene.has_held(since, span);
     if !has_stayed && lapses > 0 {
         let times = if lapses == 1 { "once".into() } else { format!("{lapses} times") };
-        let message =
-            format!("pod has lost its readiness {times}, and must keep it for {}", crate::model::duration::show(span));
+        let message = format!("pod has lost its readiness {times}, and must keep it for {}", duration::show(span));
         scene.report(
             Code::ReadinessProbeFailed,
             Class::Waiting,
@@ -134,4 +132,13 @@ pub fn has_stayed_ready(scene: &mut Scene, pod: &Pod) -> bool {
         );
     }
     has_stayed
+}
+
+/// Since when the running instance is known to have been up.
+pub fn up_since(scene: &mut Scene, container: &Container) -> Option<Timestamp> {
+    let started = container.running_since()?.max(created(&container.pod.metadata));
+    let seen = scene.known_since(after(started, ROUNDING));
+    let memory = scene.memory.containers.get_mut(&container.key())?;
+    memory.up.take_if(|(instance, _)| *instance != container.status.restart_count);
+    Some(memory.up.get_or_insert((container.status.restart_count, seen)).1)
 }

@@ -5,17 +5,19 @@ use std::sync::LazyLock;
 use jiff::Timestamp;
 use regex::Regex;
 
-use super::{container::Container, exit, start::kubectl};
+use super::{container::Container, status::kubectl};
 use crate::verdict::{
-    problem::{Class, Code, Problem},
+    code::Code,
+    problem::{Class, Problem},
+    runtime::CHECK_ARCHITECTURE,
     scene::Scene,
-    world::Event,
+    world::KubeEvent,
 };
 
 /// By the words of containerd, CRI-O, Docker and the registries; the first that fits counts. The kubelet joins the
 /// errors of all the credentials that it tried, and one that was told "not found" was not refused.
 const CAUSES: [(&str, Code, &str); 7] = [
-    ("no match for platform|no matching manifest|no image found in", Code::WrongArchitecture, exit::CHECK_ARCHITECTURE),
+    ("no match for platform|no matching manifest|no image found in", Code::WrongArchitecture, CHECK_ARCHITECTURE),
     (
         "toomanyrequests|too many requests|rate limit|qps exceeded",
         Code::ImagePullRateLimited,
@@ -52,29 +54,6 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
-/// What a container's statuses have shown of its pulls.
-#[derive(Default)]
-pub struct PullMemory {
-    /// A back-off message can hide the error that led to it.
-    error: Option<String>,
-    is_backing_off: bool,
-    /// How often a back-off has given way to a new failure, and when that was last seen.
-    repeats: i32,
-    last_repeat: Option<Timestamp>,
-}
-
-impl PullMemory {
-    fn observe(&mut self, reason: &str, message: &str, now: Timestamp) {
-        let is_backing_off = reason == "ImagePullBackOff";
-        if std::mem::replace(&mut self.is_backing_off, is_backing_off) && !is_backing_off {
-            (self.repeats, self.last_repeat) = (self.repeats + 1, Some(now));
-        }
-        if !message.starts_with("Back-off") || message.contains("ErrImagePull") {
-            self.error = Some(message.into());
-        }
-    }
-}
-
 pub fn under_way(container: &Container) -> Problem {
     let message = format!("{} is pulling {}", container.title(), container.image());
     Problem::new(Code::Pulling, Class::Waiting, message, "A large image may need a longer --deadline.")
@@ -82,7 +61,7 @@ pub fn under_way(container: &Container) -> Problem {
 
 pub fn failed(scene: &mut Scene, container: &Container, reason: &str, message: &str, grace: Class) -> Problem {
     let image = container.image();
-    let is_failure = |event: &Event| event.message.starts_with(&format!("Failed to pull image \"{image}"));
+    let is_failure = |event: &KubeEvent| event.message.starts_with(&format!("Failed to pull image \"{image}"));
     let failure = container.last_event(scene, is_failure);
     // The status keeps showing the last error while a new attempt, which may well succeed, takes its time.
     let retry = container.last_event(scene, |event| event.reason == "Pulling");

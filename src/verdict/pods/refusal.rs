@@ -1,15 +1,17 @@
 //! Says why a controller cannot create pods. No pod exists to show it.
 
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::{api::apps::v1::ReplicaSet, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 
-use super::Tally;
+use super::tally::Tally;
 use crate::{
     model::Kind,
     verdict::{
-        problem::{Class, Code, Problem},
+        code::Code,
+        meta::name,
+        problem::{Class, Problem},
         scene::Scene,
-        world::{Event, name},
+        world::KubeEvent,
     },
 };
 
@@ -54,7 +56,7 @@ pub fn report_refusal(scene: &mut Scene, owner: Option<&ObjectMeta>, message: &s
     scene.found.problems.push(problem);
 }
 
-fn last_refusal<'w>(scene: &Scene<'w>, owner: &ObjectMeta) -> Option<&'w Event> {
+fn last_refusal<'w>(scene: &Scene<'w>, owner: &ObjectMeta) -> Option<&'w KubeEvent> {
     scene.world.last_event(owner, |event| event.reason == "FailedCreate")
 }
 
@@ -64,5 +66,16 @@ pub fn refusal_in_events(scene: &mut Scene, owner: &ObjectMeta, tally: &Tally, d
     if tally.active < desired && tally.newest.is_none_or(|newest| newest <= event.at) {
         let terminating = scene.world.pods_of(owner).any(|pod| pod.metadata.deletion_timestamp.is_some());
         report_refusal(scene, Some(owner), &event.message, event.at, tally.starting > 0 || terminating);
+    }
+}
+
+/// A ReplicaSet tells of a refusal in a condition.
+pub fn refusal_in_conditions(scene: &mut Scene, set: &ReplicaSet, in_motion: bool) {
+    let mut conditions = set.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    if let Some(failure) =
+        conditions.find(|condition| condition.status == "True" && condition.reason.as_deref() == Some("FailedCreate"))
+    {
+        let since = failure.last_transition_time.as_ref().map_or(scene.now, |time| time.0);
+        report_refusal(scene, Some(&set.metadata), failure.message.as_deref().unwrap_or_default(), since, in_motion);
     }
 }

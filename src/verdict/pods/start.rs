@@ -3,11 +3,19 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Volume};
 
-use super::{condition, container::Container, exit, is_true, lost_its_node_at, probes, pull, transition};
+use super::{
+    container::Container,
+    probes, pull,
+    status::{condition, is_true, kubectl, lost_its_node_at, transition},
+};
 use crate::verdict::{
-    problem::{Class, Code, Problem},
-    scene::{Scene, words},
-    world::{Event, created, name},
+    code::Code,
+    meta::{created, name},
+    problem::{Class, Problem},
+    runtime::cannot_start,
+    scene::Scene,
+    status::words,
+    world::KubeEvent,
 };
 
 pub fn container_problem(scene: &mut Scene, container: &Container) -> Option<Problem> {
@@ -55,7 +63,7 @@ pub fn container_problem(scene: &mut Scene, container: &Container) -> Option<Pro
         "CreateContainerError" | "RunContainerError"
             if container.status.last_state.as_ref().is_none_or(|last| last.terminated.is_none()) =>
         {
-            let (code, what, hint) = exit::cannot_start(message);
+            let (code, what, hint) = cannot_start(message);
             Problem::new(code, grace, format!("{title} {what}"), hint)
         }
         "ContainerCreating" | "PodInitializing" => {
@@ -72,10 +80,6 @@ fn turn_came(pod: &Pod) -> Timestamp {
         .into_iter()
         .flatten()
         .fold(created(&pod.metadata), Ord::max)
-}
-
-pub fn kubectl(verb: &str, pod: &Pod) -> String {
-    format!("kubectl {verb} pod -n {} {}", pod.metadata.namespace.as_deref().unwrap_or_default(), name(&pod.metadata))
 }
 
 fn missing_reference(message: &str) -> Option<(Code, &'static str)> {
@@ -124,10 +128,10 @@ fn blocked_by_event(scene: &Scene, pod: &Pod) -> Option<Problem> {
     if is_true(pod, "PodReadyToStartContainers") || Container::all(pod).any(started) {
         return None;
     }
-    let blocks = |event: &Event| {
+    let blocks = |event: &KubeEvent| {
         matches!(&*event.reason, "FailedMount" | "FailedAttachVolume" | "FailedMapVolume" | "FailedCreatePodSandBox")
     };
-    let specific = |event: &Event| blocks(event) && !event.message.contains("timed out waiting for the condition");
+    let specific = |event: &KubeEvent| blocks(event) && !event.message.contains("timed out waiting for the condition");
     let event = scene.world.last_event(&pod.metadata, specific).or(scene.world.last_event(&pod.metadata, blocks))?;
     let describe = format!("More: {}", kubectl("describe", pod));
     let grace = scene.grace(turn_came(pod));
@@ -155,7 +159,7 @@ pub fn claim_problem(scene: &mut Scene, pod: &Pod) -> Option<Problem> {
     let namespace = pod.metadata.namespace.as_deref().unwrap_or_default();
     let told = claims.iter().filter_map(|claim| Some((claim, scene.world.claim_event(namespace, claim)?)));
     let is_telling =
-        |event: &Event| event.warning || matches!(&*event.reason, "FailedBinding" | "ExternalProvisioning");
+        |event: &KubeEvent| event.warning || matches!(&*event.reason, "FailedBinding" | "ExternalProvisioning");
     let (claim, event) = told.filter(|(_, event)| is_telling(event)).max_by_key(|(_, event)| event.warning)?;
     let hint = format!("More: kubectl describe pvc -n {namespace} {claim}");
     Some(Problem::new(

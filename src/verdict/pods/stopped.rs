@@ -2,22 +2,20 @@
 
 use k8s_openapi::api::core::v1::Pod;
 
-use super::{Tally, phase, transition};
+use super::{
+    status::{kubelet_reason, transition},
+    tally::Tally,
+};
 use crate::verdict::{
-    problem::{Class, Code, Problem},
-    scene::{Scene, words},
-    world::{created, name},
+    code::Code,
+    meta::{created, name},
+    problem::{Class, Problem},
+    scene::Scene,
 };
 
 /// Reasons that lie with the node. One that has just joined is sent more pods than it turns out to have room for.
 const NODE_AT_FAULT: [&str; 7] =
     ["OutOf", "Node", "Terminated", "Shutdown", "UnexpectedAdmissionError", "TopologyAffinityError", "TaintToleration"];
-
-/// Why the kubelet ended or refused a pod as a whole.
-pub fn kubelet_reason(pod: &Pod) -> Option<String> {
-    let status = pod.status.as_ref().filter(|status| status.reason.is_some() && phase(pod) == "Failed")?;
-    Some(words(status.reason.as_deref(), status.message.as_deref()))
-}
 
 pub fn remember(scene: &mut Scene, pod: &Pod) {
     let Some(reason) = kubelet_reason(pod).filter(|_| pod.metadata.deletion_timestamp.is_none()) else { return };

@@ -9,13 +9,16 @@ use k8s_openapi::api::{
 };
 use serde_json::Value;
 
-use super::{KNATIVE_SERVICE, RESTARTED_AT, owner_title, superseded};
+use super::{
+    baseline::RESTARTED_AT,
+    superseded::{KNATIVE_SERVICE, owner_title, superseded},
+};
 use crate::{
     model::text,
     verdict::{
-        Question,
+        meta::{annotation, controller, created, label, name},
+        questions::Question,
         scene::Scene,
-        world::{annotation, controller, created, label, name},
     },
 };
 

@@ -2,14 +2,10 @@
 
 use serde_json::Value;
 
-use super::is_canary_controller;
+use super::managers::scales_by_itself;
 use crate::{
     model::{fields, has_controller, text},
-    verdict::{
-        Question,
-        problem::{Class, Code},
-        scene::Scene,
-    },
+    verdict::{code::Code, problem::Class, questions::Question, scene::Scene},
 };
 
 pub struct Scale {
@@ -72,9 +68,4 @@ impl Scale {
 fn nodes_of_daemon_set(live: &Value) -> Option<i64> {
     let is_flaggers = live["spec"]["template"]["spec"]["nodeSelector"].get("flagger.app/scale-to-zero").is_some();
     live["status"]["desiredNumberScheduled"].as_i64().filter(|_| !is_flaggers)
-}
-
-fn scales_by_itself(manager: &str) -> bool {
-    is_canary_controller(manager)
-        || ["keda", "autoscaler", "kube-controller-manager"].iter().any(|name| manager.contains(name))
 }

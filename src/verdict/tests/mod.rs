@@ -9,7 +9,7 @@ mod sequences;
 
 #[test]
 fn every_code_has_a_row_in_the_table_of_causes() {
-    let source = include_str!("../problem.rs");
+    let source = include_str!("../code.rs");
     let variants = source.split("pub enum Code {").nth(1).unwrap().split('}').next().unwrap();
     let codes: Vec<_> = variants.split(',').map(str::trim).filter(|code| !code.is_empty()).collect();
     let rows =

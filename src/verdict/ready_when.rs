@@ -5,7 +5,7 @@ use std::str::FromStr;
 use jsonpath_rust::JsonPath;
 use serde_json::Value;
 
-use super::condition;
+use super::condition::condition;
 
 #[derive(Clone, Debug)]
 pub enum ReadyWhen {
