@@ -55,7 +55,7 @@ pub fn rule(trackers: &[Tracker], started: Timestamp, now: Timestamp) -> (Vec<Ru
         .map(|(index, tracker)| standing(tracker, other_ready(index).map(|(time, _)| time), now, &mut wake_at))
         .collect();
 
-    let progress = trackers.iter().filter_map(|tracker| tracker.became_ready.max(tracker.progress.1));
+    let progress = trackers.iter().filter_map(|tracker| tracker.became_ready.max(tracker.progress.rose_at));
     let hold_ends = after(progress.fold(started, Ord::max), LONGEST_HOLD);
     // An object that is down holds others too, until it has used up its own restarts or grace.
     let holds = |&index: &usize| {

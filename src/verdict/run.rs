@@ -125,28 +125,47 @@ impl Run {
 
     /// Brings every state up to date, and returns the trackers about which there may be something new to say.
     pub fn judge(&mut self, now: Timestamp) -> BTreeSet<usize> {
-        let mut judged = std::mem::take(&mut self.touched);
-        let due =
-            |tracker: &Tracker| tracker.found.looks_around || tracker.found.wake_at.is_some_and(|time| time <= now);
-        judged.extend((0..self.trackers.len()).filter(|&index| due(&self.trackers[index])));
-        // A custom resource may be waiting for a workload that is its operator.
-        let (custom, built_in): (Vec<_>, Vec<_>) =
-            judged.iter().partition(|&&index| self.trackers[index].id.is_custom());
-        built_in.into_iter().for_each(|index: usize| self.trackers[index].judge(&self.world, now));
-        if !custom.is_empty() {
-            self.note_starting_workloads();
-        }
-        custom.into_iter().for_each(|index| self.trackers[index].judge(&self.world, now));
-        let (rulings, mut wake_at) = hold::rule(&self.trackers, *self.started.get_or_insert(now), now);
+        let mut judged = self.take_outdated(now);
+        self.judge_each(&judged, now);
+
+        let started = *self.started.get_or_insert(now);
+        let (rulings, next_ruling) = hold::rule(&self.trackers, started, now);
         for (index, (tracker, ruling)) in self.trackers.iter_mut().zip(rulings).enumerate() {
             if (tracker.state, &tracker.held) != (ruling.state, &ruling.held) {
                 (tracker.state, tracker.held) = (ruling.state, ruling.held);
                 judged.insert(index);
             }
-            wake_at = earliest(wake_at, tracker.found.wake_at);
         }
-        self.wake_at = wake_at;
+        let next_timer = self.trackers.iter().filter_map(|tracker| tracker.found.wake_at).min();
+        self.wake_at = earliest(next_ruling, next_timer);
         judged
+    }
+
+    /// The trackers whose rule may now give another answer.
+    fn take_outdated(&mut self, now: Timestamp) -> BTreeSet<usize> {
+        let mut outdated = std::mem::take(&mut self.touched);
+        for (index, tracker) in self.trackers.iter().enumerate() {
+            let is_timer_due = tracker.found.wake_at.is_some_and(|time| time <= now);
+            if is_timer_due || tracker.found.looks_around {
+                outdated.insert(index);
+            }
+        }
+        outdated
+    }
+
+    /// Custom resources come last, because one may be waiting for a workload that is its operator.
+    fn judge_each(&mut self, indices: &BTreeSet<usize>, now: Timestamp) {
+        let (custom, built_in): (Vec<usize>, Vec<usize>) =
+            indices.iter().partition(|&&index| self.trackers[index].id.is_custom());
+        for index in built_in {
+            self.trackers[index].judge(&self.world, now);
+        }
+        if !custom.is_empty() {
+            self.note_starting_workloads();
+        }
+        for index in custom {
+            self.trackers[index].judge(&self.world, now);
+        }
     }
 
     fn note_starting_workloads(&mut self) {

@@ -13,7 +13,7 @@ use super::{
     problem::{self, Class, Problem},
     questions::Question,
     readiness::Readiness,
-    reverts::{self, Baseline},
+    reverts::{self, Baseline, Revert},
     scene::{Findings, Scene},
     world::World,
 };
@@ -41,11 +41,27 @@ pub struct Tracker {
     pub(super) found: Findings,
     /// The first time only, so that an object that flaps cannot hold others forever.
     pub(super) became_ready: Option<Timestamp>,
-    /// The most replicas that have been ready, and when that last rose.
-    pub(super) progress: (usize, Option<Timestamp>),
+    pub(super) progress: Progress,
     pub(super) state: State,
     /// Why a failure is not being acted on yet.
     pub(super) held: Option<String>,
+}
+
+/// The most replicas that have been ready at once.
+#[derive(Default)]
+pub(super) struct Progress {
+    most_ready: usize,
+    /// When that was last seen to rise.
+    pub rose_at: Option<Timestamp>,
+}
+
+/// How an observed object relates to the one that is being followed.
+enum Sighting {
+    Current,
+    /// It is an earlier generation, from a watch or a cache that lags.
+    Outdated,
+    /// It is another object of the same name.
+    Replacement,
 }
 
 impl Tracker {
@@ -66,7 +82,7 @@ impl Tracker {
             readiness: Readiness::Pending("not observed yet".into()),
             found: Findings::default(),
             became_ready: None,
-            progress: (0, None),
+            progress: Progress::default(),
             state: State::Pending,
             held: None,
         }
@@ -145,45 +161,72 @@ impl Tracker {
         if self.is_over() {
             return;
         }
+        // The annotations that the object has when it is first read hold for the whole run.
         if self.subject.is_none() {
             match defaults.for_object(&object) {
                 Ok(policy) => self.policy = policy,
                 Err(cause) => return self.lose(Code::OutcomeUnknown, format!("cannot be judged: its {cause}")),
             }
         }
-        let uid = text(&object, "/metadata/uid");
-        if self.uid.get_or_insert_with(|| uid.into()) != uid {
-            return self.gone(true, "was deleted and created anew by someone else");
+        match self.identify(&object) {
+            Sighting::Replacement => self.gone(true, "was deleted and created anew by someone else"),
+            Sighting::Outdated => {}
+            Sighting::Current => match self.find_revert(&object, run) {
+                Some(revert) if !self.policy.skip => self.lost = Some(revert),
+                _ => self.accept(object),
+            },
         }
-        let generation = object["metadata"]["generation"].as_i64();
-        if generation < self.generation {
-            return;
-        }
-        let is_reread = self.is_unwatched();
-        let applied = self.applied.as_ref();
-        let baseline = self.baseline.get_or_insert_with(|| Baseline::new(&self.id, applied, &object));
-        let later_run =
-            applied.zip(run).and_then(|(applied, run)| applied.changed_by_later_run(&self.id, run, &object));
-        // Pipelines that run at once may share a ConfigMap or an account, and each give it their own labels.
-        let is_only_relabelled = is_reread && baseline.has_same_body(&object);
-        let revert = later_run.filter(|_| !is_only_relabelled).map(|message| reverts::superseded(message, None));
-        self.lost = revert.or_else(|| baseline.compare(&self.id, applied, &object)).filter(|_| !self.policy.skip);
-        if self.lost.is_some() {
-            return;
-        }
-        self.generation = generation;
+    }
 
-        let deleting = !object["metadata"]["deletionTimestamp"].is_null();
-        if deleting && self.subject.as_ref().is_some_and(Subject::is_finished) {
+    /// Without a run, the first object that is seen is the one to follow.
+    fn identify(&mut self, object: &Value) -> Sighting {
+        let uid = text(object, "/metadata/uid");
+        let followed = self.uid.get_or_insert_with(|| uid.into());
+        if followed != uid {
+            Sighting::Replacement
+        } else if object["metadata"]["generation"].as_i64() < self.generation {
+            Sighting::Outdated
+        } else {
+            Sighting::Current
+        }
+    }
+
+    /// The problem, if a later run or another client has undone what the verdict is about.
+    fn find_revert(&mut self, object: &Value, run: Option<&str>) -> Option<Problem> {
+        let is_unwatched = self.is_unwatched();
+        let applied = self.applied.as_ref();
+        let baseline = self.baseline.get_or_insert_with(|| Baseline::new(&self.id, applied, object));
+        if let (Some(applied), Some(run)) = (applied, run)
+            && let Some(message) = applied.changed_by_later_run(&self.id, run, object)
+        {
+            // Pipelines that run at once may share a ConfigMap or an account, and each give it their own labels.
+            let is_only_relabelled = is_unwatched && baseline.has_same_body(object);
+            if !is_only_relabelled {
+                return Some(reverts::superseded(message, None));
+            }
+        }
+        baseline.compare(&self.id, applied, object)
+    }
+
+    /// Makes this state of the object the one that is judged.
+    fn accept(&mut self, object: Value) {
+        self.generation = object["metadata"]["generation"].as_i64();
+        let is_being_deleted = !object["metadata"]["deletionTimestamp"].is_null();
+        // A Pod that is being deleted no longer reads as finished, so its last state is kept.
+        if is_being_deleted && self.is_finished_pod() {
             return self.gone(true, "was deleted");
         }
         match Subject::read(&self.id, object, &self.policy, self.has_status, self.applied.as_ref()) {
             Ok(subject) => self.subject = Some(subject),
             Err(error) => return self.lose(Code::OutcomeUnknown, format!("cannot be read: {error}")),
         }
-        if deleting {
+        if is_being_deleted {
             self.gone(true, "is being deleted");
         }
+    }
+
+    fn is_finished_pod(&self) -> bool {
+        self.subject.as_ref().is_some_and(Subject::is_finished)
     }
 
     /// The object no longer exists. `witnessed` is false if it may have finished unseen before that.
@@ -192,7 +235,7 @@ impl Tracker {
         if self.is_over() {
             return;
         }
-        if self.policy.skip || self.outcome().is_some() || self.subject.as_ref().is_some_and(Subject::is_finished) {
+        if self.policy.skip || self.outcome().is_some() || self.is_finished_pod() {
             self.retired = true;
         } else if expires && !witnessed {
             let message = "was deleted by its ttlSecondsAfterFinished before anyone recorded how it ended";
@@ -230,28 +273,25 @@ impl Tracker {
             memory: &mut self.memory,
             found: Findings::default(),
         };
-        self.readiness = match (&self.lost, &self.subject, outcome) {
-            (Some(problem), ..) => {
-                scene.found.problems.push(problem.clone());
-                Readiness::Pending(String::new())
-            }
-            (None, Some(subject), _) => judge_subject(&mut scene, subject, self.baseline.as_ref()),
-            (None, None, Some(JobOutcome::Succeeded)) => Readiness::Ready,
-            (None, None, Some(JobOutcome::Failed)) => {
-                let hint = "See the output of the deploy that waited for it.";
-                scene.report(Code::JobFailed, Class::Fatal, "failed, and has since been deleted", hint);
-                Readiness::Pending(String::new())
-            }
-            (None, None, None) => Readiness::Pending("not observed yet".into()),
+        self.readiness = if let Some(problem) = &self.lost {
+            scene.found.problems.push(problem.clone());
+            Readiness::Pending(String::new())
+        } else if let Some(subject) = &self.subject {
+            judge_subject(&mut scene, subject, self.baseline.as_ref())
+        } else {
+            judge_unseen(&mut scene, outcome)
         };
         self.found = scene.found;
+
         if self.readiness == Readiness::Ready {
             self.found.problems.clear();
-            let witnessed = was_pending.then_some(now);
-            self.became_ready = self.became_ready.or(witnessed).or(self.found.ready_since);
+            let seen_to_turn = was_pending.then_some(now);
+            self.became_ready = self.became_ready.or(seen_to_turn).or(self.found.ready_since);
         }
-        if let Some((ready, _)) = self.found.replicas.filter(|(ready, _)| *ready > self.progress.0) {
-            self.progress = (ready, (!first_look).then_some(now));
+        if let Some((ready, _)) = self.found.replicas
+            && ready > self.progress.most_ready
+        {
+            self.progress = Progress { most_ready: ready, rose_at: (!first_look).then_some(now) };
         }
         self.date_graces(world.sight.last_outage);
         self.found.problems = problem::merge(std::mem::take(&mut self.found.problems));
@@ -263,22 +303,21 @@ impl Tracker {
         let before = std::mem::take(&mut self.memory.graces);
         for problem in &mut self.found.problems {
             let key = (problem.pods.first().cloned(), problem.container.clone());
-            let began = match (&mut problem.class, before.get(&key)) {
-                (Class::Grace { since }, began) => {
-                    *since = began.copied().unwrap_or(*since).max(last_outage.unwrap_or(Timestamp::MIN));
-                    *since
-                }
+            let began_before = before.get(&key).copied();
+            if let Class::Grace { since } = &mut problem.class {
+                let began = began_before.unwrap_or(*since);
+                *since = last_outage.map_or(began, |outage| began.max(outage));
+                self.memory.graces.insert(key, *since);
+            } else if let (Code::Pulling, Some(began)) = (problem.code, began_before) {
                 // Another attempt to pull does not start the period again.
-                (_, Some(began)) if problem.code == Code::Pulling => *began,
-                _ => continue,
-            };
-            self.memory.graces.insert(key, began);
+                self.memory.graces.insert(key, began);
+            }
         }
     }
 }
 
 fn judge_subject(scene: &mut Scene, subject: &Subject, baseline: Option<&Baseline>) -> Readiness {
-    if !scene.policy.skip && baseline.is_some_and(|baseline| !baseline.check_scale(scene)) {
+    if !scene.policy.skip && baseline.is_some_and(|baseline| baseline.check_scale(scene) != Revert::RuledOut) {
         return Readiness::Pending("was scaled to zero".into());
     }
     let readiness = subject.judge(scene);
@@ -290,5 +329,18 @@ fn judge_subject(scene: &mut Scene, subject: &Subject, baseline: Option<&Baselin
             Readiness::Pending("asking its nodes whether it still runs".into())
         }
         readiness => readiness,
+    }
+}
+
+/// An object that has not been observed may be a Job that is gone, and whose outcome the run recorded.
+fn judge_unseen(scene: &mut Scene, outcome: Option<JobOutcome>) -> Readiness {
+    match outcome {
+        Some(JobOutcome::Succeeded) => Readiness::Ready,
+        Some(JobOutcome::Failed) => {
+            let hint = "See the output of the deploy that waited for it.";
+            scene.report(Code::JobFailed, Class::Fatal, "failed, and has since been deleted", hint);
+            Readiness::Pending(String::new())
+        }
+        None => Readiness::Pending("not observed yet".into()),
     }
 }

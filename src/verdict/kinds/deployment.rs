@@ -1,18 +1,22 @@
+use jiff::Timestamp;
 use k8s_openapi::api::{
-    apps::v1::{Deployment, ReplicaSet},
+    apps::v1::{Deployment, DeploymentCondition, DeploymentSpec, ReplicaSet},
     core::v1::PodTemplateSpec,
 };
 
 use super::replicas::shortfall;
-use crate::verdict::{
-    code::Code,
-    meta::name,
-    pods,
-    problem::Class,
-    readiness::{Readiness, unobserved},
-    reverts::history,
-    scene::Scene,
-    status::count,
+use crate::{
+    model::Kind,
+    verdict::{
+        code::Code,
+        meta::name,
+        pods,
+        problem::Class,
+        readiness::{Readiness, unobserved},
+        reverts::{Revert, history},
+        scene::Scene,
+        status::count,
+    },
 };
 
 pub fn judge(scene: &mut Scene, deployment: &Deployment) -> Readiness {
@@ -21,6 +25,7 @@ pub fn judge(scene: &mut Scene, deployment: &Deployment) -> Readiness {
     let status = deployment.status.clone().unwrap_or_default();
     let desired = count(spec.replicas.or(Some(1)));
     let (updated, total) = (count(status.updated_replicas), count(status.replicas));
+    let has_old_pods = total > updated;
 
     // The revision annotation lags behind the spec, so the template decides, as it does for the controller.
     let current = world
@@ -29,19 +34,21 @@ pub fn judge(scene: &mut Scene, deployment: &Deployment) -> Readiness {
         .max_by_key(|set| history::revision(set));
     let all_pods = || world.replica_sets_of(meta).flat_map(|set| world.pods_of(&set.metadata));
     let tally = pods::inspect(scene, current.into_iter().flat_map(|set| world.pods_of(&set.metadata)), desired);
-    let terminating = all_pods().any(|pod| pod.metadata.deletion_timestamp.is_some());
-    scene.memory.freed_at = scene.memory.freed_at.max(terminating.then_some(scene.now));
+    let is_any_terminating = all_pods().any(|pod| pod.metadata.deletion_timestamp.is_some());
+    if is_any_terminating {
+        scene.memory.freed_at = scene.memory.freed_at.max(Some(scene.now));
+    }
     if let Some(set) = current {
         // Once a pod has been ready for minReadySeconds, an old one makes room.
-        let maturing =
-            total > updated && tally.ready > count(set.status.as_ref().and_then(|status| status.available_replicas));
-        pods::refusal_in_conditions(scene, set, tally.starting > 0 || terminating || maturing);
+        let available = count(set.status.as_ref().and_then(|status| status.available_replicas));
+        let is_any_maturing = has_old_pods && tally.ready > available;
+        pods::refusal_in_conditions(scene, set, tally.starting > 0 || is_any_terminating || is_any_maturing);
     }
 
     if let Some(waiting) = unobserved(meta, status.observed_generation) {
         return waiting;
     }
-    if current.is_some_and(|current| !history::check(scene, deployment, current)) {
+    if current.is_some_and(|current| history::check(scene, deployment, current) != Revert::RuledOut) {
         return Readiness::Pending("checking whether a change was reverted".into());
     }
     scene.found.is_idle = desired == 0;
@@ -50,37 +57,59 @@ pub fn judge(scene: &mut Scene, deployment: &Deployment) -> Readiness {
         .or_else(|| pods::lingering(scene, all_pods()));
     let Some(awaited) = awaited else { return Readiness::Ready };
 
-    if spec.paused == Some(true) && (total > updated || (desired > 0 && updated == 0 && current.is_none())) {
+    let has_not_begun = desired > 0 && updated == 0 && current.is_none();
+    if spec.paused == Some(true) && (has_old_pods || has_not_begun) {
         let hint = format!("Remove spec.paused from the manifest, or run: {}", scene.id.kubectl("rollout resume"));
         scene.report(Code::Paused, Class::Final, "is paused, so its new pod template will not be rolled out", hint);
     }
     for condition in status.conditions.iter().flatten() {
-        let message = condition.message.as_deref().unwrap_or_default();
-        let Some(at) = condition.last_update_time.as_ref().map(|time| time.0) else { continue };
-        match condition.reason.as_deref() {
-            Some("ProgressDeadlineExceeded") => {
-                let about_another =
-                    |set: &ReplicaSet| message.starts_with("ReplicaSet") && !message.contains(name(&set.metadata));
-                let ours = scene.after_apply(at) && !current.is_some_and(about_another);
-                let class = if ours { Class::Final } else { Class::Waiting };
-                if ours || scene.found.problems.is_empty() && current.is_some_and(|set| !about_another(set)) {
-                    let seconds = spec.progress_deadline_seconds.unwrap_or(600);
-                    let message = format!("exceeded its progress deadline of {seconds}s: {message}");
-                    let hint = "If the rollout is only slow, raise progressDeadlineSeconds.";
-                    scene.report(Code::ProgressDeadlineExceeded, class, message, hint);
-                }
-            }
-            // The Deployment repeats its ReplicaSet's refusal, which serves when a dump lacks that.
-            Some(reason)
-                if current.is_none()
-                    && (reason == "ReplicaSetCreateError" || reason == "FailedCreate" && world.frozen) =>
-            {
-                pods::report_refusal(scene, None, message, at, false)
-            }
-            _ => {}
-        }
+        report_condition(scene, spec, condition, current);
     }
     awaited
+}
+
+fn report_condition(
+    scene: &mut Scene,
+    spec: &DeploymentSpec,
+    condition: &DeploymentCondition,
+    current: Option<&ReplicaSet>,
+) {
+    let message = condition.message.as_deref().unwrap_or_default();
+    let Some(at) = condition.last_update_time.as_ref().map(|time| time.0) else { return };
+    match (condition.reason.as_deref(), current) {
+        (Some("ProgressDeadlineExceeded"), _) => {
+            let Some(class) = class_of_exceeded_deadline(scene, message, at, current) else { return };
+            let seconds = spec.progress_deadline_seconds.unwrap_or(600);
+            let message = format!("exceeded its progress deadline of {seconds}s: {message}");
+            let hint = "If the rollout is only slow, raise progressDeadlineSeconds.";
+            scene.report(Code::ProgressDeadlineExceeded, class, message, hint);
+        }
+        (Some("ReplicaSetCreateError"), None) => pods::report_refusal(scene, None, message, at, false),
+        // The Deployment repeats its ReplicaSet's refusal, which serves when a dump lacks that.
+        (Some("FailedCreate"), None) if scene.world.frozen => pods::report_refusal(scene, None, message, at, false),
+        _ => {}
+    }
+}
+
+/// Nothing if the exceeded deadline is not worth mentioning.
+fn class_of_exceeded_deadline(
+    scene: &Scene,
+    message: &str,
+    at: Timestamp,
+    current: Option<&ReplicaSet>,
+) -> Option<Class> {
+    let names_a_set = message.starts_with(Kind::ReplicaSet.name());
+    let is_about_another = current.is_some_and(|set| names_a_set && !message.contains(name(&set.metadata)));
+    if is_about_another {
+        None
+    } else if scene.after_apply(at) {
+        Some(Class::Final)
+    } else if current.is_some() && scene.found.problems.is_empty() {
+        // It is from before this run, so it fails nothing, but no better explanation is known.
+        Some(Class::Waiting)
+    } else {
+        None
+    }
 }
 
 /// Whether the ReplicaSet was made from this template: it is the same but for the hash label.

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{
     managers::is_canary_controller,
     scaling::Scale,
-    superseded::{KNATIVE_SERVICE, owner_title, superseded},
+    superseded::{KNATIVE_SERVICE, Revert, owner_title, superseded},
 };
 use crate::{
     model::{Applied, Edit, Kind, ObjectId, Template, fields, items, text},
@@ -47,9 +47,10 @@ impl Baseline {
     pub fn compare(&mut self, id: &ObjectId, applied: Option<&Applied>, live: &Value) -> Option<Problem> {
         let is_edited = live["metadata"]["generation"].as_i64() != self.generation;
         self.scale.observe(live, is_edited);
-        let in_template = || (is_edited || id.is(Kind::Pod)).then(|| self.template_undone(id, live)).flatten();
-        let elsewhere = || describe(applied?.content.undone(id, live), "it");
-        let message = in_template().or_else(elsewhere)?;
+        // A Pod's generation does not follow its spec on every cluster.
+        let may_have_new_template = is_edited || id.is(Kind::Pod);
+        let in_template = if may_have_new_template { self.template_undone(id, live) } else { None };
+        let message = in_template.or_else(|| describe(applied?.content.undone(id, live), "it"))?;
         Some(superseded(message, owner_of(live)))
     }
 
@@ -74,8 +75,8 @@ impl Baseline {
         self.scale.is_as_applied
     }
 
-    /// Reports a rollout that was scaled to zero. False if it was, or may have been.
-    pub fn check_scale(&self, scene: &mut Scene) -> bool {
+    /// Reports a rollout that was scaled to zero.
+    pub fn check_scale(&self, scene: &mut Scene) -> Revert {
         self.scale.check(scene)
     }
 }

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{
     baseline::RESTARTED_AT,
-    superseded::{KNATIVE_SERVICE, owner_title, superseded},
+    superseded::{KNATIVE_SERVICE, Revert, owner_title, superseded},
 };
 use crate::{
     model::text,
@@ -29,50 +29,81 @@ pub fn revision(set: &ReplicaSet) -> Option<u64> {
     annotation(&set.metadata, "deployment.kubernetes.io/revision")?.parse().ok()
 }
 
-/// Reports a revert. False if the Deployment cannot pass for it, or it is not known yet.
-pub fn check(scene: &mut Scene, deployment: &Deployment, current: &ReplicaSet) -> bool {
+/// What made the revision that a Deployment has gone back from, and when.
+enum Undone {
+    Restart(Timestamp),
+    /// Some other change to a Deployment that has an owner.
+    Change(Timestamp),
+    /// It was an ordinary rollback, or nothing tells when it was.
+    Unremarkable,
+    /// The events that may tell have not been read yet.
+    Unknown,
+}
+
+/// Reports a Deployment that has gone back to an earlier revision.
+pub fn check(scene: &mut Scene, deployment: &Deployment, current: &ReplicaSet) -> Revert {
     let older = scene.world.replica_sets_of(&deployment.metadata).filter(|set| revision(set) < revision(current));
     let earlier =
         scene.memory.earlier_revisions.get_or_insert_with(|| older.map(|set| name(&set.metadata).into()).collect());
     if earlier.contains(name(&current.metadata)) {
         let message = format!("was taken back to the earlier ReplicaSet {}", name(&current.metadata));
         scene.found.problems.push(superseded(message, owner_of(deployment)));
-        return false;
+        return Revert::Found;
     }
-    scene.applied.is_some() || check_before_first_look(scene, deployment, current)
+    match scene.applied {
+        // What a run applied is known, so the baseline shows any revert from before the first look.
+        Some(_) => Revert::RuledOut,
+        None => check_before_first_look(scene, deployment, current),
+    }
 }
 
 /// A controller undoes a direct change within milliseconds, long before `status` can start.
-fn check_before_first_look(scene: &mut Scene, deployment: &Deployment, current: &ReplicaSet) -> bool {
-    let Some(undone) = undone_revision(current) else { return true };
-    let (meta, owner) = (&deployment.metadata, owner_of(deployment));
-    let (is_restart, began) = match scene.world.replica_sets_of(meta).find(|set| revision(set) == Some(undone)) {
-        Some(set) if is_restart_of(set, current) => (true, Some(created(&set.metadata))),
-        Some(set) if owner.is_some() => (false, Some(created(&set.metadata))),
-        // This is an ordinary rollback.
-        Some(_) => return true,
-        // Knative keeps no old ReplicaSets, so only events tell when there was another.
-        None if owner.is_some() => {
-            let question = Question::Events(meta.namespace.clone(), meta.uid.clone().unwrap_or_default());
-            let Some(events) = scene.ask_for_objects(question) else { return false };
-            (false, events.iter().filter_map(|event| scaled_another(event, current)).max())
-        }
-        None => return true,
+fn check_before_first_look(scene: &mut Scene, deployment: &Deployment, current: &ReplicaSet) -> Revert {
+    let Some(number) = undone_revision(current) else { return Revert::RuledOut };
+    let undone = what_was_undone(scene, deployment, current, number);
+    let (what, made_at) = match undone {
+        Undone::Restart(at) => ("restart", at),
+        Undone::Change(at) => ("change", at),
+        Undone::Unremarkable => return Revert::RuledOut,
+        Undone::Unknown => return Revert::Undecided,
     };
-    if !began.is_some_and(|began| scene.was_shortly_before_first_look(began, JUST_BEFORE)) {
-        return true;
+    if !scene.was_shortly_before_first_look(made_at, JUST_BEFORE) {
+        return Revert::RuledOut;
     }
-    let what = if is_restart { "restart" } else { "change" };
-    let message = format!("a {what} of it (revision {undone}) was reverted a moment ago");
-    // A person may undo a restart, and an owner may be told to go back, but a Knative Revision never changes.
-    let is_against_its_owner = owner.is_some() && (is_restart || label(meta, KNATIVE_SERVICE).is_some());
-    if !is_against_its_owner || scene.world.frozen {
-        let advice = owner.map(|owner| format!("; it is controlled by {owner}, so change that instead"));
-        scene.note(message + &advice.unwrap_or_default());
-        return true;
+
+    let message = format!("a {what} of it (revision {number}) was reverted a moment ago");
+    let Some(owner) = owner_of(deployment) else {
+        // With no owner to have undone the restart, a person may have meant to.
+        scene.note(message);
+        return Revert::RuledOut;
+    };
+    // An owner may have been told to go back from a change. If it undid a restart, or is a Knative Revision, which
+    // never changes, it has overruled someone.
+    let is_knatives = label(&deployment.metadata, KNATIVE_SERVICE).is_some();
+    let was_overruled = matches!(undone, Undone::Restart(_)) || is_knatives;
+    if was_overruled && !scene.world.frozen {
+        scene.found.problems.push(superseded(message, Some(owner)));
+        Revert::Found
+    } else {
+        scene.note(format!("{message}; it is controlled by {owner}, so change that instead"));
+        Revert::RuledOut
     }
-    scene.found.problems.push(superseded(message, owner));
-    false
+}
+
+fn what_was_undone(scene: &mut Scene, deployment: &Deployment, current: &ReplicaSet, number: u64) -> Undone {
+    let meta = &deployment.metadata;
+    match scene.world.replica_sets_of(meta).find(|set| revision(set) == Some(number)) {
+        Some(set) if is_restart_of(set, current) => Undone::Restart(created(&set.metadata)),
+        _ if controller(meta).is_none() => Undone::Unremarkable,
+        Some(set) => Undone::Change(created(&set.metadata)),
+        // Knative keeps no old ReplicaSets, so only events tell when there was another.
+        None => {
+            let question = Question::Events(meta.namespace.clone(), meta.uid.clone().unwrap_or_default());
+            let Some(events) = scene.ask_for_objects(question) else { return Undone::Unknown };
+            let last_scaled = events.iter().filter_map(|event| scaled_another(event, current)).max();
+            last_scaled.map_or(Undone::Unremarkable, Undone::Change)
+        }
+    }
 }
 
 /// The revision before this one, if the ReplicaSet had been current before that.

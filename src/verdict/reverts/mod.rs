@@ -7,4 +7,4 @@ mod scaling;
 mod superseded;
 
 pub use baseline::Baseline;
-pub use superseded::superseded;
+pub use superseded::{Revert, superseded};

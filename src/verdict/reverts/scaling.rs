@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::managers::scales_by_itself;
+use super::{managers::scales_by_itself, superseded::Revert};
 use crate::{
     model::{fields, has_controller, text},
     verdict::{code::Code, problem::Class, questions::Question, scene::Scene},
@@ -33,35 +33,43 @@ impl Scale {
         let sets_it = |entry: &&Value| fields::has(&entry["fieldsV1"], &["f:spec", "f:replicas"]);
         let manager = fields::entries(live).iter().find(sets_it).map(|entry| text(entry, "/manager"));
         self.is_as_applied = manager == Some(fields::MANAGER);
-        let is_routine = has_controller(live) && !manager.is_some_and(|name| name.starts_with("kubectl"))
-            || manager.is_some_and(scales_by_itself);
+        let is_by_person = manager.is_some_and(|name| name.starts_with("kubectl"));
+        let is_by_owner = has_controller(live) && !is_by_person;
+        let is_routine = is_by_owner || manager.is_some_and(scales_by_itself);
         let fell = self.had_replicas && is_edited && replicas == Some(0);
         self.zeroed = (fell && !is_routine).then(|| Zeroed { manager: manager.map(Into::into) });
     }
 
-    pub fn check(&self, scene: &mut Scene) -> bool {
-        let Some(Zeroed { manager }) = &self.zeroed else { return true };
-        let id = scene.id;
-        if manager.is_none() {
-            if scene.world.peers.is_steered(id) {
-                return true;
-            }
-            let Some(autoscalers) = scene.ask_for_objects(Question::Autoscalers(id.namespace.clone())) else {
-                return false;
-            };
-            // KEDA owns the autoscaler that it makes, and takes the step to zero itself.
-            let reaches_zero =
-                |autoscaler: &Value| autoscaler["spec"]["minReplicas"] == 0 || has_controller(autoscaler);
-            let targets_it = |target: &Value| target["kind"] == *id.kind && target["name"] == *id.name;
-            if autoscalers.iter().any(|found| targets_it(&found["spec"]["scaleTargetRef"]) && reaches_zero(found)) {
-                return true;
-            }
-        }
-        let who = manager.as_ref().map(|manager| format!(" by \"{manager}\"")).unwrap_or_default();
+    pub fn check(&self, scene: &mut Scene) -> Revert {
+        let Some(Zeroed { manager }) = &self.zeroed else { return Revert::RuledOut };
+        let who = match manager {
+            Some(manager) => format!(" by \"{manager}\""),
+            None => match is_autoscaled_to_zero(scene) {
+                Some(true) => return Revert::RuledOut,
+                Some(false) => String::new(),
+                None => return Revert::Undecided,
+            },
+        };
         let hint = "Nothing runs now. Find out who stopped it and why, then deploy again.";
         scene.report(Code::Superseded, Class::Fatal, format!("was scaled to zero{who}"), hint);
-        false
+        Revert::Found
     }
+}
+
+/// Whether it is some controller's job to take the workload to zero. Nothing until the autoscalers have been read.
+fn is_autoscaled_to_zero(scene: &mut Scene) -> Option<bool> {
+    let id = scene.id;
+    if scene.world.peers.is_steered(id) {
+        return Some(true);
+    }
+    let autoscalers = scene.ask_for_objects(Question::Autoscalers(id.namespace.clone()))?;
+    Some(autoscalers.iter().any(|autoscaler| {
+        let target = &autoscaler["spec"]["scaleTargetRef"];
+        let targets_it = target["kind"] == *id.kind && target["name"] == *id.name;
+        // KEDA owns the autoscaler that it makes, and takes the step to zero itself.
+        let reaches_zero = autoscaler["spec"]["minReplicas"] == 0 || has_controller(autoscaler);
+        targets_it && reaches_zero
+    }))
 }
 
 /// A DaemonSet is stopped with a selector that no node matches. Flagger does that too.

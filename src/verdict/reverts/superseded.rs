@@ -1,4 +1,4 @@
-//! Words the problem of an object that someone else has changed.
+//! How a revert is reported.
 
 use crate::verdict::{
     code::Code,
@@ -28,4 +28,15 @@ pub fn superseded(message: String, owner: Option<String>) -> Problem {
         ),
     };
     Problem::new(Code::Superseded, Class::Fatal, message, hint)
+}
+
+/// What a search for a revert came to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Revert {
+    /// There was none that keeps the object from passing.
+    RuledOut,
+    /// It cannot be told until a question has been answered.
+    Undecided,
+    /// There was one, and it has been reported.
+    Found,
 }
