@@ -24,80 +24,184 @@ const LONGEST_BACK_OFF: Duration = Duration::from_secs(300);
 /// The kubelet's first back-off of 10 s, and up to 15 s until it looks at the pod again.
 const PULL_SLACK: Duration = Duration::from_secs(25);
 
-/// Where one object stands before others are taken into account.
-#[derive(Default)]
-struct Standing {
-    /// It has a failure that may heal, and has used up its restarts or its grace period.
-    due: bool,
-    /// Such a failure would be due, had another object not become ready since its last attempt.
-    owed: bool,
-    /// It has such a failure, whether or not that is due.
-    down: bool,
-}
-
 pub struct Ruling {
     pub state: State,
+    /// Why a failure is not being acted on yet.
     pub held: Option<String>,
+}
+
+/// How near an object is to failing for a cause that may heal. Its worst problem decides.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Standing {
+    /// It has no such problem, or is making another attempt and has restarts left.
+    Clear,
+    /// It has such a problem, and has restarts or some of its grace period left.
+    Down,
+    /// It has used up its restarts, but another object has become ready since its last attempt.
+    Owed,
+    /// It has used up its restarts or its grace period.
+    Due,
+}
+
+enum Decision<'a> {
+    Plain(State),
+    /// It stays pending while that object is on its way.
+    HeldBy(&'a ObjectId),
+    /// It stays pending until it has made an attempt with that object ready.
+    OwedAttempt(&'a ObjectId),
+}
+
+/// An object that pods may depend on, and when it became ready.
+#[derive(Clone, Copy)]
+struct Arrival<'a> {
+    id: &'a ObjectId,
+    index: usize,
+    at: Timestamp,
+}
+
+/// One object, with what the rest of the run means for it.
+struct Case<'a> {
+    tracker: &'a Tracker,
+    /// The last other object to become ready. It may be what this one lacked.
+    arrival: Option<Arrival<'a>>,
+    standing: Standing,
 }
 
 /// Rules on every tracker, and says when a ruling can next change by time alone.
 pub fn rule(trackers: &[Tracker], started: Timestamp, now: Timestamp) -> (Vec<Ruling>, Option<Timestamp>) {
-    // The two latest, so that each object can leave itself out.
-    let mut latest: [Option<(Timestamp, usize)>; 2] = [None; 2];
-    for (index, tracker) in trackers.iter().enumerate() {
-        let ready = tracker.became_ready.filter(|_| may_be_awaited(&tracker.id)).map(|time| (time, index));
-        latest = if ready > latest[0] { [ready, latest[0]] } else { [latest[0], latest[1].max(ready)] };
-    }
-    let other_ready = |index| latest.into_iter().flatten().find(|(_, other)| *other != index);
+    let cases = cases(trackers, now);
+    let hold_ends = after(last_progress(trackers, started), LONGEST_HOLD);
+    let holder = if now < hold_ends { likeliest_dependency(&cases) } else { None };
+    let decisions: Vec<_> = cases.iter().map(|case| case.decide(holder)).collect();
 
-    let mut wake_at = None;
-    let standings: Vec<_> = (trackers.iter().enumerate())
-        .map(|(index, tracker)| standing(tracker, other_ready(index).map(|(time, _)| time), now, &mut wake_at))
-        .collect();
+    let is_any_held = decisions.iter().any(|decision| matches!(decision, Decision::HeldBy(_)));
+    let next_grace_end = cases.iter().flat_map(Case::grace_ends).filter(|ends| *ends > now).min();
+    let wake_at = earliest(next_grace_end, is_any_held.then_some(hold_ends));
+    (decisions.into_iter().map(Ruling::from).collect(), wake_at)
+}
 
-    let progress = trackers.iter().filter_map(|tracker| tracker.became_ready.max(tracker.progress.rose_at));
-    let hold_ends = after(progress.fold(started, Ord::max), LONGEST_HOLD);
-    // An object that is down holds others too, until it has used up its own restarts or grace.
-    let holds = |&index: &usize| {
-        let (tracker, standing) = (&trackers[index], &standings[index]);
-        let hopeless =
-            tracker.settled || tracker.problems().first().is_some_and(|problem| problem.class >= Class::Final);
-        let is_on_its_way = matches!(tracker.readiness, Readiness::Pending(_)) && !hopeless && !standing.due;
-        now < hold_ends && is_on_its_way && may_be_awaited(&tracker.id) && !tracker.found.awaits_workloads
+fn cases(trackers: &[Tracker], now: Timestamp) -> Vec<Case<'_>> {
+    let arrivals = arrivals(trackers);
+    let case = |(index, tracker): (usize, _)| {
+        let arrival = arrivals.iter().rfind(|arrival| arrival.index != index).copied();
+        Case { tracker, arrival, standing: standing(tracker, arrival, now) }
     };
-    // What is only slow is a likelier dependency than what is itself down, so it is the one to name.
-    let holder = (0..trackers.len()).filter(holds).min_by_key(|&index| standings[index].down);
-    let is_held = |standing: &Standing, holder: usize| standing.due || standing.down && !standings[holder].down;
+    trackers.iter().enumerate().map(case).collect()
+}
 
-    let rulings = trackers.iter().zip(&standings).enumerate().map(|(index, (tracker, standing))| {
-        let worst = tracker.problems().first();
-        let (state, held) = match (&tracker.readiness, worst.map(|problem| (problem.code, problem.class))) {
-            _ if tracker.settled => (State::Failed, None),
-            (Readiness::Ready, _) => (State::Ready, None),
-            (Readiness::Unchecked(_), _) => (State::Unchecked, None),
-            (_, Some((Code::Superseded | Code::Deleted, _))) => (State::Superseded, None),
-            (_, Some((Code::OutcomeUnknown, _))) => (State::Pending, None),
-            (_, Some((_, Class::Fatal))) => (State::Failed, None),
-            _ if tracker.policy.tolerate_failures => (State::Pending, None),
-            (_, Some((_, Class::Final))) => (State::Failed, None),
-            (_, Some((_, Class::Crash { exhausted: true, .. }))) if tracker.policy.max_restarts == 0 => {
-                (State::Failed, None)
-            }
-            _ => match (holder.filter(|&holder| is_held(standing, holder)), other_ready(index)) {
-                (Some(holder), _) => {
-                    wake_at = earliest(wake_at, Some(hold_ends));
-                    (State::Pending, Some(format!("waiting for {} before judging it", trackers[holder].id)))
-                }
-                _ if standing.due => (State::Failed, None),
-                (_, Some((_, ready))) if standing.owed => {
-                    (State::Pending, Some(format!("it gets another try now that {} is ready", trackers[ready].id)))
-                }
-                _ => (State::Pending, None),
-            },
+/// In the order in which they became ready.
+fn arrivals(trackers: &[Tracker]) -> Vec<Arrival<'_>> {
+    let mut arrivals = Vec::new();
+    for (index, tracker) in trackers.iter().enumerate() {
+        if let Some(at) = tracker.became_ready
+            && may_be_awaited(&tracker.id)
+        {
+            arrivals.push(Arrival { id: &tracker.id, index, at });
+        }
+    }
+    arrivals.sort_by_key(|arrival| arrival.at);
+    arrivals
+}
+
+/// When an object or a further replica last became ready.
+fn last_progress(trackers: &[Tracker], started: Timestamp) -> Timestamp {
+    let times = trackers.iter().filter_map(|tracker| tracker.became_ready.max(tracker.progress.rose_at));
+    times.fold(started, Ord::max)
+}
+
+/// The object that failures are held for. One that is only slow is a likelier dependency than one that is itself down.
+fn likeliest_dependency<'c, 'a>(cases: &'c [Case<'a>]) -> Option<&'c Case<'a>> {
+    let candidates = || cases.iter().filter(|case| case.is_on_its_way() && case.may_be_dependency());
+    candidates().find(|case| case.standing == Standing::Clear).or_else(|| candidates().next())
+}
+
+impl<'a> Case<'a> {
+    fn decide(&self, holder: Option<&Case<'a>>) -> Decision<'a> {
+        if let Some(state) = state_by_itself(self.tracker) {
+            return Decision::Plain(state);
+        }
+        if let Some(holder) = holder.filter(|holder| self.is_held_by(holder)) {
+            return Decision::HeldBy(&holder.tracker.id);
+        }
+        match (self.standing, self.arrival) {
+            (Standing::Due, _) => Decision::Plain(State::Failed),
+            (Standing::Owed, Some(arrival)) => Decision::OwedAttempt(arrival.id),
+            _ => Decision::Plain(State::Pending),
+        }
+    }
+
+    fn is_held_by(&self, holder: &Case) -> bool {
+        match self.standing {
+            Standing::Clear => false,
+            // Two objects that are both down would each be said to wait for the other.
+            Standing::Down | Standing::Owed => holder.standing == Standing::Clear,
+            Standing::Due => true,
+        }
+    }
+
+    /// Whether it may yet become ready. One that is down may, until it has used up its own restarts or grace.
+    fn is_on_its_way(&self) -> bool {
+        let has_final_problem = self.tracker.problems().first().is_some_and(|problem| problem.class >= Class::Final);
+        let is_hopeless = self.tracker.settled || has_final_problem || self.standing == Standing::Due;
+        matches!(self.tracker.readiness, Readiness::Pending(_)) && !is_hopeless
+    }
+
+    fn may_be_dependency(&self) -> bool {
+        may_be_awaited(&self.tracker.id) && !self.tracker.found.awaits_workloads
+    }
+
+    fn grace_ends(&self) -> impl Iterator<Item = Timestamp> {
+        let problems = self.tracker.problems().iter();
+        problems.filter_map(|problem| grace_end(problem, self.tracker.policy.grace, self.arrival))
+    }
+}
+
+impl From<Decision<'_>> for Ruling {
+    fn from(decision: Decision) -> Self {
+        let held = match decision {
+            Decision::Plain(state) => return Self { state, held: None },
+            Decision::HeldBy(id) => format!("waiting for {id} before judging it"),
+            Decision::OwedAttempt(id) => format!("it gets another try now that {id} is ready"),
         };
-        Ruling { state, held }
+        Self { state: State::Pending, held: Some(held) }
+    }
+}
+
+/// The object's state, if no other object can make a difference to it.
+fn state_by_itself(tracker: &Tracker) -> Option<State> {
+    if tracker.settled {
+        return Some(State::Failed);
+    }
+    match tracker.readiness {
+        Readiness::Ready => return Some(State::Ready),
+        Readiness::Unchecked(_) => return Some(State::Unchecked),
+        Readiness::Pending(_) => {}
+    }
+    let Some(worst) = tracker.problems().first() else { return Some(State::Pending) };
+    match (worst.code, worst.class) {
+        (Code::Superseded | Code::Deleted, _) => Some(State::Superseded),
+        (Code::OutcomeUnknown, _) => Some(State::Pending),
+        (_, Class::Fatal) => Some(State::Failed),
+        _ if tracker.policy.tolerate_failures => Some(State::Pending),
+        (_, Class::Final) => Some(State::Failed),
+        // Whoever allows no restart wants the first crash to end the run.
+        (_, Class::Crash { exhausted: true, .. }) if tracker.policy.max_restarts == 0 => Some(State::Failed),
+        _ => None,
+    }
+}
+
+fn standing(tracker: &Tracker, arrival: Option<Arrival>, now: Timestamp) -> Standing {
+    let has_arrived_since = |attempt| arrival.is_some_and(|arrival| after(arrival.at, PROPAGATION) > attempt);
+    let is_grace_over = |problem| grace_end(problem, tracker.policy.grace, arrival).is_some_and(|end| end <= now);
+    let standings = tracker.problems().iter().map(|problem| match problem.class {
+        Class::Crash { exhausted: true, attempt, .. } if has_arrived_since(attempt) => Standing::Owed,
+        Class::Crash { exhausted: true, .. } => Standing::Due,
+        Class::Crash { down: true, .. } => Standing::Down,
+        Class::Grace { .. } if is_grace_over(problem) => Standing::Due,
+        Class::Grace { .. } => Standing::Down,
+        Class::Crash { .. } | Class::Waiting | Class::Final | Class::Fatal => Standing::Clear,
     });
-    (rulings.collect(), wake_at)
+    standings.max().unwrap_or(Standing::Clear)
 }
 
 /// Whether a pod can fail for want of this object being ready. Routes, addresses and scalers only lead to pods, and a
@@ -107,38 +211,17 @@ fn may_be_awaited(id: &ObjectId) -> bool {
     !is_apart && !matches!(id.group(), "gateway.networking.k8s.io" | "keda.sh")
 }
 
-/// An image that arrives within the grace period must get its pull, so the period lasts until one has failed after it.
-fn grace_ends(problem: &Problem, since: Timestamp, grace: Duration) -> Timestamp {
-    let ends = after(since, grace);
-    let awaits_pull = !grace.is_zero() && problem.last_pull.is_some_and(|pull| after(pull, PROPAGATION) < ends);
-    // The kubelet's back-off doubles, so the next pull is about as far away as the first.
-    if awaits_pull { after(ends, grace.min(LONGEST_BACK_OFF) + PULL_SLACK) } else { ends }
-}
-
-fn standing(
-    tracker: &Tracker,
-    other_ready: Option<Timestamp>,
-    now: Timestamp,
-    wake_at: &mut Option<Timestamp>,
-) -> Standing {
-    let mut standing = Standing::default();
-    for problem in tracker.problems() {
-        match problem.class {
-            Class::Crash { exhausted, down, attempt } => {
-                let owed = other_ready.is_some_and(|ready| after(ready, PROPAGATION) > attempt);
-                standing.due |= exhausted && !owed;
-                standing.owed |= exhausted && owed;
-                standing.down |= exhausted || down;
-            }
-            // What became ready may have supplied the missing Secret, so the period starts again.
-            Class::Grace { since } => {
-                let ends = grace_ends(problem, since.max(other_ready.unwrap_or(since)), tracker.policy.grace);
-                standing.due |= now >= ends;
-                standing.down = true;
-                *wake_at = earliest(*wake_at, Some(ends).filter(|ends| *ends > now));
-            }
-            Class::Waiting | Class::Final | Class::Fatal => {}
-        }
+/// When the problem's grace period ends, if it has one.
+fn grace_end(problem: &Problem, grace: Duration, arrival: Option<Arrival>) -> Option<Timestamp> {
+    let Class::Grace { since } = problem.class else { return None };
+    // What became ready may have supplied the missing Secret, so the period starts again.
+    let start = arrival.map_or(since, |arrival| since.max(arrival.at));
+    let end = after(start, grace);
+    // An image that arrives within the period must get its pull, so the period lasts until one has failed after it.
+    let awaits_pull = !grace.is_zero() && problem.last_pull.is_some_and(|pull| after(pull, PROPAGATION) < end);
+    if awaits_pull {
+        // The kubelet's back-off doubles, so the next pull is about as far away as the first.
+        return Some(after(end, grace.min(LONGEST_BACK_OFF) + PULL_SLACK));
     }
-    standing
+    Some(end)
 }
