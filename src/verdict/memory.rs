@@ -68,8 +68,11 @@ pub struct PullMemory {
 impl PullMemory {
     pub fn observe(&mut self, reason: &str, message: &str, now: Timestamp) {
         let is_backing_off = reason == "ImagePullBackOff";
-        if std::mem::replace(&mut self.is_backing_off, is_backing_off) && !is_backing_off {
-            (self.repeats, self.last_repeat) = (self.repeats + 1, Some(now));
+        let has_failed_again = self.is_backing_off && !is_backing_off;
+        self.is_backing_off = is_backing_off;
+        if has_failed_again {
+            self.repeats += 1;
+            self.last_repeat = Some(now);
         }
         if !message.starts_with("Back-off") || message.contains("ErrImagePull") {
             self.error = Some(message.into());

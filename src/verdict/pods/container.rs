@@ -106,6 +106,25 @@ impl<'a> Container<'a> {
         self.status.last_state.as_ref()?.terminated.as_ref()
     }
 
+    /// How it ended most recently, whether or not it has been started again.
+    pub fn last_ending(&self) -> Option<&'a ContainerStateTerminated> {
+        self.ended().or(self.ended_before())
+    }
+
+    /// The status holds at most two endings.
+    pub fn endings(&self) -> impl Iterator<Item = &'a ContainerStateTerminated> {
+        self.ended().into_iter().chain(self.ended_before())
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.running_since().is_some()
+    }
+
+    /// An init container serves nothing, whatever its status says.
+    pub fn is_serving(&self) -> bool {
+        self.role != Role::Init && self.status.ready
+    }
+
     /// Whether the kubelet starts it again after it exits with this code.
     pub fn restarts_on(&self, code: i32) -> bool {
         let matches = |codes: &core::ContainerRestartRuleOnExitCodes| {
@@ -113,13 +132,22 @@ impl<'a> Container<'a> {
         };
         let by_rule =
             self.spec.restart_policy_rules.iter().flatten().filter_map(|rule| rule.exit_codes.as_ref()).any(matches);
-        let policy = restart_policy(self.pod, self.spec);
-        by_rule || policy == "Always" || policy == "OnFailure" && code != 0
+        let by_policy = match restart_policy(self.pod, self.spec) {
+            "Always" => true,
+            "OnFailure" => code != 0,
+            _ => false,
+        };
+        by_rule || by_policy
     }
 
     /// If this run gave a Pod's container a new image, how often it had been started with an old one.
     pub fn starts_with_old_image(&self, scene: &Scene) -> Option<i32> {
         scene.applied?.new_images.get(&self.spec.name).copied()
+    }
+
+    /// Whether the kubelet has yet to replace the instance from before this run changed the image.
+    pub fn runs_old_image(&self, scene: &Scene) -> bool {
+        self.is_running() && self.starts_with_old_image(scene).is_some_and(|starts| self.status.restart_count < starts)
     }
 
     /// How long the instance before this one ran.

@@ -37,29 +37,8 @@ pub fn explain(
         let (code, what, hint) = cannot_start(ended.message.as_deref().unwrap_or(reason));
         return (code, what, hint.into());
     }
-    for (code, probe, title) in
-        [(Code::LivenessProbeFailed, "liveness", "Liveness"), (Code::StartupProbeFailed, "startup", "Startup")]
-    {
-        let kill = format!("failed {probe} probe");
-        if container.last_event(scene, |event| event.at > started && event.message.contains(&kill)).is_some() {
-            let failure = container.last_event(scene, |event| event.message.starts_with(&format!("{title} probe")));
-            let detail = failure.map(|event| format!(": {}", probe_output(&event.message))).unwrap_or_default();
-            let hint = match code {
-                Code::LivenessProbeFailed => CHECK_LIVENESS,
-                _ => "Check the probe's port and path. If the app is slow to start, raise failureThreshold.",
-            };
-            return (code, format!("{killed} because its {probe} probe fails{detail}"), hint.into());
-        }
-    }
-    if let Some(event) =
-        container.last_event(scene, |event| event.at >= started && event.reason == "FailedPostStartHook")
-    {
-        let what = format!("{killed} because its postStart hook fails: {}", event.message);
-        return (
-            Code::PostStartHookFailed,
-            what,
-            "Check lifecycle.postStart. The kubelet's log has the hook's output.".into(),
-        );
+    if let Some((code, why, hint)) = killed_by_kubelet(scene, container, started) {
+        return (code, format!("{killed} because {why}"), hint.into());
     }
     let (code, meaning, hint) = match (exit, memory_limit) {
         (0, _) => {
@@ -75,6 +54,25 @@ pub fn explain(
         _ => (Code::CrashLoop, signal(exit).map(|name| format!(" ({name})")).unwrap_or_default(), ""),
     };
     (code, format!("{exited} with code {exit}{meaning}"), hint.into())
+}
+
+/// The probe or hook for which the kubelet killed the instance that started then. Only events tell of that.
+fn killed_by_kubelet(scene: &Scene, container: &Container, started: Timestamp) -> Option<(Code, String, &'static str)> {
+    let check_startup = "Check the probe's port and path. If the app is slow to start, raise failureThreshold.";
+    for (code, probe, event_prefix, hint) in [
+        (Code::LivenessProbeFailed, "liveness", "Liveness probe", CHECK_LIVENESS),
+        (Code::StartupProbeFailed, "startup", "Startup probe", check_startup),
+    ] {
+        let kill = format!("failed {probe} probe");
+        if container.last_event(scene, |event| event.at > started && event.message.contains(&kill)).is_some() {
+            let failure = container.last_event(scene, |event| event.message.starts_with(event_prefix));
+            let detail = failure.map(|event| format!(": {}", probe_output(&event.message))).unwrap_or_default();
+            return Some((code, format!("its {probe} probe fails{detail}"), hint));
+        }
+    }
+    let hook = container.last_event(scene, |event| event.at >= started && event.reason == "FailedPostStartHook")?;
+    let hint = "Check lifecycle.postStart. The kubelet's log has the hook's output.";
+    Some((Code::PostStartHookFailed, format!("its postStart hook fails: {}", hook.message), hint))
 }
 
 fn signal(exit_code: i32) -> Option<&'static str> {

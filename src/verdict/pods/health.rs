@@ -1,10 +1,12 @@
 //! Judges one container.
 
+use jiff::Timestamp;
+
 use super::{
-    container::{Container, Role},
-    crashes::{count_crashes, crash_problem},
+    container::Container,
+    crashes::{self, Crashes, Sequel},
     probes,
-    proof::{self, up_since},
+    proof::{self, Proof},
     purpose::Purpose,
     start,
 };
@@ -12,7 +14,7 @@ use crate::verdict::{
     code::Code,
     problem::{Class, Problem},
     scene::Scene,
-    time::{ROUNDING, after},
+    time::after,
 };
 
 #[derive(PartialEq)]
@@ -21,59 +23,64 @@ pub enum Health {
     NotYet,
 }
 
+/// Reports what is wrong with the container, and says whether its pod need wait for it.
 pub fn inspect(scene: &mut Scene, container: &Container, purpose: Purpose) -> Health {
     if container.is_done(purpose) {
         return Health::Good;
     }
-    let named = |problem| Problem { container: Some(container.spec.name.clone()), ..problem };
-    let old_starts = container.starts_with_old_image(scene);
-    if container.running_since().is_some() && Some(container.status.restart_count) < old_starts {
+    if container.runs_old_image(scene) {
         let message = format!("{} still runs its old image", container.title());
-        scene.found.problems.push(named(Problem::new(Code::Initializing, Class::Waiting, message, "")));
+        report(scene, container, Problem::new(Code::Initializing, Class::Waiting, message, ""));
         return Health::NotYet;
     }
-    let (crashes, witnessed) = count_crashes(scene, container);
-    let proving_time = proof::time_for(scene, container);
-    let up_since = up_since(scene, container);
-    let serving = container.role != Role::Init && container.status.ready;
-    if serving && up_since.is_some_and(|since| proof::is_given(scene, container, since)) {
-        if scene.world.frozen
-            && crashes > scene.policy.max_restarts
-            && up_since.is_some_and(|since| after(since, proving_time) > scene.now)
-        {
-            scene.note(format!(
-                "{} has crashed {crashes} times, and the dump does not show that it now stays up",
-                container.title()
-            ));
+    let crashes = crashes::record(scene, container);
+    match proof::check(scene, container) {
+        Proof::Given { up_since } => {
+            mention_crashes_in_dump(scene, container, crashes, up_since);
+            check_liveness(scene, container)
         }
-        let Some(problem) = probes::failing_liveness(scene, container) else { return Health::Good };
-        scene.found.problems.push(named(problem));
-        return Health::NotYet;
-    }
-
-    let running = container.running_since();
-    // By its own timestamp it has recovered, as it may have while the cluster was out of sight.
-    let recovered =
-        serving && running.is_some_and(|since| after(scene.latest(since), proving_time + ROUNDING) <= scene.now);
-    // An attempt that was already under way at the first look gets its chance.
-    let excused = running.is_some() && (recovered || !witnessed);
-    let crash = container
-        .ended()
-        .or(container.ended_before())
-        .filter(|_| crashes > 0 || running.is_none() && old_starts.is_none());
-    let problems = match (start::container_problem(scene, container), crash) {
-        // It cannot even be started now, which matters more than how it last ended.
-        (Some(blocked), _) if blocked.class != Class::Waiting => vec![blocked],
-        (other, Some(ended)) => {
-            let mut problem = crash_problem(scene, container, ended, crashes, purpose);
-            if let Class::Crash { exhausted, .. } = &mut problem.class {
-                *exhausted &= !excused;
-                problem.message += if serving && !*exhausted { "; checking that it now stays up" } else { "" };
+        Proof::Lacking => {
+            for problem in why_unproved(scene, container, crashes, purpose) {
+                report(scene, container, problem);
             }
-            [problem].into_iter().chain(other.filter(|other| excused && !other.is_routine())).collect()
+            Health::NotYet
         }
-        (other, None) => other.into_iter().collect(),
-    };
-    scene.found.problems.extend(problems.into_iter().map(named));
+    }
+}
+
+fn report(scene: &mut Scene, container: &Container, problem: Problem) {
+    scene.found.problems.push(Problem { container: Some(container.spec.name.clone()), ..problem });
+}
+
+/// A dump is spared the wait for a proof, so a crash loop that is caught while it runs would pass in silence.
+fn mention_crashes_in_dump(scene: &mut Scene, container: &Container, crashes: Crashes, up_since: Timestamp) {
+    let was_spared = scene.world.frozen && after(up_since, proof::time_for(scene, container)) > scene.now;
+    if was_spared && crashes.count > scene.policy.max_restarts {
+        let (title, times) = (container.title(), crashes.count);
+        scene.note(format!("{title} has crashed {times} times, and the dump does not show that it now stays up"));
+    }
+}
+
+fn check_liveness(scene: &mut Scene, container: &Container) -> Health {
+    let Some(problem) = probes::failing_liveness(scene, container) else { return Health::Good };
+    report(scene, container, problem);
     Health::NotYet
+}
+
+/// There are two kinds of reason: what is in its way now, and how it last crashed.
+fn why_unproved(scene: &mut Scene, container: &Container, crashes: Crashes, purpose: Purpose) -> Vec<Problem> {
+    let obstacle = start::container_problem(scene, container);
+    // If it cannot even be started now, that matters more than how it last ended.
+    if obstacle.as_ref().is_some_and(|obstacle| obstacle.class != Class::Waiting) {
+        return Vec::from_iter(obstacle);
+    }
+    let Some(ended) = crashes::last_to_report(scene, container, crashes) else { return Vec::from_iter(obstacle) };
+
+    let sequel = crashes::sequel(scene, container, crashes);
+    let mut problems = vec![crashes::problem(scene, container, ended, crashes, sequel, purpose)];
+    // The crash cannot fail an attempt that is excused, so what that attempt waits for is worth knowing too.
+    if sequel == Sequel::Excused {
+        problems.extend(obstacle.filter(|obstacle| !obstacle.is_routine()));
+    }
+    problems
 }

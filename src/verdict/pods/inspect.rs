@@ -73,20 +73,24 @@ pub fn inspect_one(scene: &mut Scene, pod: &Pod, purpose: Purpose) -> bool {
 fn look_past_proxy(scene: &mut Scene, pod: &Pod, first_problem: usize) {
     let is_app = |container: &Container| container.role == Role::Main && !is_proxy(&container.spec.name);
     let Some(app) = Container::all(pod).find(is_app) else { return };
-    let is_echo = |problem: &Problem| {
-        problem.container.as_deref().is_some_and(is_proxy)
-            && matches!(problem.code, Code::ReadinessProbeFailed | Code::Initializing)
-    };
     let mut problems = scene.found.problems.split_off(first_problem);
-    if problems.iter().any(|problem| !is_echo(problem) && !problem.is_routine()) {
+    let has_own_cause = problems.iter().any(|problem| !is_echo(problem) && !problem.is_routine());
+    if has_own_cause {
         problems.retain(|problem| !is_echo(problem));
     }
-    // Knative moves the app's own probe to its proxy.
-    for problem in
-        problems.iter_mut().filter(|problem| is_echo(problem) && problem.container.as_deref() == Some("queue-proxy"))
-    {
-        problem.message = problem.message.replace("container queue-proxy", &app.title());
-        (problem.container, problem.log) = (Some(app.spec.name.clone()), Some(app.log(app.status.restart_count)));
+    for problem in &mut problems {
+        // Knative moves the app's own probe to its proxy.
+        if is_echo(problem) && problem.container.as_deref() == Some("queue-proxy") {
+            problem.message = problem.message.replace("container queue-proxy", &app.title());
+            problem.container = Some(app.spec.name.clone());
+            problem.log = Some(app.log(app.status.restart_count));
+        }
     }
     scene.found.problems.extend(problems);
+}
+
+/// Whether the problem is only that a proxy is not ready.
+fn is_echo(problem: &Problem) -> bool {
+    let is_of_proxy = problem.container.as_deref().is_some_and(is_proxy);
+    is_of_proxy && matches!(problem.code, Code::ReadinessProbeFailed | Code::Initializing)
 }

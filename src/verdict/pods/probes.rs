@@ -15,41 +15,38 @@ use crate::verdict::{
 
 pub const CHECK_LIVENESS: &str = "Check the probe's port and path. If the app is slow to start, add a startupProbe.";
 
+/// Why a container that has been running since then is not ready, if that can be told.
 pub fn not_ready(scene: &Scene, container: &Container, since: Timestamp) -> Option<Problem> {
-    let title = container.title();
-    let mut problem = if container.role == Role::Init {
-        Problem::new(
-            Code::Initializing,
-            Class::Waiting,
-            format!("{title} is still running"),
-            "Its log may say what it waits for.",
-        )
+    let problem = if container.role == Role::Init {
+        let message = format!("{} is still running", container.title());
+        Problem::new(Code::Initializing, Class::Waiting, message, "Its log may say what it waits for.")
     } else if container.status.ready {
         return None;
     } else {
-        let starting = container.spec.startup_probe.is_some() && container.status.started != Some(true);
-        let (code, probe) =
-            if starting { (Code::StartupProbeFailed, "Startup") } else { (Code::ReadinessProbeFailed, "Readiness") };
-        let failure = container.last_event(scene, |event| event.message.starts_with(&format!("{probe} probe")));
-        let probe = probe.to_lowercase();
-        let hint = "Check the probe's port and path against what the app serves.";
-        // The kubelet throttles repeated events, so the last one may be much older than the last failure.
-        match failure.filter(|event| event.at >= since || container.status.restart_count > 0) {
-            Some(event) => {
-                let message = format!("{title} is not ready; its {probe} probe says: {}", probe_output(&event.message));
-                Problem::new(code, Class::Waiting, message, hint)
-            }
-            None if starting || container.spec.readiness_probe.is_some() => Problem::new(
-                Code::Initializing,
-                Class::Waiting,
-                format!("{title} has not passed its {probe} probe yet"),
-                hint,
-            ),
-            None => return None,
-        }
+        unpassed_probe(scene, container, since)?
     };
-    problem.log = Some(container.log(container.status.restart_count));
-    Some(problem)
+    Some(Problem { log: Some(container.log(container.status.restart_count)), ..problem })
+}
+
+fn unpassed_probe(scene: &Scene, container: &Container, since: Timestamp) -> Option<Problem> {
+    let is_starting = container.spec.startup_probe.is_some() && container.status.started != Some(true);
+    let (code, probe, event_prefix) = if is_starting {
+        (Code::StartupProbeFailed, "startup", "Startup probe")
+    } else {
+        (Code::ReadinessProbeFailed, "readiness", "Readiness probe")
+    };
+    let title = container.title();
+    let hint = "Check the probe's port and path against what the app serves.";
+
+    // The kubelet throttles repeated events, so after a restart the last one may be older than the last failure.
+    let failure = container.last_event(scene, |event| event.message.starts_with(event_prefix));
+    if let Some(event) = failure.filter(|event| event.at >= since || container.status.restart_count > 0) {
+        let message = format!("{title} is not ready; its {probe} probe says: {}", probe_output(&event.message));
+        return Some(Problem::new(code, Class::Waiting, message, hint));
+    }
+    let has_probe = is_starting || container.spec.readiness_probe.is_some();
+    let message = format!("{title} has not passed its {probe} probe yet");
+    has_probe.then(|| Problem::new(Code::Initializing, Class::Waiting, message, hint))
 }
 
 /// A container that is ready and fails its liveness probe is about to be killed, unless the next probe passes.

@@ -31,32 +31,61 @@ const LONGEST_LAG: Duration = Duration::from_secs(30);
 /// How many of a workload's containers are put to their nodes. The others have had longer to show a crash.
 const MOST_ASKED: usize = 4;
 
+pub enum Proof {
+    Given { up_since: Timestamp },
+    Lacking,
+}
+
 /// How long the container must have been up.
 pub fn time_for(scene: &Scene, container: &Container) -> Duration {
     let usual = scene.policy.stable_for.unwrap_or(PROVING_TIME);
-    let has_new_image = container.starts_with_old_image(scene) == Some(container.status.restart_count);
-    let short_life = container.last_life().filter(|life| *life <= SHORT_LIFE && !usual.is_zero() && !has_new_image);
-    short_life.map_or(usual, |life| usual.max(life + ROUNDING * 2))
+    let is_first_with_new_image = container.starts_with_old_image(scene) == Some(container.status.restart_count);
+    if usual.is_zero() || is_first_with_new_image {
+        return usual;
+    }
+    match container.last_life() {
+        Some(life) if life <= SHORT_LIFE => usual.max(life + ROUNDING * 2),
+        _ => usual,
+    }
 }
 
-/// Whether the container, which is known to have been up since then, has proved itself.
-pub fn is_given(scene: &mut Scene, container: &Container, up_since: Timestamp) -> bool {
-    let needed = time_for(scene, container);
-    // An app that is slow to start has used up that time before it serves at all.
-    let serving = if scene.policy.stable_for.is_none() { PROVING_TIME } else { Duration::ZERO };
-    let serving_since = serving_since(scene, container, up_since);
-    let is_given = scene.has_held(up_since, needed) && scene.has_held(serving_since, serving);
-    if is_given {
-        mention_slow_crash(scene, container, up_since);
+/// Whether the container has been up, and has served, for long enough.
+pub fn check(scene: &mut Scene, container: &Container) -> Proof {
+    let Some(up_since) = up_since(scene, container) else { return Proof::Lacking };
+    if !container.is_serving() {
+        return Proof::Lacking;
     }
-    let given_at = after(up_since, needed)
-        .max(after(serving_since, serving))
-        .max(scene.world.sight.last_outage.unwrap_or(Timestamp::MIN));
+    let time_up = time_for(scene, container);
+    // An app that is slow to start has used up that time before it serves at all.
+    let time_serving = if scene.policy.stable_for.is_none() { PROVING_TIME } else { Duration::ZERO };
+    let serving_since = serving_since(scene, container, up_since);
+    if !scene.has_held(up_since, time_up) || !scene.has_held(serving_since, time_serving) {
+        return Proof::Lacking;
+    }
+    mention_slow_crash(scene, container, up_since);
+    if !time_up.is_zero() {
+        let given_at = after(up_since, time_up).max(after(serving_since, time_serving));
+        put_to_node_if_fresh(scene, container, given_at);
+    }
+    Proof::Given { up_since }
+}
+
+/// Leaves a proof for `confirm_with_nodes` if it is so recent that the pod's status may lag behind a crash.
+fn put_to_node_if_fresh(scene: &mut Scene, container: &Container, given_at: Timestamp) {
+    let given_at = scene.world.sight.last_outage.map_or(given_at, |outage| given_at.max(outage));
     let has_node = container.pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_some());
-    if is_given && has_node && !needed.is_zero() && scene.was_shortly_before_first_look(given_at, LONGEST_LAG) {
+    if has_node && scene.was_shortly_before_first_look(given_at, LONGEST_LAG) {
         scene.found.just_proved.push((given_at, container.log(container.status.restart_count)));
     }
-    is_given
+}
+
+/// Since when the running instance is known to have been up.
+fn up_since(scene: &mut Scene, container: &Container) -> Option<Timestamp> {
+    let started = container.running_since()?.max(created(&container.pod.metadata));
+    let seen = scene.known_since(after(started, ROUNDING));
+    let memory = scene.memory.containers.get_mut(&container.key())?;
+    memory.up.take_if(|(instance, _)| *instance != container.status.restart_count);
+    Some(memory.up.get_or_insert((container.status.restart_count, seen)).1)
 }
 
 /// When this instance of the container first passed its probe.
@@ -68,14 +97,13 @@ fn serving_since(scene: &mut Scene, container: &Container, up_since: Timestamp) 
     *memory.serving_since.get_or_insert(known_since)
 }
 
-/// A crash that took longer to come than can be waited for.
+/// Warns of a crash that took longer to come than can be waited for.
 fn mention_slow_crash(scene: &mut Scene, container: &Container, up_since: Timestamp) {
+    let Some(life) = container.last_life().filter(|life| *life > SHORT_LIFE) else { return };
     let is_recent = scene.was_shortly_before_first_look(up_since, RECENT_CRASH);
-    let is_unproved = |life: &Duration| *life > SHORT_LIFE && after(up_since, *life) > scene.now;
-    if let Some(life) = container
-        .last_life()
-        .filter(|life| is_recent && is_unproved(life) && container.starts_with_old_image(scene).is_none())
-    {
+    let has_outlived_it = after(up_since, life) <= scene.now;
+    let has_new_image = container.starts_with_old_image(scene).is_some();
+    if is_recent && !has_outlived_it && !has_new_image {
         let (title, life) = (container.title(), duration::show(life));
         scene.note(format!("{title} was restarted lately, after running for {life}, and has not run that long again"));
     }
@@ -132,13 +160,4 @@ pub fn has_stayed_ready(scene: &mut Scene, pod: &Pod) -> bool {
         );
     }
     has_stayed
-}
-
-/// Since when the running instance is known to have been up.
-pub fn up_since(scene: &mut Scene, container: &Container) -> Option<Timestamp> {
-    let started = container.running_since()?.max(created(&container.pod.metadata));
-    let seen = scene.known_since(after(started, ROUNDING));
-    let memory = scene.memory.containers.get_mut(&container.key())?;
-    memory.up.take_if(|(instance, _)| *instance != container.status.restart_count);
-    Some(memory.up.get_or_insert((container.status.restart_count, seen)).1)
 }

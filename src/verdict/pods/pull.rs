@@ -68,34 +68,37 @@ pub fn failed(scene: &mut Scene, container: &Container, reason: &str, message: &
     if retry.zip(failure).is_some_and(|(retry, failure)| retry.at > failure.at) {
         return under_way(container);
     }
+    // A failure from before the apply says nothing about now, unless it is of an image that this run set.
     let is_from_before = container.starts_with_old_image(scene).is_none()
         && scene.awaits_retry(scene.applied_since(&container.pod.metadata), failure);
-    let in_events: i32 = container.events(scene).filter(|event| is_failure(event)).map(|event| event.count).sum();
+    let failures_in_events = container.events(scene).filter(|event| is_failure(event)).map(|event| event.count).sum();
     let memory = &mut scene.memory.containers.entry(container.key()).or_default().pulls;
     memory.observe(reason, message, scene.now);
+
     // Events are prompt and the status is late, but the kubelet drops events that repeat too often.
-    let in_status = memory.repeats + 1;
-    let is_unreported = in_status > in_events || is_from_before;
-    let last_pull = failure.map(|event| event.at).max(memory.last_repeat.filter(|_| is_unreported));
+    let failures_in_status = memory.repeats + 1;
+    let status_knows_more = failures_in_status > failures_in_events || is_from_before;
+    let last_in_events = failure.map(|event| event.at);
+    let last_pull = if status_knows_more { last_in_events.max(memory.last_repeat) } else { last_in_events };
 
     let error = memory.error.as_deref().or(failure.map(|event| &*event.message)).unwrap_or(message);
     let (code, hint) = cause(&error.replace(image, ""));
+    let has_failed_twice = failures_in_status.max(failures_in_events) > 1;
     let class = match code {
         Code::WrongArchitecture => Class::Final,
         // Mirrors, caches and replicas that lag say "not found" too, so it takes a second attempt to be sure.
-        Code::ImageNotFound if in_events.max(in_status) > 1 || scene.policy.grace.is_zero() => Class::Final,
+        Code::ImageNotFound if has_failed_twice || scene.policy.grace.is_zero() => Class::Final,
         // This is the kubelet's own limit, which lets every pull through in the end.
         _ if error.contains("pull QPS exceeded") => Class::Waiting,
         _ => grace,
     };
     let message = format!("{} cannot pull {image}: {}", container.title(), gist(error, code));
-    let last_pull = Some(last_pull.unwrap_or(Timestamp::MIN));
-    let problem = Problem { last_pull, ..Problem::new(code, class, message, hint) };
+    let mut problem = Problem::new(code, class, message, hint);
+    problem.last_pull = Some(last_pull.unwrap_or(Timestamp::MIN));
     if is_from_before && memory.repeats == 0 {
-        problem.awaiting_retry(&kubectl("delete", container.pod))
-    } else {
-        problem
+        return problem.awaiting_retry(&kubectl("delete", container.pod));
     }
+    problem
 }
 
 fn cause(error: &str) -> (Code, &'static str) {

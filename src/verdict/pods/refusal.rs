@@ -17,23 +17,7 @@ use crate::{
 
 /// `in_motion` says that pods are starting or terminating, which may free quota or show the refusal to be over.
 pub fn report_refusal(scene: &mut Scene, owner: Option<&ObjectMeta>, message: &str, since: Timestamp, in_motion: bool) {
-    let (code, hint) = if message.contains("exceeded quota") || message.contains("failed quota") {
-        (
-            Code::QuotaExceeded,
-            "Raise the quota or fit the pods into it. A rolling update needs room for its extra pods.",
-        )
-    } else if message.contains("violates PodSecurity") {
-        (
-            Code::PodSecurityRefused,
-            "Set the securityContext fields that it names, or relax the namespace's Pod Security level.",
-        )
-    } else if message.contains("serviceaccount \"") && message.contains("not found") {
-        (Code::MissingServiceAccount, "Create the service account, or correct serviceAccountName.")
-    } else if message.contains("PriorityClass") || message.contains("RuntimeClass") {
-        (Code::AdmissionRefused, "Create the class, or correct its name.")
-    } else {
-        (Code::AdmissionRefused, "Change the pod template to satisfy the policy or webhook that refused it.")
-    };
+    let (code, hint) = classify(message);
     let class = if in_motion { Class::Waiting } else { scene.grace(since) };
     // The prefix holds a pod name that changes with each attempt.
     let cause = message
@@ -56,6 +40,26 @@ pub fn report_refusal(scene: &mut Scene, owner: Option<&ObjectMeta>, message: &s
     scene.found.problems.push(problem);
 }
 
+fn classify(message: &str) -> (Code, &'static str) {
+    if message.contains("exceeded quota") || message.contains("failed quota") {
+        (
+            Code::QuotaExceeded,
+            "Raise the quota or fit the pods into it. A rolling update needs room for its extra pods.",
+        )
+    } else if message.contains("violates PodSecurity") {
+        (
+            Code::PodSecurityRefused,
+            "Set the securityContext fields that it names, or relax the namespace's Pod Security level.",
+        )
+    } else if message.contains("serviceaccount \"") && message.contains("not found") {
+        (Code::MissingServiceAccount, "Create the service account, or correct serviceAccountName.")
+    } else if message.contains("PriorityClass") || message.contains("RuntimeClass") {
+        (Code::AdmissionRefused, "Create the class, or correct its name.")
+    } else {
+        (Code::AdmissionRefused, "Change the pod template to satisfy the policy or webhook that refused it.")
+    }
+}
+
 fn last_refusal<'w>(scene: &Scene<'w>, owner: &ObjectMeta) -> Option<&'w KubeEvent> {
     scene.world.last_event(owner, |event| event.reason == "FailedCreate")
 }
@@ -63,7 +67,8 @@ fn last_refusal<'w>(scene: &Scene<'w>, owner: &ObjectMeta) -> Option<&'w KubeEve
 /// For controllers that tell of a refusal only in an event.
 pub fn refusal_in_events(scene: &mut Scene, owner: &ObjectMeta, tally: &Tally, desired: usize) {
     let Some(event) = last_refusal(scene, owner) else { return };
-    if tally.active < desired && tally.newest.is_none_or(|newest| newest <= event.at) {
+    let has_created_one_since = tally.newest.is_some_and(|newest| newest > event.at);
+    if tally.active < desired && !has_created_one_since {
         let terminating = scene.world.pods_of(owner).any(|pod| pod.metadata.deletion_timestamp.is_some());
         report_refusal(scene, Some(owner), &event.message, event.at, tally.starting > 0 || terminating);
     }

@@ -28,13 +28,7 @@ pub fn container_problem(scene: &mut Scene, container: &Container) -> Option<Pro
     let (title, image) = (container.title(), container.image());
     let grace = scene.grace(turn_came(container.pod));
     Some(match reason {
-        // The status of a Pod that got a new image goes on quoting the old one for a while.
-        _ if reason.contains("Image")
-            && container.starts_with_old_image(scene).is_some()
-            && !["\"", ":latest\""].iter().any(|end| message.contains(&format!("{image}{end}"))) =>
-        {
-            pull::under_way(container)
-        }
+        _ if reason.contains("Image") && is_about_old_image(scene, container, message) => pull::under_way(container),
         "InvalidImageName" => {
             let cause = message.rsplit(": ").next().unwrap_or(message);
             let hint = "Correct the image reference. A variable in it may not have been substituted.";
@@ -60,9 +54,7 @@ pub fn container_problem(scene: &mut Scene, container: &Container) -> Option<Pro
             Problem::new(code, grace, format!("{title} cannot start: {message}"), hint)
         }
         // Once an instance has ended, these count as crashes.
-        "CreateContainerError" | "RunContainerError"
-            if container.status.last_state.as_ref().is_none_or(|last| last.terminated.is_none()) =>
-        {
+        "CreateContainerError" | "RunContainerError" if container.ended_before().is_none() => {
             let (code, what, hint) = cannot_start(message);
             Problem::new(code, grace, format!("{title} {what}"), hint)
         }
@@ -72,6 +64,13 @@ pub fn container_problem(scene: &mut Scene, container: &Container) -> Option<Pro
         }
         _ => return None,
     })
+}
+
+/// The status of a Pod that got a new image goes on quoting the old one for a while.
+fn is_about_old_image(scene: &Scene, container: &Container, message: &str) -> bool {
+    let image = container.image();
+    let quotes_image = message.contains(&format!("{image}\"")) || message.contains(&format!("{image}:latest\""));
+    container.starts_with_old_image(scene).is_some() && !quotes_image
 }
 
 /// The earliest that the kubelet can have tried to start the pod's next container.
@@ -108,18 +107,17 @@ pub fn pod_problem(scene: &Scene, pod: &Pod) -> Option<Problem> {
         return blocked_by_event(scene, pod).or(Some(unheard));
     }
     if is_true(pod, "ContainersReady") {
-        let mut gates = pod.spec.iter().flat_map(|spec| spec.readiness_gates.iter().flatten());
-        let gate = &gates.find(|gate| !is_true(pod, &gate.condition_type))?.condition_type;
-        let detail = condition(pod, gate).map(|gate| words(gate.reason.as_deref(), gate.message.as_deref()));
-        let message = words(Some(&format!("pod waits for its readiness gate {gate}")), detail.as_deref());
-        return Some(Problem::new(
-            Code::ReadinessGate,
-            Class::Waiting,
-            message,
-            "Check the controller that sets this condition.",
-        ));
+        return unmet_readiness_gate(pod);
     }
     blocked_by_event(scene, pod)
+}
+
+fn unmet_readiness_gate(pod: &Pod) -> Option<Problem> {
+    let mut gates = pod.spec.iter().flat_map(|spec| spec.readiness_gates.iter().flatten());
+    let gate = &gates.find(|gate| !is_true(pod, &gate.condition_type))?.condition_type;
+    let detail = condition(pod, gate).map(|gate| words(gate.reason.as_deref(), gate.message.as_deref()));
+    let message = words(Some(&format!("pod waits for its readiness gate {gate}")), detail.as_deref());
+    Some(Problem::new(Code::ReadinessGate, Class::Waiting, message, "Check the controller that sets this condition."))
 }
 
 fn blocked_by_event(scene: &Scene, pod: &Pod) -> Option<Problem> {
