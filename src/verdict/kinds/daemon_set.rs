@@ -1,7 +1,7 @@
 use std::{collections::HashSet, time::Duration};
 
 use k8s_openapi::api::{
-    apps::v1::DaemonSet,
+    apps::v1::{DaemonSet, DaemonSetStatus},
     core::v1::{Pod, PodTemplateSpec},
 };
 use serde::Deserialize;
@@ -23,6 +23,26 @@ use crate::verdict::{
 const HASH: &str = "controller-revision-hash";
 const BEFORE_NODES: Duration = Duration::from_secs(3);
 
+/// How to tell the pods of the current template from the others.
+#[derive(Clone, Copy)]
+enum CurrentPods<'a> {
+    WithHash(&'a str),
+    /// The status says that all are up to date, and nothing can be read that would show otherwise.
+    All,
+    /// None has been created yet, or the revisions that would show them have not been read.
+    NoneKnown,
+}
+
+impl CurrentPods<'_> {
+    fn include(self, pod: &Pod) -> bool {
+        match self {
+            Self::WithHash(hash) => label(&pod.metadata, HASH) == Some(hash),
+            Self::All => true,
+            Self::NoneKnown => false,
+        }
+    }
+}
+
 pub fn judge(scene: &mut Scene, set: &DaemonSet) -> Readiness {
     let (meta, world) = (&set.metadata, scene.world);
     let Some(spec) = &set.spec else { return Readiness::Pending("has no spec".into()) };
@@ -30,27 +50,20 @@ pub fn judge(scene: &mut Scene, set: &DaemonSet) -> Readiness {
     let desired = count(Some(status.desired_number_scheduled));
     let (updated, total) = (count(status.updated_number_scheduled), count(Some(status.current_number_scheduled)));
     let on_delete = spec.update_strategy.as_ref().is_some_and(|strategy| strategy.type_.as_deref() == Some("OnDelete"));
-    let unobserved = unobserved(meta, status.observed_generation);
 
-    let hash = current_hash(scene, set, &spec.template);
-    // After a rollback, pods that never left the old template are up to date though no label says so.
-    let unexplained = hash.is_none() && unobserved.is_none() && updated > 0 && world.pods_of(meta).next().is_some();
-    scene.found.needs_revisions = unexplained;
-    let all_current = unexplained && world.without_revisions && updated >= total;
-    let is_current = |pod: &Pod| all_current || hash.is_some() && label(&pod.metadata, HASH) == hash;
-
+    let current = current_pods(scene, set, &spec.template, &status);
     let excused = excused_nodes::find(scene, set);
-    let counted = || world.pods_of(meta).filter(|pod| pods::node(pod).is_none_or(|node| !excused.contains_key(node)));
-    let nodes_of = |pods: &mut dyn Iterator<Item = &Pod>| pods.filter_map(pods::node).collect::<HashSet<_>>().len();
-    let wanted = if excused.is_empty() { desired } else { nodes_of(&mut counted()) };
+    let is_on_excused_node = |pod: &Pod| pods::node(pod).is_some_and(|node| excused.contains_key(node));
+    let counted = || world.pods_of(meta).filter(|pod| !is_on_excused_node(pod));
+    let wanted = if excused.is_empty() { desired } else { nodes_of(counted()).len() };
 
-    let old: Vec<_> = counted().filter(|pod| pods::is_active(pod) && !is_current(pod)).collect();
-    let tally = pods::inspect(scene, counted().filter(|pod| on_delete || is_current(pod)), wanted);
+    let old: Vec<_> = counted().filter(|pod| pods::is_active(pod) && !current.include(pod)).collect();
+    let tally = pods::inspect(scene, counted().filter(|pod| on_delete || current.include(pod)), wanted);
     pods::refusal_in_events(scene, meta, &tally, wanted.max(desired.saturating_sub(excused.len())));
     if on_delete {
         keep_old_pods(scene, &old);
     }
-    if let Some(waiting) = unobserved {
+    if let Some(waiting) = unobserved(meta, status.observed_generation) {
         return waiting;
     }
     if desired == 0 {
@@ -58,15 +71,14 @@ pub fn judge(scene: &mut Scene, set: &DaemonSet) -> Readiness {
             "no node matches it, so it runs no pods; check its nodeSelector, affinity and tolerations, and the nodes",
         );
     }
-    let serving = world.pods_of(meta).filter(|pod| is_current(pod) && pods::is_ready(pod));
-    let serving: HashSet<_> = serving.filter_map(pods::node).collect();
+    let serving = nodes_of(world.pods_of(meta).filter(|pod| current.include(pod) && pods::is_ready(pod)));
     excused_nodes::warn(scene, &excused, |node| serving.contains(node));
 
     let available = count(status.number_available);
     let by_status = if excused.is_empty() {
         shortfall(desired, if on_delete { total } else { updated }, total, available)
     } else {
-        let placed = nodes_of(&mut world.pods_of(meta)).saturating_sub(count(Some(status.number_misscheduled)));
+        let placed = nodes_of(world.pods_of(meta)).len().saturating_sub(count(Some(status.number_misscheduled)));
         shortfall_with_excuses(desired, placed.min(total), available + excused.len())
     };
     let remaining =
@@ -75,15 +87,43 @@ pub fn judge(scene: &mut Scene, set: &DaemonSet) -> Readiness {
         by_status.or(remaining).or_else(|| tally.awaited(scene, wanted)).or_else(|| pods::lingering(scene, counted()));
     let Some(Readiness::Pending(awaited)) = awaited else { return Readiness::Ready };
 
-    // Nodes are large and many, and most rollouts are over before they could matter.
+    look_at_nodes(scene);
+    let blocking_node = counted().find(|pod| !pods::is_ready(pod) || pods::is_leaving(pod)).and_then(pods::node);
+    let is_stalled_by_dead = !old.is_empty() && excused.values().any(|excuse| *excuse == Excuse::Dead);
+    // Naming the node says more about a silent one than its pod can.
+    scene.found.problems.retain(|problem| problem.code != Code::Initializing || problem.container.is_some());
+    Readiness::Pending(with_culprit(world, awaited, blocking_node, is_stalled_by_dead))
+}
+
+fn current_pods<'a>(
+    scene: &mut Scene<'a>,
+    set: &DaemonSet,
+    template: &PodTemplateSpec,
+    status: &DaemonSetStatus,
+) -> CurrentPods<'a> {
+    if let Some(hash) = current_hash(scene, set, template) {
+        return CurrentPods::WithHash(hash);
+    }
+    let (updated, total) = (count(status.updated_number_scheduled), count(Some(status.current_number_scheduled)));
+    let is_observed = unobserved(&set.metadata, status.observed_generation).is_none();
+    let has_pods = scene.world.pods_of(&set.metadata).next().is_some();
+    if !is_observed || updated == 0 || !has_pods {
+        return CurrentPods::NoneKnown;
+    }
+    // After a rollback, pods that never left the old template are up to date though no label says so.
+    scene.found.needs_revisions = true;
+    if scene.world.without_revisions && updated >= total { CurrentPods::All } else { CurrentPods::NoneKnown }
+}
+
+fn nodes_of<'a>(placed: impl Iterator<Item = &'a Pod>) -> HashSet<&'a str> {
+    placed.filter_map(pods::node).collect()
+}
+
+/// Nodes are large and many, and most rollouts are over before they could matter, so they are asked for late.
+fn look_at_nodes(scene: &mut Scene) {
     let first_look = scene.memory.first_look.unwrap_or(scene.now);
     scene.found.needs_nodes = scene.has_passed(first_look, BEFORE_NODES);
     scene.found.looks_around = true;
-    let blocking_node = counted().find(|pod| !pods::is_ready(pod) || pods::is_leaving(pod)).and_then(pods::node);
-    let is_stalled_by_dead = !old.is_empty() && excused.values().any(|excuse| *excuse == Excuse::Dead);
-    // This says more about a silent node than its pod can.
-    scene.found.problems.retain(|problem| problem.code != Code::Initializing || problem.container.is_some());
-    Readiness::Pending(with_culprit(world, awaited, blocking_node, is_stalled_by_dead))
 }
 
 /// The status does not say whether it counts an excused node, so it can only show that every node has a pod, and that

@@ -1,48 +1,57 @@
 //! Kinds that have a status but run no pods.
 
+use std::time::Duration;
+
 use k8s_openapi::{
     api::{
         core::v1::{Namespace, PersistentVolumeClaim, Service},
         networking::v1::Ingress,
     },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinitionStatus,
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
     kube_aggregator::pkg::apis::apiregistration::v1::APIService,
 };
 
 use crate::verdict::{code::Code, meta::annotation, problem::Class, readiness::Readiness, scene::Scene, status::words};
 
 /// How long the controller takes, at most, to bind a claim or to ask for its volume.
-const BINDING_TIME: std::time::Duration = std::time::Duration::from_secs(5);
+const BINDING_TIME: Duration = Duration::from_secs(5);
+const AWAITS_VOLUME: &str = "waiting for a volume";
 
 pub fn claim(scene: &mut Scene, claim: &PersistentVolumeClaim) -> Readiness {
-    let meta = &claim.metadata;
     match claim.status.as_ref().and_then(|status| status.phase.as_deref()) {
-        Some("Bound") => return Readiness::Ready,
-        Some("Lost") => scene.report(Code::ClaimLost, Class::Final, "has lost its volume", scene.describe()),
-        _ => {
-            // The controller says this only while no pod uses the claim, and it takes no right to read StorageClasses.
-            let unused = scene.world.last_event(meta, |event| event.reason == "WaitForFirstConsumer").is_some();
-            let other = scene.world.last_event(meta, |event| event.reason != "WaitForFirstConsumer");
-            let in_use = annotation(meta, "volume.kubernetes.io/selected-node").is_some()
-                || other.is_some_and(|event| event.reason == "WaitForPodScheduled");
-            if unused && !in_use {
-                scene.note("no pod uses it yet, and it will be bound when one does");
-                return Readiness::Ready;
-            }
-            let provisioning = in_use || annotation(meta, "volume.kubernetes.io/storage-provisioner").is_some();
-            let first_look = scene.memory.first_look.unwrap_or(scene.now);
-            if scene.world.without_events && !provisioning && scene.has_lasted(first_look, BINDING_TIME) {
-                scene.note("is not bound; only its events could tell whether it just waits for its first pod");
-                return Readiness::Unchecked(String::new());
-            }
-            let failure = scene.world.last_event(meta, |event| event.warning && (!unused || in_use));
-            if let Some(event) = failure.or(other) {
-                let hint = "Check that its storage class exists and that the provisioner is running.";
-                scene.report(Code::ClaimPending, Class::Waiting, format!("is not bound: {}", event.message), hint);
-            }
+        Some("Bound") => Readiness::Ready,
+        Some("Lost") => {
+            scene.report(Code::ClaimLost, Class::Final, "has lost its volume", scene.describe());
+            Readiness::Pending(AWAITS_VOLUME.into())
         }
+        _ => unbound_claim(scene, &claim.metadata),
     }
-    Readiness::Pending("waiting for a volume".into())
+}
+
+fn unbound_claim(scene: &mut Scene, meta: &ObjectMeta) -> Readiness {
+    // The controller says this only while no pod uses the claim, and it takes no right to read StorageClasses.
+    let was_unused = scene.world.last_event(meta, |event| event.reason == "WaitForFirstConsumer").is_some();
+    let other_event = scene.world.last_event(meta, |event| event.reason != "WaitForFirstConsumer");
+    let is_in_use = annotation(meta, "volume.kubernetes.io/selected-node").is_some()
+        || other_event.is_some_and(|event| event.reason == "WaitForPodScheduled");
+    if was_unused && !is_in_use {
+        scene.note("no pod uses it yet, and it will be bound when one does");
+        return Readiness::Ready;
+    }
+
+    let is_being_provisioned = is_in_use || annotation(meta, "volume.kubernetes.io/storage-provisioner").is_some();
+    let first_look = scene.memory.first_look.unwrap_or(scene.now);
+    if scene.world.without_events && !is_being_provisioned && scene.has_lasted(first_look, BINDING_TIME) {
+        scene.note("is not bound; only its events could tell whether it just waits for its first pod");
+        return Readiness::Unchecked(String::new());
+    }
+    let warning = scene.world.last_event(meta, |event| event.warning);
+    if let Some(event) = warning.or(other_event) {
+        let hint = "Check that its storage class exists and that the provisioner is running.";
+        scene.report(Code::ClaimPending, Class::Waiting, format!("is not bound: {}", event.message), hint);
+    }
+    Readiness::Pending(AWAITS_VOLUME.into())
 }
 
 pub fn load_balancer(scene: &mut Scene, service: &Service) -> Readiness {

@@ -36,7 +36,9 @@ pub fn is_meant_to_wait(job: &Value, has_run: bool) -> bool {
     let has_other_controller =
         job["spec"]["managedBy"].as_str().is_some_and(|name| !name.starts_with("kubernetes.io/"));
     let has_ended = ["completionTime", "failed"].iter().any(|field| job["status"].get(field).is_some());
-    job["spec"]["suspend"] == true && is_asked_for && !(names_a_queue || has_other_controller || has_ended)
+    let is_suspended_on_purpose = job["spec"]["suspend"] == true && is_asked_for;
+    let will_be_started = names_a_queue || has_other_controller;
+    is_suspended_on_purpose && !will_be_started && !has_ended
 }
 
 pub fn judge(scene: &mut Scene, job: &Job) -> Readiness {
@@ -90,6 +92,12 @@ fn inspect_pods(scene: &mut Scene, job: &Job) -> Tally {
     }
     // A Job need not be ready, only finish.
     scene.found.problems.retain(|problem| problem.code != Code::ReadinessProbeFailed);
+    remember_causes(scene, &tally);
+    tally
+}
+
+/// A Job that gives up may delete its pods, so what they showed is kept, and is reported once none is left to show it.
+fn remember_causes(scene: &mut Scene, tally: &Tally) {
     if let Some(running) = scene.found.problems.iter().find(|problem| problem.code == Code::Running) {
         scene.memory.job_log.clone_from(&running.log);
     }
@@ -98,9 +106,9 @@ fn inspect_pods(scene: &mut Scene, job: &Job) -> Tally {
     if !causes.is_empty() {
         scene.memory.job_problems = causes;
     } else if tally.active > 0 {
+        // A pod now runs untroubled, so whatever kept pods from starting is over.
         scene.memory.job_problems.retain(|problem| problem.exit_code.is_some());
     } else {
         scene.found.problems.extend(scene.memory.job_problems.clone());
     }
-    tally
 }

@@ -1,4 +1,5 @@
 //! One rule per kind. A new kind is a variant of `Subject`, an arm in `read` and `judge`, and its rule.
+//! One that runs pods also gives their selector in `needs`.
 
 mod daemon_set;
 mod deployment;

@@ -20,12 +20,7 @@ pub fn judge(scene: &mut Scene, pod: &Pod) -> Readiness {
     }
     let stable = pods::inspect_one(scene, pod, Purpose::Bare);
     if pods::phase(pod) == "Failed" {
-        let reason = pods::kubelet_reason(pod);
-        if reason.is_some() || scene.found.problems.iter().all(|problem| problem.class != Class::Fatal) {
-            scene.found.problems.retain(|problem| reason.is_none() && problem.exit_code.is_some());
-            let message = reason.map_or("pod failed".into(), |reason| format!("pod failed: {reason}"));
-            scene.report(Code::PodFailed, Class::Fatal, message, scene.describe());
-        }
+        report_failure(scene, pod);
         return Readiness::Pending("failed".into());
     }
     if pods::is_one_shot(pod) {
@@ -37,5 +32,17 @@ pub fn judge(scene: &mut Scene, pod: &Pod) -> Readiness {
         Readiness::Pending(pods::PROVING.into())
     } else {
         Readiness::Pending("starting".into())
+    }
+}
+
+/// Makes sure that a failed Pod has one problem that ends the run.
+fn report_failure(scene: &mut Scene, pod: &Pod) {
+    if let Some(reason) = pods::kubelet_reason(pod) {
+        // The kubelet stopped the containers, so how they ended says nothing.
+        scene.found.problems.clear();
+        scene.report(Code::PodFailed, Class::Fatal, format!("pod failed: {reason}"), scene.describe());
+    } else if scene.found.problems.iter().all(|problem| problem.class != Class::Fatal) {
+        scene.found.problems.retain(|problem| problem.exit_code.is_some());
+        scene.report(Code::PodFailed, Class::Fatal, "pod failed", scene.describe());
     }
 }

@@ -5,17 +5,20 @@ use k8s_openapi::api::{
 use serde_json::{Value, json};
 
 use super::replicas::{keep_old_pods, shortfall};
-use crate::verdict::{
-    meta::created,
-    pods,
-    readiness::{Readiness, unobserved},
-    scene::Scene,
-    status::count,
+use crate::{
+    model::Kind,
+    verdict::{
+        meta::created,
+        pods,
+        readiness::{Readiness, unobserved},
+        scene::Scene,
+        status::count,
+    },
 };
 
 /// A ReplicationController differs from a ReplicaSet only in its name and its selector's form.
 pub fn from_controller(mut controller: Value) -> Value {
-    (controller["apiVersion"], controller["kind"]) = ("apps/v1".into(), "ReplicaSet".into());
+    (controller["apiVersion"], controller["kind"]) = ("apps/v1".into(), Kind::ReplicaSet.name().into());
     if let Some(selector) = controller.pointer_mut("/spec/selector") {
         *selector = json!({"matchLabels": selector.take()});
     }
@@ -30,17 +33,7 @@ pub fn judge(scene: &mut Scene, set: &ReplicaSet) -> Readiness {
     scene.found.is_idle = desired == 0;
     pods::refusal_in_conditions(scene, set, tally.starting > 0);
 
-    // Its pods carry no revision, so only their age or an image can show that one is from an older template.
-    let template = set.spec.as_ref().and_then(|spec| spec.template.as_ref()?.spec.as_ref());
-    let image = |spec: Option<&PodSpec>| spec?.containers.first()?.image.clone();
-    let is_old = |pod: &&Pod| match scene.applied {
-        Some(_) if scene.during_run(created(&pod.metadata)) => false,
-        applied => {
-            pods::is_active(pod)
-                && (applied.is_some_and(|applied| applied.new_template) || image(pod.spec.as_ref()) != image(template))
-        }
-    };
-    let old: Vec<_> = world.pods_of(meta).filter(is_old).collect();
+    let old: Vec<_> = world.pods_of(meta).filter(|pod| pods::is_active(pod) && is_old(scene, set, pod)).collect();
     keep_old_pods(scene, &old);
 
     let total = count(Some(status.replicas));
@@ -49,4 +42,15 @@ pub fn judge(scene: &mut Scene, set: &ReplicaSet) -> Readiness {
         .or_else(|| tally.awaited(scene, desired))
         .or_else(|| pods::lingering(scene, world.pods_of(meta)))
         .unwrap_or(Readiness::Ready)
+}
+
+/// Its pods carry no revision, so only their age or an image can show that one is from an older template.
+fn is_old(scene: &Scene, set: &ReplicaSet, pod: &Pod) -> bool {
+    let template = set.spec.as_ref().and_then(|spec| spec.template.as_ref()?.spec.as_ref());
+    let image = |spec: Option<&PodSpec>| spec?.containers.first()?.image.clone();
+    match scene.applied {
+        Some(_) if scene.during_run(created(&pod.metadata)) => false,
+        Some(applied) if applied.new_template => true,
+        _ => image(pod.spec.as_ref()) != image(template),
+    }
 }

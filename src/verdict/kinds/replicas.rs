@@ -2,14 +2,19 @@
 
 use k8s_openapi::api::core::v1::Pod;
 
-use crate::verdict::{problem::Class, readiness::Readiness, scene::Scene};
+use crate::{
+    model::Kind,
+    verdict::{problem::Class, readiness::Readiness, scene::Scene},
+};
 
 /// The first count that falls short, in the order in which a rollout reaches them.
 pub fn shortfall(desired: usize, updated: usize, total: usize, available: usize) -> Option<Readiness> {
+    // The status does not say whose the available pods are, so every old pod is taken to be one of them.
+    let updated_and_available = available.saturating_sub(total.saturating_sub(updated));
     let awaited = if updated < desired {
         format!("{updated}/{desired} replicas updated")
-    } else if available.saturating_sub(total.saturating_sub(updated)) < desired {
-        format!("{}/{desired} replicas available", available.saturating_sub(total.saturating_sub(updated)))
+    } else if updated_and_available < desired {
+        format!("{updated_and_available}/{desired} replicas available")
     } else if total > desired {
         format!("{} old replicas remain", total - desired)
     } else {
@@ -27,8 +32,8 @@ pub fn keep_old_pods(scene: &mut Scene, old: &[&Pod]) {
         problem.message = format!("in a pod that was not updated, {}", problem.message);
     }
     if let Some(first) = names.first() {
-        let why = match &*scene.id.kind {
-            kind @ ("ReplicaSet" | "ReplicationController") => format!("a {kind} never replaces pods"),
+        let why = match scene.id.known_kind() {
+            kind @ (Kind::ReplicaSet | Kind::ReplicationController) => format!("a {} never replaces pods", kind.name()),
             _ => "its strategy is OnDelete".into(),
         };
         scene.note(format!(
