@@ -230,45 +230,106 @@ impl Evidence {
 
     fn weigh_conditions(&mut self, object: &Value, holder: &Value, depth: usize) {
         let all: Vec<_> = conditions(holder).collect();
+        let position = match (depth, all.len()) {
+            (0, 1) => Position::Alone,
+            (0, _) => Position::AmongOthers,
+            _ => Position::Nested,
+        };
         for (index, &condition) in all.iter().enumerate() {
+            // Some controllers append conditions instead of updating them, so the last one counts.
             if all[index + 1..].iter().any(|later| later.kind() == condition.kind()) {
                 continue;
             }
-            let name = split(condition.kind().rsplit('/').next().unwrap_or_default());
-            let is_summary = matches!(&name[..], [only] if SUMMARIES.contains(&only.as_str()));
-            let said = condition.to_string();
-            if is_bad(&name) {
-                let counts = condition.is("True") && !condition.is_stale(object);
-                // A condition that names only a part, such as BackupFailed, may be no reason to wait.
-                let list = if name.len() <= 2 { &mut self.against } else { &mut self.doubts };
-                list.extend(counts.then_some(said));
-            } else if has(&name, GOOD) {
-                let weighty = depth == 0 && (name == ["ready"] || name == ["synced"] || has(&name, &["healthy"]));
-                let list = if weighty || is_summary && depth == 0 && condition.is("False") {
-                    &mut self.against
-                } else {
-                    &mut self.doubts
-                };
-                if condition.is_stale(object) && (is_summary || all.len() == 1 || depth > 0) {
-                    list.push(UNSEEN.into());
-                } else if condition.is("True") {
-                    self.good = true;
-                    self.summary_is_true |= depth == 0 && name == ["ready"];
-                } else if is_summary || !is_switched_off(condition) {
-                    list.push(said);
-                }
-            } else if condition.is("True") && has(&name, UNDER_WAY) && !has(&split(condition.reason()), GOOD) {
-                let list = if name == ["reconciling"] { &mut self.against } else { &mut self.doubts };
-                list.push(said);
-            } else if condition.is("False")
-                && has(&split(condition.reason()), &["failed", "error", "exceeded"])
-                && !is_switched_off(condition)
-            {
-                self.doubts.push(said);
-            } else if condition.is("False") && is_goal(&name) && !is_switched_off(condition) {
-                self.unmet = Some(said);
+            match weigh_condition(object, condition, position) {
+                Weight::Nothing => {}
+                Weight::Good => self.good = true,
+                Weight::SaysReady => (self.good, self.summary_is_true) = (true, true),
+                Weight::Against(said) => self.against.push(said),
+                Weight::Doubt(said) => self.doubts.push(said),
+                Weight::Unmet(said) => self.unmet = Some(said),
             }
         }
+    }
+}
+
+/// Where a condition stands in a status.
+#[derive(Clone, Copy, PartialEq)]
+enum Position {
+    /// It is the only one in `status.conditions`.
+    Alone,
+    AmongOthers,
+    /// It describes a part, such as one of a policy's ancestors.
+    Nested,
+}
+
+/// What one condition adds to the evidence.
+enum Weight {
+    Nothing,
+    Good,
+    /// It is the object's own `Ready` and is true, which overrules all doubts.
+    SaysReady,
+    Against(String),
+    Doubt(String),
+    Unmet(String),
+}
+
+fn weigh_condition(object: &Value, condition: Condition, position: Position) -> Weight {
+    let name = split(condition.kind().rsplit('/').next().unwrap_or_default());
+    if is_bad(&name) {
+        weigh_bad_condition(object, condition, &name)
+    } else if has(&name, GOOD) {
+        weigh_good_condition(object, condition, &name, position)
+    } else {
+        weigh_neutral_condition(condition, &name)
+    }
+}
+
+/// Such as `Degraded`.
+fn weigh_bad_condition(object: &Value, condition: Condition, name: &[String]) -> Weight {
+    if !condition.is("True") || condition.is_stale(object) {
+        Weight::Nothing
+    } else if name.len() <= 2 {
+        Weight::Against(condition.to_string())
+    } else {
+        // A long name, such as LastBackupFailed, is about a part, which may be no reason to wait.
+        Weight::Doubt(condition.to_string())
+    }
+}
+
+/// Such as `Ready` or `CertificateValid`.
+fn weigh_good_condition(object: &Value, condition: Condition, name: &[String], position: Position) -> Weight {
+    let is_summary = matches!(name, [only] if SUMMARIES.contains(&only.as_str()));
+    let is_essential = name == ["ready"] || name == ["synced"] || has(name, &["healthy"]);
+    let is_false_summary = is_summary && condition.is("False");
+    let is_decisive = position != Position::Nested && (is_essential || is_false_summary);
+    let objection = if is_decisive { Weight::Against } else { Weight::Doubt };
+    // Controllers do not always date a minor condition anew, so one of those may stay stale for good.
+    let must_be_current = is_summary || position != Position::AmongOthers;
+
+    if must_be_current && condition.is_stale(object) {
+        objection(UNSEEN.into())
+    } else if condition.is("True") {
+        if position != Position::Nested && name == ["ready"] { Weight::SaysReady } else { Weight::Good }
+    } else if is_summary || !is_switched_off(condition) {
+        objection(condition.to_string())
+    } else {
+        Weight::Nothing
+    }
+}
+
+/// Such as `Progressing` or `Reachable`, where the reason may say more than the name.
+fn weigh_neutral_condition(condition: Condition, name: &[String]) -> Weight {
+    let (reason, said) = (split(condition.reason()), condition.to_string());
+    let is_under_way = condition.is("True") && has(name, UNDER_WAY) && !has(&reason, GOOD);
+    let is_lacking = condition.is("False") && !is_switched_off(condition);
+    if is_under_way && name == ["reconciling"] {
+        Weight::Against(said)
+    } else if is_under_way || is_lacking && has(&reason, &["failed", "error", "exceeded"]) {
+        Weight::Doubt(said)
+    } else if is_lacking && is_goal(name) {
+        Weight::Unmet(said)
+    } else {
+        Weight::Nothing
     }
 }
 
@@ -277,8 +338,10 @@ fn is_switched_off(condition: Condition) -> bool {
     let reason = split(condition.reason());
     // `ClusterReady` that is false for `NoQuorum` lacks what it needs.
     let has_none = has(&reason, &["no"]) && !has(&split(condition.kind()), SUMMARIES);
-    (has_none || has(&reason, &["disabled", "skipped"])) && !has(&reason, GOOD)
-        || has(&reason, &["not"]) && has(&reason, &["required", "needed", "enabled", "applicable", "requested"])
+    let is_disabled = (has_none || has(&reason, &["disabled", "skipped"])) && !has(&reason, GOOD);
+    let is_unwanted =
+        has(&reason, &["not"]) && has(&reason, &["required", "needed", "enabled", "applicable", "requested"]);
+    is_disabled || is_unwanted
 }
 
 /// Such as `Reachable`.
@@ -312,7 +375,8 @@ fn is_bad(name: &[String]) -> bool {
     if BAD_STATES.contains(&&*name.join(" ")) {
         true
     } else if negated {
-        !has(name, BAD) && (has(name, GOOD) || has(name, STEADY) || has(name, ESSENTIALS))
+        let is_desirable = has(name, GOOD) || has(name, STEADY) || has(name, ESSENTIALS);
+        is_desirable && !has(name, BAD)
     } else {
         has(name, BAD)
     }
@@ -320,7 +384,8 @@ fn is_bad(name: &[String]) -> bool {
 
 fn is_unfinished(name: &[String]) -> bool {
     let ongoing = |word: &String| word.len() > 5 && word.ends_with("ing") && !STEADY.contains(&word.as_str());
-    !has(name, GOOD) && !has(name, &["no", "not"]) && (has(name, UNFINISHED) || name.iter().any(ongoing))
+    let sounds_unfinished = has(name, UNFINISHED) || name.iter().any(ongoing);
+    sounds_unfinished && !has(name, GOOD) && !has(name, &["no", "not"])
 }
 
 fn has(name: &[String], wanted: &[&str]) -> bool {

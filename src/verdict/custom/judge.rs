@@ -32,6 +32,9 @@ use crate::{
 /// A warning that is older than this is not offered as the cause.
 const RECENT: Duration = Duration::from_secs(120);
 
+const OVERRIDE_GUESS: &str = "This is a guess from its status. To override it, annotate the object with \
+                              rollcheck.dev/ready-when or rollcheck.dev/skip.";
+
 pub struct Custom {
     resource: CustomResource,
     rule: Option<&'static Rule>,
@@ -51,11 +54,9 @@ impl Custom {
 
     pub fn needs(&self, policy: &Policy) -> Needs {
         let pods = self.rule.and_then(|rule| rule.pods.as_ref());
+        let may_say_something = self.has_status || !self.resource.status_is_empty();
         Needs {
-            itself: self.has_status
-                || self.rule.is_some()
-                || policy.ready_when.is_some()
-                || !self.resource.status_is_empty(),
+            itself: may_say_something || !self.is_guessed(policy),
             selector: pods.and_then(|pods| LabelSelector::deserialize((pods.selector)(&self.resource.object)).ok()),
             replica_sets: pods.is_some_and(|pods| pods.through_replica_sets),
             events: self.rule.is_some_and(|rule| rule.needs_events) && policy.ready_when.is_none(),
@@ -68,60 +69,76 @@ impl Custom {
             return Readiness::Pending(UNSEEN.into());
         }
         let pods_are_stable = self.inspect_pods(scene);
-        let guessed = scene.policy.ready_when.is_none() && self.rule.is_none();
         let reading = self.read(scene);
-        let may_be_outdated = self.updated && !self.resource.status_is_dated() && !self.resource.status_is_empty();
-        if may_be_outdated && !scene.has_lasted(scene.waiting_since(), REACTION_TIME) {
+        if self.status_may_be_outdated() && !scene.has_lasted(scene.waiting_since(), REACTION_TIME) {
             return Readiness::Pending("giving its controller a moment to report".into());
         }
 
-        let (code, class, message) = match reading {
-            Reading::Ready if !pods_are_stable => return Readiness::Pending("checking that its pods stay up".into()),
-            Reading::Ready => return Readiness::Ready,
-            Reading::Silent(why) if guessed && self.has_status => return silence::judge(scene, &self.resource, why),
-            Reading::Silent(why) => return Readiness::Unchecked(why.into()),
-            // Its pods say more, and say whether it may heal. Knative calls even the wait for a node a failure.
-            Reading::Waiting(what) | Reading::Failing(what)
-                if scene.found.problems.iter().any(|problem| !problem.is_routine()) =>
-            {
-                return Readiness::Pending(what);
+        let pods_show_cause = scene.found.problems.iter().any(|problem| !problem.is_routine());
+        match reading {
+            Reading::Ready if pods_are_stable => Readiness::Ready,
+            Reading::Ready => Readiness::Pending("checking that its pods stay up".into()),
+            Reading::Silent(why) if self.is_guessed(scene.policy) && self.has_status => {
+                silence::judge(scene, &self.resource, why)
             }
-            Reading::Waiting(what) => (Code::ResourceNotReady, Class::Waiting, what),
-            Reading::Failing(what) => (Code::ResourceFailed, scene.grace(scene.now), what),
-            Reading::Failed(what) if may_be_outdated => (Code::ResourceFailed, scene.grace(scene.now), what),
-            Reading::Failed(what) => (Code::ResourceFailed, Class::Final, what),
-        };
-        let hint = if guessed && class == Class::Waiting {
-            "This is a guess from its status. To override it, annotate the object with rollcheck.dev/ready-when or \
-             rollcheck.dev/skip."
-                .into()
-        } else {
-            scene.describe()
-        };
-        let message = self.with_last_warning(scene, message);
+            Reading::Silent(why) => Readiness::Unchecked(why.into()),
+            // Its pods say more, and say whether it may heal. Knative calls even the wait for a node a failure.
+            Reading::Waiting(what) | Reading::Failing(what) if pods_show_cause => Readiness::Pending(what),
+            Reading::Waiting(what) => self.report(scene, Code::ResourceNotReady, Class::Waiting, what),
+            // The failure may be that of the old spec, so the controller gets time to take it back.
+            Reading::Failed(what) if self.status_may_be_outdated() => self.report_failing(scene, what),
+            Reading::Failing(what) => self.report_failing(scene, what),
+            Reading::Failed(what) => self.report(scene, Code::ResourceFailed, Class::Final, what),
+        }
+    }
+
+    /// Whether only conventions speak for it.
+    fn is_guessed(&self, policy: &Policy) -> bool {
+        policy.ready_when.is_none() && self.rule.is_none()
+    }
+
+    /// Whether the run changed the spec, and the status does not say which spec it describes.
+    fn status_may_be_outdated(&self) -> bool {
+        self.updated && !self.resource.status_is_dated() && !self.resource.status_is_empty()
+    }
+
+    fn report_failing(&self, scene: &mut Scene, what: String) -> Readiness {
+        let grace = scene.grace(scene.now);
+        self.report(scene, Code::ResourceFailed, grace, what)
+    }
+
+    fn report(&self, scene: &mut Scene, code: Code, class: Class, what: String) -> Readiness {
+        let is_guess = self.is_guessed(scene.policy) && class == Class::Waiting;
+        let hint = if is_guess { OVERRIDE_GUESS.into() } else { scene.describe() };
+        let message = self.with_last_warning(scene, what);
         scene.report(code, class, message.clone(), hint);
         Readiness::Pending(message)
     }
 
     fn status_is_behind(&self, scene: &Scene) -> bool {
-        let current = generation(&self.resource.object["metadata"]["generation"]);
+        let latest = generation(&self.resource.object["metadata"]["generation"]);
         // Flux advances the status's own generation only on success, and dates a failure in its condition.
         let admits = |kind, status| {
             condition(&self.resource.object, kind)
-                .is_some_and(|found| found.is(status) && generation(&found.0["observedGeneration"]) == current)
+                .is_some_and(|found| found.is(status) && generation(&found.0["observedGeneration"]) == latest)
         };
         let failed_since = scene.policy.ready_when.is_none() && (admits("Ready", "False") || admits("Stalled", "True"));
-        self.resource.observed_generation().is_some_and(|observed| Some(observed) < current) && !failed_since
+        self.resource.observed_generation().is_some_and(|observed| Some(observed) < latest) && !failed_since
     }
 
     fn read(&self, scene: &mut Scene) -> Reading {
         let object = &self.resource.object;
-        match (&scene.policy.ready_when, current(object, "Stalled", "True"), self.rule) {
-            (Some(wanted), ..) if wanted.holds(object) => Reading::Ready,
-            (_, Some(stalled), _) => Reading::Failed(stalled.to_string()),
-            (Some(wanted), ..) => Reading::Waiting(wanted.awaited(object)),
-            (None, None, Some(rule)) => rule.read(scene, &self.resource),
-            (None, None, None) => conventions::read(object),
+        let ready_when = scene.policy.ready_when.as_ref();
+        if ready_when.is_some_and(|wanted| wanted.holds(object)) {
+            Reading::Ready
+        } else if let Some(stalled) = current(object, "Stalled", "True") {
+            Reading::Failed(stalled.to_string())
+        } else if let Some(wanted) = ready_when {
+            Reading::Waiting(wanted.awaited(object))
+        } else if let Some(rule) = self.rule {
+            rule.read(scene, &self.resource)
+        } else {
+            conventions::read(object)
         }
     }
 

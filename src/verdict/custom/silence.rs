@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
@@ -10,7 +11,7 @@ use super::{
     resource::CustomResource,
 };
 use crate::{
-    model::{duration, items, text},
+    model::{Kind, duration, items, text},
     verdict::{meta::created, questions::Question, readiness::Readiness, scene::Scene, time::after},
 };
 
@@ -18,47 +19,73 @@ use crate::{
 const LONG_SILENCE: Duration = Duration::from_secs(600);
 const TELLING_FIELDS: [&str; 5] = ["conditions", "phase", "state", "ready", "health"];
 
+/// `why` says in what way the status tells nothing.
 pub fn judge(scene: &mut Scene, resource: &CustomResource, why: &str) -> Readiness {
     scene.found.looks_around = true;
-    let peers = &scene.world.peers;
     // Its operator may be among the run's workloads, and then cannot begin before that is up.
-    if peers.any_starting && !scene.world.frozen {
+    if scene.world.peers.any_starting && !scene.world.frozen {
         scene.found.awaits_workloads = true;
-        return Readiness::Pending(
-            "waiting for the run's workloads to start, and then its controller to report".into(),
-        );
+        let awaited = "waiting for the run's workloads to start, and then its controller to report";
+        return Readiness::Pending(awaited.into());
     }
-    let operator_start = peers.last_started.filter(|time| scene.applied.is_some() && scene.during_run(*time));
-    let operator_start = operator_start.map(|time| scene.latest(time));
+    if has_waited_enough(scene, resource) {
+        Readiness::Unchecked(why.into())
+    } else {
+        Readiness::Pending("waiting for its controller to report".into())
+    }
+}
+
+fn has_waited_enough(scene: &mut Scene, resource: &CustomResource) -> bool {
     let is_changed = scene.applied.is_some_and(|applied| applied.changed);
     let own_start = if is_changed { scene.waiting_since() } else { scene.latest(created(&resource.meta)) };
-    let start = own_start.max(operator_start.unwrap_or(own_start));
+    let start = operator_start(scene).map_or(own_start, |operator_start| own_start.max(operator_start));
     let grace = scene.policy.grace.max(REACTION_TIME);
+    // An object that the run did not change may have had all its time before the first look.
     if !is_changed && !scene.was_shortly_before_first_look(start, grace) {
-        return Readiness::Unchecked(why.into());
+        return true;
     }
 
-    let waiting = Readiness::Pending("waiting for its controller to report".into());
-    let question = Question::Kind { api_version: scene.id.api_version.clone(), kind: scene.id.kind.clone() };
-    let Some(known) = scene.ask_for_objects(question) else { return waiting };
-    let comes_with_operator = peers.is_defined_by_run(scene.id) && operator_start.is_some();
-    let has_answered = resource.status_is_dated()
-        || ["phase", "state"].iter().any(|field| resource.object["status"][field].is_string());
-    if !has_answered && gets_a_status(scene, known).unwrap_or(comes_with_operator) {
-        if !scene.has_passed(start, grace) {
-            return waiting;
+    match expectation(scene, resource) {
+        Expectation::Unknown => false,
+        Expectation::NoStatus => scene.has_lasted(if is_changed { start } else { own_start }, REACTION_TIME),
+        Expectation::Status if scene.has_passed(start, grace) => {
+            scene.note(format!("its controller has reported nothing in {}; check that it runs", duration::show(grace)));
+            true
         }
-        scene.note(format!("its controller has reported nothing in {}; check that it runs", duration::show(grace)));
-    } else if !scene.has_lasted(if is_changed { start } else { own_start }, REACTION_TIME) {
-        return waiting;
+        Expectation::Status => false,
     }
-    Readiness::Unchecked(why.into())
+}
+
+/// When the last of the run's workloads became ready, if that was during the run. It may be the resource's operator.
+fn operator_start(scene: &Scene) -> Option<Timestamp> {
+    let started = scene.world.peers.last_started?;
+    (scene.applied.is_some() && scene.during_run(started)).then(|| scene.latest(started))
+}
+
+/// Whether a status that tells something is still to come.
+enum Expectation {
+    Status,
+    NoStatus,
+    /// The kind's definition and its other objects have not been read yet.
+    Unknown,
+}
+
+fn expectation(scene: &mut Scene, resource: &CustomResource) -> Expectation {
+    let question = Question::Kind { api_version: scene.id.api_version.clone(), kind: scene.id.kind.clone() };
+    let Some(known) = scene.ask_for_objects(question) else { return Expectation::Unknown };
+    let status = &resource.object["status"];
+    let has_answered = resource.status_is_dated() || status["phase"].is_string() || status["state"].is_string();
+    if has_answered {
+        return Expectation::NoStatus;
+    }
+    let comes_with_operator = scene.world.peers.is_defined_by_run(scene.id) && operator_start(scene).is_some();
+    if gets_a_status(scene, known).unwrap_or(comes_with_operator) { Expectation::Status } else { Expectation::NoStatus }
 }
 
 /// What other objects of the kind show, else what its definition promises.
 fn gets_a_status(scene: &Scene, known: &[Value]) -> Option<bool> {
     let (definitions, siblings): (Vec<_>, Vec<_>) =
-        known.iter().partition(|found| found["kind"] == "CustomResourceDefinition");
+        known.iter().partition(|found| found["kind"] == Kind::CustomResourceDefinition.name());
     if siblings.iter().any(|sibling| !matches!(conventions::read(sibling), Reading::Silent(_))) {
         return Some(true);
     }
