@@ -28,16 +28,11 @@ pub fn judge_dump(mut objects: Vec<Value>, policy: Policy) -> Result<(Run, Vec<u
             let unreadable = |error| (position.min(objects.len() - 1), format!("{id} cannot be read: {error}"));
             run.observe_related(kind, &object.to_string()).map_err(unreadable)?;
         }
-        let owner = controller(object);
-        let ending = !object["metadata"]["deletionTimestamp"].is_null();
-        let shown_by_owner = related.is_some_and(|kind| kind != Related::Node)
-            && owner.is_some_and(|owner| ending || known.contains(text(owner, "/uid")));
-        if shown_by_owner || matches!(related, Some(Related::Event | Related::ControllerRevision)) {
-            continue;
+        if has_own_verdict(object, related, &known) {
+            let index = run.add(Tracker::new(id, None, true));
+            run.observe(index, object.clone());
+            positions.push(position);
         }
-        let index = run.add(Tracker::new(id, None, true));
-        run.observe(index, object.clone());
-        positions.push(position);
     }
     run.judge(now);
     let questions: HashSet<_> = run.trackers.iter().flat_map(Tracker::questions).cloned().collect();
@@ -57,6 +52,19 @@ pub fn judge_dump(mut objects: Vec<Value>, policy: Policy) -> Result<(Run, Vec<u
     Ok((run, positions))
 }
 
+/// A pod or a ReplicaSet is shown through its owner if the dump has that, and not at all if it is on its way out.
+fn has_own_verdict(object: &Value, related: Option<Related>, uids_in_dump: &HashSet<&str>) -> bool {
+    match related {
+        None | Some(Related::Node) => true,
+        Some(Related::Event | Related::ControllerRevision) => false,
+        Some(Related::Pod | Related::ReplicaSet) => {
+            let Some(owner) = controller_of(object) else { return true };
+            let is_being_deleted = !object["metadata"]["deletionTimestamp"].is_null();
+            !is_being_deleted && !uids_in_dump.contains(text(owner, "/uid"))
+        }
+    }
+}
+
 /// Gives events their older field names, and objects that were saved without a UID one of their own.
 fn fill_in(object: &mut Value) {
     let id = ObjectId::of(object);
@@ -74,38 +82,45 @@ fn fill_in(object: &mut Value) {
     }
 }
 
-fn controller(object: &Value) -> Option<&Value> {
+fn controller_of(object: &Value) -> Option<&Value> {
     items(object, "/metadata/ownerReferences").iter().find(|owner| owner["controller"] == true)
 }
 
-/// `kubectl get deployments,pods` leaves out the ReplicaSets between the two. Their names still show
-/// whose they are, and the Deployment's conditions name the current one.
+/// `kubectl get deployments,pods` leaves out the ReplicaSets between the two, so stand-ins are made for them.
 fn missing_replica_sets(objects: &[Value]) -> Vec<Value> {
     let mut known: HashSet<_> = objects.iter().map(|object| text(object, "/metadata/uid")).collect();
-    let deployments: Vec<_> = objects.iter().filter(|object| object["kind"] == "Deployment").collect();
-    let stand_in = |pod: &Value, owner: &Value| {
-        let name = text(owner, "/name");
-        let parent = name.strip_suffix(text(pod, "/metadata/labels/pod-template-hash"))?.strip_suffix('-')?;
-        let deployment = deployments.iter().find(|deployment| {
-            deployment["metadata"]["name"] == parent
-                && deployment["metadata"]["namespace"] == pod["metadata"]["namespace"]
-        })?;
-        let mut named = items(deployment, "/status/conditions").iter().map(|condition| text(condition, "/message"));
-        let old =
-            named.any(|message| message.starts_with("ReplicaSet \"") && !message.contains(&format!("\"{name}\"")));
-        Some(json!({
-            "apiVersion": "apps/v1", "kind": "ReplicaSet",
-            "metadata": {"name": name, "uid": owner["uid"], "ownerReferences": [{
-                "apiVersion": "apps/v1", "kind": "Deployment", "name": parent,
-                "uid": deployment["metadata"]["uid"], "controller": true,
-            }]},
-            "spec": {"selector": {}, "template": if old { &Value::Null } else { &deployment["spec"]["template"] }},
-        }))
+    let deployments: Vec<_> = objects.iter().filter(|object| object["kind"] == Kind::Deployment.name()).collect();
+    let mut stand_ins = Vec::new();
+    for pod in objects {
+        let Some(owner) = controller_of(pod).filter(|owner| owner["kind"] == Kind::ReplicaSet.name()) else { continue };
+        if known.insert(text(owner, "/uid")) {
+            stand_ins.extend(stand_in(pod, owner, &deployments));
+        }
+    }
+    stand_ins
+}
+
+/// The ReplicaSet that a pod names as its owner. Its name shows whose it is, and that Deployment's conditions name the
+/// current one.
+fn stand_in(pod: &Value, owner: &Value, deployments: &[&Value]) -> Option<Value> {
+    let set_name = text(owner, "/name");
+    let parent = set_name.strip_suffix(text(pod, "/metadata/labels/pod-template-hash"))?.strip_suffix('-')?;
+    let deployment = deployments.iter().find(|deployment| {
+        deployment["metadata"]["name"] == parent && deployment["metadata"]["namespace"] == pod["metadata"]["namespace"]
+    })?;
+    let names_another = |condition: &Value| {
+        let message = text(condition, "/message");
+        message.starts_with("ReplicaSet \"") && !message.contains(&format!("\"{set_name}\""))
     };
-    (objects.iter().filter_map(|pod| Some((pod, controller(pod)?))))
-        .filter(|(_, owner)| owner["kind"] == "ReplicaSet" && known.insert(text(owner, "/uid")))
-        .filter_map(|(pod, owner)| stand_in(pod, owner))
-        .collect()
+    let is_old = items(deployment, "/status/conditions").iter().any(names_another);
+    Some(json!({
+        "apiVersion": "apps/v1", "kind": Kind::ReplicaSet.name(),
+        "metadata": {"name": set_name, "uid": owner["uid"], "ownerReferences": [{
+            "apiVersion": "apps/v1", "kind": Kind::Deployment.name(), "name": parent,
+            "uid": deployment["metadata"]["uid"], "controller": true,
+        }]},
+        "spec": {"selector": {}, "template": if is_old { &Value::Null } else { &deployment["spec"]["template"] }},
+    }))
 }
 
 /// The latest moment at which something is recorded to have happened.

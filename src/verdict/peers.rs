@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::model::{ObjectId, text};
+use crate::model::{Kind, ObjectId, text};
 
 /// Kind, namespace and name, which is all that references give.
 type Key = (String, Option<String>, String);
@@ -28,23 +28,30 @@ pub struct Peers {
 
 impl Peers {
     pub fn observe(&mut self, id: &ObjectId, object: &Value, changed: bool) {
-        let target = |field| reference(id, &object["spec"][field]);
-        match (id.group(), &*id.kind) {
-            ("keda.sh", "ScaledObject") => drop(self.steered.insert(target("scaleTargetRef"))),
-            ("flagger.app", "Canary") => drop(self.steered.insert(target("targetRef"))),
-            ("argoproj.io", "Rollout") => drop(self.steered.insert(target("workloadRef"))),
-            ("apiextensions.k8s.io", _) if changed => {
+        match id.known_kind() {
+            Kind::CustomResourceDefinition if changed => {
                 self.defined.insert((text(object, "/spec/group").into(), text(object, "/spec/names/kind").into()));
             }
-            ("apps", "Deployment" | "ReplicaSet") | ("", "PodTemplate") => {
+            Kind::Deployment | Kind::ReplicaSet | Kind::PodTemplate => {
                 self.generations.insert(key(id), object["metadata"]["generation"].as_i64().unwrap_or(0));
             }
-            ("source.toolkit.fluxcd.io", _) => {
-                let source = json!({"generation": object["metadata"]["generation"], "status": object["status"]});
-                self.sources.insert(key(id), source);
-            }
+            Kind::Custom => self.observe_custom(id, object),
             _ => {}
         }
+    }
+
+    fn observe_custom(&mut self, id: &ObjectId, object: &Value) {
+        if id.group() == "source.toolkit.fluxcd.io" {
+            let source = json!({"generation": object["metadata"]["generation"], "status": object["status"]});
+            self.sources.insert(key(id), source);
+        }
+        let target_field = match (id.group(), &*id.kind) {
+            ("keda.sh", "ScaledObject") => "scaleTargetRef",
+            ("flagger.app", "Canary") => "targetRef",
+            ("argoproj.io", "Rollout") => "workloadRef",
+            _ => return,
+        };
+        self.steered.insert(reference(id, &object["spec"][target_field]));
     }
 
     /// The generation of the workload that a reference in `from` leads to, if the run has it.
@@ -72,5 +79,5 @@ fn key(id: &ObjectId) -> Key {
 
 fn reference(from: &ObjectId, target: &Value) -> Key {
     let namespace = target["namespace"].as_str().map(Into::into).or_else(|| from.namespace.clone());
-    (target["kind"].as_str().unwrap_or("Deployment").into(), namespace, text(target, "/name").into())
+    (target["kind"].as_str().unwrap_or(Kind::Deployment.name()).into(), namespace, text(target, "/name").into())
 }

@@ -1,10 +1,10 @@
-//! What a rule can have looked up once, when what is watched does not settle a case.
+//! What a rule can ask to have looked up, once, when the watched objects do not settle a case.
 
 use std::hash::Hash;
 
 use serde_json::Value;
 
-use crate::model::{LogSource, ObjectId, group_of, text};
+use crate::model::{Kind, LogSource, ObjectId, group_of, text};
 
 type Namespace = Option<String>;
 
@@ -36,13 +36,14 @@ impl Question {
     pub(super) fn answer_from(&self, objects: &[Value]) -> Answer {
         let is_asked_for = |object: &&Value| match self {
             Self::Autoscalers(namespace) => {
-                object["kind"] == "HorizontalPodAutoscaler" && ObjectId::of(object).namespace == *namespace
+                object["kind"] == Kind::HorizontalPodAutoscaler.name() && ObjectId::of(object).namespace == *namespace
             }
             Self::Events(_, uid) => text(object, "/involvedObject/uid") == uid,
             Self::Kind { api_version, kind } => {
                 let defines_it =
                     text(object, "/spec/group") == group_of(api_version) && text(object, "/spec/names/kind") == kind;
-                defines_it || text(object, "/apiVersion") == api_version && text(object, "/kind") == kind
+                let is_one = text(object, "/apiVersion") == api_version && text(object, "/kind") == kind;
+                defines_it || is_one
             }
             Self::IsRunning(_) => false,
         };

@@ -143,7 +143,7 @@ impl World {
 
     fn put_event(&mut self, event: ApiEvent) -> Option<String> {
         let count = event.series.as_ref().and_then(|series| series.count).or(event.count).unwrap_or(1);
-        let is_about_claim = event.involved_object.kind.as_deref() == Some("PersistentVolumeClaim");
+        let is_about_claim = event.involved_object.kind.as_deref() == Some(Kind::PersistentVolumeClaim.name());
         let claim = event.involved_object.namespace.zip(event.involved_object.name).filter(|_| is_about_claim);
         let (uid, parent) = (event.metadata.uid.or(event.metadata.name)?, event.involved_object.uid?);
         let times = [
