@@ -6,6 +6,7 @@ use serde::Serialize;
 
 /// The stable name of a cause. Each has a row in docs/causes.md.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[cfg_attr(test, derive(strum::VariantNames))]
 pub enum Code {
     CrashLoop,
     ExitedZero,
