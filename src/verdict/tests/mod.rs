@@ -6,6 +6,7 @@ mod nodes;
 mod properties;
 mod replay;
 mod sequences;
+mod settling;
 
 use strum::VariantNames;
 
