@@ -45,7 +45,7 @@ impl Input {
         let all = project.manifests.iter().chain(project.skipped.iter().map(|skipped| &skipped.manifest));
         session.console.hide_secrets_in(all.map(|manifest| &manifest.object));
         session.skipped = std::mem::take(&mut project.skipped);
-        project.warnings.drain(..).for_each(|warning| session.console.show(Event::Warning(warning)));
+        project.findings.iter().for_each(|finding| session.console.show(Event::Warning(finding.to_string())));
         // `status` goes by the live objects' annotations.
         let to_apply = project.manifests.iter().filter(|_| !self.sources.already_applied);
         project.rejected.extend(to_apply.filter_map(|manifest| {

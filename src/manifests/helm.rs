@@ -9,7 +9,7 @@ use super::{
     reader::{Reader, Text},
     yaml,
 };
-use crate::model::Origin;
+use crate::model::{Concern, Finding, Origin};
 
 pub const LET_HELM_INSTALL: &str =
     "install the release with Helm and gate it with `helm get manifest RELEASE | rollcheck status -f -`";
@@ -48,13 +48,8 @@ pub fn template(reader: &mut Reader, release: &Release) {
     command.arg("template").args(&release.template_arguments).args(["--", &release.name]).arg(&chart);
     let values = if release.piped_values.is_null() { String::new() } else { release.piped_values.to_string() };
     let Some(Text { content, .. }) = run(&mut command, &values) else { return };
-    if let [first, others @ ..] = &lookup::callers(&release.chart, &release.values_files)[..] {
-        let others = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-        let warning = format!(
-            "this chart calls lookup ({first}{others}), which finds nothing here, so a password that it generates is \
-             replaced on every deploy. Set such values yourself, or {LET_HELM_INSTALL}"
-        );
-        reader.warn(&origin, &warning);
+    if let Some(doubt) = lookup_doubt(release) {
+        reader.doubts.add(doubt.at(&origin));
     }
     let mut template = origin;
     for chunk in yaml::chunks(&content) {
@@ -63,6 +58,17 @@ pub fn template(reader: &mut Reader, release: &Release) {
         }
         reader.chunk(&chunk, &|_| template.clone());
     }
+}
+
+fn lookup_doubt(release: &Release) -> Option<Finding> {
+    let callers = lookup::callers(&release.chart, &release.values_files);
+    let (first, others) = callers.split_first()?;
+    let others = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+    let message = format!(
+        "this chart calls lookup ({first}{others}), which finds nothing here, so a password that it generates is \
+         replaced on every deploy"
+    );
+    Some(Finding::doubt(Concern::HelmLookup, message, format!("set such values yourself, or {LET_HELM_INSTALL}")))
 }
 
 fn has_dependencies(release: &Release) -> bool {

@@ -2,7 +2,7 @@
 //!
 //! `helm template` prints a chart's hooks with the rest, even a Job that wipes the database on uninstall.
 
-use crate::model::Manifest;
+use crate::model::{Concern, Finding, Manifest};
 
 const HELM: &str = "helm.sh/hook";
 const ARGO_CD: &str = "argocd.argoproj.io/hook";
@@ -72,13 +72,11 @@ fn reason_to_skip(manifest: &Manifest) -> Option<String> {
 }
 
 /// For a Helm hook that is applied, though not at its event.
-pub fn warning(manifest: &Manifest) -> Option<String> {
+pub fn doubt(manifest: &Manifest) -> Option<Finding> {
     let events = annotation(manifest, HELM)?;
-    Some(format!(
-        "{}: {} is a Helm hook for {events}, and is applied like any other object",
-        manifest.origin,
-        manifest.title()
-    ))
+    let message = format!("this is a Helm hook for {events}, and is applied like any other object");
+    let next_step = "let Helm install the release if the hook's timing matters, or else remove the annotation";
+    Some(Finding::doubt(Concern::HelmHook, message, next_step).at(&manifest.origin).about(&manifest.object))
 }
 
 fn annotation<'a>(manifest: &'a Manifest, key: &str) -> Option<&'a str> {

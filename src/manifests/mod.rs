@@ -1,6 +1,7 @@
 //! Turns files, kustomizations, Helm charts and Skaffold configs into objects that know their file and line.
 //! Nothing here talks to a cluster.
 
+mod doubts;
 mod env;
 mod folders;
 mod helm;
@@ -29,7 +30,7 @@ use images::Images;
 use reader::Reader;
 pub use scope::Scopes;
 
-use crate::model::{InputError, Manifest, dedupe};
+use crate::model::{Finding, InputError, Manifest, dedupe};
 
 /// What to read, and how to change it.
 #[derive(Clone, Debug, Default)]
@@ -76,7 +77,7 @@ pub struct Project {
     pub rejected: Vec<InputError>,
     pub skipped: Vec<Skipped>,
     pub settings: Settings,
-    pub warnings: Vec<String>,
+    pub findings: Vec<Finding>,
 }
 
 /// Reads and validates the sources. It blocks on files, stdin and other programs.
@@ -108,7 +109,8 @@ pub fn load(sources: &Sources) -> Result<Project, Vec<InputError>> {
         skaffold::read(&mut reader, &configs, sources, &images)
     };
 
-    let Reader { manifests: objects, errors, mut warnings, .. } = reader;
+    let Reader { manifests: objects, errors, doubts, .. } = reader;
+    let mut findings = doubts.into_findings();
     let (mut objects, mut skipped) = hooks::separate(objects);
     // To ask for the status of nothing but such hooks, as after `helm test`, is to mean them.
     if objects.is_empty() && sources.already_applied {
@@ -116,7 +118,7 @@ pub fn load(sources: &Sources) -> Result<Project, Vec<InputError>> {
     }
     let (mut manifests, mut rejected) = (Vec::new(), Vec::new());
     for manifest in objects {
-        match validate::deployable(manifest, sources.already_applied, &mut warnings) {
+        match validate::deployable(manifest, sources.already_applied, &mut findings) {
             Ok(manifest) => manifests.push(manifest),
             Err(faults) => rejected.extend(faults),
         }
@@ -126,6 +128,7 @@ pub fn load(sources: &Sources) -> Result<Project, Vec<InputError>> {
     }
     if manifests.is_empty() && rejected.is_empty() {
         let mut error = no_objects(filenames.iter().chain(&sources.kustomizations));
+        let mut warnings: Vec<_> = findings.iter().map(ToString::to_string).collect();
         warnings.extend(skipped.iter().map(ToString::to_string));
         if !configs.is_empty() && warnings.is_empty() {
             warnings.push(format!("a config that lists no manifests reads {}", skaffold::DEFAULT_MANIFESTS));
@@ -134,19 +137,19 @@ pub fn load(sources: &Sources) -> Result<Project, Vec<InputError>> {
         return Err(vec![error]);
     }
 
-    let untagged = images.replace(&mut manifests, &artifacts, &mut warnings);
-    if !untagged.is_empty() {
-        return Err([untagged, rejected].concat());
+    match images.replace(&mut manifests, &artifacts) {
+        Ok(unused) => findings.extend(unused),
+        Err(untagged) => return Err([untagged, rejected].concat()),
     }
     for manifest in &mut manifests {
         for (key, value) in &sources.labels {
             manifest.object["metadata"]["labels"][key] = value.as_str().into();
         }
     }
-    warnings.extend(manifests.iter().filter(|_| !sources.already_applied).filter_map(hooks::warning));
+    findings.extend(manifests.iter().filter(|_| !sources.already_applied).filter_map(hooks::doubt));
     let (manifests, conflicts) = dedupe(manifests);
     rejected.extend(conflicts);
-    Ok(Project { manifests, rejected, skipped, settings, warnings })
+    Ok(Project { manifests, rejected, skipped, settings, findings })
 }
 
 fn filenames(sources: &Sources) -> Result<Vec<PathBuf>, InputError> {

@@ -10,7 +10,7 @@ use super::{
     limits::{INPUT_BYTES, MEGABYTE},
     reader::{Reader, Text, read_limited},
 };
-use crate::model::Origin;
+use crate::model::{Concern, Finding, Origin};
 
 const MAX_MESSAGE_CHARS: usize = 2000;
 /// What these programs print just before an object, a patch, a value or a generator's literals.
@@ -48,7 +48,8 @@ pub fn run(
     let failure = match capture(command, input) {
         Ok((Some(output), messages)) => {
             for line in without_quoted_input(&messages).lines().filter(|line| !line.trim().is_empty()) {
-                reader.warn(origin, &format!("`{title}` says: {}", line.trim_start_matches(['#', ' '])));
+                let message = format!("`{title}` says: {}", line.trim_start_matches(['#', ' ']));
+                reader.doubts.add(Finding::doubt(Concern::RendererWarning, message, "").at(origin));
             }
             return Ok(reader.decode(origin.clone(), output));
         }

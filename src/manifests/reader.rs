@@ -1,6 +1,7 @@
-//! Gathers objects from any number of inputs, with every error and warning on the way.
+//! Gathers objects from any number of inputs, with every error and doubt on the way.
 
 use std::{
+    collections::HashMap,
     fs::File,
     io::{self, IsTerminal, Read},
     path::Path,
@@ -9,21 +10,21 @@ use std::{
 use serde_json::Value;
 
 use super::{
+    doubts::Doubts,
     limits::{INPUT_BYTES, MEGABYTE, OBJECTS, Usage},
-    yaml::{self, Chunk, Dialect, Document, Outline},
+    yaml::{self, Chunk, Dialect, Document, Outline, YamlDoubt},
 };
 use crate::model::{InputError, Manifest, Origin};
 
 /// Past this many errors the input is evidently not manifests, and reading stops.
 const MAX_ERRORS: usize = 100;
-const MAX_WARNINGS: usize = 100;
 
 #[derive(Default)]
 pub struct Reader {
     /// Not yet validated, so these can be any value.
     pub manifests: Vec<Manifest>,
     pub errors: Vec<InputError>,
-    pub warnings: Vec<String>,
+    pub doubts: Doubts,
     pub usage: Usage,
 }
 
@@ -40,13 +41,6 @@ impl Reader {
     /// Keeps the error, so that the caller can go on to find more.
     pub fn check<T>(&mut self, result: Result<T, InputError>) -> Option<T> {
         result.map_err(|error| self.errors.push(error)).ok()
-    }
-
-    pub fn warn(&mut self, origin: &Origin, message: &str) {
-        let warning = format!("{origin}: {message}");
-        if self.warnings.len() < MAX_WARNINGS && !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
-        }
     }
 
     /// Reads a file, or stdin for `-`.
@@ -94,7 +88,7 @@ impl Reader {
     /// `place` says what to call a line of the chunk.
     pub fn chunk(&mut self, chunk: &Chunk, place: &dyn Fn(usize) -> Origin) {
         for Document { value, outline } in self.documents(chunk, Dialect::Kubectl, place) {
-            self.add(value, &outline, place);
+            self.add(value, outline, place);
         }
     }
 
@@ -102,49 +96,70 @@ impl Reader {
         if self.has_given_up() || chunk.text.trim_ascii().is_empty() {
             return Vec::new();
         }
-        let mut warnings = Vec::new();
-        let documents = yaml::parse(chunk, dialect, &mut self.usage, &mut warnings);
-        for warning in warnings {
-            self.warn(&place(warning.line), &warning.message);
-        }
+        let documents = yaml::parse(chunk, dialect, &mut self.usage);
         self.check(documents.map_err(|error| place(error.line).error(error.message))).unwrap_or_default()
     }
 
     /// Adds an object, or the items of a List.
-    fn add(&mut self, mut object: Value, outline: &Outline, place: &dyn Fn(usize) -> Origin) {
+    fn add(&mut self, mut value: Value, outline: Outline, place: &dyn Fn(usize) -> Origin) {
         if self.has_given_up() {
             return;
         }
-        let Some(items) = take_items(&mut object) else {
-            self.usage.objects += 1;
-            let origin = place(outline.line);
-            if self.usage.objects > OBJECTS {
-                self.errors.push(origin.error(format!("there are more objects than the limit of {OBJECTS}")));
-            }
-            return self.manifests.push(Manifest { origin, object });
-        };
-        let item_kind = object["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).unwrap_or_default();
-        let lines = outline.part("items").map_or(&[][..], |items| &items.parts);
-        let whole_list = Outline { line: outline.line, parts: Vec::new() };
+        match take_items(&mut value) {
+            Some(items) => self.add_items(&value, items, outline, place),
+            None => self.add_object(value, outline, place),
+        }
+    }
+
+    fn add_object(&mut self, object: Value, mut outline: Outline, place: &dyn Fn(usize) -> Origin) {
+        let has_kind = object["kind"].is_string();
+        for YamlDoubt { line, finding } in outline.take_doubts() {
+            let doubt = finding.at(&place(line));
+            self.doubts.add(if has_kind { doubt.about(&object) } else { doubt });
+        }
+        let origin = place(outline.line);
+        self.usage.objects += 1;
+        if self.usage.objects > OBJECTS {
+            self.errors.push(origin.error(format!("there are more objects than the limit of {OBJECTS}")));
+        }
+        self.manifests.push(Manifest { origin, object });
+    }
+
+    fn add_items(&mut self, list: &Value, items: Vec<Value>, mut outline: Outline, place: &dyn Fn(usize) -> Origin) {
+        let mut item_outlines: HashMap<_, _> =
+            outline.take_part("items").unwrap_or_default().parts.into_iter().collect();
+        // The doubts that are left are about the List itself, which is not an object.
+        for YamlDoubt { line, finding } in outline.take_doubts() {
+            self.doubts.add(finding.at(&place(line)));
+        }
         for (index, mut item) in items.into_iter().enumerate() {
-            // The API server leaves the type off the items of a typed list, such as a PodList.
-            if item.is_object() && item["kind"].is_null() && item["apiVersion"].is_null() && !item_kind.is_empty() {
-                item["kind"] = item_kind.into();
-                item["apiVersion"] = object["apiVersion"].clone();
-            }
-            self.add(item, lines.get(index).map_or(&whole_list, |(_, outline)| outline), place);
+            inherit_type(&mut item, list);
+            let item_outline = item_outlines.remove(&index.to_string()).unwrap_or(Outline::starting_at(outline.line));
+            self.add(item, item_outline, place);
         }
     }
 }
 
-fn take_items(object: &mut Value) -> Option<Vec<Value>> {
-    if !object["kind"].as_str()?.ends_with("List") && object["metadata"]["name"].is_string() {
+/// `None` if the value is not a List.
+fn take_items(value: &mut Value) -> Option<Vec<Value>> {
+    let is_named_object = !value["kind"].as_str()?.ends_with("List") && value["metadata"]["name"].is_string();
+    if is_named_object {
         return None;
     }
-    match object.get_mut("items")? {
+    match value.get_mut("items")? {
         Value::Array(items) => Some(std::mem::take(items)),
         Value::Null => Some(Vec::new()),
         _ => None,
+    }
+}
+
+/// The API server leaves the type off the items of a typed list, such as a PodList.
+fn inherit_type(item: &mut Value, list: &Value) {
+    let item_kind = list["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).unwrap_or_default();
+    let is_untyped = item.is_object() && item["kind"].is_null() && item["apiVersion"].is_null();
+    if is_untyped && !item_kind.is_empty() {
+        item["kind"] = item_kind.into();
+        item["apiVersion"] = list["apiVersion"].clone();
     }
 }
 

@@ -9,7 +9,7 @@ use proptest::{
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::Origin;
+use crate::model::{Concern, Origin, Severity};
 
 const CONFIG_MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: NAME}\n";
 
@@ -90,6 +90,54 @@ fn the_object_past_the_limit_stops_the_reading() {
     reader.text(&reader::Text { origin: Origin::whole("a.yaml"), content: [CONFIG_MAP; 5].join("---\n") });
     let errors: Vec<_> = reader.errors.iter().map(InputError::to_string).collect();
     assert_eq!(errors, ["a.yaml:5: there are more objects than the limit of 20000"]);
+}
+
+/// A ConfigMap on one line, whose annotation allows these codes.
+fn config_map_allowing(codes: &str, name: &str, data: &str) -> String {
+    let metadata = format!("{{name: {name}, annotations: {{rollcheck.dev/allow: '{codes}'}}}}");
+    format!("{{apiVersion: v1, kind: ConfigMap, data: {{{data}}}, metadata: {metadata}}}")
+}
+
+fn list_of(items: &[String]) -> String {
+    format!("{{apiVersion: v1, kind: List, items: [{}]}}", items.join(", "))
+}
+
+fn doubts_in(text: &str) -> Vec<(String, Concern, Severity)> {
+    let findings = load_files(&[("a.yaml", text)], Sources::default()).unwrap().findings;
+    let name = |finding: &Finding| finding.object.as_ref().map(|id| id.name.clone()).unwrap_or_default();
+    findings.iter().map(|finding| (name(finding), finding.concern, finding.severity)).collect()
+}
+
+#[test]
+fn an_annotation_allows_the_yaml_doubts_of_its_own_object_only() {
+    let objects = [
+        config_map_allowing("DuplicateKey", "a", "k: a, k: b"),
+        config_map_allowing("MisreadYaml", "b", "<<: {k: a, k: b}"),
+    ];
+    let expected =
+        [("a".into(), Concern::DuplicateKey, Severity::Allowed), ("b".into(), Concern::DuplicateKey, Severity::Doubt)];
+    for text in [objects.join("\n---\n"), list_of(&objects), list_of(&[list_of(&objects)])] {
+        assert_eq!(doubts_in(&text), expected, "{text}");
+    }
+    let list = list_of(&objects[..1]).replace("kind: List", "kind: List, kind: List");
+    assert_eq!(doubts_in(&list)[0], (String::new(), Concern::DuplicateKey, Severity::Doubt));
+}
+
+#[test]
+fn allowed_doubts_crowd_out_no_others() {
+    let repeats: String = (0..30).map(|n| format!("k{n}: a, k{n}: b, ")).collect();
+    let mut objects: Vec<_> = (0..9).map(|n| config_map_allowing("DuplicateKey", &format!("m{n}"), &repeats)).collect();
+    objects.push(config_map_allowing("DuplicateKey", "other-code", &format!("{repeats}on: a")));
+    objects.push(config_map_allowing("", "not-allowed", "k: a, k: b"));
+    for text in [objects.join("\n---\n"), list_of(&objects)] {
+        assert_eq!(
+            doubts_in(&text)[100..],
+            [
+                ("other-code".into(), Concern::MisreadYaml, Severity::Doubt),
+                ("not-allowed".into(), Concern::DuplicateKey, Severity::Doubt)
+            ]
+        );
+    }
 }
 
 /// Puts a value of some other shape at one place in a document.

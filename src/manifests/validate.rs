@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::env::{self, BothNeeded};
-use crate::model::{InputError, Manifest, NAME_RULE, is_possible_name, items};
+use crate::model::{Concern, Finding, InputError, Manifest, NAME_RULE, is_possible_name, items};
 
 const MAX_FAULTS_PER_OBJECT: usize = 20;
 
@@ -37,7 +37,7 @@ pub fn typed(manifest: &Manifest) -> Result<(), InputError> {
 pub fn deployable(
     mut manifest: Manifest,
     already_applied: bool,
-    warnings: &mut Vec<String>,
+    findings: &mut Vec<Finding>,
 ) -> Result<Manifest, Vec<InputError>> {
     if let Some(fault) = other_tools_file(&manifest) {
         return Err(vec![manifest.origin.error(fault)]);
@@ -48,7 +48,7 @@ pub fn deployable(
     faults.metadata(&manifest);
     if !already_applied {
         faults.content(&manifest);
-        warnings.extend(drop_repeated_env(&mut manifest, &mut faults));
+        findings.extend(drop_repeated_env(&mut manifest, &mut faults));
         merge_repeated_entries(&mut manifest);
     }
     if faults.0.is_empty() {
@@ -84,10 +84,9 @@ fn tidy(object: &mut Value) {
     }
 }
 
-/// Returns a warning for each name.
-fn drop_repeated_env(manifest: &mut Manifest, faults: &mut Faults) -> Vec<String> {
+/// Returns a doubt for each name.
+fn drop_repeated_env(manifest: &mut Manifest, faults: &mut Faults) -> Vec<Finding> {
     let Some(pod) = pod_path(manifest) else { return Vec::new() };
-    let place = format!("{}: {}", manifest.origin, manifest.title());
     let mut warnings = Vec::new();
     for list in ["initContainers", "containers"].map(|list| format!("{pod}spec.{list}")) {
         let containers = manifest.object.pointer_mut(&format!("/{}", list.replace('.', "/")));
@@ -100,7 +99,7 @@ fn drop_repeated_env(manifest: &mut Manifest, faults: &mut Faults) -> Vec<String
                     } else {
                         ""
                     };
-                    format!("{place}: {list}[{index}].env sets {name} more than once; the last value is used{unset}")
+                    format!("{list}[{index}].env sets {name} more than once; the last value is used{unset}")
                 })),
                 Err(BothNeeded { name, used_by }) => faults.add(format!(
                     "{list}[{index}].env sets {name} twice, and {used_by} uses the earlier value as $({name}). \
@@ -109,7 +108,8 @@ fn drop_repeated_env(manifest: &mut Manifest, faults: &mut Faults) -> Vec<String
             }
         }
     }
-    warnings
+    let doubt = |message| Finding::doubt(Concern::RepeatedEnv, message, "keep only one entry");
+    warnings.into_iter().map(|message| doubt(message).at(&manifest.origin).about(&manifest.object)).collect()
 }
 
 /// Server-side apply takes each pull secret and each host alias's address once. The shorter lists mean the same.

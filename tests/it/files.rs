@@ -107,7 +107,10 @@ fn look_alikes_of_near_misses_are_fine() {
 fn surprising_readings_get_a_warning() {
     let outcome = render(config_map("a") + "data:\n  k: first\n  k: last\n  on: x\n  t: !tag text\n");
     assert_eq!(outcome.rendered_at("/data/k"), ["last"]);
-    outcome.says("app.yaml:7: the key \"k\" appears twice").says("app.yaml:8: the unquoted key on").says("app.yaml:9:");
+    outcome
+        .says("app.yaml:7: configmap/a: the key \"k\" appears twice; the last value is used; keep only one [DuplicateKey]")
+        .says("app.yaml:8: configmap/a: the unquoted key on is read as \"true\"; quote it to keep it [MisreadYaml]")
+        .says("app.yaml:9:");
 }
 
 #[test]
@@ -165,7 +168,8 @@ fn a_repeated_env_name_that_was_a_fallback_is_pointed_out() {
         .exits(0)
         .never_says("usual")
         .says("env sets A more than once")
-        .says("unset if that optional key is missing");
+        .says("unset if that optional key is missing")
+        .says("[RepeatedEnv]");
 }
 
 #[test]

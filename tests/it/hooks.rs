@@ -15,7 +15,9 @@ fn render_leaves_out_what_is_never_applied_and_points_out_the_other_hooks() {
     let outcome = Folder::new().pipe(format!("{}\n{}", account("pre-delete"), account("pre-install")), "render -f -");
     assert_eq!(outcome.rendered_at("/metadata/annotations/helm.sh~1hook"), ["pre-install"]);
     assert!(outcome.stderr.contains("<stdin>:1: serviceaccount/hooks is skipped, as it is a Helm hook for pre-delete"));
-    outcome.says("<stdin>:2: serviceaccount/hooks is a Helm hook for pre-install, and is applied");
+    outcome
+        .says("<stdin>:2: serviceaccount/hooks: this is a Helm hook for pre-install, and is applied")
+        .says("[HelmHook]");
 }
 
 #[test]

@@ -46,7 +46,11 @@ fn paths_may_be_files_folders_or_patterns() {
             names
         );
     }
-    project(NEW, "manifests: {rawYaml: [a.yaml, 'x/*']}").run("render").exits(0).says("x/* matches no manifests");
+    project(NEW, "manifests: {rawYaml: [a.yaml, 'x/*']}")
+        .run("render")
+        .exits(0)
+        .says("x/* matches no manifests")
+        .says("[EmptyPattern]");
     project(NEW, "manifests:\n  rawYaml:\n  - a.yaml\n  - x.yaml")
         .run("render")
         .exits(2)
@@ -130,7 +134,10 @@ fn profiles_activate_themselves() {
         assert_eq!(outcome.rendered_names(), [if is_active { "a" } else { "default" }], "{activation} {args}");
     }
     let elsewhere = "deploy: {kubeContext: prod}\nprofiles: [{name: local, activation: [{kubeContext: kind}]}]";
-    project(NEW, elsewhere).run("render --context kind").says("profile local was activated for the context kind");
+    project(NEW, elsewhere)
+        .run("render --context kind")
+        .says("profile local was activated for the context kind")
+        .says("[OtherContext]");
 }
 
 fn modules() -> Folder {

@@ -44,6 +44,14 @@ fn kubectl_stands_in_for_kustomize() {
 }
 
 #[test]
+#[ignore = "needs kustomize"]
+fn what_kustomize_warns_of_is_passed_on() {
+    let folder = kustomization("prod");
+    folder.write("prod/kustomization.yaml", "commonLabels: {a: b}\nresources: [app.yaml]\n");
+    folder.run("render -k prod").exits(0).says("prod: `kustomize build` says: ").says("[RendererWarning]");
+}
+
+#[test]
 fn a_missing_program_is_named() {
     run_with(&kustomization("prod"), &[], "render -k prod").exits(2).says("needs kustomize or kubectl");
     run_with(&chart(""), &[], "render").exits(2).says("needs helm");
@@ -170,7 +178,12 @@ fn a_call_of_lookup_is_warned_of_in_a_chart_and_in_a_packed_dependency() {
 
     let folder = chart("");
     folder.write("chart/templates/login.yaml", &keeps_password);
-    folder.run("render").exits(0).says("calls lookup (chart/templates/login.yaml)").says("replaced on every deploy");
+    folder
+        .run("render")
+        .exits(0)
+        .says("calls lookup (chart/templates/login.yaml)")
+        .says("replaced on every deploy")
+        .says("[HelmLookup]");
 
     let folder = chart("valuesFiles: [prod.yaml]");
     folder.write("prod.yaml", r#"password: '{{ lookup "v1" "Secret" "" "db" }}'"#);
@@ -230,15 +243,21 @@ fn build_artifacts_win_over_images() {
         folder.run("render -f pod.yaml -a built.json -i app:flag").rendered_at(IMAGE),
         ["registry.test/app:built"]
     );
-    folder.write("built.json", r#"{"builds": [{"imageName": "app"}]}"#);
-    folder.run("render -f pod.yaml -a built.json").exits(2).says("built.json: --build-artifacts needs");
+    for json in [r#"{"builds": [{"imageName": "app"}]}"#, "{}"] {
+        folder.write("built.json", json);
+        folder.run("render -f pod.yaml -a built.json").exits(2).says("built.json: --build-artifacts needs");
+    }
+    folder.write("built.json", r#"{"builds": null}"#);
+    folder.run("render -f pod.yaml -a built.json").exits(0);
 }
 
 #[test]
 fn an_override_that_cannot_work_is_reported() {
     let folder = Folder::new();
     folder.write("pod.yaml", pod("a", "app:old"));
-    folder.run("render -f pod.yaml -i ap:v2").exits(0).says("the image ap matches nothing");
+    folder.run("render -f pod.yaml -i ap:v2").exits(0).says("the image ap matches nothing").says("[UnusedImage]");
+    folder.write("built.json", r#"{"builds": [{"imageName": "ap", "tag": "ap:v2"}]}"#);
+    folder.run("render -f pod.yaml -a built.json").exits(0).says("built.json: the image ap matches nothing");
     for image in ["app", "app:", "app=", "=app:v2"] {
         folder.run(&format!("render -f pod.yaml -i {image}")).exits(2).says("--images");
     }

@@ -9,7 +9,7 @@ use crate::{
     manifests::{
         limits::Usage,
         reader::{Reader, Text},
-        yaml::{self, Dialect, Document, Outline},
+        yaml::{self, Dialect, Document, Outline, YamlDoubt},
     },
     model::{InputError, Origin},
 };
@@ -31,7 +31,7 @@ pub fn is_config(text: &Text) -> bool {
     if !text.content.contains("skaffold/v") {
         return false;
     }
-    let parse = |chunk| yaml::parse(&chunk, Dialect::Skaffold, &mut Usage::default(), &mut Vec::new());
+    let parse = |chunk| yaml::parse(&chunk, Dialect::Skaffold, &mut Usage::default());
     let first = yaml::chunks(&text.content).map_while(|chunk| parse(chunk).ok()).flatten().next();
     first.is_some_and(|document| schema::text(&document.value["apiVersion"]).starts_with("skaffold/"))
 }
@@ -41,8 +41,12 @@ impl Config {
     pub fn read_all(reader: &mut Reader, text: &Text) -> Vec<Self> {
         let mut configs = Vec::new();
         for chunk in yaml::chunks(&text.content) {
-            for Document { value, outline } in reader.documents(&chunk, Dialect::Skaffold, &|line| text.origin.at(line))
+            for Document { value, mut outline } in
+                reader.documents(&chunk, Dialect::Skaffold, &|line| text.origin.at(line))
             {
+                for YamlDoubt { line, finding } in outline.take_doubts() {
+                    reader.doubts.add(finding.at(&text.origin.at(line)));
+                }
                 let origin = text.origin.at(outline.line);
                 let layout = Layout::of(&schema::text(&value["apiVersion"])).map_err(|message| origin.error(message));
                 let Some(layout) = reader.check(layout) else { continue };

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     manifests::{Sources, limits::DEPTH, reader::Reader},
-    model::InputError,
+    model::{Concern, Finding, InputError},
 };
 
 /// Patches that copy a value into itself would otherwise double the config each time.
@@ -65,7 +65,10 @@ pub fn apply(
             let message = format!(
                 "profile {name} was activated for the context {current}, but without --context this deploys to {target}"
             );
-            reader.warn(&config.locate("deploy.kubeContext"), &message);
+            let next_step = "name the context that is meant with --context, or correct deploy.kubeContext";
+            reader.doubts.add(
+                Finding::doubt(Concern::OtherContext, message, next_step).at(&config.locate("deploy.kubeContext")),
+            );
         }
     }
     Ok(active.iter().map(|index| text(&profiles[*index]["name"])).collect())

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     manifests::{Sources, folders, helm, kustomize, reader::Reader},
-    model::InputError,
+    model::{Concern, Finding, InputError},
 };
 
 pub const DEFAULT_MANIFESTS: &str = "k8s/*.yaml";
@@ -110,7 +110,9 @@ impl Renderer<'_> {
             .ok_or_else(|| config.error(key, format!("{pattern} is not a valid pattern")))?;
         paths.retain(|path| wanted(path));
         if paths.is_empty() {
-            self.reader.warn(&config.locate(key), &format!("{pattern} matches no manifests{hint}"));
+            let message = format!("{pattern} matches no manifests{hint}");
+            let doubt = Finding::doubt(Concern::EmptyPattern, message, "correct the pattern or remove it");
+            self.reader.doubts.add(doubt.at(&config.locate(key)));
         }
         Ok(paths)
     }

@@ -117,7 +117,8 @@ mod tests {
     use crate::manifests::images::Override;
 
     fn variables() -> Variables {
-        let image = |name: &str, reference: &str| Override { name: name.into(), reference: reference.into() };
+        let image =
+            |name: &str, reference: &str| Override { name: name.into(), reference: reference.into(), origin: None };
         let overrides = vec![image("db", "postgres:17"), image("shop/web-app", "localhost:5000/shop/web:v2@sha256:0f")];
         let mut variables = Variables::default();
         variables.add_images(&Images { overrides }, &["shop/web-app".into(), "db".into()]);

@@ -7,7 +7,7 @@ use crate::manifests::limits::Usage;
 fn read_as(dialect: Dialect, bytes: &[u8]) -> Result<Vec<Value>, Remark> {
     let (text, mut usage, mut values) = (decode(bytes.to_vec())?, Usage::default(), Vec::new());
     for chunk in chunks(&text) {
-        values.extend(parse(&chunk, dialect, &mut usage, &mut Vec::new())?.into_iter().map(|document| document.value));
+        values.extend(parse(&chunk, dialect, &mut usage)?.into_iter().map(|document| document.value));
     }
     Ok(values)
 }

@@ -6,26 +6,23 @@ use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput, StructureStyle, Tag, options};
 
 use super::{
-    Chunk, Dialect, Document, Outline, Remark, compat,
+    Chunk, Dialect, Document, Outline, Remark, YamlDoubt, compat,
     diagnose::{TEMPLATE, syntax_error, template_line, too_deep},
     scalar::Scalar,
 };
-use crate::manifests::limits::{ALIAS_BYTES, DEPTH, MEGABYTE, PARSED_BYTES, Usage};
+use crate::{
+    manifests::limits::{ALIAS_BYTES, DEPTH, MEGABYTE, PARSED_BYTES, Usage},
+    model::{Concern, Finding},
+};
 
 /// Roughly what the allocator gives to a value's slot and to a map's first node.
 const VALUE_BYTES: usize = 64;
 const MAP_BYTES: usize = 512;
-const WARNINGS_PER_DOCUMENT: usize = 20;
 /// How much text may be parsed again after repairs.
 const REPARSED_BYTES: usize = 16 * MEGABYTE;
 
 /// The documents of a chunk that are not empty. There is rarely more than one.
-pub fn parse(
-    chunk: &Chunk,
-    dialect: Dialect,
-    usage: &mut Usage,
-    warnings: &mut Vec<Remark>,
-) -> Result<Vec<Document>, Remark> {
+pub fn parse(chunk: &Chunk, dialect: Dialect, usage: &mut Usage) -> Result<Vec<Document>, Remark> {
     let mut text = compat::characters(chunk)?;
     let (bytes_before, mut reparsed) = (usage.parsed_bytes, 0);
     loop {
@@ -36,7 +33,7 @@ pub fn parse(
             chunk,
             dialect,
             usage,
-            warnings,
+            doubts: Vec::new(),
             anchors: HashMap::new(),
             alias_bytes: 0,
             flow_depth: 0,
@@ -49,7 +46,6 @@ pub fn parse(
             _ => return documents,
         }
         usage.parsed_bytes = bytes_before;
-        warnings.clear();
     }
 }
 
@@ -59,7 +55,8 @@ struct Builder<'a> {
     chunk: &'a Chunk<'a>,
     dialect: Dialect,
     usage: &'a mut Usage,
-    warnings: &'a mut Vec<Remark>,
+    /// Those of the values that are still being read. Each value takes its own when it ends.
+    doubts: Vec<YamlDoubt>,
     anchors: HashMap<usize, Anchored>,
     alias_bytes: usize,
     /// How many `[` and `{` are open.
@@ -122,8 +119,9 @@ impl<'a> Builder<'a> {
     fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Node, Remark> {
         let bytes_before = self.usage.parsed_bytes;
         self.spend(VALUE_BYTES, line)?;
+        let doubts_before = self.doubts.len();
         let anchor = event.anchor_id();
-        let mut node = Node { value: Value::Null, outline: Outline { line, parts: Vec::new() }, height: 0 };
+        let mut node = Node { value: Value::Null, outline: Outline::starting_at(line), height: 0 };
         match event {
             Event::Scalar(text, style, _, tag) => {
                 let value = self.scalar(&text, style, tag.as_deref(), line)?.into_value();
@@ -136,6 +134,7 @@ impl<'a> Builder<'a> {
             Event::MappingStart(..) => self.map(&mut node, depth)?,
             _ => return Err(Remark::new(line, "invalid YAML: a value was expected")),
         }
+        node.outline.doubts = self.doubts.split_off(doubts_before);
         if let Some(id) = anchor {
             let bytes = self.usage.parsed_bytes - bytes_before;
             self.spend(bytes, line)?;
@@ -152,7 +151,8 @@ impl<'a> Builder<'a> {
             Some(Some(tag)) if Scalar::TAGS.contains(&&*tag) => Scalar::tagged(text, &tag)
                 .ok_or_else(|| Remark::new(line, format!("the value cannot be read as its tag !!{tag} says"))),
             Some(_) => {
-                self.warn(line, "a word that starts with ! is a YAML tag and is dropped; quote it to keep it".into());
+                let message = "a word that starts with ! is a YAML tag and is dropped";
+                self.doubt(line, Finding::doubt(Concern::MisreadYaml, message, "quote it to keep it"))?;
                 Ok(Scalar::Text(text.to_owned()))
             }
         }
@@ -187,7 +187,7 @@ impl<'a> Builder<'a> {
             }
             let item = self.node(event, line, depth + 1)?;
             node.height = node.height.max(item.height + 1);
-            if self.keeps_outline(depth, line)? {
+            if self.keeps_outline(&item.outline, depth)? {
                 node.outline.parts.push((items.len().to_string(), item.outline));
             }
             items.push(item.value);
@@ -211,12 +211,16 @@ impl<'a> Builder<'a> {
             node.height = node.height.max(entry.height + 1);
             let Some(key) = key else {
                 self.merge(entry.value, &mut own, &mut merged, line)?;
+                if !entry.outline.is_bare() {
+                    node.outline.parts.push(("<<".to_owned(), entry.outline));
+                }
                 continue;
             };
             if own.contains_key(&key) {
-                self.warn(line, format!("the key {key:?} appears twice; the last value is used"));
+                let message = format!("the key {key:?} appears twice; the last value is used");
+                self.doubt(line, Finding::doubt(Concern::DuplicateKey, message, "keep only one"))?;
             }
-            if self.keeps_outline(depth, line)? {
+            if self.keeps_outline(&entry.outline, depth)? {
                 node.outline.parts.push((key.clone(), Outline { line, ..entry.outline }));
             }
             own.insert(key, entry.value);
@@ -237,7 +241,8 @@ impl<'a> Builder<'a> {
                     self.anchors.insert(anchor, Anchored { value, height: 0, bytes: text.len() });
                 }
                 if let Some(key) = key.as_ref().filter(|key| tag.is_none() && **key != text) {
-                    self.warn(line, format!("the unquoted key {text} is read as {key:?}; quote it to keep it"));
+                    let message = format!("the unquoted key {text} is read as {key:?}");
+                    self.doubt(line, Finding::doubt(Concern::MisreadYaml, message, "quote it to keep it"))?;
                 }
                 key
             }
@@ -267,7 +272,8 @@ impl<'a> Builder<'a> {
             let Value::Object(map) = map else { return Err(Remark::new(line, "<< needs a map or a list of maps")) };
             for (key, value) in map {
                 if self.dialect == Dialect::Kubectl && own.remove(&key).is_some_and(|lost| lost != value) {
-                    self.warn(line, format!("<< overwrites the key {key:?} above it; put << first to keep that key"));
+                    let message = format!("<< overwrites the key {key:?} above it");
+                    self.doubt(line, Finding::doubt(Concern::MisreadYaml, message, "put << first to keep that key"))?;
                 }
                 merged.insert(key, value);
             }
@@ -275,9 +281,14 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn keeps_outline(&mut self, depth: usize, line: usize) -> Result<bool, Remark> {
-        let keeps = depth < 2 || self.dialect == Dialect::Skaffold;
-        self.spend(if keeps { 2 * VALUE_BYTES } else { 0 }, line).map(|()| keeps)
+    /// Outlines take room, so one is kept only where a line may be asked for, or where it leads to a doubt.
+    fn keeps_outline(&mut self, part: &Outline, depth: usize) -> Result<bool, Remark> {
+        let may_be_list_item = depth < 2;
+        let keeps = may_be_list_item || self.dialect == Dialect::Skaffold || !part.is_bare();
+        if keeps {
+            self.spend(2 * VALUE_BYTES, part.line)?;
+        }
+        Ok(keeps)
     }
 
     fn spend(&mut self, bytes: usize, line: usize) -> Result<(), Remark> {
@@ -289,9 +300,9 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn warn(&mut self, line: usize, message: String) {
-        if self.warnings.len() < WARNINGS_PER_DOCUMENT {
-            self.warnings.push(Remark::new(line, message));
-        }
+    fn doubt(&mut self, line: usize, finding: Finding) -> Result<(), Remark> {
+        self.spend(size_of::<YamlDoubt>() + finding.message.len() + finding.next_step.len(), line)?;
+        self.doubts.push(YamlDoubt { line, finding });
+        Ok(())
     }
 }
