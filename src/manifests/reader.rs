@@ -66,7 +66,7 @@ impl Reader {
             self.errors.push(origin.error(format!("the input is larger than the limit of {limit} MB")));
             return None;
         }
-        let content = self.check(yaml::decode(bytes).map_err(|error| origin.at(error.line).error(error.message)))?;
+        let content = self.check(yaml::decode(&bytes).map_err(|error| origin.at(error.line).error(error.message)))?;
         Some(Text { origin, content })
     }
 

@@ -27,6 +27,25 @@ fn a_folder_is_read_recursively_and_by_name() {
 }
 
 #[test]
+fn links_in_a_folder_are_followed_once_and_never_upwards() {
+    let folder = Folder::new();
+    let link = |target: &str, name: &str| symlink(target, folder.path().join(name)).unwrap();
+    folder.write("k8s/jobs/a.yaml", "apiVersion: batch/v1\nkind: Job\nmetadata: {generateName: once-}\n");
+    link("jobs", "k8s/again");
+    link("absent", "k8s/notes.txt");
+    assert_eq!(folder.run("render -f k8s").rendered().len(), 1);
+    link("absent", "k8s/gone.yaml");
+    link("..", "k8s/up");
+    Outcome::of(folder.command("mkfifo").arg("k8s/pipe.yaml")).exits(0);
+    folder
+        .run("render -f k8s")
+        .exits(2)
+        .says("k8s/gone.yaml: no such file")
+        .says("k8s/pipe.yaml: this is not a regular file")
+        .says("k8s/up: this symlink leads to a folder that contains it");
+}
+
+#[test]
 fn stdin_and_files_of_any_name_keep_their_order() {
     let folder = Folder::new();
     folder.write("notes.txt", config_map("file"));
@@ -85,7 +104,20 @@ fn near_misses_name_their_cause() {
     ] {
         render(text).exits(2).says(words);
     }
-    render(b"a: 1\nb: caf\xe9\n").exits(2).says("app.yaml:2: this line is not valid UTF-8");
+}
+
+#[test]
+fn bytes_that_are_not_text_are_named_with_their_line() {
+    for (bytes, words) in [
+        (&b"a: 1\nb: caf\xe9\n"[..], "app.yaml:2: this line is not valid UTF-8"),
+        // A replacement character that is really in the file is not the fault.
+        (b"a: \xef\xbf\xbd\n\nb: \xe9", "app.yaml:3: this line is not valid UTF-8"),
+        (b"\xff\xfea\0\n\0\0\xd8b\0", "app.yaml:2: this line is not valid UTF-16LE"),
+        (b"\xfe\xff\0a\0", "app.yaml:1: this line is not valid UTF-16BE"),
+        (b"a: 1\nb\0:\0", "app.yaml:2: this line holds a NUL byte"),
+    ] {
+        render(bytes).exits(2).says(words);
+    }
 }
 
 #[test]

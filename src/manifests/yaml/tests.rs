@@ -5,7 +5,7 @@ use super::*;
 use crate::manifests::limits::Usage;
 
 fn read_as(dialect: Dialect, bytes: &[u8]) -> Result<Vec<Value>, Remark> {
-    let (text, mut usage, mut values) = (decode(bytes.to_vec())?, Usage::default(), Vec::new());
+    let (text, mut usage, mut values) = (decode(bytes)?, Usage::default(), Vec::new());
     for chunk in chunks(&text) {
         values.extend(parse(&chunk, dialect, &mut usage)?.into_iter().map(|document| document.value));
     }
