@@ -89,6 +89,15 @@ fn configs_of_both_layouts_build_kustomizations() {
     }
 }
 
+#[test]
+fn build_args_are_split_at_spaces_and_not_as_a_shell_would() {
+    let folder = kustomization("prod");
+    folder.script("kustomize", r#"printf '%s|' "$@" >&2; exit 1"#);
+    let kustomize = r#"{paths: [prod], buildArgs: ["--a it's", '#b c\d']}"#;
+    folder.write("skaffold.yaml", format!("apiVersion: skaffold/v3\nmanifests: {{kustomize: {kustomize}}}"));
+    Outcome::of(folder.rollcheck("render").env("PATH", folder.path())).says(r"build|--a|it's|#b|c\d|./prod|");
+}
+
 /// A chart, and a config that has one release of it with these further keys.
 fn chart(keys: &str) -> Folder {
     let folder = Folder::new();

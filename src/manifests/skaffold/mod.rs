@@ -1,7 +1,8 @@
 //! Reads Skaffold configs as `skaffold deploy` does. What would change the result and is not supported is refused.
 
 mod config;
-mod glob;
+mod env_file;
+mod patterns;
 mod profiles;
 mod render;
 mod requires;
@@ -35,7 +36,7 @@ pub struct Extras {
 
 /// Adds to the reader the objects of these files' configs and of those that they require.
 pub fn read(reader: &mut Reader, files: &[(PathBuf, Text)], sources: &Sources, images: &Images) -> Extras {
-    let mut variables = Variables::read(reader);
+    let mut variables = Variables::new(env_file::EnvFile::read(reader));
     let configs = requires::resolve(reader, files, sources, &variables);
     let artifacts = configs.iter().flat_map(|config| list(config.get("build.artifacts")));
     let artifacts: Vec<_> =

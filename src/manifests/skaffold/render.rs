@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{
     config::Config,
-    glob,
+    patterns,
     schema::{Layout, flag, list, text, texts},
     variables::Variables,
 };
@@ -38,7 +38,7 @@ impl Renderer<'_> {
             && config.get(kustomize).is_null()
             && config.get("manifests.helm").is_null()
         {
-            let paths = glob::expand(self.reader, &config.base, DEFAULT_MANIFESTS).unwrap_or_default();
+            let paths = patterns::expand(self.reader, &config.base, DEFAULT_MANIFESTS).unwrap_or_default();
             return paths.iter().for_each(|path| folders::read(self.reader, path));
         }
         for path in self.paths(files, |path| path.is_dir() || folders::has_manifest_extension(path)) {
@@ -76,6 +76,7 @@ impl Renderer<'_> {
                 .collect(),
         };
         paths.dedup();
+        // Skaffold splits these at spaces. Unlike a shell, it gives no meaning to quotes, backslashes or `#`.
         let arguments = texts(&self.config.get(section)["buildArgs"]).join(" ");
         let arguments: Vec<_> = arguments.split_whitespace().map(str::to_owned).collect();
         paths.iter().for_each(|path| kustomize::build(self.reader, path, &arguments));
@@ -103,10 +104,10 @@ impl Renderer<'_> {
             return Err(config.error(key, message));
         }
         let hint = if config.base == Path::new("") { "; paths are relative to the working directory" } else { "" };
-        if !glob::is_pattern(&pattern) {
+        if !patterns::is_pattern(&pattern) {
             return Err(config.error(key, format!("{} does not exist{hint}", path.display())));
         }
-        let mut paths = glob::expand(self.reader, &config.base, &pattern)
+        let mut paths = patterns::expand(self.reader, &config.base, &pattern)
             .ok_or_else(|| config.error(key, format!("{pattern} is not a valid pattern")))?;
         paths.retain(|path| wanted(path));
         if paths.is_empty() {

@@ -1,27 +1,21 @@
 //! The variables that a config can refer to, and the part of Go's template language that refers to them.
+//!
+//! A template engine would lack the functions that Skaffold adds, so only plain references are read and the rest
+//! is refused.
 
-use std::{collections::HashMap, env, path::Path};
+use std::{collections::HashMap, env};
 
-use crate::manifests::{
-    images::{Images, Reference},
-    reader::Reader,
-};
-
-const ENV_FILE: &str = "skaffold.env";
+use super::env_file::EnvFile;
+use crate::manifests::images::{Images, Reference};
 
 #[derive(Default)]
 pub struct Variables {
     images: HashMap<String, String>,
-    /// `None` stands for a value in a form that is not supported, which matters only if it is used.
-    env_file: HashMap<String, Option<String>>,
+    env_file: EnvFile,
 }
 
 impl Variables {
-    pub fn read(reader: &mut Reader) -> Self {
-        let text = Some(Path::new(ENV_FILE)).filter(|path| path.is_file()).and_then(|path| reader.open(path));
-        let lines = text.iter().flat_map(|text| text.content.lines()).map(str::trim);
-        let settings = lines.filter_map(|line| line.trim_start_matches("export ").split_once(['=', ':']));
-        let env_file = settings.map(|(name, value)| (name.trim().to_owned(), env_file_value(value))).collect();
+    pub fn new(env_file: EnvFile) -> Self {
         Self { images: HashMap::new(), env_file }
     }
 
@@ -51,12 +45,9 @@ impl Variables {
     }
 
     pub fn get(&self, name: &str) -> Result<Option<String>, String> {
-        match (self.images.get(name).cloned().or_else(|| env::var(name).ok()), self.env_file.get(name)) {
-            (Some(value), _) => Ok(Some(value)),
-            (None, Some(None)) => {
-                Err(format!("{name} in {ENV_FILE} uses $, \\ or several lines, which is not supported"))
-            }
-            (None, value) => Ok(value.cloned().flatten()),
+        match self.images.get(name).cloned().or_else(|| env::var(name).ok()) {
+            Some(value) => Ok(Some(value)),
+            None => self.env_file.get(name),
         }
     }
 
@@ -100,15 +91,6 @@ fn parse_action(action: &str) -> Option<(&str, Option<&str>)> {
     let name = variable.trim().strip_prefix('.')?;
     let is_name = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
     (is_name && !action.contains('\\')).then_some((name, default))
-}
-
-fn env_file_value(value: &str) -> Option<String> {
-    let value = match value.trim().split_at_checked(1) {
-        Some(("'", rest)) => return Some(rest.split_once('\'')?.0.to_owned()),
-        Some(("\"", rest)) => rest.split_once('"')?.0,
-        _ => value.split(" #").next()?.trim(),
-    };
-    (!value.contains(['$', '\\'])).then(|| value.to_owned())
 }
 
 #[cfg(test)]
