@@ -1,4 +1,6 @@
 //! Writes YAML that means the same under YAML 1.1 and 1.2. When in doubt, it quotes.
+//!
+//! A crate's emitter chooses quotes by its own reading of scalars, whereas this one must go by kubectl's.
 
 use std::io::{self, Write};
 

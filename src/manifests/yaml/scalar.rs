@@ -1,4 +1,6 @@
 //! What an unquoted or tagged scalar means to kubectl: YAML 1.1 as Go reads it, then a trip through JSON.
+//!
+//! No setting of a YAML crate matches Go on all of octal numbers, underscores, booleans and floats as keys.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;

@@ -1,4 +1,6 @@
 //! Cuts text into documents before parsing, as kubectl does. One broken document then hides no other's errors.
+//!
+//! A parser's own stream of documents ends at the first error, and does not take JSON objects with no `---` between.
 
 use serde::de::IgnoredAny;
 

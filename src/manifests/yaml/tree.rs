@@ -1,4 +1,6 @@
 //! Builds JSON values from the parser's events: anchors, merges, keys and the limits on size.
+//!
+//! Going through serde would lose the lines, the doubts and kubectl's order of merging.
 
 use std::collections::HashMap;
 
