@@ -206,6 +206,9 @@ proptest! {
             }],
         });
         damage(&mut config, &steps, junk);
-        let _ = load_files(&[("skaffold.yaml", &config.to_string()), ("a.yaml", CONFIG_MAP)], Sources::default());
+        let result = load_files(&[("skaffold.yaml", &config.to_string()), ("a.yaml", CONFIG_MAP)], Sources::default());
+        // The schema names the key of every fault, so none is left for serde to find.
+        let errors = result.err().unwrap_or_default();
+        prop_assert!(errors.iter().all(|error| !error.message.contains("this config cannot be read")), "{errors:?}");
     }
 }

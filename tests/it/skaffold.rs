@@ -96,6 +96,20 @@ fn profiles_apply_in_the_order_given() {
 }
 
 #[test]
+fn null_is_absent_and_a_number_can_be_a_name() {
+    let body = "metadata: {name: 1}\nrequires:\nbuild: {artifacts: [null]}\nmanifests: {rawYaml: [a.yaml], kustomize: }
+profiles: [null, {name: 2, requiresAllActivations: yes, activation: , manifests: {rawYaml: [b.yaml]}}]";
+    assert_eq!(project(NEW, body).run("render -m 1").rendered_names(), ["a"]);
+    assert_eq!(project(NEW, body).run("render -p 2").rendered_names(), ["b"]);
+}
+
+#[test]
+fn a_patch_that_breaks_the_config_is_named_by_key_and_line() {
+    let body = "deploy: {}\nprofiles:\n- name: p\n  patches: [{op: add, path: /deploy/statusCheck, value: [1]}]";
+    project(NEW, body).run("render -p p").exits(2).says("skaffold.yaml:6: deploy.statusCheck must be true or false");
+}
+
+#[test]
 fn a_profile_that_cannot_apply_is_an_error() {
     let folder = project(NEW, PROFILES);
     folder.run("render -p swop").exits(2).says("no such profile; did you mean swap?");

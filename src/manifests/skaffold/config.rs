@@ -1,10 +1,14 @@
 //! One document of a Skaffold file.
 
-use std::{path::PathBuf, rc::Rc};
+use std::{
+    path::{Path, PathBuf},
+    rc::Rc,
+};
 
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::schema::{self, Layout};
+use super::{check, schema::Layout, spec::ConfigSpec};
 use crate::{
     manifests::{
         limits::Usage,
@@ -14,87 +18,138 @@ use crate::{
     model::{InputError, Origin},
 };
 
-#[derive(Clone)]
-pub struct Config {
-    pub value: Value,
-    pub layout: Layout,
-    /// What its paths are relative to.
-    pub base: PathBuf,
-    /// Indexes into `profiles`, in the order in which they were applied.
-    pub applied_profiles: Vec<usize>,
-    origin: Origin,
-    outline: Rc<Outline>,
-}
+pub const DEFAULT_FILE: &str = "skaffold.yaml";
 
 /// Whether the first document is a Skaffold config.
 pub fn is_config(text: &Text) -> bool {
     if !text.content.contains("skaffold/v") {
         return false;
     }
-    let parse = |chunk| yaml::parse(&chunk, Dialect::Skaffold, &mut Usage::default());
-    let first = yaml::chunks(&text.content).map_while(|chunk| parse(chunk).ok()).flatten().next();
-    first.is_some_and(|document| schema::text(&document.value["apiVersion"]).starts_with("skaffold/"))
+    let parse = |chunk| yaml::parse(&chunk, Dialect::Skaffold, &mut Usage::default()).ok();
+    let first = yaml::chunks(&text.content).map_while(parse).flatten().next();
+    first.is_some_and(|document| api_version(&document.value).starts_with("skaffold/"))
+}
+
+fn api_version(document: &Value) -> &str {
+    document["apiVersion"].as_str().unwrap_or_default()
+}
+
+/// A config that follows the schema.
+pub struct Config {
+    pub spec: ConfigSpec,
+    /// What `spec` was read from, for profiles to change.
+    pub json: Value,
+    pub layout: Layout,
+    /// What its paths are relative to.
+    pub base: PathBuf,
+    pub lines: KeyLines,
 }
 
 impl Config {
-    /// The file's well-formed configs. The faults of the others are left in the reader.
-    pub fn read_all(reader: &mut Reader, text: &Text) -> Vec<Self> {
+    /// The file's well-formed configs, with no profile applied. The faults of the others are left in the reader.
+    pub fn read_all(reader: &mut Reader, text: &Text, base: &Path) -> Vec<Self> {
         let mut configs = Vec::new();
         for chunk in yaml::chunks(&text.content) {
-            for Document { value, mut outline } in
-                reader.documents(&chunk, Dialect::Skaffold, &|line| text.origin.at(line))
-            {
-                for YamlDoubt { line, finding } in outline.take_doubts() {
-                    reader.doubts.add(finding.at(&text.origin.at(line)));
-                }
-                let origin = text.origin.at(outline.line);
-                let layout = Layout::of(&schema::text(&value["apiVersion"])).map_err(|message| origin.error(message));
-                let Some(layout) = reader.check(layout) else { continue };
-                let outline = Rc::new(outline);
-                let config =
-                    Self { value, layout, base: PathBuf::new(), applied_profiles: Vec::new(), origin, outline };
-                if config.check(reader, false) {
-                    configs.push(config);
-                }
+            for document in reader.documents(&chunk, Dialect::Skaffold, &|line| text.origin.at(line)) {
+                configs.extend(Self::read(reader, document, &text.origin, base));
             }
         }
         configs
     }
 
-    /// Whether it follows the schema. A config that is `in_use` must also ask for nothing unsupported.
-    pub fn check(&self, reader: &mut Reader, in_use: bool) -> bool {
-        let findings =
-            schema::check(&self.value, self.layout).into_iter().filter(|found| in_use || !found.is_unsupported);
-        let errors_before = reader.errors.len();
-        reader.errors.extend(findings.map(|found| self.place(&found.path).error(found.message)));
-        reader.errors.len() == errors_before
+    fn read(reader: &mut Reader, document: Document, file: &Origin, base: &Path) -> Option<Self> {
+        let Document { value: json, mut outline } = document;
+        for YamlDoubt { line, finding } in outline.take_doubts() {
+            reader.doubts.add(finding.at(&file.at(line)));
+        }
+        let start = file.at(outline.line);
+        let layout = reader.check(Layout::of(api_version(&json)).map_err(|message| start.error(message)))?;
+        let lines = KeyLines { start, outline: Rc::new(outline), applied_profiles: Vec::new() };
+        let spec = read_spec(reader, &json, layout, &lines, Purpose::Searched)?;
+        Some(Self { spec, json, layout, base: base.to_owned(), lines })
+    }
+
+    /// The config that profiles have made of this one. `None` if it has faults, which are left in the reader.
+    pub fn changed_to(&self, reader: &mut Reader, json: Value, lines: KeyLines, purpose: Purpose) -> Option<Self> {
+        let spec = read_spec(reader, &json, self.layout, &lines, purpose)?;
+        Some(Self { spec, json, layout: self.layout, base: self.base.clone(), lines })
     }
 
     /// Empty if it has none.
-    pub fn name(&self) -> String {
-        schema::text(&self.value["metadata"]["name"])
+    pub fn name(&self) -> &str {
+        &self.spec.metadata.name
     }
 
-    /// The value at a path such as `manifests.helm.releases.0`, or null.
-    pub fn get(&self, path: &str) -> &Value {
-        path.split('.').fold(&self.value, |value, step| step.parse().map_or(&value[step], |index: usize| &value[index]))
+    /// An error at the line of a key such as `manifests.helm.releases.0`.
+    pub fn error(&self, key: &str, message: impl Into<String>) -> InputError {
+        self.lines.of(key).error(message)
+    }
+}
+
+/// Why a config is read.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Purpose {
+    /// Its manifests are part of the run, so it must ask for nothing unsupported.
+    InUse,
+    /// It only may be, or lead to, a config that is in use.
+    Searched,
+}
+
+fn read_spec(
+    reader: &mut Reader,
+    json: &Value,
+    layout: Layout,
+    lines: &KeyLines,
+    purpose: Purpose,
+) -> Option<ConfigSpec> {
+    let mut json = json.clone();
+    let mut faults = check::normalize(&mut json, layout);
+    faults.retain(|fault| purpose == Purpose::InUse || !fault.is_unsupported);
+    if !faults.is_empty() {
+        reader.errors.extend(faults.into_iter().map(|fault| lines.of_path(&fault.path).error(fault.message)));
+        return None;
+    }
+    let spec = ConfigSpec::deserialize(json);
+    reader.check(spec.map_err(|error| lines.start.error(format!("this config cannot be read: {error}"))))
+}
+
+/// Tells where in its file each key of a config was set.
+#[derive(Clone)]
+pub struct KeyLines {
+    start: Origin,
+    outline: Rc<Outline>,
+    /// Indexes into `profiles`, in the order in which they were applied.
+    applied_profiles: Vec<usize>,
+}
+
+impl KeyLines {
+    pub fn after_profiles(&self, applied: &[usize]) -> Self {
+        Self { applied_profiles: applied.to_vec(), ..self.clone() }
     }
 
-    pub fn error(&self, path: &str, message: impl Into<String>) -> InputError {
-        self.locate(path).error(message)
+    pub fn start(&self) -> &Origin {
+        &self.start
     }
 
-    pub fn locate(&self, path: &str) -> Origin {
-        self.place(&path.split('.').collect::<Vec<_>>())
+    /// For a key such as `manifests.helm.releases.0`.
+    pub fn of(&self, key: &str) -> Origin {
+        self.of_path(&key.split('.').collect::<Vec<_>>())
     }
 
-    /// Where the value was set: in the last profile that has it, or else in the config itself.
-    fn place(&self, path: &[impl AsRef<str>]) -> Origin {
-        let profiles = self.applied_profiles.iter().rev();
-        let profiles = profiles.filter_map(|index| self.outline.part("profiles")?.part(&index.to_string()));
-        let find = |top: &Outline| Some(path.iter().try_fold(top, |outline, step| outline.part(step.as_ref()))?.line);
-        let written = profiles.clone().chain([&*self.outline]).find_map(find);
-        let patched = || profiles.filter_map(|profile| profile.part("patches")).map(|patches| patches.line).next();
-        self.origin.at(written.or_else(patched).unwrap_or(self.origin.line))
+    /// In the last profile that has the key, or else in the config itself. A key that is in neither came from a patch.
+    fn of_path(&self, path: &[impl AsRef<str>]) -> Origin {
+        let profile = |index: &usize| self.outline.part("profiles")?.part(&index.to_string());
+        let last_first: Vec<&Outline> = self.applied_profiles.iter().rev().filter_map(profile).collect();
+        let in_profile = last_first.iter().find_map(|profile| descend(profile, path));
+        let in_config = descend(&self.outline, path);
+        let patches = last_first.iter().find_map(|profile| profile.part("patches"));
+        match in_profile.or(in_config).or(patches) {
+            Some(found) => self.start.at(found.line),
+            None => self.start.clone(),
+        }
     }
+}
+
+fn descend<'a>(top: &'a Outline, path: &[impl AsRef<str>]) -> Option<&'a Outline> {
+    path.iter().try_fold(top, |outline, step| outline.part(step.as_ref()))
 }

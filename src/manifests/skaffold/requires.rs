@@ -7,9 +7,11 @@ use std::{
 };
 
 use super::{
-    config::Config,
-    profiles,
-    schema::{list, suggestion, text, texts},
+    check::suggestion,
+    config::{Config, DEFAULT_FILE, Purpose},
+    overlay,
+    profiles::ActiveProfiles,
+    spec::RequiredConfig,
     variables::Variables,
 };
 use crate::{
@@ -38,9 +40,10 @@ pub fn resolve(
         profile_names: BTreeSet::new(),
         configs: Vec::new(),
     };
+    let purpose = if sources.modules.is_empty() { Purpose::InUse } else { Purpose::Searched };
     for (path, text) in roots {
-        let file = resolver.add_file(path, text, PathBuf::new());
-        resolver.visit_file(&file, &[], &sources.profiles, sources.modules.is_empty(), 0);
+        let file = resolver.add_file(path, text, Path::new(""));
+        resolver.visit_file(&file, &[], Visit { profiles: &sources.profiles, purpose, depth: 0 });
     }
     if resolver.reader.errors.is_empty() {
         resolver.check_names();
@@ -53,6 +56,23 @@ struct File {
     configs: Vec<Config>,
 }
 
+impl File {
+    fn must_have(&self, names: &[String]) -> Result<(), String> {
+        let known: Vec<_> = self.configs.iter().map(Config::name).filter(|name| !name.is_empty()).collect();
+        let Some(missing) = names.iter().find(|name| !known.contains(&name.as_str())) else { return Ok(()) };
+        let advice = suggestion(missing, known.into_iter());
+        Err(format!("{} has no config named {missing}; {advice}", self.path.display()))
+    }
+}
+
+/// What a config gets from the command line, or from the config that requires it.
+#[derive(Clone, Copy)]
+struct Visit<'a> {
+    profiles: &'a [String],
+    purpose: Purpose,
+    depth: usize,
+}
+
 struct Resolver<'a> {
     reader: &'a mut Reader,
     sources: &'a Sources,
@@ -61,88 +81,81 @@ struct Resolver<'a> {
     files: HashMap<PathBuf, Rc<File>>,
     /// The active profiles of each file's configs. A config that was only searched for a module is visited again
     /// if it turns out to be in use.
-    visited: HashMap<(PathBuf, usize, bool), BTreeSet<String>>,
+    visited: HashMap<(PathBuf, usize, Purpose), BTreeSet<String>>,
     module_names: BTreeSet<String>,
     profile_names: BTreeSet<String>,
     configs: Vec<Config>,
 }
 
 impl Resolver<'_> {
-    fn add_file(&mut self, path: &Path, text: &Text, base: PathBuf) -> Rc<File> {
-        let file = self.files.entry(canonical(path)).or_insert_with(|| {
-            let mut configs = Config::read_all(self.reader, text);
-            configs.iter_mut().for_each(|config| config.base.clone_from(&base));
-            Rc::new(File { path: path.to_owned(), configs })
-        });
-        file.clone()
+    fn add_file(&mut self, path: &Path, text: &Text, base: &Path) -> Rc<File> {
+        let read = || Rc::new(File { path: path.to_owned(), configs: Config::read_all(self.reader, text, base) });
+        self.files.entry(canonical(path)).or_insert_with(read).clone()
     }
 
     /// Visits the configs with these names, or all if there are none.
-    fn visit_file(&mut self, file: &Rc<File>, names: &[String], profiles: &[String], in_use: bool, depth: usize) {
+    fn visit_file(&mut self, file: &Rc<File>, names: &[String], visit: Visit) {
         for (index, config) in file.configs.iter().enumerate() {
-            if !self.reader.has_given_up() && (names.is_empty() || names.contains(&config.name())) {
-                let in_use = in_use || self.sources.modules.contains(&config.name());
-                let visit = self.visit(file, index, profiles, in_use, depth);
-                self.reader.check(visit);
+            if self.reader.has_given_up() {
+                return;
+            }
+            let is_among = |names: &[String]| names.iter().any(|name| name == config.name());
+            if names.is_empty() || is_among(names) {
+                let purpose = if is_among(&self.sources.modules) { Purpose::InUse } else { visit.purpose };
+                let result = self.visit_config(file, index, Visit { purpose, ..visit });
+                self.reader.check(result);
             }
         }
     }
 
-    fn visit(
-        &mut self,
-        file: &Rc<File>,
-        index: usize,
-        profiles: &[String],
-        in_use: bool,
-        depth: usize,
-    ) -> Result<(), InputError> {
-        let mut config = file.configs[index].clone();
-        self.module_names.insert(config.name());
-        self.profile_names.extend(list(config.get("profiles")).iter().map(|profile| text(&profile["name"])));
-        let active =
-            BTreeSet::from_iter(profiles::apply(self.reader, &mut config, profiles, self.sources, self.variables)?);
-        match self.visited.insert((file.path.clone(), index, in_use), active.clone()) {
-            Some(earlier) if in_use && earlier != active => {
-                return Err(config.error("", "this config is required twice, with different profiles"));
+    fn visit_config(&mut self, file: &Rc<File>, index: usize, visit: Visit) -> Result<(), InputError> {
+        let written = &file.configs[index];
+        self.module_names.insert(written.name().to_owned());
+        self.profile_names.extend(written.spec.profiles.iter().map(|profile| profile.name.clone()));
+
+        let active = ActiveProfiles::of(written, visit.profiles, self.sources, self.variables)?;
+        let active_names: BTreeSet<_> =
+            active.indexes.iter().map(|index| written.spec.profiles[*index].name.clone()).collect();
+        let start = written.lines.start();
+        if let Some(earlier) = self.visited.insert((file.path.clone(), index, visit.purpose), active_names.clone()) {
+            if visit.purpose == Purpose::InUse && earlier != active_names {
+                return Err(start.error("this config is required twice, with different profiles"));
             }
-            Some(_) => return Ok(()),
-            None if depth > DEPTH => {
-                return Err(config.error("", format!("requires go deeper than the limit of {DEPTH}")));
-            }
-            None if !config.check(self.reader, in_use) => return Ok(()),
-            None => {}
+            return Ok(());
         }
-        for (number, requirement) in list(config.get("requires")).iter().enumerate() {
-            let place = format!("requires.{number}");
-            // A remote requirement gets this far only in a config that is not in use.
-            if requirement["path"].is_null()
-                && ["git", "googleCloudStorage", "googleCloudBuildRepoV2"]
-                    .iter()
-                    .any(|key| requirement[key].is_object())
-            {
-                continue;
-            }
-            let required = self
-                .required_file(file, &text(&requirement["path"]))
-                .map_err(|message| config.error(&place, message))?;
-            let Some(required) = required else { continue };
-            let names = texts(&requirement["configs"]);
-            let known: Vec<_> = required.configs.iter().map(Config::name).filter(|name| !name.is_empty()).collect();
-            if let Some(name) = names.iter().find(|name| self.reader.errors.is_empty() && !known.contains(name)) {
-                let (path, advice) = (required.path.display(), suggestion(name, known.iter().map(String::as_str)));
-                return Err(config.error(&place, format!("{path} has no config named {name}; {advice}")));
-            }
-            let passed_on = list(&requirement["activeProfiles"]).iter().filter(|profile| {
-                let triggers = texts(&profile["activatedBy"]);
-                triggers.is_empty() || triggers.iter().any(|trigger| active.contains(trigger))
-            });
-            let profiles: Vec<_> =
-                passed_on.map(|profile| text(&profile["name"])).chain(self.sources.profiles.clone()).collect();
-            self.visit_file(&required, &names, &profiles, in_use, depth + 1);
+        if visit.depth > DEPTH {
+            return Err(start.error(format!("requires go deeper than the limit of {DEPTH}")));
         }
-        if in_use {
+
+        let json = overlay::apply(written, &active.indexes)?;
+        let lines = written.lines.after_profiles(&active.indexes);
+        let Some(config) = written.changed_to(self.reader, json, lines, visit.purpose) else { return Ok(()) };
+        for doubt in active.context_doubts(&config, self.sources) {
+            self.reader.doubts.add(doubt);
+        }
+
+        for (number, required) in config.spec.requires.iter().enumerate() {
+            let profiles = [passed_on(required, &active_names), self.sources.profiles.clone()].concat();
+            self.follow(file, required, Visit { profiles: &profiles, depth: visit.depth + 1, ..visit })
+                .map_err(|message| config.error(&format!("requires.{number}"), message))?;
+        }
+        if visit.purpose == Purpose::InUse {
             self.configs.push(config);
         }
+        Ok(())
+    }
+
+    fn follow(&mut self, from: &Rc<File>, required: &RequiredConfig, visit: Visit) -> Result<(), String> {
+        // A remote one gets this far only in a config that is not in use.
+        if required.is_remote() {
+            return Ok(());
+        }
+        let Some(file) = self.required_file(from, required.path.as_deref().unwrap_or_default())? else { return Ok(()) };
+        // A config with faults is left out of its file, and would seem to be missing.
+        if self.reader.errors.is_empty() {
+            file.must_have(&required.configs)?;
+        }
+        self.visit_file(&file, &required.configs, visit);
         Ok(())
     }
 
@@ -158,7 +171,7 @@ impl Resolver<'_> {
         }
         let mut path = from.path.with_file_name(path.trim_start_matches("./"));
         if path.is_dir() {
-            path.push(super::DEFAULT_FILE);
+            path.push(DEFAULT_FILE);
         }
         if !path.is_file() {
             return Err(format!("the required config {} does not exist", path.display()));
@@ -166,7 +179,7 @@ impl Resolver<'_> {
         if let Some(file) = self.files.get(&canonical(&path)) {
             return Ok(Some(file.clone()));
         }
-        Ok(self.reader.open(&path).map(|text| self.add_file(&path, &text, path.with_file_name(""))))
+        Ok(self.reader.open(&path).map(|text| self.add_file(&path, &text, &path.with_file_name(""))))
     }
 
     fn check_names(&mut self) {
@@ -181,6 +194,13 @@ impl Resolver<'_> {
             }
         }
     }
+}
+
+/// The profiles to activate in a required config, given those that are active in the one that requires it.
+fn passed_on(required: &RequiredConfig, active: &BTreeSet<String>) -> Vec<String> {
+    let is_triggered = |triggers: &[String]| triggers.is_empty() || triggers.iter().any(|name| active.contains(name));
+    let profiles = required.active_profiles.iter().filter(|profile| is_triggered(&profile.activated_by));
+    profiles.map(|profile| profile.name.clone()).collect()
 }
 
 fn canonical(path: &Path) -> PathBuf {

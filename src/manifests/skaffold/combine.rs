@@ -1,0 +1,109 @@
+//! Makes one run of all the configs in use.
+
+use std::{ops::Range, path::PathBuf, time::Duration};
+
+use super::{
+    config::Config, env_file::EnvFile, expander::Expander, render::render, requires, spec::DeploySection,
+    variables::Variables,
+};
+use crate::{
+    manifests::{
+        Settings, Sources,
+        images::{Images, Reference},
+        reader::{Reader, Text},
+    },
+    model::Manifest,
+};
+
+/// What configs say besides their objects.
+#[derive(Default)]
+pub struct Extras {
+    pub settings: Settings,
+    /// The names of the images that Skaffold would build.
+    pub artifacts: Vec<String>,
+}
+
+/// What one config has added to the reader.
+struct Contribution {
+    default_namespace: Option<String>,
+    objects: Range<usize>,
+}
+
+/// Adds to the reader the objects of these files' configs and of those that they require.
+pub fn read(reader: &mut Reader, files: &[(PathBuf, Text)], sources: &Sources, images: &Images) -> Extras {
+    let mut variables = Variables::new(EnvFile::read(reader));
+    let configs = requires::resolve(reader, files, sources, &variables);
+    let artifacts = artifact_names(&configs);
+    variables.add_images(images, &artifacts);
+
+    let mut contributions = Vec::new();
+    for config in &configs {
+        contributions.extend(contribute(reader, Expander { config, variables: &variables }, sources));
+    }
+    // A config that only requires others has no say in the namespace.
+    if configs.len() > 1 {
+        contributions.retain(|contribution| !contribution.objects.is_empty());
+    }
+    let default_namespace = settle_namespaces(&mut reader.manifests, &contributions);
+    Extras { settings: settings(reader, &configs, default_namespace), artifacts }
+}
+
+fn artifact_names(configs: &[Config]) -> Vec<String> {
+    let artifacts = configs.iter().flat_map(|config| &config.spec.build.artifacts);
+    artifacts.map(|artifact| Reference::parse(&artifact.image).repository.to_owned()).collect()
+}
+
+fn contribute(reader: &mut Reader, expander: Expander, sources: &Sources) -> Option<Contribution> {
+    let default_namespace = match sources.namespace {
+        // An explicit namespace wins, so the config's need not even be expandable.
+        Some(_) => None,
+        None => reader.check(expander.default_namespace())?,
+    };
+    let first = reader.manifests.len();
+    render(reader, expander, sources);
+    Some(Contribution { default_namespace, objects: first..reader.manifests.len() })
+}
+
+/// The run's default namespace. It has only one, so if the configs differ, each config's goes into its own objects.
+fn settle_namespaces(manifests: &mut [Manifest], contributions: &[Contribution]) -> Option<String> {
+    let first = &contributions.first()?.default_namespace;
+    if contributions.iter().all(|contribution| contribution.default_namespace == *first) {
+        return first.clone();
+    }
+    for Contribution { default_namespace, objects } in contributions {
+        let Some(namespace) = default_namespace else { continue };
+        manifests[objects.clone()].iter_mut().for_each(|manifest| manifest.default_to_namespace(namespace));
+    }
+    None
+}
+
+/// The longest deadline counts, and one config that tolerates failures is enough.
+fn settings(reader: &mut Reader, configs: &[Config], default_namespace: Option<String>) -> Settings {
+    let sections = || configs.iter().map(|config| &config.spec.deploy);
+    let seconds = sections().filter_map(|deploy| deploy.status_check_deadline_seconds).max();
+    let context = |deploy: &DeploySection| Some(deploy.kube_context.clone()).filter(|name| !name.is_empty());
+    Settings {
+        status_check: agreed(reader, configs, "deploy.statusCheck", |deploy| deploy.status_check),
+        deadline: seconds.filter(|seconds| *seconds > 0).map(Duration::from_secs),
+        tolerate_failures: sections().filter_map(|deploy| deploy.tolerate_failures_until_deadline).max(),
+        kube_context: agreed(reader, configs, "deploy.kubeContext", context),
+        default_namespace,
+    }
+}
+
+/// A setting on which all the configs that have it must agree. `key` names it in the error.
+fn agreed<T: PartialEq>(
+    reader: &mut Reader,
+    configs: &[Config],
+    key: &str,
+    setting: fn(&DeploySection) -> Option<T>,
+) -> Option<T> {
+    let mut values = configs.iter().filter_map(|config| Some((config, setting(&config.spec.deploy)?)));
+    let (first, value) = values.next()?;
+    if let Some((config, _)) = values.find(|(_, other)| *other != value) {
+        let message =
+            format!("{key} differs from the one at {}; deploy the two apart, with --module", first.lines.of(key));
+        reader.errors.push(config.error(key, message));
+    }
+    Some(value)
+}
