@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     fs::File,
     io::{self, IsTerminal, Read},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use serde_json::Value;
@@ -177,4 +177,9 @@ pub fn unreadable(origin: &Origin, error: &io::Error) -> InputError {
         io::ErrorKind::NotFound => "no such file or folder".to_owned(),
         _ => format!("cannot be read: {error}"),
     })
+}
+
+pub fn no_objects<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> InputError {
+    let names: Vec<_> = paths.map(|path| if path == "-" { "<stdin>".into() } else { path.to_string_lossy() }).collect();
+    InputError::general(format!("no objects found in {}", names.join(", ")))
 }

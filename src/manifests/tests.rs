@@ -1,4 +1,4 @@
-use std::fs;
+use std::{fs, time::Duration};
 
 use proptest::{
     collection::vec,
@@ -8,8 +8,8 @@ use proptest::{
 };
 use serde_json::{Value, json};
 
-use super::*;
-use crate::model::{Concern, Origin, Severity};
+use super::{reader::Reader, *};
+use crate::model::{Concern, Finding, InputError, Manifest, Origin, Severity};
 
 const CONFIG_MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: NAME}\n";
 

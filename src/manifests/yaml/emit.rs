@@ -7,9 +7,23 @@ use std::io::{self, Write};
 use serde_json::Value;
 
 use super::{Dialect, scalar::Scalar};
+use crate::model::Manifest;
 
 /// Parsers look only 1,024 characters ahead for a key's colon.
 const LONGEST_SIMPLE_KEY: usize = 1000;
+
+/// Writes YAML that kubectl and rollcheck both read back as the same objects.
+///
+/// Indentation can make it a hundred times as long as its source, so it is never held whole.
+pub fn write_yaml(out: &mut dyn Write, manifests: &[Manifest]) -> io::Result<()> {
+    for (index, manifest) in manifests.iter().enumerate() {
+        if index > 0 {
+            out.write_all(b"---\n")?;
+        }
+        write_document(out, &manifest.object)?;
+    }
+    Ok(())
+}
 
 pub fn write_document(out: &mut dyn Write, value: &Value) -> io::Result<()> {
     write_value(out, value, 0)

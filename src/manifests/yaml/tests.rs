@@ -1,7 +1,7 @@
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 use serde_json::{Value, json};
 
-use super::*;
+use super::{emit::write_document, *};
 use crate::manifests::limits::Usage;
 
 fn read_as(dialect: Dialect, bytes: &[u8]) -> Result<Vec<Value>, Remark> {

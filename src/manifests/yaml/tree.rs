@@ -67,7 +67,7 @@ struct Builder<'a> {
     repaired: Option<String>,
 }
 
-struct Node {
+struct Subtree {
     value: Value,
     outline: Outline,
     /// How many levels of maps and lists the value has.
@@ -88,7 +88,7 @@ impl<'a> Builder<'a> {
                 (Event::StreamEnd, _) => return Ok(documents),
                 (Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd, _) => {}
                 (event, line) => {
-                    let Node { value, outline, .. } = self.node(event, line, 0)?;
+                    let Subtree { value, outline, .. } = self.node(event, line, 0)?;
                     if !value.is_null() {
                         documents.push(Document { value, outline });
                     }
@@ -118,12 +118,12 @@ impl<'a> Builder<'a> {
         Ok((event, line))
     }
 
-    fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Node, Remark> {
+    fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Subtree, Remark> {
         let bytes_before = self.usage.parsed_bytes;
         self.spend(VALUE_BYTES, line)?;
         let doubts_before = self.doubts.len();
         let anchor = event.anchor_id();
-        let mut node = Node { value: Value::Null, outline: Outline::starting_at(line), height: 0 };
+        let mut node = Subtree { value: Value::Null, outline: Outline::starting_at(line), height: 0 };
         match event {
             Event::Scalar(text, style, _, tag) => {
                 let value = self.scalar(&text, style, tag.as_deref(), line)?.into_value();
@@ -177,7 +177,7 @@ impl<'a> Builder<'a> {
         Ok((value, height))
     }
 
-    fn list(&mut self, node: &mut Node, depth: usize) -> Result<(), Remark> {
+    fn list(&mut self, node: &mut Subtree, depth: usize) -> Result<(), Remark> {
         let mut items = Vec::new();
         node.height = 1;
         loop {
@@ -196,7 +196,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn map(&mut self, node: &mut Node, depth: usize) -> Result<(), Remark> {
+    fn map(&mut self, node: &mut Subtree, depth: usize) -> Result<(), Remark> {
         self.spend(MAP_BYTES, node.outline.line)?;
         let (mut own, mut merged) = (Map::new(), Map::new());
         node.height = 1;

@@ -1,0 +1,26 @@
+//! What comes of reading the sources.
+
+use std::time::Duration;
+
+use super::hooks::Skipped;
+use crate::model::{Finding, InputError, Manifest};
+
+/// What a Skaffold config says about the run. Strings are never empty.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub status_check: Option<bool>,
+    pub deadline: Option<Duration>,
+    pub tolerate_failures: Option<bool>,
+    pub kube_context: Option<String>,
+    pub default_namespace: Option<String>,
+}
+
+pub struct Project {
+    /// Each has a map as its metadata, and its labels and annotations are maps of strings or absent.
+    pub manifests: Vec<Manifest>,
+    /// The faults of objects that were left out of `manifests`.
+    pub rejected: Vec<InputError>,
+    pub skipped: Vec<Skipped>,
+    pub settings: Settings,
+    pub findings: Vec<Finding>,
+}

@@ -1,0 +1,31 @@
+//! What the command line asks to be read.
+
+use std::path::PathBuf;
+
+/// What to read, and how to change it.
+#[derive(Clone, Debug, Default)]
+pub struct Sources {
+    /// Files, folders, kustomization folders, Skaffold configs or `-`. With no source at all, `skaffold.yaml`.
+    pub filenames: Vec<PathBuf>,
+    pub kustomizations: Vec<PathBuf>,
+    pub profiles: Vec<String>,
+    /// Profiles from a variable are meant for every command of a job, so they need no Skaffold config.
+    pub profiles_from_environment: bool,
+    pub modules: Vec<String>,
+    pub images: Vec<String>,
+    pub build_artifacts: Option<PathBuf>,
+    /// Valid labels, for the top level of each object.
+    pub labels: Vec<(String, String)>,
+    /// `deploy` or `render`, for activating profiles.
+    pub command: &'static str,
+    /// `--context`, or else the kubeconfig's current context, for activating profiles.
+    pub kube_context: Option<String>,
+    /// Whether `kube_context` came from `--context`, and so wins over a config's.
+    pub context_is_explicit: bool,
+    /// An explicit `--kubeconfig`. Helm looks up the context's namespace in it.
+    pub kubeconfig: Option<PathBuf>,
+    /// An explicit `-n`.
+    pub namespace: Option<String>,
+    /// The manifests only name objects that exist, so what they hold besides need not be valid.
+    pub already_applied: bool,
+}
