@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Sources, reader::Reader};
-use crate::model::{Concern, Finding, InputError, Manifest, Origin};
+use crate::model::{Concern, Finding, InputError, Kind, Manifest, Origin};
 
 const NOT_BUILD_OUTPUT: &str = r#"--build-artifacts needs the JSON that `skaffold build --file-output` writes: {"builds": [{"imageName": "app", "tag": "registry/app:v1"}]}"#;
 
@@ -187,7 +187,7 @@ fn needs_a_tag(name: &str) -> String {
 }
 
 fn can_name_images(manifest: &Manifest) -> bool {
-    !matches!((manifest.group(), manifest.kind()), ("", "ConfigMap" | "Secret") | ("apiextensions.k8s.io", _))
+    !matches!(manifest.known_kind(), Kind::ConfigMap | Kind::Secret | Kind::CustomResourceDefinition)
 }
 
 /// Visits every `image` field, so that custom resources work too. Labels and selectors are not images.

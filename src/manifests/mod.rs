@@ -4,6 +4,7 @@
 mod doubts;
 mod dump;
 mod env;
+mod fields;
 mod folders;
 mod helm;
 mod hooks;
@@ -15,6 +16,7 @@ mod lookup;
 mod program;
 mod project;
 mod reader;
+mod repeats;
 mod scope;
 mod skaffold;
 mod sources;

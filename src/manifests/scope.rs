@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use crate::model::{Kind, Manifest, is_built_in, text};
+use crate::model::{Kind, Manifest, text};
 
 /// Groups that name the cluster-scoped twin of a kind by putting `Cluster` before it. Elsewhere that word often
 /// means a cluster of databases or machines.
@@ -40,10 +40,14 @@ impl Scopes {
         if let Some(namespaced) = self.defined.get(&(group.into(), kind.into())) {
             return *namespaced;
         }
-        if is_built_in(group) {
-            return manifest.known_kind().facts().namespaced;
+        match manifest.known_kind() {
+            Kind::Custom => !is_known_to_be_cluster_wide(group, kind),
+            built_in => built_in.facts().namespaced,
         }
-        let is_twin = WITH_CLUSTER_TWINS.contains(&group) && kind.starts_with("Cluster");
-        !is_twin && (group, kind) != ("gateway.networking.k8s.io", "GatewayClass")
     }
+}
+
+fn is_known_to_be_cluster_wide(group: &str, custom_kind: &str) -> bool {
+    let is_twin = WITH_CLUSTER_TWINS.contains(&group) && custom_kind.starts_with("Cluster");
+    is_twin || (group, custom_kind) == ("gateway.networking.k8s.io", "GatewayClass")
 }

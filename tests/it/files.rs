@@ -121,6 +121,25 @@ fn bytes_that_are_not_text_are_named_with_their_line() {
 }
 
 #[test]
+fn a_pod_template_is_checked_where_its_kind_keeps_it() {
+    let template = "{spec: {containers: [{name: a, args: [1]}]}}";
+    let render_as = |api_version, kind, body: &str| {
+        render(format!(
+            "apiVersion: {api_version}\nkind: {kind}\nmetadata: {{name: a}}\n{}",
+            body.replace('@', template)
+        ))
+    };
+    render_as("apps/v1", "DaemonSet", "spec: {template: @}")
+        .exits(2)
+        .says(": spec.template.spec.containers[0].args[0]");
+    render_as("v1", "PodTemplate", "template: @").exits(2).says(": template.spec.containers[0].args[0]");
+    render_as("batch/v1", "CronJob", "spec: {jobTemplate: {spec: {template: @}}}")
+        .exits(2)
+        .says(": spec.jobTemplate.spec.template.spec.containers[0].args[0]");
+    render_as("a.test/v1", "Deployment", "spec: {template: @}").exits(0);
+}
+
+#[test]
 fn look_alikes_of_near_misses_are_fine() {
     let (map, pod) = (config_map("a"), pod("a", "app"));
     let job = "apiVersion: batch/v1\nkind: Job\nmetadata: {generateName: once-}\n";
