@@ -1,13 +1,29 @@
 //! Writes YAML that means the same under YAML 1.1 and 1.2. When in doubt, it quotes.
+//!
+//! A crate's emitter chooses quotes by its own reading of scalars, whereas this one must go by kubectl's.
 
 use std::io::{self, Write};
 
 use serde_json::Value;
 
 use super::{Dialect, scalar::Scalar};
+use crate::model::Manifest;
 
 /// Parsers look only 1,024 characters ahead for a key's colon.
 const LONGEST_SIMPLE_KEY: usize = 1000;
+
+/// Writes YAML that kubectl and rollcheck both read back as the same objects.
+///
+/// Indentation can make it a hundred times as long as its source, so it is never held whole.
+pub fn write_yaml(out: &mut dyn Write, manifests: &[Manifest]) -> io::Result<()> {
+    for (index, manifest) in manifests.iter().enumerate() {
+        if index > 0 {
+            out.write_all(b"---\n")?;
+        }
+        write_document(out, &manifest.object)?;
+    }
+    Ok(())
+}
 
 pub fn write_document(out: &mut dyn Write, value: &Value) -> io::Result<()> {
     write_value(out, value, 0)
