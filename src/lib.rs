@@ -10,6 +10,7 @@ mod engine;
 mod history;
 mod manifests;
 mod model;
+mod plan;
 mod report;
 mod verdict;
 

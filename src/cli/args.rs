@@ -7,7 +7,7 @@ use clap::{
     builder::{BoolishValueParser, ValueParser},
 };
 
-use crate::model::{RunId, duration, run_id};
+use crate::model::{Concern, RunId, duration, run_id};
 
 pub const EXIT_CODES: &str = "\
 Exit codes:
@@ -43,20 +43,20 @@ pub enum Command {
         "rollcheck deploy -k overlays/staging --images web=registry.example.com/web:v2",
         "rollcheck deploy -f manifests/ --run-id build-417 --status-check=false",
     ]))]
-    Deploy(Deploy),
+    Deploy(DeployArgs),
     /// Wait for an earlier run, or for what another tool applied
     #[command(after_help = examples(&[
         "rollcheck status --run-id build-417",
         "rollcheck status deployment/web job/migrate",
         "helm get manifest shop | rollcheck status -f -",
     ]))]
-    Status(Status),
+    Status(StatusArgs),
     /// Print what deploy would apply, Secrets included; needs no cluster
-    Render(Render),
+    Render(RenderArgs),
     /// Judge saved `kubectl get -o yaml` output; needs no cluster
     #[command(after_help = "Example:\n  kubectl get all,events -o yaml | rollcheck explain -f -\n\n\
                             Exits 0 if all is ready or unchecked, 1 if something has failed, 3 if something is pending.")]
-    Explain(Explain),
+    Explain(ExplainArgs),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the man page
@@ -64,21 +64,21 @@ pub enum Command {
 }
 
 #[derive(Args)]
-pub struct Deploy {
+pub struct DeployArgs {
     #[command(flatten)]
-    pub sources: Sources,
+    pub sources: SourceArgs,
     #[command(flatten)]
-    pub connection: Connection,
+    pub connection: ConnectionArgs,
     #[command(flatten)]
-    pub applying: Applying,
+    pub applying: ApplyArgs,
     #[command(flatten)]
-    pub waiting: Waiting,
+    pub waiting: WaitArgs,
     #[command(flatten)]
-    pub output: Output,
+    pub output: OutputArgs,
 }
 
 #[derive(Args)]
-pub struct Status {
+pub struct StatusArgs {
     /// Objects to wait for, such as deployment/web
     #[arg(value_name = "KIND/NAME")]
     pub names: Vec<String>,
@@ -89,40 +89,40 @@ pub struct Status {
     #[arg(short = 'l', long, help_heading = "What to wait for")]
     pub selector: Option<String>,
     #[command(flatten)]
-    pub sources: Sources,
+    pub sources: SourceArgs,
     #[command(flatten)]
-    pub connection: Connection,
+    pub connection: ConnectionArgs,
     #[command(flatten)]
-    pub waiting: Waiting,
+    pub waiting: WaitArgs,
     #[command(flatten)]
-    pub output: Output,
+    pub output: OutputArgs,
 }
 
 #[derive(Args)]
-pub struct Render {
+pub struct RenderArgs {
     #[command(flatten)]
-    pub sources: Sources,
+    pub sources: SourceArgs,
     /// Label the objects with this run id
     #[arg(long, value_name = "ID")]
     pub run_id: Option<RunId>,
     #[command(flatten)]
-    pub place: Place,
+    pub place: PlaceArgs,
 }
 
 #[derive(Args)]
-pub struct Explain {
+pub struct ExplainArgs {
     /// A file or folder of saved objects, or - for stdin; repeatable
     #[arg(short, long, value_name = "PATH", required = true, value_hint = ValueHint::AnyPath)]
     pub filename: Vec<PathBuf>,
     #[command(flatten, next_help_heading = "Judging")]
-    pub patience: Patience,
+    pub judging: JudgeArgs,
     #[command(flatten)]
-    pub output: Output,
+    pub output: OutputArgs,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Manifests")]
-pub struct Sources {
+pub struct SourceArgs {
     /// A file, folder, kustomization folder, Skaffold config, or - for stdin; repeatable. Without it, deploy and render read ./skaffold.yaml
     #[arg(short, long, value_name = "PATH", value_hint = ValueHint::AnyPath)]
     pub filename: Vec<PathBuf>,
@@ -151,7 +151,7 @@ pub struct Sources {
 
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
-pub struct Place {
+pub struct PlaceArgs {
     /// The namespace for objects that name none [default: the context's]
     #[arg(short, long, value_name = "NAME", value_parser = namespace)]
     pub namespace: Option<String>,
@@ -164,9 +164,9 @@ pub struct Place {
 }
 
 #[derive(Args)]
-pub struct Connection {
+pub struct ConnectionArgs {
     #[command(flatten)]
-    pub place: Place,
+    pub place: PlaceArgs,
     /// Act as this user
     #[arg(long = "as", value_name = "USER", help_heading = "Cluster")]
     pub impersonate: Option<String>,
@@ -192,7 +192,7 @@ pub fn with_switches(command: clap::Command) -> clap::Command {
 
 #[derive(Args)]
 #[command(next_help_heading = "Applying")]
-pub struct Applying {
+pub struct ApplyArgs {
     /// The id to label objects with, for `status` to find; may be reused [default: a new UUID]
     #[arg(long, value_name = "ID")]
     pub run_id: Option<RunId>,
@@ -211,11 +211,17 @@ pub struct Applying {
     /// Delete a Job whose template has changed, once it is not running, and run it anew
     #[arg(long, value_name = "BOOL")]
     pub replace_jobs: Option<bool>,
+    /// Make the refusal with this code a warning, even under --strict; repeatable
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    pub allow: Vec<Concern>,
+    /// Refuse to go on if there is a doubt that is not allowed
+    #[arg(long, value_name = "BOOL")]
+    pub strict: Option<bool>,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Waiting")]
-pub struct Waiting {
+pub struct WaitArgs {
     /// The time for the whole command, such as 90, 90s or 1m30s [default: 10m]
     #[arg(long, visible_alias = "timeout", value_name = "DURATION", value_parser = deadline)]
     pub deadline: Option<Duration>,
@@ -223,7 +229,7 @@ pub struct Waiting {
     #[arg(long, value_name = "BOOL")]
     pub tolerate_failures_until_deadline: Option<bool>,
     #[command(flatten)]
-    pub patience: Patience,
+    pub judging: JudgeArgs,
     /// How long every pod must stay up and ready [default: up for 5s]
     #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
     pub stable_for: Option<Duration>,
@@ -236,7 +242,7 @@ pub struct Waiting {
 }
 
 #[derive(Args)]
-pub struct Patience {
+pub struct JudgeArgs {
     /// How often a container may crash; the next crash fails the run [default: 2]
     #[arg(long, value_name = "N")]
     pub max_restarts: Option<u32>,
@@ -247,7 +253,7 @@ pub struct Patience {
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
-pub struct Output {
+pub struct OutputArgs {
     /// json prints one document on stdout, and the text on stderr
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     pub output: ReportFormat,

@@ -46,7 +46,7 @@ fn dispatch(command: Command, matches: &ArgMatches) -> ExitCode {
             commands::status::run(session, settings::status(args, matches).map_err(Stop::bad_input)?).await
         }),
         Command::Explain(args) => execute(settings::output(&args.output), async |session| {
-            commands::explain::run(session, args.filename, settings::policy(&args.patience)).await
+            commands::explain::run(session, args.filename, settings::policy(&args.judging)).await
         }),
         Command::Render(args) => execute(report::OutputSettings::default(), async |session| {
             let objects = commands::render::run(session, settings::render(args, matches)).await?;

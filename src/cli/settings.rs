@@ -5,14 +5,10 @@ use clap::{ArgMatches, parser::ValueSource};
 use super::args;
 use crate::{
     cluster::Connection,
-    commands::{
-        Input, Patience,
-        deploy::Deploy,
-        render::Render,
-        status::{Selection, Status},
-    },
+    commands::{Deploy, Input, Selection, Waiting, render::Render, status::Status},
     manifests::Sources,
-    model::{RunId, run_id},
+    model::{RunId, Strictness, run_id},
+    plan::PlanOptions,
     report,
     verdict::Policy,
 };
@@ -25,8 +21,8 @@ fn is_typed(matches: &ArgMatches, flag: &str) -> bool {
     matches.value_source(flag) == Some(ValueSource::CommandLine)
 }
 
-pub fn output(args: &args::Output) -> report::OutputSettings {
-    let args::Output { output, junit, quiet, verbose, color } = args;
+pub fn output(args: &args::OutputArgs) -> report::OutputSettings {
+    let args::OutputArgs { output, junit, quiet, verbose, color } = args;
     report::OutputSettings {
         format: match output {
             args::ReportFormat::Text => report::Format::Text,
@@ -41,13 +37,13 @@ pub fn output(args: &args::Output) -> report::OutputSettings {
 }
 
 fn input(
-    sources: args::Sources,
-    place: args::Place,
+    sources: args::SourceArgs,
+    place: args::PlaceArgs,
     impersonate: Option<String>,
     command: &'static str,
     matches: &ArgMatches,
 ) -> Input {
-    let args::Sources { mut filename, mut kustomize, recursive: _, profile, module, images, build_artifacts, label } =
+    let args::SourceArgs { mut filename, mut kustomize, recursive: _, profile, module, images, build_artifacts, label } =
         sources;
     // A source on the command line replaces one from the environment, whichever flag each is for.
     match (is_typed(matches, "filename"), is_typed(matches, "kustomize")) {
@@ -77,7 +73,7 @@ fn input(
     }
 }
 
-pub fn policy(args: &args::Patience) -> Policy {
+pub fn policy(args: &args::JudgeArgs) -> Policy {
     let usual = Policy::default();
     Policy {
         max_restarts: args.max_restarts.unwrap_or(usual.max_restarts),
@@ -86,51 +82,52 @@ pub fn policy(args: &args::Patience) -> Policy {
     }
 }
 
-fn patience(args: args::Waiting) -> Patience {
-    Patience {
+fn waiting(args: args::WaitArgs) -> Waiting {
+    Waiting {
         deadline: args.deadline,
         tolerate_failures: args.tolerate_failures_until_deadline,
         fail_fast: args.fail_fast.unwrap_or(true),
         policy: Policy {
             stable_for: args.stable_for,
             wait_for_old_pods: args.wait_for_old_pods.unwrap_or(false),
-            ..policy(&args.patience)
+            ..policy(&args.judging)
         },
     }
 }
 
 /// A pipeline that pins Skaffold's run id means rollcheck's too.
-fn pinned_run_id(sources: &args::Sources) -> Option<RunId> {
+fn pinned_run_id(sources: &args::SourceArgs) -> Option<RunId> {
     sources.label.iter().rfind(|(key, _)| key == run_id::SKAFFOLD_LABEL)?.1.parse().ok()
 }
 
-pub fn deploy(args: args::Deploy, matches: &ArgMatches) -> Result<Deploy, String> {
+pub fn deploy(args: args::DeployArgs, matches: &ArgMatches) -> Result<Deploy, String> {
     let applying = args.applying;
     let (dry_run, validate) = (applying.dry_run.unwrap_or(false), applying.validate.unwrap_or(true));
     // A variable that is set for a whole pipeline yields to its dry runs.
     if dry_run && !validate && is_typed(matches, "validate") {
         return Err("--dry-run does nothing but validate, so it does not go with --validate=false".into());
     }
-    Ok(Deploy {
+    let options = PlanOptions {
         run: applying.run_id.or(pinned_run_id(&args.sources)).unwrap_or_else(RunId::random),
-        input: input(args.sources, args.connection.place, args.connection.impersonate, "deploy", matches),
-        patience: patience(args.waiting),
-        status_check: applying.status_check,
-        dry_run,
-        validate: validate || dry_run,
         force_conflicts: applying.force_conflicts.unwrap_or(true),
         replace_jobs: applying.replace_jobs.unwrap_or(false),
-    })
+        validate: validate || dry_run,
+        wait: applying.status_check,
+        preview: dry_run,
+        strictness: Strictness { allowed: applying.allow, strict: applying.strict.unwrap_or(false) },
+    };
+    let input = input(args.sources, args.connection.place, args.connection.impersonate, "deploy", matches);
+    Ok(Deploy { input, waiting: waiting(args.waiting), options })
 }
 
-pub fn render(args: args::Render, matches: &ArgMatches) -> Render {
+pub fn render(args: args::RenderArgs, matches: &ArgMatches) -> Render {
     Render {
         run: args.run_id.or(pinned_run_id(&args.sources)),
         input: input(args.sources, args.place, None, "render", matches),
     }
 }
 
-pub fn status(args: args::Status, matches: &ArgMatches) -> Result<Status, String> {
+pub fn status(args: args::StatusArgs, matches: &ArgMatches) -> Result<Status, String> {
     let has_files = !args.sources.filename.is_empty() || !args.sources.kustomize.is_empty();
     let mut choices = vec![
         (true, (!args.names.is_empty()).then_some(Selection::Names(args.names))),
@@ -161,5 +158,5 @@ pub fn status(args: args::Status, matches: &ArgMatches) -> Result<Status, String
     }
     let mut input = input(args.sources, args.connection.place, args.connection.impersonate, "deploy", matches);
     input.sources.already_applied = true;
-    Ok(Status { selection, input, patience: patience(args.waiting) })
+    Ok(Status { selection, input, waiting: waiting(args.waiting) })
 }

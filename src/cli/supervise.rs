@@ -30,9 +30,9 @@ pub fn supervise(
     command: impl AsyncFnOnce(&mut Session) -> Result<Verdict, Stop>,
     stuck_code: u8,
 ) -> Ending {
-    let deadline = session.deadline.clone();
+    let budget = session.budget.clone();
     std::thread::spawn(move || {
-        while deadline.overdue() < EXIT_AFTER {
+        while budget.overdue() < EXIT_AFTER {
             std::thread::sleep(CHECK_INTERVAL);
         }
         std::process::exit(stuck_code.into());
@@ -52,10 +52,10 @@ async fn run(
 ) -> std::io::Result<Ending> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let mut next_signal = async || tokio::select! { _ = interrupt.recv() => SIGINT, _ = terminate.recv() => SIGTERM };
-    let (deadline, console) = (session.deadline.clone(), session.console.clone());
+    let (budget, console) = (session.budget.clone(), session.console.clone());
     let overstayed = async {
-        while deadline.overdue() < ABANDON_AFTER {
-            console.keep_alive(deadline.left());
+        while budget.overdue() < ABANDON_AFTER {
+            console.keep_alive(budget.left());
             sleep(CHECK_INTERVAL).await;
         }
     };
@@ -67,7 +67,7 @@ async fn run(
         biased;
         signal = next_signal() => Ending::Signalled(signal),
         result = checked_command => Ending::Finished(result.map_or_else(|stop| stop, Into::into)),
-        () = overstayed => Ending::Finished(Stop::cluster_error("the cluster had not answered by the deadline".into())),
+        () = overstayed => Ending::Finished(Stop::cluster_error("the cluster had not answered by the deadline")),
     };
     // A signal now, first or second, skips the logs.
     Ok(tokio::select! {

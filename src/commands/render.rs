@@ -1,9 +1,9 @@
 //! `rollcheck render`: the objects that `deploy` would apply.
 
-use super::{Input, Session, Stop};
+use super::{input::Input, session::Session, stop::Stop};
 use crate::{
     manifests::Scopes,
-    model::{Event, InputError, Manifest, ObjectId, RunId, run_id},
+    model::{Manifest, ObjectId, RunId, Strictness, run_id},
 };
 
 pub struct Render {
@@ -12,10 +12,10 @@ pub struct Render {
 }
 
 pub async fn run(session: &mut Session, Render { input, run }: Render) -> Result<Vec<Manifest>, Stop> {
-    let mut project = input.load(session).await?;
+    let mut project = input.load(session, &Strictness::default()).await?;
     // The final report would put them on stdout, among the manifests.
     for skipped in std::mem::take(&mut session.skipped) {
-        session.console.show(Event::Warning(skipped.to_string()));
+        session.events().warn(skipped.to_string());
     }
     let namespaces = input.namespaces(&project.settings, "");
     let scopes = Scopes::of(&project.manifests);
@@ -24,9 +24,8 @@ pub async fn run(session: &mut Session, Render { input, run }: Render) -> Result
             _ if !scopes.is_namespaced(manifest) => {}
             Ok(namespace) if namespace.is_empty() => {}
             Ok(namespace) => manifest.object["metadata"]["namespace"] = namespace.into(),
-            Err(cause) => {
-                let message = format!("{}: {cause}", ObjectId::of(&manifest.object));
-                project.rejected.push(InputError { origin: Some(manifest.origin.clone()), message });
+            Err(fault) => {
+                project.rejected.push(manifest.origin.error(format!("{}: {fault}", ObjectId::of(&manifest.object))))
             }
         }
         if let Some(run) = &run {

@@ -1,4 +1,25 @@
-//! Applies manifests, and finds what is to be waited for.
+//! Makes a plan with the cluster's help, and runs it.
 
-pub mod apply;
+mod apply;
+mod budget;
+mod definitions;
+mod error;
+mod gate;
+mod jobs;
+mod logs;
+mod planning;
+mod recorder;
+mod rehearse;
+mod roster;
+mod run;
 pub mod search;
+mod snapshot;
+mod stages;
+mod writer;
+
+pub use budget::Budget;
+pub use error::EngineError;
+pub use gate::GateSettings;
+pub use planning::{make_plan, place};
+pub use roster::{Member, Progress, Roster};
+pub use run::{Engine, Finish};

@@ -58,7 +58,7 @@ pub fn follow<'a>(value: &'a Value, step: &str) -> Option<&'a Value> {
 }
 
 /// Where in a list the item is that a step stands for.
-fn position(list: &Value, step: &str) -> Option<usize> {
+pub fn position(list: &Value, step: &str) -> Option<usize> {
     let mut items = list.as_array()?.iter();
     match step.split_once(':')? {
         ("k", key) => {

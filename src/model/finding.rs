@@ -6,7 +6,10 @@ use serde::Serialize;
 use serde_json::Value;
 use strum::{Display, VariantArray};
 
-use super::{id::ObjectId, origin::Origin};
+use super::{
+    id::ObjectId,
+    origin::{InputError, Origin},
+};
 
 pub const ALLOW_ANNOTATION: &str = "rollcheck.dev/allow";
 
@@ -52,8 +55,10 @@ pub enum Severity {
     Refusal,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Finding {
+    #[serde(rename = "code")]
     pub concern: Concern,
     pub severity: Severity,
     /// Absent if it is about a flag.
@@ -86,6 +91,24 @@ impl Finding {
         Self { object: Some(ObjectId::as_written(manifest)), severity, ..self }
     }
 
+    /// `web.yaml:3: deployment/web`, or as much of that as it has.
+    pub fn place(&self) -> String {
+        let parts = [self.origin.as_ref().map(Origin::to_string), self.object.as_ref().map(ObjectId::to_string)];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(": ")
+    }
+
+    pub fn to_error(&self) -> InputError {
+        InputError { origin: self.origin.clone(), message: Self { origin: None, ..self.clone() }.to_string() }
+    }
+
+    /// `what is wrong; what to do [Code]`.
+    pub fn words(&self) -> String {
+        match &*self.next_step {
+            "" => format!("{} [{}]", self.message, self.concern),
+            next_step => format!("{}; {next_step} [{}]", self.message.trim_end_matches('.'), self.concern),
+        }
+    }
+
     pub fn is_refusal(&self) -> bool {
         self.severity == Severity::Refusal
     }
@@ -94,17 +117,10 @@ impl Finding {
 /// `web.yaml:3: deployment/web: what is wrong; what to do [Code]`.
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(origin) = &self.origin {
-            write!(f, "{origin}: ")?;
+        match &*self.place() {
+            "" => f.write_str(&self.words()),
+            place => write!(f, "{place}: {}", self.words()),
         }
-        if let Some(object) = &self.object {
-            write!(f, "{object}: ")?;
-        }
-        f.write_str(&self.message)?;
-        if !self.next_step.is_empty() {
-            write!(f, "; {}", self.next_step)?;
-        }
-        write!(f, " [{}]", self.concern)
     }
 }
 

@@ -1,6 +1,7 @@
 //! What every layer speaks of. Nothing here does I/O, or uses another layer.
 
 mod applied;
+pub mod autoscaling;
 mod catalog;
 pub mod duration;
 mod event;
@@ -16,7 +17,7 @@ mod rejection;
 pub mod run_id;
 mod state;
 
-pub use applied::{Applied, Edit, JobOutcome, Template};
+pub use applied::{Applied, Edit, JobOutcome, RESTARTED_AT, Template, has_pod_template};
 pub use catalog::{ApiKind, Catalog, is_possible_api_version};
 pub use event::{Awaited, Event, Events};
 pub use finding::{Concern, Finding, Severity, Strictness, allowed_by};
@@ -28,4 +29,4 @@ pub use manifest::{Manifest, dedupe};
 pub use origin::{InputError, Origin};
 pub use rejection::{Conflict, Reason, Rejection, UNAUTHORIZED};
 pub use run_id::RunId;
-pub use state::{Action, State};
+pub use state::{Action, Activity, State};

@@ -2,7 +2,9 @@
 
 use std::{fmt, sync::Arc};
 
-#[derive(Clone, Debug, PartialEq)]
+use serde::Serialize;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Origin {
     pub file: Arc<str>,
     /// Counted from 1. 0 stands for the whole file, or for generated text whose lines nobody can look up.
@@ -39,6 +41,11 @@ pub struct InputError {
 }
 
 impl InputError {
+    /// By file and line.
+    pub fn sort(errors: &mut [Self]) {
+        errors.sort_by(|a, b| a.origin.cmp(&b.origin));
+    }
+
     pub fn general(message: impl Into<String>) -> Self {
         Self { origin: None, message: message.into() }
     }

@@ -1,4 +1,4 @@
-//! What became of an object.
+//! What became of an object, and of a command.
 
 use serde::Serialize;
 
@@ -20,4 +20,15 @@ pub enum State {
     Failed,
     Superseded,
     Unchecked,
+}
+
+/// How far a command has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Activity {
+    #[default]
+    Preparing,
+    DryRun,
+    Applying,
+    Waiting,
+    Explaining,
 }

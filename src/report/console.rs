@@ -11,17 +11,18 @@ use serde_json::Value;
 
 use super::{
     clean::Cleaner,
-    github, junit,
+    findings, github, junit,
     live::LiveView,
-    outcome::Report,
+    outcome::{Report, Verdict},
     printer::{Printer, Stream},
     progress,
-    style::{self, Palette},
+    style::{self, Palette, paint},
     text,
 };
-use crate::model::{Event, ObjectId, duration};
+use crate::model::{Activity, Event, Finding, ObjectId, duration};
 
 const HEARTBEAT: Duration = Duration::from_secs(30);
+const MOST_REPEATED: usize = 10;
 const FRAME: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -153,6 +154,10 @@ impl Console {
         }
     }
 
+    pub fn show_doubts(&self, findings: &[Finding]) {
+        findings::doubts(findings).into_iter().for_each(|doubt| self.show(Event::Warning(doubt)));
+    }
+
     fn print_event(&self, screen: &mut Screen, stream: Stream, event: &Event) {
         let lines = progress::lines(event, &screen.home, &screen.cleaner, self.palette(stream));
         self.print(screen, stream, lines);
@@ -184,6 +189,7 @@ impl Console {
         }
         for (stream, text) in [
             (self.text, text::skipped(&report)),
+            (self.text, self.doubts_again(&report)),
             (self.text, text::diagnoses(&report, self.palette(self.text))),
             (Stream::Err, text::errors(&report, self.palette(Stream::Err))),
             (self.text, text::summary(&report, self.palette(self.text))),
@@ -198,6 +204,21 @@ impl Console {
             }
         }
         self.printer.flush();
+    }
+
+    /// They are repeated if the lines of a run have come since, and may have pushed them out of sight.
+    fn doubts_again(&self, report: &Report) -> String {
+        let has_run = report.activity != Activity::Preparing && report.verdict != Verdict::BadInput;
+        if !has_run || self.settings.quiet {
+            return String::new();
+        }
+        let mut doubts = findings::doubts(&report.findings);
+        if doubts.len() > MOST_REPEATED {
+            let rest = doubts.split_off(MOST_REPEATED).len();
+            doubts.push(format!("{} above", style::plural(rest, "more doubt")));
+        }
+        let (screen, style) = (self.screen(), self.palette(self.text).warning);
+        doubts.iter().map(|doubt| paint(style, &screen.cleaner.line(&format!("Warning: {doubt}"))) + "\n").collect()
     }
 
     fn write_junit(&self, report: &Report) {

@@ -4,10 +4,10 @@ use std::{fs::OpenOptions, io::Write, path::PathBuf};
 
 use serde_json::json;
 
-use super::{outcome::Report, style::Palette, text};
-use crate::model::{Origin, State};
+use super::{findings, outcome::Report, style::Palette, text};
+use crate::model::{Origin, Severity, State};
 
-/// GitHub shows no more than this for a step.
+/// GitHub shows no more than this of each level for a step.
 const MOST_ANNOTATIONS: usize = 10;
 const MOST_ROWS: usize = 100;
 const LOG_LINES: usize = 10;
@@ -17,22 +17,26 @@ pub fn is_running() -> bool {
 }
 
 pub fn annotations(report: &Report) -> String {
-    let errors = report.errors.iter().map(|error| annotation(error.origin.as_ref(), "rollcheck", &error.message));
+    let errors =
+        report.errors.iter().map(|error| annotation("error", error.origin.as_ref(), "rollcheck", &error.message));
     let failures = report.resources.iter().filter(|resource| resource.is_to_blame(report)).map(|resource| {
         let diagnosis = text::diagnosis(resource, &resource.title, LOG_LINES, Palette::default());
-        annotation(resource.origin.as_ref(), &resource.title, diagnosis.trim_end())
+        annotation("error", resource.origin.as_ref(), &resource.title, diagnosis.trim_end())
     });
-    errors.chain(failures).take(MOST_ANNOTATIONS).collect()
+    let doubts = report.findings.iter().filter(|finding| finding.severity == Severity::Doubt);
+    let warnings =
+        doubts.map(|doubt| annotation("warning", doubt.origin.as_ref(), "rollcheck", &doubt.to_error().message));
+    errors.chain(failures).take(MOST_ANNOTATIONS).chain(warnings.take(MOST_ANNOTATIONS)).collect()
 }
 
-fn annotation(origin: Option<&Origin>, title: &str, message: &str) -> String {
+fn annotation(level: &str, origin: Option<&Origin>, title: &str, message: &str) -> String {
     let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let place = origin.filter(|origin| &*origin.file != "<stdin>").map(|origin| {
         let line = if origin.line > 0 { format!("line={},", origin.line) } else { String::new() };
         format!("file={},{line}", property(&in_workspace(&origin.file)))
     });
-    format!("::error {}title={}::{}\n", place.unwrap_or_default(), property(title), data(message))
+    format!("::{level} {}title={}::{}\n", place.unwrap_or_default(), property(title), data(message))
 }
 
 /// GitHub wants paths from the repository's root, whatever the step's working directory.
@@ -68,6 +72,8 @@ fn step_summary(report: &Report) -> String {
     page.extend(
         report.errors.iter().take(MOST_ROWS).map(|error| format!("<pre>{}</pre>\n\n", literal(&error.to_string()))),
     );
+    let doubts = findings::doubts(&report.findings);
+    page.extend(doubts.iter().take(MOST_ROWS).map(|doubt| format!("Warning: {}\n\n", literal(doubt))));
 
     let mut checked: Vec<_> = report.resources.iter().filter(|resource| resource.state != State::Unchecked).collect();
     checked.sort_by_key(|resource| (!resource.is_to_blame(report), resource.state == State::Ready));

@@ -2,6 +2,7 @@
 
 mod clean;
 mod console;
+mod findings;
 mod github;
 mod junit;
 mod live;
@@ -15,4 +16,4 @@ mod unescape;
 
 pub use console::{Console, Format, OutputSettings};
 pub use github::is_running as on_github;
-pub use outcome::{Activity, ObjectReport, Report, SkippedObject, Verdict};
+pub use outcome::{ObjectReport, Report, SkippedObject, Verdict};

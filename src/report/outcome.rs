@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::clean::Cleaner;
 use crate::{
-    model::{Action, InputError, ObjectId, Origin, RunId, State},
+    model::{Action, Activity, Finding, InputError, ObjectId, Origin, RunId, State},
     verdict::Problem,
 };
 
@@ -20,17 +20,6 @@ pub enum Verdict {
     Interrupted,
 }
 
-/// What the command did, which decides how its last line reads.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Activity {
-    #[default]
-    Preparing,
-    DryRun,
-    Applying,
-    Waiting,
-    Explaining,
-}
-
 /// Its JSON form is described by docs/report.schema.json. Fields may be added, never changed.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -42,7 +31,9 @@ pub struct Report {
     pub seconds: f64,
     /// All of `errors`, one a line.
     pub error: Option<String>,
+    /// Doubts too.
     pub warnings: Vec<String>,
+    pub findings: Vec<Finding>,
     pub resources: Vec<ObjectReport>,
     pub skipped: Vec<SkippedObject>,
     #[serde(skip)]
@@ -109,6 +100,12 @@ impl Report {
         }
         let errors: Vec<_> = self.errors.iter().map(ToString::to_string).collect();
         self.error = (!errors.is_empty()).then(|| errors.join("\n"));
+        for finding in &mut self.findings {
+            clean(&mut finding.message);
+            clean(&mut finding.next_step);
+            finding.origin.iter_mut().for_each(|origin| origin.file = cleaner.line(&origin.file).into());
+            finding.object.iter_mut().for_each(|object| clean(&mut object.name));
+        }
         self.skipped.iter_mut().for_each(|skipped| clean(&mut skipped.title));
         let without_secrets = Cleaner::default();
         for object in &mut self.resources {

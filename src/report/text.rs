@@ -5,11 +5,12 @@ use std::{fmt::Write, time::Duration};
 use anstyle::Style;
 
 use super::{
-    outcome::{Activity, ObjectReport, Report, Verdict},
+    findings,
+    outcome::{ObjectReport, Report, Verdict},
     style::{Palette, group, paint, plural, some_of},
 };
 use crate::{
-    model::{State, duration},
+    model::{Activity, State, duration},
     verdict::{Code, Problem},
 };
 
@@ -177,7 +178,8 @@ pub fn errors(report: &Report, palette: Palette) -> String {
     let shown =
         report.errors.iter().take(MOST_ERRORS).map(|error| format!("{} {error}\n", paint(palette.bad, "Error:")));
     let rest = report.errors.len().checked_sub(MOST_ERRORS).filter(|rest| *rest > 0);
-    shown.chain(rest.map(|rest| format!("and {rest} more errors\n"))).collect()
+    let rest = rest.map(|rest| format!("and {rest} more errors\n"));
+    shown.chain(rest).chain(findings::how_to_allow(&report.findings).map(|hint| hint + "\n")).collect()
 }
 
 /// The last line, and before a success the count of what was not checked.

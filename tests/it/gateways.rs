@@ -110,7 +110,9 @@ fn a_list_whose_continue_token_has_expired_starts_again() {
     let stale = json!({"metadata": {"continue": "old"}, "items": [idle_deployment("since-deleted")]});
     let mut answers = vec![Fault::Status(410), Fault::Body(stale.to_string())];
     proxy.inject(move |request| {
-        answers.pop_if(|_| request.line.contains("/deployments?labelSelector")).unwrap_or(Fault::None)
+        answers
+            .pop_if(|_| request.line.contains("/deployments?") && request.line.contains("labelSelector"))
+            .unwrap_or(Fault::None)
     });
     sandbox.run("status -l a=b").exits(0).says("deployment/web is ready").never_says("since-deleted");
     assert_eq!(proxy.count(|request| request.line.contains("continue=old")), 1);

@@ -17,7 +17,7 @@ use serde_json::Value;
 
 pub use content::Content;
 pub use marks::Edit;
-pub use template::Template;
+pub use template::{RESTARTED_AT, Template, has_pod_template};
 
 use crate::model::{
     fields,

@@ -8,9 +8,10 @@ use serde_json::Value;
 use super::marks::{Edit, Leaf, Mark, join, list_key, packed, path_of};
 use crate::model::{id::ObjectId, kinds::Kind};
 
+/// The annotation that `kubectl rollout restart` puts on a pod template.
+pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 /// Restarting a workload rewrites these and undoes nothing. Flagger parks a DaemonSet with the last.
-const COME_AND_GO: [&str; 4] =
-    ["kubectl.kubernetes.io/restartedAt", "reloader.stakater.com/", "[STAKATER_", "flagger.app/scale-to-zero"];
+const COME_AND_GO: [&str; 4] = [RESTARTED_AT, "reloader.stakater.com/", "[STAKATER_", "flagger.app/scale-to-zero"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Template {
@@ -53,7 +54,7 @@ impl Template {
     }
 }
 
-pub(super) fn has_pod_template(object: &Value) -> bool {
+pub fn has_pod_template(object: &Value) -> bool {
     object["spec"]["template"]["spec"].get("containers").is_some()
 }
 

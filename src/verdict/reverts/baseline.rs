@@ -11,11 +11,9 @@ use super::{
     superseded::{KNATIVE_SERVICE, Revert, owner_title, superseded},
 };
 use crate::{
-    model::{Applied, Edit, Kind, ObjectId, Template, fields, items, text},
+    model::{Applied, Edit, Kind, ObjectId, RESTARTED_AT, Template, fields, items, text},
     verdict::{problem::Problem, scene::Scene},
 };
-
-pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 
 /// What later states of an object are compared with.
 pub struct Baseline {

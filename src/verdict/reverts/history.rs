@@ -9,12 +9,9 @@ use k8s_openapi::api::{
 };
 use serde_json::Value;
 
-use super::{
-    baseline::RESTARTED_AT,
-    superseded::{KNATIVE_SERVICE, Revert, owner_title, superseded},
-};
+use super::superseded::{KNATIVE_SERVICE, Revert, owner_title, superseded};
 use crate::{
-    model::text,
+    model::{RESTARTED_AT, text},
     verdict::{
         meta::{annotation, controller, created, label, name},
         questions::Question,

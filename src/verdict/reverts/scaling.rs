@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{managers::scales_by_itself, superseded::Revert};
 use crate::{
-    model::{fields, has_controller, text},
+    model::{autoscaling, fields, has_controller, text},
     verdict::{code::Code, problem::Class, questions::Question, scene::Scene},
 };
 
@@ -66,9 +66,7 @@ fn is_autoscaled_to_zero(scene: &mut Scene) -> Option<bool> {
     Some(autoscalers.iter().any(|autoscaler| {
         let target = &autoscaler["spec"]["scaleTargetRef"];
         let targets_it = target["kind"] == *id.kind && target["name"] == *id.name;
-        // KEDA owns the autoscaler that it makes, and takes the step to zero itself.
-        let reaches_zero = autoscaler["spec"]["minReplicas"] == 0 || has_controller(autoscaler);
-        targets_it && reaches_zero
+        targets_it && autoscaling::reaches_zero(autoscaler)
     }))
 }
 

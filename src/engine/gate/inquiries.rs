@@ -17,9 +17,9 @@ use tokio::time::Instant;
 
 use crate::{
     cluster::{Cluster, Error, Liveness, Query},
-    commands::{Session, Stop},
+    engine::{error::EngineError, roster::Roster},
     model::{ApiKind, ObjectId},
-    verdict::{Answer, Question},
+    verdict::{Answer, Question, Run, Tracker},
 };
 
 /// How long a node may take to answer. By then Kubernetes has marked a dead one's pods as not ready.
@@ -29,19 +29,19 @@ const MOST_OTHERS: u32 = 500;
 /// The unwatched objects are read again after this, then twice as late each time, and before a verdict.
 const FIRST_REREAD: Duration = Duration::from_secs(5);
 const LONGEST_BETWEEN_REREADS: Duration = Duration::from_secs(60);
-/// A run that is over sooner than this has just seen them.
-const JUST_READ: Duration = Duration::from_secs(1);
+/// A node gets this long even at the deadline.
+const LEAST_NODE_PATIENCE: Duration = Duration::from_secs(1);
 
-pub enum Reply {
-    Answered(Question, Answer),
+pub enum LookedUp {
+    Answer(Question, Answer),
     /// Each tracker's object, unless it is gone.
-    Reread(Result<Vec<(usize, Option<Value>)>, Error>),
+    Unwatched(Result<Vec<(usize, Option<Value>)>, Error>),
 }
 
 pub struct Inquiries {
     cluster: Cluster,
     asked: HashSet<Question>,
-    running: FuturesUnordered<LocalBoxFuture<'static, Reply>>,
+    running: FuturesUnordered<LocalBoxFuture<'static, LookedUp>>,
     /// When the unwatched objects were last read. Absent while they are being read.
     last_read: Option<Instant>,
     between_rereads: Duration,
@@ -50,19 +50,18 @@ pub struct Inquiries {
 impl Inquiries {
     pub fn new(cluster: Cluster) -> Self {
         let (asked, running) = (HashSet::new(), FuturesUnordered::new());
-        Self { cluster, asked, running, last_read: Some(Instant::now()), between_rereads: FIRST_REREAD }
+        Self { cluster, asked, running, last_read: None, between_rereads: FIRST_REREAD }
     }
 
     /// Puts these trackers' new questions.
-    pub fn ask(&mut self, session: &Session, indexes: impl Iterator<Item = usize>) {
-        for index in indexes {
-            let tracker = &session.run.trackers()[index];
+    pub fn ask(&mut self, roster: &Roster, indexes: impl Iterator<Item = usize>) {
+        for tracker in indexes.map(|index| &roster.run.trackers()[index]) {
             for question in tracker.questions().iter().filter(|question| self.asked.insert((*question).clone())) {
                 let (cluster, question) = (self.cluster.clone(), question.clone());
-                let (resource, namespace) = (session.members[index].resource.clone(), tracker.id.namespace.clone());
+                let (kind, namespace) = (roster.member(&tracker.id).kind.clone(), tracker.id.namespace.clone());
                 let inquiry = async move {
-                    let answer = look_up(&cluster, &question, resource, namespace.as_deref()).await;
-                    Reply::Answered(question, answer)
+                    let answer = look_up(&cluster, &question, kind, namespace.as_deref()).await;
+                    LookedUp::Answer(question, answer)
                 };
                 self.running.push(inquiry.boxed_local());
             }
@@ -73,53 +72,64 @@ impl Inquiries {
         self.running.is_empty()
     }
 
+    pub fn note_just_read(&mut self) {
+        self.last_read = Some(Instant::now());
+    }
+
+    /// When the unwatched objects were read. Nothing while they are being read, and `now` if there are none.
+    pub fn read_at(&self, roster: &Roster, now: Instant) -> Option<Instant> {
+        if roster.run.trackers().iter().any(Tracker::is_unwatched) { self.last_read } else { Some(now) }
+    }
+
     /// Reads the unwatched objects if that is due, and says when it next is.
-    pub fn reread_when_due(&mut self, session: &Session) -> Option<Instant> {
+    pub fn reread_when_due(&mut self, roster: &Roster) -> Option<Instant> {
         if self.last_read? + self.between_rereads <= Instant::now() {
             self.between_rereads = (self.between_rereads * 2).min(LONGEST_BETWEEN_REREADS);
-            self.reread(session);
+            self.reread(roster);
         }
         Some(self.last_read? + self.between_rereads)
     }
 
-    /// Whether they have been read at about that time or since. If not, they will be.
-    pub fn confirm(&mut self, session: &Session, since: Instant) -> bool {
-        if self.last_read.is_some_and(|time| time + JUST_READ < since) {
-            self.reread(session);
+    pub fn reread_if_older_than(&mut self, roster: &Roster, time: Instant) {
+        if self.last_read.is_some_and(|last_read| last_read < time) {
+            self.reread(roster);
         }
-        self.last_read.is_some()
     }
 
-    fn reread(&mut self, session: &Session) {
-        let unwatched = session.run.trackers().iter().enumerate().filter(|(_, tracker)| tracker.is_unwatched());
+    fn reread(&mut self, roster: &Roster) {
+        let unwatched = roster.run.trackers().iter().enumerate().filter(|(_, tracker)| tracker.is_unwatched());
         let wanted: Vec<_> = unwatched
-            .map(|(index, tracker)| (index, session.members[index].resource.clone(), tracker.id.clone()))
+            .map(|(index, tracker)| (index, roster.member(&tracker.id).kind.clone(), tracker.id.clone()))
             .collect();
-        self.last_read = wanted.is_empty().then(Instant::now);
-        if !wanted.is_empty() {
-            let cluster = self.cluster.clone();
-            self.running.push(async move { Reply::Reread(read_all(&cluster, &wanted).await) }.boxed_local());
+        if wanted.is_empty() {
+            return self.note_just_read();
         }
+        self.last_read = None;
+        let cluster = self.cluster.clone();
+        self.running.push(async move { LookedUp::Unwatched(read_all(&cluster, &wanted).await) }.boxed_local());
     }
 
-    pub async fn next(&mut self) -> Option<Reply> {
+    pub async fn next(&mut self) -> Option<LookedUp> {
         self.running.next().await
     }
 
-    pub fn deliver(&mut self, reply: Reply, session: &mut Session, now: Timestamp) -> Result<(), Stop> {
-        match reply {
-            Reply::Answered(question, answer) => session.run.answer(question, answer, now),
-            Reply::Reread(objects) => {
-                let objects = objects
-                    .map_err(|error| Stop::cluster_error(format!("cannot observe the run's objects: {error}")))?;
+    pub fn deliver(&mut self, result: LookedUp, run: &mut Run, now: Timestamp) -> Result<(), EngineError> {
+        match result {
+            LookedUp::Answer(question, answer) => run.answer(question, answer, now),
+            LookedUp::Unwatched(Err(cause)) => {
+                return Err(EngineError::Observe { what: "the run's objects".into(), cause });
+            }
+            LookedUp::Unwatched(Ok(objects)) => {
                 for (index, object) in objects {
-                    session.console.hide_secrets_in(object.iter());
                     match object {
-                        Some(object) => session.run.observe(index, object),
-                        None => session.run.observe_gone(index, true),
+                        Some(object) => {
+                            self.cluster.events().saw(&object);
+                            run.observe(index, object);
+                        }
+                        None => run.observe_gone(index, true),
                     }
                 }
-                self.last_read = Some(Instant::now());
+                self.note_just_read();
             }
         }
         Ok(())
@@ -131,24 +141,24 @@ async fn read_all(
     wanted: &[(usize, Arc<ApiKind>, ObjectId)],
 ) -> Result<Vec<(usize, Option<Value>)>, Error> {
     let mut objects: Vec<_> = wanted.iter().map(|(index, ..)| (*index, None)).collect();
-    let places: Vec<_> = wanted.iter().map(|(_, resource, id)| (resource, id)).collect();
+    let places: Vec<_> = wanted.iter().map(|(_, kind, id)| (kind, id)).collect();
     cluster.read_each(&places, |position, object| objects[position].1 = Some(object)).await?;
     Ok(objects)
 }
 
-/// `resource` and `namespace` are those of the object whose rule asks.
-async fn look_up(cluster: &Cluster, question: &Question, resource: Arc<ApiKind>, namespace: Option<&str>) -> Answer {
+/// `kind` and `namespace` are those of the object whose rule asks.
+async fn look_up(cluster: &Cluster, question: &Question, kind: Arc<ApiKind>, namespace: Option<&str>) -> Answer {
     let query = match question {
         Question::IsRunning(source) => {
             let left = cluster.deadline.duration_since(Instant::now());
-            return match cluster.liveness(source, left.clamp(JUST_READ, NODE_PATIENCE)).await {
+            return match cluster.liveness(source, left.clamp(LEAST_NODE_PATIENCE, NODE_PATIENCE)).await {
                 Liveness::Running => Answer::Running,
                 Liveness::Stopped => Answer::Stopped,
                 Liveness::Silence => Answer::Silence,
                 Liveness::Unknown => Answer::Unavailable,
             };
         }
-        Question::Kind { .. } => return Answer::Objects(definition_and_siblings(cluster, resource, namespace).await),
+        Question::Kind { .. } => return Answer::Objects(definition_and_siblings(cluster, kind, namespace).await),
         Question::Autoscalers(_) => Query::all(ApiKind::of::<HorizontalPodAutoscaler>(), namespace),
         Question::Events(_, uid) => {
             Query::all(ApiKind::of::<Event>(), namespace).fields(format!("involvedObject.uid={uid}"))

@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 
 use crate::{
     cluster::Cluster,
-    model::{Kind, LogSource, State},
+    model::{Kind, LogSource, ObjectId, State},
     verdict::{Problem, Tracker},
 };
 
@@ -20,59 +20,59 @@ const MOST_PROBLEMS: usize = 3;
 #[derive(Default)]
 pub struct Logs {
     asked: HashSet<LogSource>,
-    fetching: JoinSet<(usize, LogSource, Vec<String>)>,
-    /// By tracker, in the order in which they came.
-    fetched: HashMap<usize, Vec<(LogSource, Vec<String>)>>,
+    fetching: JoinSet<(ObjectId, LogSource, Vec<String>)>,
+    /// By the object whose problem they tell of, in the order in which they came.
+    fetched: HashMap<ObjectId, Vec<(LogSource, Vec<String>)>>,
 }
 
 impl Logs {
     /// A Job that fails can take its pods with it, so their logs are fetched as soon as they crash.
     pub fn rescue(&mut self, cluster: &Cluster, trackers: &[Tracker], judged: &BTreeSet<usize>) {
-        for &index in judged.iter().filter(|&&index| trackers[index].id.is(Kind::Job)) {
-            self.fetch(cluster, index, trackers[index].problems().iter().filter(|problem| problem.exit_code.is_some()));
+        for job in judged.iter().map(|&index| &trackers[index]).filter(|tracker| tracker.id.is(Kind::Job)) {
+            self.fetch(cluster, &job.id, job.problems().iter().filter(|problem| problem.exit_code.is_some()));
         }
     }
 
     pub fn fetch_failed(&mut self, cluster: &Cluster, trackers: &[Tracker]) {
-        for (index, tracker) in trackers.iter().enumerate().filter(|(_, tracker)| tracker.state() == State::Failed) {
-            self.fetch(cluster, index, tracker.problems().iter().take(MOST_PROBLEMS));
+        for tracker in trackers.iter().filter(|tracker| tracker.state() == State::Failed) {
+            self.fetch(cluster, &tracker.id, tracker.problems().iter().take(MOST_PROBLEMS));
         }
     }
 
     /// Fetches what is still missing, for failed objects first.
     pub async fn gather(&mut self, cluster: &Cluster, trackers: &[Tracker]) {
         self.fetch_failed(cluster, trackers);
-        for (index, tracker) in trackers.iter().enumerate() {
-            self.fetch(cluster, index, tracker.problems().iter().take(MOST_PROBLEMS));
+        for tracker in trackers {
+            self.fetch(cluster, &tracker.id, tracker.problems().iter().take(MOST_PROBLEMS));
         }
         while let Some(fetched) = self.fetching.join_next().await {
-            if let Ok((index, source, lines)) = fetched
+            if let Ok((id, source, lines)) = fetched
                 && !lines.is_empty()
             {
-                self.fetched.entry(index).or_default().push((source, lines));
+                self.fetched.entry(id).or_default().push((source, lines));
             }
         }
     }
 
-    fn fetch<'a>(&mut self, cluster: &Cluster, index: usize, problems: impl Iterator<Item = &'a Problem>) {
+    fn fetch<'a>(&mut self, cluster: &Cluster, id: &ObjectId, problems: impl Iterator<Item = &'a Problem>) {
         for source in problems.filter_map(|problem| problem.log.clone()) {
             if self.asked.insert(source.clone()) {
-                let cluster = cluster.clone();
+                let (cluster, id) = (cluster.clone(), id.clone());
                 self.fetching.spawn(async move {
                     let lines = cluster.logs(&source, PATIENCE).await;
-                    (index, source, lines)
+                    (id, source, lines)
                 });
             }
         }
     }
 
     /// The problem with its log lines, and the command that shows more of them.
-    pub fn complete(&self, index: usize, problem: &Problem) -> Problem {
+    pub fn complete(&self, id: &ObjectId, problem: &Problem) -> Problem {
         let mut problem = problem.clone();
         let Some(source) = problem.log.clone() else { return problem };
         // If the pod has gone, an earlier attempt's lines are better than none.
         let fetched =
-            || self.fetched.get(&index).into_iter().flatten().filter(|(other, _)| other.container == source.container);
+            || self.fetched.get(id).into_iter().flatten().filter(|(other, _)| other.container == source.container);
         let earlier = || fetched().next_back().filter(|_| problem.exit_code.is_some());
         if let Some((_, lines)) = fetched().find(|(other, _)| *other == source).or_else(earlier) {
             problem.attach_logs(lines);

@@ -1,0 +1,70 @@
+//! Turns what a command has left into its report.
+
+use super::{session::Session, stop::Stop};
+use crate::{
+    engine::{Member, Progress},
+    manifests::Skipped,
+    model::{Activity, Finding, InputError, ObjectId, State},
+    report::{ObjectReport, Report, SkippedObject},
+};
+
+impl Session {
+    pub fn report(self, stop: Stop, exit_code: u8) {
+        let mut errors = stop.errors;
+        if self.is_refused() {
+            errors.extend(self.findings.iter().filter(|finding| finding.is_refusal()).map(Finding::to_error));
+            InputError::sort(&mut errors);
+        }
+        let resources = self.roster.members().iter().map(|member| self.object_report(member)).collect();
+        let skipped = self.skipped.iter().map(|skipped| self.skipped_object(skipped)).collect();
+        self.console.finish(Report {
+            schema_version: 1,
+            run_id: self.run_id,
+            verdict: stop.verdict,
+            exit_code,
+            seconds: self.budget.spent().as_millis() as f64 / 1000.0,
+            error: None,
+            warnings: Vec::new(),
+            findings: self.findings,
+            resources,
+            skipped,
+            errors,
+            activity: self.roster.activity,
+        });
+    }
+
+    fn object_report(&self, member: &Member) -> ObjectReport {
+        let tracker = self.roster.tracker_of(member);
+        let (state, message) = match (member.progress, tracker) {
+            (Progress::Unapplied, _) => (State::Pending, "not applied"),
+            (Progress::Previewed { deferred: true, .. }, _) => {
+                (State::Unchecked, "denied in the dry run, and may yet be admitted; not applied")
+            }
+            (Progress::Previewed { .. }, _) => (State::Unchecked, "valid; not applied"),
+            (_, Some(tracker)) if self.roster.activity != Activity::Applying => (tracker.state(), tracker.message()),
+            _ => (State::Unchecked, "applied; not waited for"),
+        };
+        let action = match member.progress {
+            Progress::Previewed { action, .. } | Progress::Applied { action, .. } => Some(action),
+            Progress::Unapplied | Progress::Found => None,
+        };
+        ObjectReport {
+            id: member.id.clone(),
+            action,
+            state,
+            message: message.into(),
+            problems: self.roster.problems_of(member),
+            notes: tracker.map(|tracker| tracker.notes().to_vec()).unwrap_or_default(),
+            title: self.console.title(&member.id),
+            origin: member.origin.clone(),
+            replicas: tracker.and_then(|tracker| tracker.replicas()).map(|(_, desired)| desired),
+            unapplied: member.progress == Progress::Unapplied,
+            deferred: matches!(member.progress, Progress::Previewed { deferred: true, .. }),
+        }
+    }
+
+    fn skipped_object(&self, Skipped { manifest, reason }: &Skipped) -> SkippedObject {
+        let id = ObjectId::as_written(&manifest.object);
+        SkippedObject { title: self.console.title(&id), id, reason: reason.clone() }
+    }
+}

@@ -1,0 +1,81 @@
+//! How a command ends.
+
+use crate::{
+    cluster::{self, ConnectError},
+    engine::{EngineError, Finish},
+    history::RecordError,
+    model::InputError,
+    report::Verdict,
+    verdict::Conclusion,
+};
+
+pub struct Stop {
+    pub verdict: Verdict,
+    pub(super) errors: Vec<InputError>,
+}
+
+impl Stop {
+    fn new(verdict: Verdict, message: impl ToString) -> Self {
+        Self { verdict, errors: vec![InputError::general(message.to_string())] }
+    }
+
+    pub fn bad_input(message: impl ToString) -> Self {
+        Self::new(Verdict::BadInput, message)
+    }
+
+    pub fn cluster_error(message: impl ToString) -> Self {
+        Self::new(Verdict::ClusterError, message)
+    }
+}
+
+impl From<Verdict> for Stop {
+    fn from(verdict: Verdict) -> Self {
+        Self { verdict, errors: Vec::new() }
+    }
+}
+
+impl From<Vec<InputError>> for Stop {
+    fn from(errors: Vec<InputError>) -> Self {
+        Self { verdict: Verdict::BadInput, errors }
+    }
+}
+
+impl From<EngineError> for Stop {
+    fn from(error: EngineError) -> Self {
+        match error {
+            // Nothing has been applied, and the cluster is not at fault.
+            EngineError::AwaitDeletion(_) | EngineError::AwaitOldJob(_) => Self::new(Verdict::DeadlineExceeded, error),
+            _ => Self::cluster_error(error),
+        }
+    }
+}
+
+impl From<cluster::Error> for Stop {
+    fn from(error: cluster::Error) -> Self {
+        Self::cluster_error(error)
+    }
+}
+
+impl From<ConnectError> for Stop {
+    fn from(error: ConnectError) -> Self {
+        Self::cluster_error(error)
+    }
+}
+
+impl From<RecordError> for Stop {
+    fn from(error: RecordError) -> Self {
+        Self::cluster_error(error)
+    }
+}
+
+pub fn verdict_of(finish: Finish) -> Result<Verdict, Stop> {
+    match finish {
+        Finish::Applied | Finish::Concluded(Conclusion::Stable) => Ok(Verdict::Stable),
+        Finish::Concluded(Conclusion::Failed) => Ok(Verdict::Failed),
+        Finish::Concluded(Conclusion::Superseded) => Ok(Verdict::Superseded),
+        Finish::Concluded(Conclusion::Unknown) => {
+            Err(Stop::cluster_error("the state of an object can no longer be learned"))
+        }
+        Finish::OutOfTime => Ok(Verdict::DeadlineExceeded),
+    }
+}

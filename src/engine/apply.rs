@@ -1,0 +1,125 @@
+//! Applies one change.
+
+use std::time::Duration;
+
+use kube::api::Patch;
+use serde_json::Value;
+
+use super::{
+    error::ApplyError,
+    jobs,
+    writer::{Writer, apply_request},
+};
+use crate::{
+    cluster::{Error, Mode, Reply, Request},
+    model::{Action, Applied, Concern, Finding, Kind, Reason, Rejection, Template, fields},
+    plan::{self, Before, Change, Operation, rejections, takeover},
+};
+
+pub struct Done {
+    pub action: Action,
+    pub applied: Applied,
+    /// The object as the server stored it.
+    pub stored: Value,
+}
+
+pub async fn apply(writer: Writer<'_>, change: &Change) -> Result<Done, ApplyError> {
+    let options = &writer.plan.options;
+    if change.operation == Operation::Replace {
+        // It has been waited for, but what has been applied since may have let it start.
+        jobs::delete(writer, change, Duration::ZERO).await?;
+    } else if let Some(before) = change.before.as_ref().filter(|before| before.needs_preparation) {
+        prepare(writer, change, before).await?;
+    }
+    let reply = if options.validate {
+        send(writer, change, change.force || options.force_conflicts).await?
+    } else {
+        apply_unvalidated(writer, change).await?
+    };
+    pass_on_new_warnings(writer, &reply);
+    Ok(outcome(change, &reply)?)
+}
+
+async fn send(writer: Writer<'_>, change: &Change, force: bool) -> Result<Reply, Error> {
+    writer.send(change, apply_request(change, force, Mode::Real)?).await
+}
+
+/// Those of the dry runs are doubts already.
+fn pass_on_new_warnings(writer: Writer<'_>, reply: &Reply) {
+    for warning in &reply.warnings {
+        let is_it = |finding: &Finding| finding.concern == Concern::ServerWarning && finding.message == *warning;
+        if !writer.plan.findings.iter().any(is_it) {
+            writer.cluster.events().warn(warning);
+        }
+    }
+}
+
+fn outcome(change: &Change, reply: &Reply) -> Result<Done, Error> {
+    let stored: Value = reply.json()?;
+    let before = change.before.as_ref().filter(|before| stored["metadata"]["uid"] == before.uid);
+    let before = before.map(|before| before.object.unpack());
+    let old_template = before.as_ref().map(|before| Template::of(&change.id, before)).unwrap_or_default();
+    // A gateway may put its own time in the Date header, so a new stamp on the object is preferred.
+    let old_stamp = before.as_ref().and_then(fields::applied_at);
+    let at = fields::applied_at(&stored).filter(|stamp| Some(*stamp) != old_stamp).unwrap_or(reply.date);
+    let action = match before.map(|before| plan::is_same(before, stored.clone())) {
+        None => Action::Created,
+        Some(true) => Action::Unchanged,
+        Some(false) => Action::Configured,
+    };
+    let applied = Applied::new(&change.manifest.unpack(), &old_template, &stored, at, action != Action::Unchanged);
+    Ok(Done { action, applied, stored })
+}
+
+/// Learns from the server's rejections what a dry run would have shown: the fields to take, and a Job to replace.
+async fn apply_unvalidated(writer: Writer<'_>, change: &Change) -> Result<Reply, ApplyError> {
+    let mut result = send(writer, change, false).await;
+    if let Err(Error::Rejected(rejection)) = &result
+        && rejection.reason == Reason::FieldConflict
+    {
+        agree_to_take_over(writer, change, rejection)?;
+        result = send(writer, change, true).await;
+    }
+    let may_replace = writer.plan.options.replace_jobs && change.id.is(Kind::Job);
+    if let Err(Error::Rejected(rejection)) = &result
+        && rejection.is_only_immutable()
+        && may_replace
+    {
+        jobs::delete(writer, change, jobs::IDLE_FOR).await?;
+        result = send(writer, change, true).await;
+    }
+    Ok(result?)
+}
+
+fn agree_to_take_over(writer: Writer<'_>, change: &Change, conflict: &Rejection) -> Result<(), ApplyError> {
+    let options = &writer.plan.options;
+    let findings = rejections::takeovers(conflict, options.force_conflicts);
+    let weighed = findings.into_iter().map(|finding| options.strictness.weigh(change.own(finding)));
+    let (refusals, doubts): (Vec<_>, Vec<_>) = weighed.partition(Finding::is_refusal);
+    if !refusals.is_empty() {
+        return Err(ApplyError::Rejected(refusals.iter().map(Finding::words).collect()));
+    }
+    doubts.iter().for_each(|doubt| writer.cluster.events().warn(doubt.to_string()));
+    Ok(())
+}
+
+async fn prepare(writer: Writer<'_>, change: &Change, before: &Before) -> Result<(), Error> {
+    let (cluster, written) = (writer.cluster, change.as_written());
+    // The patch holds the version that was read, so sending it again would not help.
+    let is_outdated = |error: &Error| error.code() == Some(409);
+    let mut conflicts = 0;
+    loop {
+        let Some(live) = cluster.get(&change.kind, &change.id).await? else { return Ok(()) };
+        let Some(preparation) = takeover::preparation(&change.id, &written, &live, before.autoscaled) else {
+            return Ok(());
+        };
+        let patch = Patch::Json(serde_json::from_value(preparation.patch(&live))?);
+        let request = Request::patch(&change.kind, &change.id, &patch, Mode::Real)?.metadata_only();
+        match cluster.send_expecting(request, |error| is_outdated(error) || writer.awaits_webhook(change, error)).await
+        {
+            Err(error) if is_outdated(&error) => cluster.pause_after(error, conflicts).await?,
+            result => return result.map(drop),
+        }
+        conflicts += 1;
+    }
+}

@@ -1,0 +1,45 @@
+//! The time that a command has.
+
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use tokio::time::Instant;
+
+use crate::model::duration;
+
+const USUAL: Duration = Duration::from_secs(600);
+
+/// Counted from the start of the command. Clones share its length, which a Skaffold config can change on the way.
+#[derive(Clone)]
+pub struct Budget {
+    started: Instant,
+    length: Arc<Mutex<Duration>>,
+}
+
+impl Budget {
+    pub fn start() -> Self {
+        Self { started: Instant::now(), length: Arc::new(USUAL.into()) }
+    }
+
+    pub fn set(&self, length: Duration) {
+        *self.length.lock().unwrap_or_else(PoisonError::into_inner) = length.min(duration::LONGEST);
+    }
+
+    pub fn deadline(&self) -> Instant {
+        self.started + *self.length.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn spent(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    pub fn left(&self) -> Duration {
+        self.deadline().duration_since(Instant::now())
+    }
+
+    pub fn overdue(&self) -> Duration {
+        self.deadline().elapsed()
+    }
+}

@@ -1,0 +1,49 @@
+//! The ways in which making or running a plan can stop short of a verdict.
+
+use crate::{
+    cluster,
+    model::{ObjectId, Origin},
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum EngineError {
+    #[error(transparent)]
+    Read(#[from] cluster::Error),
+    #[error("cannot validate {id}: {cause}")]
+    Rehearse { id: Box<ObjectId>, cause: cluster::Error },
+    #[error("{0} was still being deleted at the deadline, so nothing was applied; check its finalizers")]
+    AwaitDeletion(ObjectId),
+    #[error(
+        "{0} was still running at the deadline, so it was left alone and nothing was applied. To stop it: {stop}",
+        stop = .0.kubectl("delete")
+    )]
+    AwaitOldJob(ObjectId),
+    #[error("cannot apply {id} ({origin}): {cause}")]
+    Apply { id: Box<ObjectId>, origin: Origin, cause: Box<ApplyError> },
+    #[error("the deadline came while objects were still being applied")]
+    ApplyInTime,
+    #[error("cannot observe {what}: {cause}")]
+    Observe { what: String, cause: cluster::Error },
+    #[error("the cluster could not be observed at the deadline: {}", trouble.as_deref().unwrap_or("it does not answer"))]
+    ObserveInTime { trouble: Option<String> },
+}
+
+/// Why one object could not be applied.
+#[derive(Debug, thiserror::Error)]
+pub enum ApplyError {
+    #[error(transparent)]
+    Send(#[from] cluster::Error),
+    /// The server's rejection, or the plan's refusal, in words that say what to change.
+    #[error("{}", .0.join("; "))]
+    Rejected(Vec<String>),
+    #[error("the old Job was still running at the deadline, and was left alone")]
+    OldJobRuns,
+    #[error("the old Job was still being deleted at the deadline")]
+    OldJobLingers,
+    #[error("someone has deleted {0}")]
+    DefinitionDeleted(ObjectId),
+    #[error("the names in {definition} are not accepted: {why}")]
+    DefinitionClashes { definition: Box<ObjectId>, why: String },
+    #[error("{0} was not established by the deadline")]
+    DefinitionLate(ObjectId),
+}

@@ -1,0 +1,164 @@
+//! Decides which changes are worth a line.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    time::Duration,
+};
+
+use tokio::time::Instant;
+
+use crate::{
+    cluster::Cluster,
+    model::{Awaited, Event, Kind, State},
+    verdict::{Code, Problem, Run, Tracker},
+};
+
+/// What a line about a pending object said, less the details that change all the time.
+#[derive(PartialEq, Eq, Hash)]
+enum Topic {
+    Problem {
+        code: Code,
+        container: Option<String>,
+        exit_code: Option<i32>,
+        held: Option<String>,
+    },
+    /// Tenths of the replicas that are ready.
+    Progress(usize),
+}
+
+/// What has been said about one object.
+struct Told {
+    state: State,
+    since: Instant,
+    topics: HashSet<Topic>,
+}
+
+pub struct Narrator {
+    cluster: Cluster,
+    /// By tracker.
+    told: HashMap<usize, Told>,
+    /// How many objects were last said to be pending, and how many have anything to check.
+    pending: usize,
+    checked: usize,
+    /// Trackers that were judged since the last lines.
+    news: BTreeSet<usize>,
+    tick: Duration,
+    next_tick: Instant,
+}
+
+impl Narrator {
+    pub fn new(cluster: Cluster, tick: Duration) -> Self {
+        let (told, news) = (HashMap::new(), BTreeSet::new());
+        Self { cluster, told, pending: 0, checked: 0, news, tick, next_tick: Instant::now() }
+    }
+
+    /// Takes in the trackers that are new.
+    pub fn begin(&mut self, run: &Run) {
+        for (index, tracker) in run.trackers().iter().enumerate().skip(self.told.len()) {
+            // An object with nothing to watch is never announced.
+            let is_awaited = tracker.needs().itself || tracker.is_over();
+            self.set_state(index, if is_awaited { State::Pending } else { State::Unchecked });
+        }
+        self.next_tick = Instant::now() + self.tick;
+    }
+
+    pub fn note(&mut self, judged: BTreeSet<usize>) {
+        self.news.extend(judged);
+    }
+
+    pub fn tell(&mut self, run: &Run) {
+        for index in std::mem::take(&mut self.news) {
+            let tracker = &run.trackers()[index];
+            let (was, state) = (self.told[&index].state, tracker.state());
+            if was != state {
+                self.set_state(index, state);
+            }
+            let lines = match self.told.get_mut(&index) {
+                Some(told) if state == State::Pending => told.new_lines(tracker, was == State::Ready),
+                _ if was != state => vec![tracker.message().into()],
+                _ => Vec::new(),
+            };
+            for message in lines {
+                let (id, pending, checked) = (tracker.id.clone(), self.pending, self.checked);
+                self.cluster.events().send(Event::Changed { id, state, message, pending, checked });
+            }
+        }
+    }
+
+    fn set_state(&mut self, index: usize, state: State) {
+        let told = Told { state, since: Instant::now(), topics: HashSet::new() };
+        let was = self.told.insert(index, told).map_or(State::Unchecked, |told| told.state);
+        self.pending = self.pending + usize::from(state == State::Pending) - usize::from(was == State::Pending);
+        self.checked = self.checked + usize::from(state != State::Unchecked) - usize::from(was != State::Unchecked);
+    }
+
+    /// Says what is awaited if that is due, and returns when it next is.
+    pub fn tick(&mut self, run: &Run) -> Instant {
+        let now = Instant::now();
+        if now >= self.next_tick {
+            self.next_tick = now + self.tick;
+            let (trouble, left) = (self.cluster.trouble(), self.cluster.deadline.duration_since(now));
+            self.cluster.events().send(Event::Awaiting { objects: self.awaited(run), trouble, left });
+        }
+        self.next_tick
+    }
+
+    /// Those with something wrong come first.
+    fn awaited(&self, run: &Run) -> Vec<Awaited> {
+        let trackers = run.trackers().iter().enumerate();
+        let mut pending: Vec<_> = trackers.filter(|(_, tracker)| tracker.state() == State::Pending).collect();
+        pending.sort_by_key(|(_, tracker)| tracker.problems().iter().all(Problem::is_routine));
+        let awaited = |(index, tracker): (usize, &Tracker)| Awaited {
+            id: tracker.id.clone(),
+            replicas: tracker.replicas(),
+            message: with_hold(tracker.message(), tracker),
+            elapsed: self.told[&index].since.elapsed(),
+        };
+        pending.into_iter().map(awaited).collect()
+    }
+}
+
+impl Told {
+    fn new_lines(&mut self, tracker: &Tracker, was_ready: bool) -> Vec<String> {
+        let mut lines = Vec::new();
+        for problem in tracker.problems() {
+            let is_worth_telling = !matches!(problem.code, Code::Initializing | Code::Running);
+            if is_worth_telling && self.is_news(problem, tracker.held()) {
+                lines.push(with_hold(&problem.message, tracker));
+            }
+        }
+        lines.extend(self.new_progress(tracker));
+        if lines.is_empty() && was_ready {
+            lines.push(format!("no longer ready: {}", tracker.message()));
+        }
+        lines
+    }
+
+    fn is_news(&mut self, problem: &Problem, held: Option<&str>) -> bool {
+        let topic = |held: Option<&str>| Topic::Problem {
+            code: problem.code,
+            container: problem.container.clone(),
+            exit_code: problem.exit_code,
+            held: held.map(Into::into),
+        };
+        let is_new = self.topics.insert(topic(held));
+        // The end of a hold is no news in itself.
+        self.topics.insert(topic(None));
+        is_new
+    }
+
+    fn new_progress(&mut self, tracker: &Tracker) -> Option<String> {
+        let (ready, desired) = tracker.replicas().filter(|(ready, desired)| (1..*desired).contains(ready))?;
+        // Without a probe, a container that keeps crashing is ready for a moment each time.
+        let is_crashing = tracker.problems().iter().any(|problem| problem.exit_code.is_some());
+        if is_crashing || !self.topics.insert(Topic::Progress(ready * 10 / desired)) {
+            return None;
+        }
+        let what = if tracker.id.is(Kind::Job) { "completions" } else { "replicas ready" };
+        Some(format!("{ready}/{desired} {what}"))
+    }
+}
+
+fn with_hold(message: &str, tracker: &Tracker) -> String {
+    tracker.held().map_or_else(|| message.into(), |held| format!("{message}; {held}"))
+}

@@ -1,0 +1,253 @@
+//! The loop that waits: judge, decide, act, and sleep until something happens.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::time::{Instant, sleep_until};
+
+use super::{
+    decision::{Move, Phase, Situation},
+    inquiries::Inquiries,
+    narrator::Narrator,
+    watches::Watches,
+};
+use crate::{
+    cluster::Cluster,
+    engine::{error::EngineError, roster::Roster},
+    model::{Activity, Event},
+    verdict::Conclusion,
+};
+
+#[derive(Clone, Copy)]
+pub struct GateSettings {
+    pub fail_fast: bool,
+    /// How often to say what is awaited.
+    pub tick: Duration,
+}
+
+/// It can wait again when more objects are tracked, and keeps its watches meanwhile.
+pub struct Gate {
+    cluster: Cluster,
+    fail_fast: bool,
+    has_waited: bool,
+    watches: Watches,
+    inquiries: Inquiries,
+    narrator: Narrator,
+}
+
+/// The server's clock is read once for each wait, so that time as the verdict sees it never jumps.
+#[derive(Clone, Copy)]
+struct WaitClock {
+    began: Instant,
+    began_on_server: Timestamp,
+}
+
+impl WaitClock {
+    fn time_of(self, instant: Instant) -> Timestamp {
+        self.began_on_server + instant.duration_since(self.began)
+    }
+
+    fn instant_of(self, time: Timestamp) -> Option<Instant> {
+        self.began.checked_add(time.duration_since(self.began_on_server).unsigned_abs())
+    }
+}
+
+impl Gate {
+    pub fn new(cluster: &Cluster, settings: GateSettings) -> Self {
+        Self {
+            cluster: cluster.clone(),
+            fail_fast: settings.fail_fast,
+            has_waited: false,
+            watches: Watches::new(cluster.clone()),
+            inquiries: Inquiries::new(cluster.clone()),
+            narrator: Narrator::new(cluster.clone(), settings.tick),
+        }
+    }
+
+    /// Waits for all that the roster tracks. Nothing if the deadline comes first.
+    pub async fn wait(&mut self, roster: &mut Roster) -> Result<Option<Conclusion>, EngineError> {
+        let clock = self.begin(roster);
+        let is_first_wait = !std::mem::replace(&mut self.has_waited, true);
+        if is_first_wait {
+            self.inquiries.note_just_read();
+            if self.is_stable_as_read(roster, clock) {
+                return Ok(self.stop(roster));
+            }
+        }
+        let everything = 0..roster.run.trackers().len();
+        self.watches.cover(roster, everything.clone());
+        self.inquiries.ask(roster, everything);
+
+        let mut phase = Phase::Watching;
+        loop {
+            self.judge(roster, clock);
+            let events_due = self.watches.cover_events(roster, clock.began, phase != Phase::Watching);
+            let next_move;
+            (phase, next_move) = phase.step(&self.situation(roster, clock));
+            let wake_at = match next_move {
+                Move::Watch => {
+                    self.narrator.tell(&roster.run);
+                    let reread_due = self.inquiries.reread_when_due(roster);
+                    events_due.into_iter().chain(reread_due).fold(self.cluster.deadline, Instant::min)
+                }
+                Move::Confirm { listed_since, read_since, until } => {
+                    self.watches.refresh_older_than(listed_since);
+                    self.inquiries.reread_if_older_than(roster, read_since);
+                    until
+                }
+                Move::LookAgain => continue,
+                Move::SettleFailures => {
+                    roster.run.settle_failures();
+                    roster.logs.fetch_failed(&self.cluster, roster.run.trackers());
+                    continue;
+                }
+                Move::Stop => return Ok(self.stop(roster)),
+                Move::GiveUp => return Err(EngineError::ObserveInTime { trouble: self.cluster.trouble() }),
+            };
+            self.sleep_until_news(roster, clock, wake_at).await?;
+        }
+    }
+
+    fn begin(&mut self, roster: &mut Roster) -> WaitClock {
+        roster.activity = Activity::Waiting;
+        self.cluster.events().send(Event::Waiting);
+        self.narrator.begin(&roster.run);
+        let clock = WaitClock { began: Instant::now(), began_on_server: self.cluster.now() };
+        let lead = clock.began_on_server.duration_since(Timestamp::now());
+        roster.run.observe_clock_lead(lead.try_into().unwrap_or_default());
+        clock
+    }
+
+    /// What was just read is evidence enough, unless pods or events have a say.
+    fn is_stable_as_read(&mut self, roster: &mut Roster, clock: WaitClock) -> bool {
+        if !roster.run.trackers().iter().all(|tracker| tracker.needs().is_only_itself()) {
+            return false;
+        }
+        self.narrator.note(roster.run.judge(clock.began_on_server));
+        roster.run.conclusion() == Some(Conclusion::Stable)
+    }
+
+    /// Brings the verdicts up to date, and starts whatever they newly need. Half a view is not judged.
+    fn judge(&mut self, roster: &mut Roster, clock: WaitClock) {
+        if !self.watches.have_listed() {
+            return;
+        }
+        if let Some(outage) = self.cluster.last_outage() {
+            roster.run.observe_outage(clock.time_of(outage));
+        }
+        let judged = roster.run.judge(clock.time_of(Instant::now()));
+        self.inquiries.ask(roster, judged.iter().copied());
+        self.watches.cover(roster, judged.iter().copied());
+        roster.logs.rescue(&self.cluster, roster.run.trackers(), &judged);
+        self.narrator.note(judged);
+    }
+
+    fn situation(&self, roster: &Roster, clock: WaitClock) -> Situation {
+        let (run, now) = (&roster.run, Instant::now());
+        Situation {
+            now,
+            // A wait that begins after the deadline still gets its last look.
+            deadline: self.cluster.deadline.max(clock.began),
+            fail_fast: self.fail_fast,
+            conclusion: run.conclusion(),
+            is_pending: run.is_pending(),
+            has_unsettled_failure: run.has_unsettled_failure(),
+            is_lost: run.is_lost(),
+            listed_at: self.watches.listed_at(now),
+            read_at: self.inquiries.read_at(roster, now),
+            has_events: self.watches.have_events(),
+            has_open_questions: !self.inquiries.is_idle(),
+        }
+    }
+
+    /// Returns at `latest`, or sooner if something arrives or a rule or the narrator has asked for that.
+    async fn sleep_until_news(
+        &mut self,
+        roster: &mut Roster,
+        clock: WaitClock,
+        latest: Instant,
+    ) -> Result<(), EngineError> {
+        let next_tick = self.narrator.tick(&roster.run);
+        let rule_timer =
+            roster.run.wake_at().filter(|_| self.watches.have_listed()).and_then(|time| clock.instant_of(time));
+        let wake_at = rule_timer.into_iter().fold(latest.min(next_tick), Instant::min);
+        tokio::select! {
+            () = sleep_until(wake_at) => Ok(()),
+            Some(update) = self.watches.next() => self.watches.deliver(update, &mut roster.run),
+            Some(result) = self.inquiries.next() => {
+                self.inquiries.deliver(result, &mut roster.run, clock.time_of(Instant::now()))
+            }
+        }
+    }
+
+    fn stop(&mut self, roster: &Roster) -> Option<Conclusion> {
+        self.narrator.tell(&roster.run);
+        roster.run.conclusion()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, Mutex};
+
+    use k8s_openapi::api::core::v1::Namespace;
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::{
+        cluster::scripted::{Scripted, Server},
+        engine::roster::{Member, Progress},
+        model::{ApiKind, ObjectId},
+    };
+
+    const SETTINGS: GateSettings = GateSettings { fail_fast: true, tick: Duration::from_secs(30) };
+
+    /// The simplest object that can be pending.
+    fn namespace(name: &str, phase: &str) -> Value {
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "uid": name}, "status": {"phase": phase}})
+    }
+
+    fn track_pending(roster: &mut Roster, name: &str) {
+        let object = namespace(name, "Terminating");
+        let id = ObjectId::of(&object);
+        roster.enlist(Member::new(id.clone(), ApiKind::of::<Namespace>(), None, Progress::Found));
+        let index = roster.track(&id, None);
+        roster.run.observe(index, object);
+    }
+
+    /// Its lists give what `items` holds, or fail if that is null. Its watches never say anything.
+    fn server(items: &Arc<Mutex<Value>>) -> Server {
+        let items = items.clone();
+        Server::new(move |request| match &*items.lock().unwrap() {
+            _ if request.contains("watch=true") => Scripted::Silence,
+            Value::Null => Scripted::Status(503),
+            items => Scripted::Json(json!({"metadata": {"resourceVersion": "1"}, "items": items})),
+        })
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_second_wait_still_sees_the_objects_of_the_first() {
+        let items = Arc::new(Mutex::new(json!([namespace("a", "Active"), namespace("b", "Active")])));
+        let (mut gate, mut roster) = (Gate::new(&server(&items).cluster(), SETTINGS), Roster::default());
+        track_pending(&mut roster, "a");
+        assert_eq!(gate.wait(&mut roster).await.unwrap(), Some(Conclusion::Stable));
+
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        *items.lock().unwrap() = json!([namespace("b", "Active")]);
+        track_pending(&mut roster, "b");
+        assert_eq!(gate.wait(&mut roster).await.unwrap(), Some(Conclusion::Superseded));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_wait_ends_at_the_deadline_with_a_verdict_only_if_the_cluster_answers() {
+        for (items, answers) in [(json!([namespace("a", "Terminating")]), true), (Value::Null, false)] {
+            let cluster = server(&Arc::new(items.into())).cluster();
+            let mut roster = Roster::default();
+            track_pending(&mut roster, "a");
+            let ending = Gate::new(&cluster, SETTINGS).wait(&mut roster).await;
+            assert_eq!(ending.ok(), answers.then_some(None));
+            let off_by = cluster.deadline.elapsed().max(cluster.deadline.duration_since(Instant::now()));
+            assert!(off_by <= Duration::from_secs(3), "{off_by:?}");
+        }
+    }
+}

@@ -1,0 +1,262 @@
+//! Chooses what to watch.
+//!
+//! A few workloads each watch their own selector, which keeps a busy namespace cheap. More share one
+//! watch per kind and namespace, which bounds the number of connections.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use k8s_openapi::api::{
+    apps::v1::{ControllerRevision, ReplicaSet},
+    core::v1::{Event, Node, Pod},
+};
+use tokio::{sync::mpsc, time::Instant};
+
+use super::{
+    selector::covering_selector,
+    view::{Served, Shows, View, Weight},
+};
+use crate::{
+    cluster::{Cluster, Error, Feed, Query, Update},
+    engine::{
+        error::EngineError,
+        roster::{Progress, Roster},
+    },
+    model::{ApiKind, Kind, State},
+    verdict::{Needs, Related, Run, Tracker},
+};
+
+/// Up to this many watches of one kind in one namespace may each have their own selector.
+const FEW: usize = 3;
+/// Most rollouts are over before events are worth their cost: the server must scan them all to list any.
+const BEFORE_EVENTS: Duration = Duration::from_secs(3);
+const NOT_ROUTINE: &str = "reason!=Scheduled,reason!=Pulled,reason!=Created,reason!=Started,reason!=SuccessfulCreate,\
+                           reason!=SuccessfulDelete,reason!=ScalingReplicaSet,reason!=BackOff,reason!=FailedScheduling";
+
+/// Objects of one kind in one namespace, which one watch can show.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Shelf {
+    kind: Arc<ApiKind>,
+    namespace: Option<String>,
+    /// Absent if it is the run's own objects that are wanted there.
+    related: Option<Related>,
+}
+
+/// How the trackers that want something from one shelf get it.
+enum Sharing {
+    /// Each has a watch of its own.
+    Apart,
+    /// One watch selects what any of them wants.
+    Together,
+    /// One watch shows the whole shelf, and serves any that come later too.
+    Everything,
+}
+
+pub struct Watches {
+    cluster: Cluster,
+    /// A feed's number is the position of its view.
+    views: Vec<View>,
+    /// What each tracker has a view of: itself, or a related kind.
+    covered: HashSet<(usize, Option<Related>)>,
+    /// The names of the run's objects, with which their pods' names begin.
+    names: HashSet<String>,
+    sender: mpsc::Sender<Update>,
+    updates: mpsc::Receiver<Update>,
+}
+
+impl Watches {
+    pub fn new(cluster: Cluster) -> Self {
+        let (sender, updates) = mpsc::channel(256);
+        Self { cluster, views: Vec::new(), covered: HashSet::new(), names: HashSet::new(), sender, updates }
+    }
+
+    /// Starts whatever these trackers need and do not have yet.
+    pub fn cover(&mut self, roster: &Roster, indexes: impl Iterator<Item = usize>) {
+        let mut wanted: BTreeMap<Shelf, Vec<usize>> = BTreeMap::new();
+        for index in indexes {
+            let tracker = &roster.run.trackers()[index];
+            let needs = tracker.needs();
+            self.cover_surroundings(tracker, &needs);
+            for related in kinds_needed(&needs) {
+                if self.covered.insert((index, related)) {
+                    let kind = related.map_or_else(|| roster.member(&tracker.id).kind.clone(), api_kind_of);
+                    let shelf = Shelf { kind, namespace: tracker.id.namespace.clone(), related };
+                    wanted.entry(shelf).or_default().push(index);
+                    self.names.insert(tracker.id.name.clone());
+                }
+            }
+        }
+        for (shelf, indexes) in wanted {
+            self.cover_shelf(roster, &shelf, &indexes);
+        }
+    }
+
+    fn cover_shelf(&mut self, roster: &Roster, shelf: &Shelf, indexes: &[usize]) {
+        let whole = Query::all(shelf.kind.clone(), shelf.namespace.as_deref());
+        let sharing = self.sharing(shelf, indexes.len());
+        let mut open = |query, group| self.open(query, shows(roster, shelf, group), Weight::Essential);
+        match sharing {
+            Sharing::Apart => indexes.chunks(1).for_each(|one| open(narrow(whole.clone(), roster, shelf, one), one)),
+            Sharing::Together => open(narrow(whole, roster, shelf, indexes), indexes),
+            Sharing::Everything => open(whole, indexes),
+        }
+    }
+
+    fn sharing(&self, shelf: &Shelf, newcomers: usize) -> Sharing {
+        let is_of_shelf =
+            |view: &&View| view.query.kind.kind == shelf.kind.kind && view.query.namespace == shelf.namespace;
+        let open = self.views.iter().filter(is_of_shelf).count();
+        if open + newcomers <= FEW {
+            Sharing::Apart
+        } else if open <= FEW {
+            Sharing::Together
+        } else {
+            Sharing::Everything
+        }
+    }
+
+    fn cover_surroundings(&mut self, tracker: &Tracker, needs: &Needs) {
+        if needs.nodes {
+            self.open(Query::all(ApiKind::of::<Node>(), None), Shows::Related(Related::Node), Weight::Helpful);
+        }
+        if needs.events {
+            let events = Query::all(ApiKind::of::<Event>(), tracker.id.namespace.as_deref());
+            let warnings = events.fields(format!("involvedObject.kind={},type=Warning", tracker.id.kind));
+            self.open(warnings, Shows::Related(Related::Event), Weight::Essential);
+        }
+    }
+
+    /// Starts watching events where something is wrong, slow or about to be reported. Says when to ask again.
+    pub fn cover_events(&mut self, roster: &Roster, began: Instant, is_closing: bool) -> Option<Instant> {
+        let slow_from = began + BEFORE_EVENTS;
+        let is_slow = Instant::now() >= slow_from;
+        for (index, tracker) in roster.run.trackers().iter().enumerate() {
+            let is_unready = matches!(tracker.state(), State::Pending | State::Failed);
+            let wants_events = is_unready && (is_closing || is_slow || is_troubled(tracker));
+            if wants_events && tracker.id.namespace.is_some() && self.covered.insert((index, Some(Related::Event))) {
+                let events = Query::all(ApiKind::of::<Event>(), tracker.id.namespace.as_deref());
+                self.open(events.fields(NOT_ROUTINE), Shows::Related(Related::Event), Weight::Helpful);
+            }
+        }
+        (!is_slow).then_some(slow_from)
+    }
+
+    fn open(&mut self, query: Query, shows: Shows, weight: Weight) {
+        let is_the_same = |view: &View| view.query == query && view.shows.related() == shows.related();
+        if shows.related().is_some() && self.views.iter().any(is_the_same) {
+            return;
+        }
+        let resume_from = shows.replay_from().map(|version| version.to_string());
+        let feed = Feed::start(self.cluster.clone(), self.views.len(), query.clone(), resume_from, self.sender.clone());
+        self.views.push(View::new(query, shows, weight, feed));
+    }
+
+    fn essential(&self) -> impl Iterator<Item = &View> {
+        self.views.iter().filter(|view| view.weight == Weight::Essential)
+    }
+
+    pub fn have_listed(&self) -> bool {
+        self.essential().all(|view| view.listed_at.is_some())
+    }
+
+    /// When the oldest essential view was listed. Nothing if one has not been, and `now` if there is none.
+    pub fn listed_at(&self, now: Instant) -> Option<Instant> {
+        self.essential().map(|view| view.listed_at).fold(Some(now), Option::min)
+    }
+
+    pub fn have_events(&self) -> bool {
+        self.views.iter().all(|view| view.listed_at.is_some() || view.weight == Weight::Lost)
+    }
+
+    pub fn refresh_older_than(&mut self, time: Instant) {
+        let is_stale = |view: &&mut View| view.weight == Weight::Essential && view.listed_at < Some(time);
+        self.views.iter_mut().filter(is_stale).for_each(View::refresh);
+    }
+
+    pub async fn next(&mut self) -> Option<Update> {
+        self.updates.recv().await
+    }
+
+    /// Takes this update and any that are queued behind it, so that a burst is judged once.
+    pub fn deliver(&mut self, first: Update, run: &mut Run) -> Result<(), EngineError> {
+        let mut next = Some(first);
+        while let Some(Update { feed, news }) = next {
+            if let Err(error) = self.views[feed].take(news, run, &self.names) {
+                self.do_without(feed, error, run)?;
+            }
+            next = self.updates.try_recv().ok();
+        }
+        Ok(())
+    }
+
+    /// Fails if no verdict is possible without the view.
+    fn do_without(&mut self, feed: usize, cause: Error, run: &mut Run) -> Result<(), EngineError> {
+        let view = &mut self.views[feed];
+        let Some(kind @ (Related::Event | Related::ControllerRevision | Related::Node)) = view.shows.related() else {
+            return Err(EngineError::Observe { what: view.query.kind.plural.clone(), cause });
+        };
+        view.weight = Weight::Lost;
+        run.do_without(kind);
+        if kind == Related::Event && cause.rejection().is_some() {
+            self.cluster
+                .events()
+                .warn(format!("without events, failing probes and mounts cannot be explained: {cause}"));
+        }
+        Ok(())
+    }
+}
+
+/// `None` stands for the object itself.
+fn kinds_needed(needs: &Needs) -> impl Iterator<Item = Option<Related>> {
+    let kinds = [
+        (needs.itself, None),
+        (needs.selector.is_some(), Some(Related::Pod)),
+        (needs.replica_sets, Some(Related::ReplicaSet)),
+        (needs.revisions, Some(Related::ControllerRevision)),
+    ];
+    kinds.into_iter().filter_map(|(is_needed, kind)| is_needed.then_some(kind))
+}
+
+/// The query for as little of the shelf as serves all these trackers.
+fn narrow(whole: Query, roster: &Roster, shelf: &Shelf, indexes: &[usize]) -> Query {
+    let trackers = roster.run.trackers();
+    match (shelf.related, indexes) {
+        (Some(_), _) => {
+            let selectors: Vec<_> = indexes.iter().filter_map(|&index| trackers[index].needs().selector).collect();
+            whole.labels(covering_selector(&selectors))
+        }
+        (None, [only]) => whole.named(&trackers[*only].id.name),
+        // A field selector cannot hold several names.
+        (None, _) => whole,
+    }
+}
+
+fn shows(roster: &Roster, shelf: &Shelf, indexes: &[usize]) -> Shows {
+    let served = |&tracker: &usize| {
+        let member = roster.member(&roster.run.trackers()[tracker].id);
+        let replay_from = match member.progress {
+            Progress::Applied { replay_from, .. } => replay_from,
+            _ => None,
+        };
+        (member.id.name.clone(), Served { tracker, replay_from })
+    };
+    shelf.related.map_or_else(|| Shows::Own(indexes.iter().map(served).collect()), Shows::Related)
+}
+
+/// Only events say why a claim is pending.
+fn is_troubled(tracker: &Tracker) -> bool {
+    tracker.problems().iter().any(|problem| !problem.is_routine()) || tracker.id.is(Kind::PersistentVolumeClaim)
+}
+
+fn api_kind_of(related: Related) -> Arc<ApiKind> {
+    match related {
+        Related::ReplicaSet => ApiKind::of::<ReplicaSet>(),
+        Related::ControllerRevision => ApiKind::of::<ControllerRevision>(),
+        Related::Pod => ApiKind::of::<Pod>(),
+        Related::Node => ApiKind::of::<Node>(),
+        Related::Event => ApiKind::of::<Event>(),
+    }
+}

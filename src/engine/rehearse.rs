@@ -1,0 +1,273 @@
+//! Has the server dry-run each change, to find what is wrong before anything is changed.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use kube::api::Patch;
+use serde_json::{Value, json};
+
+use super::{
+    error::EngineError,
+    writer::{Writer, apply_request},
+};
+use crate::{
+    cluster::{CONCURRENCY, Cluster, Error, Mode, Reply, Request},
+    model::{Concern, Finding, Kind, Packed, Reason, Rejection},
+    plan::{After, Before, Change, Operation, Plan, Rehearsal, cure, forecast, rejections, schema},
+};
+
+/// One rehearsal for each change that may do something, with its position, in order.
+pub async fn all(cluster: &Cluster, plan: &Plan) -> Result<Vec<(usize, Rehearsal)>, EngineError> {
+    let rehearse = async |(position, change): (usize, &Change)| {
+        let mut trial = Trial { writer: Writer { cluster, plan }, change, found: Rehearsal::default() };
+        trial.run().await.map_err(|cause| EngineError::Rehearse { id: change.id.clone().into(), cause })?;
+        Ok::<_, EngineError>((position, trial.found))
+    };
+    let changing = plan.changes.iter().enumerate().filter(|(_, change)| change.may_change());
+    let mut rehearsals: Vec<_> =
+        stream::iter(changing).map(rehearse).buffer_unordered(CONCURRENCY).try_collect().await?;
+    rehearsals.sort_by_key(|(position, _)| *position);
+    Ok(rehearsals)
+}
+
+/// The dry runs of one change.
+struct Trial<'a> {
+    writer: Writer<'a>,
+    change: &'a Change,
+    found: Rehearsal,
+}
+
+impl Trial<'_> {
+    async fn run(&mut self) -> Result<(), Error> {
+        let (plan, change) = (self.writer.plan, self.change);
+        let new_definition = plan.definition_of(change).filter(|_| !self.writer.cluster.serves(&change.kind));
+        if !plan.options.validate {
+            self.check_without_validation().await?;
+        } else if let Some(definition) = new_definition {
+            self.check_against(definition);
+        } else {
+            self.validate().await?;
+        }
+        if let Some(before) = change.before.as_ref().filter(|_| plan.options.preview && self.found.faults.is_empty()) {
+            self.complete_preview(before).await?;
+        }
+        Ok(())
+    }
+
+    async fn validate(&mut self) -> Result<(), Error> {
+        let mut rejection = self.dry_run().await?;
+        if let Some(before) = &self.change.before {
+            rejection = self.reconsider_update(before, rejection).await?;
+        }
+        match rejection {
+            Some(rejection) => self.weigh(rejection).await,
+            None => Ok(()),
+        }
+    }
+
+    /// A deletion cannot be taken back, so what is to replace a Job is checked even now, though not by admission.
+    async fn check_without_validation(&mut self) -> Result<(), Error> {
+        if self.change.drops_from_job_template() {
+            self.found_changed_job_template();
+        }
+        if self.found.replace
+            && let Some(rejection) = self.dry_run_as_new().await?
+            && rejection.is_invalid_by_itself()
+        {
+            self.blame(&rejection);
+        }
+        Ok(())
+    }
+
+    fn check_against(&mut self, definition: &Change) {
+        self.found.faults.extend(schema::check(&definition.manifest.unpack(), &self.change.manifest.unpack()));
+    }
+
+    fn blame(&mut self, rejection: &Rejection) {
+        self.found.faults.extend(rejections::explain(rejection, self.change));
+    }
+
+    fn found_changed_job_template(&mut self) {
+        if self.writer.plan.options.replace_jobs {
+            self.found.replace = true;
+        } else {
+            self.found.faults.push(rejections::unchangeable(self.change, "spec.template"));
+        }
+    }
+
+    /// Returns the server's rejection, if there is one once field conflicts have been dealt with.
+    async fn dry_run(&mut self) -> Result<Option<Rejection>, Error> {
+        let options = &self.writer.plan.options;
+        loop {
+            let request = apply_request(self.change, self.found.force, Mode::DryRun)?;
+            let request = if options.preview { request } else { request.metadata_only() };
+            match self.writer.send(self.change, request).await {
+                Ok(reply) => return self.take_reply(&reply).map(|()| None),
+                // Whether the kind is still served is found out when the object is applied.
+                Err(error) if self.writer.awaits_definition(self.change, &error) => return Ok(None),
+                Err(Error::Rejected(rejection)) if rejection.reason == Reason::FieldConflict && !self.found.force => {
+                    self.found.findings.extend(rejections::takeovers(&rejection, options.force_conflicts));
+                    self.found.force = true;
+                }
+                Err(Error::Rejected(rejection)) => return Ok(Some(*rejection)),
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    fn take_reply(&mut self, reply: &Reply) -> Result<(), Error> {
+        self.found.findings.extend(reply.warnings.iter().map(|text| Finding::doubt(Concern::ServerWarning, text, "")));
+        if self.writer.plan.options.preview {
+            self.found.after = Some(After { object: Packed::new(&reply.json()?), is_from_server: true });
+        }
+        Ok(())
+    }
+
+    /// The dry run saw the object as it is, not as it will be when its turn comes. Returns the rejection that stands.
+    async fn reconsider_update(
+        &mut self,
+        before: &Before,
+        rejection: Option<Rejection>,
+    ) -> Result<Option<Rejection>, Error> {
+        let rejection = match rejection {
+            None => self.dry_run_removals().await?,
+            rejection => rejection,
+        };
+        if rejection.as_ref().is_some_and(|rejection| rejection.reason == Reason::Immutable) {
+            self.found.replace = self.writer.plan.options.replace_jobs && self.change.id.is(Kind::Job);
+        } else if self.change.drops_from_job_template() {
+            self.found_changed_job_template();
+        } else if let Some(invalid) = rejection.as_ref().filter(|rejection| may_be_a_clash(rejection)) {
+            return self.reconsider_clash(before, invalid).await;
+        }
+        if self.found.replace { self.dry_run_as_new().await } else { Ok(rejection) }
+    }
+
+    /// The manifest may be invalid only together with fields that the live object has.
+    async fn reconsider_clash(&mut self, before: &Before, invalid: &Rejection) -> Result<Option<Rejection>, Error> {
+        if before.needs_preparation {
+            // The takeover removes such fields.
+            return self.dry_run_as_new().await;
+        }
+        let writers = before.other_writers();
+        if writers.is_empty() || self.dry_run_as_new().await?.is_some() {
+            return Ok(Some(invalid.clone()));
+        }
+        self.found.faults.push(format!(
+            "{}. The manifest is valid by itself, and clashes with a field that {} set; remove that with: {}",
+            rejections::explain(invalid, self.change).join("; "),
+            writers.join(" or "),
+            self.change.id.kubectl("edit")
+        ));
+        Ok(None)
+    }
+
+    /// Decides whether the manifest is at fault, or the rejection may be over by the time that the object is applied.
+    async fn weigh(&mut self, rejection: Rejection) -> Result<(), Error> {
+        let (plan, change) = (self.writer.plan, self.change);
+        let changed_definition = plan.definition_of(change).filter(|definition| definition.may_change());
+        let creates_its_namespace = || plan.changes.iter().any(|other| other.is_namespace_of(change));
+
+        if let Some(definition) = changed_definition.filter(|_| rejection.reason != Reason::MissingPermission) {
+            self.check_against(definition);
+        } else if rejection.reason == Reason::MissingNamespace && creates_its_namespace() {
+            self.dry_run_in_another_namespace().await?;
+        } else if rejections::denies_dry_runs(&rejection, change) {
+            self.defer(rejections::dry_runs_denied(&rejection));
+        } else if let Some(other) = cure::find(&rejection, change, &plan.changes) {
+            if rejection.reason == Reason::Denied {
+                self.defer(rejections::denied_for_now(&rejection, other));
+            }
+        } else if rejection.reason == Reason::Denied && rejection.blames_object() {
+            self.defer(rejections::denied(&rejection, change));
+        } else if rejection.blames_object() {
+            self.blame(&rejection);
+        } else {
+            return Err(rejection.into());
+        }
+        Ok(())
+    }
+
+    fn defer(&mut self, finding: Finding) {
+        self.found.findings.push(finding);
+        self.found.deferred = true;
+    }
+
+    /// The server checks that the namespace exists before it validates, so another has to stand in. Its webhooks and
+    /// policies, and whether they are up, say nothing about the new one.
+    async fn dry_run_in_another_namespace(&mut self) -> Result<(), Error> {
+        let request = self.creation(Some("default"))?;
+        match self.writer.cluster.send_expecting(request, |error| error.is(Reason::WebhookDown)).await {
+            Err(Error::Rejected(rejection)) if rejection.is_invalid_by_itself() => self.blame(&rejection),
+            Ok(_) | Err(Error::Rejected(_)) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Tries what the takeover will remove. Only a field that cannot change counts, since the removals need not be
+    /// valid without the manifest's additions.
+    async fn dry_run_removals(&self) -> Result<Option<Rejection>, Error> {
+        let Some(removals) = self.change.removals_from_spec() else { return Ok(None) };
+        let patch = Patch::Merge(json!({"spec": removals}));
+        let request = Request::patch(&self.change.kind, &self.change.id, &patch, Mode::DryRun)?;
+        Ok(self.rejection_of(request.metadata_only()).await?.filter(|rejection| rejection.reason == Reason::Immutable))
+    }
+
+    /// Dry-runs creating the object. That its name is taken is found out last, so that answer means it is valid.
+    async fn dry_run_as_new(&self) -> Result<Option<Rejection>, Error> {
+        let rejection = self.rejection_of(self.creation(self.change.id.namespace.as_deref())?).await?;
+        // The live object holds the name, the ports and the share of the quota.
+        let is_for_existing = |rejection: &Rejection| {
+            rejection.code == 409 || matches!(rejection.reason, Reason::PortTaken | Reason::QuotaFull)
+        };
+        Ok(rejection.filter(|rejection| !is_for_existing(rejection)))
+    }
+
+    fn creation(&self, namespace: Option<&str>) -> Result<Request, Error> {
+        let mut manifest = self.change.manifest.unpack();
+        manifest["metadata"]["namespace"] = namespace.into();
+        Ok(Request::create(&self.change.kind, namespace, &manifest, Mode::DryRun)?.metadata_only())
+    }
+
+    async fn rejection_of(&self, request: Request) -> Result<Option<Rejection>, Error> {
+        match self.writer.send(self.change, request).await {
+            Ok(_) => Ok(None),
+            Err(Error::Rejected(rejection)) => Ok(Some(*rejection)),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Where the dry run has not shown what the object will be, that is worked out here.
+    async fn complete_preview(&mut self, before: &Before) -> Result<(), Error> {
+        let operation = if self.found.replace { Operation::Replace } else { self.change.operation };
+        let is_taken_over = operation == Operation::Update && before.needs_preparation;
+        if self.found.after.is_some() && operation == Operation::Update && !is_taken_over {
+            return Ok(());
+        }
+        if operation == Operation::Create {
+            // It is being deleted, so nothing of it lasts.
+            self.found.after = None;
+            return Ok(());
+        }
+        let expected = forecast(self.change, before, operation);
+        let may_ask = is_taken_over && self.writer.plan.options.validate && !self.found.deferred;
+        let stored = if may_ask { self.as_the_server_would_store(before, &expected).await? } else { None };
+        let is_from_server = stored.is_some();
+        self.found.after = Some(After { object: Packed::new(&stored.unwrap_or(expected)), is_from_server });
+        Ok(())
+    }
+
+    /// With the server's defaults and spellings. Nothing if it rejects the object.
+    async fn as_the_server_would_store(&self, before: &Before, object: &Value) -> Result<Option<Value>, Error> {
+        let patch = Patch::Json(json_patch::diff(&before.object.unpack(), object));
+        let request = Request::patch(&self.change.kind, &self.change.id, &patch, Mode::DryRun)?;
+        match self.writer.send(self.change, request).await {
+            Ok(reply) => reply.json().map(Some),
+            Err(Error::Rejected(_)) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+fn may_be_a_clash(rejection: &Rejection) -> bool {
+    rejection.code == 422 && rejection.reason != Reason::Denied
+}

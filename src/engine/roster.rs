@@ -1,0 +1,126 @@
+//! The objects of a command, and all that is known about each. It outlives the engine, so that an interrupted
+//! command still has a report.
+
+use std::{collections::HashMap, sync::Arc};
+
+use serde_json::Value;
+
+use super::logs::Logs;
+use crate::{
+    model::{Action, Activity, ApiKind, Applied, ObjectId, Origin},
+    plan::{Change, Plan},
+    verdict::{Problem, Run, Tracker},
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Progress {
+    /// A plan that is only shown expects this of it. If `deferred`, admission may yet deny it.
+    Previewed { action: Action, deferred: bool },
+    /// The run means to apply it, and has not.
+    Unapplied,
+    /// `replay_from` is the resource version from which no change to it may be missed.
+    Applied { action: Action, replay_from: Option<u64> },
+    /// This command did not apply it.
+    Found,
+}
+
+pub struct Member {
+    pub id: ObjectId,
+    pub kind: Arc<ApiKind>,
+    pub origin: Option<Origin>,
+    pub progress: Progress,
+    /// Its index in the run, once it is being judged.
+    tracker: Option<usize>,
+}
+
+impl Member {
+    pub fn new(id: ObjectId, kind: Arc<ApiKind>, origin: Option<Origin>, progress: Progress) -> Self {
+        Self { id, kind, origin, progress, tracker: None }
+    }
+}
+
+#[derive(Default)]
+pub struct Roster {
+    pub activity: Activity,
+    /// Judges the members that are tracked.
+    pub run: Run,
+    pub(super) logs: Logs,
+    members: Vec<Member>,
+    positions: HashMap<ObjectId, usize>,
+}
+
+impl Roster {
+    pub fn new(run: Run) -> Self {
+        Self { run, ..Self::default() }
+    }
+
+    /// For a run that has been judged already. `origin_of` takes a tracker's index.
+    pub fn of_judged(run: Run, origin_of: impl Fn(usize) -> Origin) -> Self {
+        let member = |(index, tracker): (usize, &Tracker)| Member {
+            tracker: Some(index),
+            ..Member::new(tracker.id.clone(), Arc::default(), Some(origin_of(index)), Progress::Found)
+        };
+        let members = run.trackers().iter().enumerate().map(member).collect();
+        Self { activity: Activity::Explaining, members, ..Self::new(run) }
+    }
+
+    pub fn enlist(&mut self, member: Member) {
+        self.positions.insert(member.id.clone(), self.members.len());
+        self.members.push(member);
+    }
+
+    pub fn enlist_plan(&mut self, plan: &Plan) {
+        self.activity = if plan.options.preview { Activity::DryRun } else { Activity::Applying };
+        for Change { id, kind, origin, operation, deferred, .. } in &plan.changes {
+            let previewed = Progress::Previewed { action: operation.expected_action(), deferred: *deferred };
+            let progress = if plan.options.preview { previewed } else { Progress::Unapplied };
+            self.enlist(Member::new(id.clone(), kind.clone(), Some(origin.clone()), progress));
+        }
+    }
+
+    /// Begins to judge a member, or begins anew. Returns its index in the run.
+    pub fn track(&mut self, id: &ObjectId, applied: Option<Applied>) -> usize {
+        let member = &mut self.members[self.positions[id]];
+        let tracker = Tracker::new(id.clone(), applied, member.kind.has_status);
+        match member.tracker {
+            Some(index) => {
+                self.run.replace(index, tracker);
+                index
+            }
+            None => *member.tracker.insert(self.run.add(tracker)),
+        }
+    }
+
+    /// `reply` is the server's answer to the apply.
+    pub(super) fn note_applied(&mut self, id: &ObjectId, progress: Progress, applied: Applied, reply: Value) {
+        self.members[self.positions[id]].progress = progress;
+        let index = self.track(id, Some(applied));
+        self.run.observe(index, reply);
+    }
+
+    pub fn members(&self) -> &[Member] {
+        &self.members
+    }
+
+    pub fn member(&self, id: &ObjectId) -> &Member {
+        &self.members[self.positions[id]]
+    }
+
+    pub fn tracker_of(&self, member: &Member) -> Option<&Tracker> {
+        member.tracker.map(|index| &self.run.trackers()[index])
+    }
+
+    /// With the log lines that have been fetched for them.
+    pub fn problems_of(&self, member: &Member) -> Vec<Problem> {
+        let problems = self.tracker_of(member).map_or(&[][..], Tracker::problems);
+        problems.iter().map(|problem| self.logs.complete(&member.id, problem)).collect()
+    }
+
+    /// In order, and each once.
+    pub fn namespaces(&self) -> Vec<String> {
+        let mut namespaces: Vec<_> = self.members.iter().filter_map(|member| member.id.namespace.clone()).collect();
+        namespaces.sort_unstable();
+        namespaces.dedup();
+        namespaces
+    }
+}

@@ -1,0 +1,169 @@
+//! Applies changes stage by stage, and tries again those that have to wait for others.
+
+use std::{cell::Cell, time::Duration};
+
+use futures::{StreamExt, stream};
+use tokio::time::{Instant, sleep};
+
+use super::{
+    apply::{Done, apply},
+    definitions,
+    error::{ApplyError, EngineError},
+    writer::{POLL_INTERVAL, Writer},
+};
+use crate::{
+    cluster::{CONCURRENCY, Error},
+    plan::{Change, cure, rejections},
+};
+
+const BETWEEN_ROUNDS: Duration = Duration::from_secs(1);
+/// How long the server may take to act on a new schema, account or quota, unless the grace period is longer.
+const SETTLING: Duration = Duration::from_secs(15);
+
+/// Why an object that was rejected is tried again once the rest are in.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Awaits {
+    /// The server has yet to act on another object of the run. That takes a moment, or else was not the cause.
+    Settling,
+    /// These two have until the deadline.
+    Definition,
+    Webhook,
+}
+
+struct PutOff<'a> {
+    change: &'a Change,
+    awaits: Awaits,
+    error: Error,
+}
+
+/// How one attempt at a change ended.
+enum Attempt<'a> {
+    Applied(&'a Change, Box<Done>),
+    PutOff(PutOff<'a>),
+    Failed(EngineError),
+}
+
+/// Calls `done` for each change that succeeds. After a failure nothing more is begun.
+pub async fn apply_stages(
+    writer: Writer<'_>,
+    stages: &[Vec<usize>],
+    mut done: impl FnMut(&Change, Done),
+) -> Result<(), EngineError> {
+    let mut put_off = Vec::new();
+    for stage in stages {
+        let changes: Vec<_> = stage.iter().map(|&position| &writer.plan.changes[position]).collect();
+        wait_for_definitions(writer, &changes, &put_off).await?;
+        put_off.extend(apply_at_once(writer, changes, &mut done).await?);
+    }
+    apply_put_off(writer, put_off, &mut done).await
+}
+
+/// Waits until the server serves the kinds that the run has defined for these changes.
+async fn wait_for_definitions(
+    writer: Writer<'_>,
+    changes: &[&Change],
+    put_off: &[PutOff<'_>],
+) -> Result<(), EngineError> {
+    let mut awaited = Vec::new();
+    for change in changes {
+        let Some(definition) = writer.plan.definition_of(change) else { continue };
+        let is_applied = !put_off.iter().any(|waiting| waiting.change.id == definition.id);
+        if is_applied && !awaited.contains(&&definition.id) && !writer.cluster.serves(&change.kind) {
+            definitions::wait_until_established(writer.cluster, definition)
+                .await
+                .map_err(|cause| failure(change, cause))?;
+            awaited.push(&definition.id);
+        }
+    }
+    Ok(())
+}
+
+/// Returns the changes that have to wait for others.
+async fn apply_at_once<'a>(
+    writer: Writer<'a>,
+    changes: Vec<&'a Change>,
+    done: &mut impl FnMut(&Change, Done),
+) -> Result<Vec<PutOff<'a>>, EngineError> {
+    // Requests under way when one fails are let finish, so that the report knows what was applied.
+    let may_begin = Cell::new(true);
+    let begin = async |change| match may_begin.get() {
+        true => attempt(writer, change).await,
+        false => Attempt::Failed(EngineError::ApplyInTime),
+    };
+    let mut attempts = stream::iter(changes).map(begin).buffer_unordered(CONCURRENCY);
+    let (mut put_off, mut first_failure) = (Vec::new(), None);
+    while let Some(attempt) = attempts.next().await {
+        match attempt {
+            Attempt::Applied(change, outcome) => done(change, *outcome),
+            Attempt::PutOff(waiting) => put_off.push(waiting),
+            Attempt::Failed(error) => first_failure = first_failure.or(Some(error)),
+        }
+        may_begin.set(first_failure.is_none() && !writer.cluster.is_overdue());
+    }
+    first_failure.map_or(Ok(put_off), Err)
+}
+
+async fn attempt<'a>(writer: Writer<'_>, change: &'a Change) -> Attempt<'a> {
+    match apply(writer, change).await {
+        Ok(done) => Attempt::Applied(change, Box::new(done)),
+        Err(ApplyError::Send(error)) => match what_it_awaits(writer, change, &error) {
+            Some(awaits) => Attempt::PutOff(PutOff { change, awaits, error }),
+            None => Attempt::Failed(failure(change, error.into())),
+        },
+        Err(cause) => Attempt::Failed(failure(change, cause)),
+    }
+}
+
+fn what_it_awaits(writer: Writer<'_>, change: &Change, error: &Error) -> Option<Awaits> {
+    if writer.awaits_webhook(change, error) {
+        return Some(Awaits::Webhook);
+    }
+    if writer.awaits_definition(change, error) {
+        return Some(Awaits::Definition);
+    }
+    let rejection = error.rejection()?;
+    // The server may still be checking against the definition's old schema.
+    let by_old_schema = change.definition.is_some() && rejection.blames_object();
+    (by_old_schema || cure::find(rejection, change, &writer.plan.changes).is_some()).then_some(Awaits::Settling)
+}
+
+/// Tries again and again, until all are applied or one has run out of time.
+async fn apply_put_off<'a>(
+    writer: Writer<'a>,
+    mut put_off: Vec<PutOff<'a>>,
+    done: &mut impl FnMut(&Change, Done),
+) -> Result<(), EngineError> {
+    let cluster = writer.cluster;
+    let (mut last_progress, mut is_announced) = (Instant::now(), false);
+    loop {
+        let changes: Vec<_> = put_off.iter().map(|waiting| waiting.change).collect();
+        let Some(PutOff { change, awaits, error }) = put_off.into_iter().max_by_key(|waiting| waiting.awaits) else {
+            return Ok(());
+        };
+        let has_settled = awaits == Awaits::Settling && last_progress.elapsed() >= SETTLING.max(cluster.grace());
+        if has_settled || Instant::now() + BETWEEN_ROUNDS >= cluster.deadline {
+            return Err(failure(change, error.into()));
+        }
+        if awaits == Awaits::Webhook && !is_announced {
+            cluster
+                .events()
+                .progress(format!("Waiting for a webhook of this run to start, to apply {}: {error}", change.id));
+            is_announced = true;
+        }
+        sleep(if is_announced { BETWEEN_ROUNDS } else { POLL_INTERVAL }).await;
+
+        let tried = changes.len();
+        put_off = apply_at_once(writer, changes, done).await?;
+        if put_off.len() < tried || awaits != Awaits::Settling {
+            last_progress = Instant::now();
+        }
+    }
+}
+
+fn failure(change: &Change, cause: ApplyError) -> EngineError {
+    let cause = match cause {
+        ApplyError::Send(Error::Rejected(rejection)) => ApplyError::Rejected(rejections::explain(&rejection, change)),
+        cause => cause,
+    };
+    EngineError::Apply { id: change.id.clone().into(), origin: change.origin.clone(), cause: cause.into() }
+}

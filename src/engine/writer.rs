@@ -1,0 +1,60 @@
+//! Sends requests about the changes of a plan.
+
+use std::time::Duration;
+
+use tokio::time::sleep;
+
+use crate::{
+    cluster::{Cluster, Error, Mode, Reply, Request},
+    model::Reason,
+    plan::{Change, Plan, cure},
+};
+
+pub const POLL_INTERVAL: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy)]
+pub struct Writer<'a> {
+    pub cluster: &'a Cluster,
+    pub plan: &'a Plan,
+}
+
+impl Writer<'_> {
+    /// A fault that only the run's own objects can end is not retried meanwhile.
+    pub async fn send(self, change: &Change, request: Request) -> Result<Reply, Error> {
+        let is_ours_to_end =
+            |error: &Error| self.awaits_webhook(change, error) || self.awaits_definition(change, error);
+        self.cluster.send_expecting(request, is_ours_to_end).await
+    }
+
+    /// Whether the server does not serve the object's kind yet, which this run adds.
+    pub fn awaits_definition(self, change: &Change, error: &Error) -> bool {
+        let is_not_found = error.any_code() == Some(404) && !error.is(Reason::MissingNamespace);
+        let adds_the_kind = |definition: &Change| definition.before.is_none() || !self.cluster.serves(&change.kind);
+        is_not_found && self.plan.definition_of(change).is_some_and(adds_the_kind)
+    }
+
+    /// Whether a webhook that this run deploys has to answer first.
+    pub fn awaits_webhook(self, change: &Change, error: &Error) -> bool {
+        let rejection = error.rejection().filter(|rejection| rejection.reason == Reason::WebhookDown);
+        rejection.is_some_and(|rejection| cure::find(rejection, change, &self.plan.changes).is_some())
+    }
+}
+
+pub fn apply_request(change: &Change, force: bool, mode: Mode) -> Result<Request, Error> {
+    Request::apply(&change.kind, &change.id, &change.manifest, force, mode)
+}
+
+/// Waits for the object that the plan saw to go. False if the deadline came first.
+pub async fn wait_until_gone(cluster: &Cluster, change: &Change) -> Result<bool, Error> {
+    let Some(before) = &change.before else { return Ok(true) };
+    loop {
+        let live = cluster.get(&change.kind, &change.id).await?;
+        if live.is_none_or(|live| live["metadata"]["uid"] != before.uid) {
+            return Ok(true);
+        }
+        if cluster.is_overdue() {
+            return Ok(false);
+        }
+        sleep(POLL_INTERVAL).await;
+    }
+}

@@ -1,0 +1,130 @@
+//! What is to happen to one object.
+
+use std::{fmt::Display, sync::Arc};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{compare, takeover};
+use crate::model::{Action, ApiKind, Finding, InputError, Kind, ObjectId, Origin, Packed, fields, text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Operation {
+    Create,
+    Update,
+    /// It is deleted, and created anew.
+    Replace,
+    /// It only gets the new run id.
+    Keep,
+}
+
+impl Operation {
+    pub fn expected_action(self) -> Action {
+        match self {
+            Self::Create | Self::Replace => Action::Created,
+            Self::Update => Action::Configured,
+            Self::Keep => Action::Unchanged,
+        }
+    }
+}
+
+pub struct Change {
+    pub id: ObjectId,
+    pub kind: Arc<ApiKind>,
+    pub origin: Origin,
+    /// The prefix, if the name was generated from one.
+    pub generate_name: Option<String>,
+    /// The position of the change that defines its kind, if the run has that.
+    pub definition: Option<usize>,
+    /// What is sent.
+    pub manifest: Packed,
+    pub operation: Operation,
+    pub before: Option<Before>,
+    /// Only in a preview, and only if it may change.
+    pub after: Option<After>,
+    /// Whether fields must be taken from other managers.
+    pub force: bool,
+    /// Whether admission denied the dry run, and may yet admit the object.
+    pub deferred: bool,
+    /// A sentence for each thing that stays as it is, whatever the manifest says.
+    pub remarks: Vec<String>,
+}
+
+/// The object as it is, and how the manifest compares with it.
+pub struct Before {
+    pub object: Packed,
+    pub uid: String,
+    pub terminating: bool,
+    /// Whether it already has every value in the manifest.
+    pub has_every_value: bool,
+    /// Whether applying the manifest provably changes nothing but the run id.
+    pub is_up_to_date: bool,
+    /// Whether its replica count is left to an autoscaler.
+    pub autoscaled: bool,
+    /// Whether `takeover::preparation` has something to do.
+    pub needs_preparation: bool,
+    /// The manifest with the placeholders that are not sent, if there are any.
+    pub with_placeholders: Option<Packed>,
+}
+
+/// The object as it would be.
+pub struct After {
+    pub object: Packed,
+    /// False if the server could not be asked, so that its defaults and its admission are not reflected.
+    pub is_from_server: bool,
+}
+
+impl Before {
+    /// The other field managers that have written to it.
+    pub fn other_writers(&self) -> Vec<String> {
+        let live = self.object.unpack();
+        let others =
+            fields::entries(&live).iter().filter(|entry| entry["subresource"].is_null() && !fields::is_ours(entry));
+        others.map(|entry| text(entry, "/manager").into()).collect()
+    }
+}
+
+impl Change {
+    /// Whether applying it may do more than relabel it.
+    pub fn may_change(&self) -> bool {
+        !self.before.as_ref().is_some_and(|before| before.is_up_to_date)
+    }
+
+    /// Whether it exists, and the manifest has a value that it lacks.
+    pub fn gets_new_values(&self) -> bool {
+        self.before.as_ref().is_some_and(|before| !before.has_every_value)
+    }
+
+    pub fn is_namespace_of(&self, other: &Self) -> bool {
+        self.id.is(Kind::Namespace) && other.id.namespace.as_ref() == Some(&self.id.name)
+    }
+
+    /// The manifest with its placeholders. A takeover goes by this, or it would remove them as dropped fields.
+    pub fn as_written(&self) -> Value {
+        self.before.as_ref().and_then(|before| before.with_placeholders.as_ref()).unwrap_or(&self.manifest).unpack()
+    }
+
+    /// A merge patch for what the takeover will remove from the spec, outside lists. A dry run does not show that.
+    pub fn removals_from_spec(&self) -> Option<Value> {
+        let before = self.before.as_ref().filter(|before| before.needs_preparation)?;
+        takeover::removals(&takeover::last_applied(&before.object.unpack())["spec"], &self.as_written()["spec"])
+    }
+
+    /// Whether it is a Job that kubectl applied with more in its pod template. That would stay in it, so the server
+    /// sees no change to reject.
+    pub fn drops_from_job_template(&self) -> bool {
+        let Some(before) = self.before.as_ref().filter(|_| self.id.is(Kind::Job)) else { return false };
+        let (old, new) = (takeover::last_applied(&before.object.unpack()), self.as_written());
+        old.pointer("/spec/template/spec").is_some_and(|old| !compare::contains(&new["spec"]["template"]["spec"], old))
+    }
+
+    pub fn error(&self, fault: impl Display) -> InputError {
+        self.origin.error(format!("{}: {fault}", self.id))
+    }
+
+    /// Says that the finding is about this object, whose annotation may allow it.
+    pub fn own(&self, finding: Finding) -> Finding {
+        finding.at(&self.origin).about(&self.manifest.unpack())
+    }
+}

@@ -1,0 +1,69 @@
+//! Compares an object with a manifest, or with another state of itself.
+
+use serde_json::{Map, Value};
+
+use super::takeover::LAST_APPLIED;
+use crate::model::{fields, run_id};
+
+/// The parts of `metadata` that say something about an object, other than which it is.
+const TELLING_METADATA: [&str; 4] = ["labels", "annotations", "finalizers", "ownerReferences"];
+/// Labels and annotations that change without the object doing so.
+const BOOKKEEPING: [&str; 4] =
+    [run_id::LABEL, LAST_APPLIED, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"];
+
+/// The object without its name, its status, the run id or any bookkeeping.
+pub fn essence(object: Value) -> Value {
+    let Value::Object(mut object) = object else { return object };
+    object.retain(|key, _| !matches!(key.as_str(), "apiVersion" | "kind" | "status"));
+    if let Some(Value::Object(mut metadata)) = object.remove("metadata") {
+        for map in metadata.values_mut().filter_map(Value::as_object_mut) {
+            map.retain(|key, _| !BOOKKEEPING.contains(&key.as_str()));
+        }
+        let is_empty = |value: &Value| value.as_object().is_some_and(Map::is_empty);
+        metadata.retain(|key, value| TELLING_METADATA.contains(&key.as_str()) && !is_empty(value));
+        object.extend((!metadata.is_empty()).then(|| ("metadata".into(), metadata.into())));
+    }
+    object.into()
+}
+
+pub fn is_same(before: Value, after: Value) -> bool {
+    essence(before) == essence(after)
+}
+
+/// Whether `whole` has every value that `part` has, but for the run id.
+pub fn contains(whole: &Value, part: &Value) -> bool {
+    match (whole, part) {
+        (Value::Object(whole), Value::Object(part)) => part.iter().all(|(key, value)| has_member(whole, key, value)),
+        (Value::Array(whole), Value::Array(part)) => {
+            whole.len() == part.len() && whole.iter().zip(part).all(|(own, item)| contains(own, item))
+        }
+        _ => whole == part,
+    }
+}
+
+fn has_member(whole: &Map<String, Value>, key: &str, value: &Value) -> bool {
+    match (key, whole.get(key)) {
+        (run_id::LABEL, _) => true,
+        (_, Some(own)) => contains(own, value),
+        // The run id may be the only label.
+        ("labels", None) => contains(&Map::new().into(), value),
+        // Generators write this into pod templates, and the server drops it.
+        ("creationTimestamp", None) => value.is_null(),
+        (_, None) => false,
+    }
+}
+
+/// Whether the manifest still has everything that rollcheck's last apply set.
+pub fn drops_nothing(manifest: &Value, live: &Value) -> bool {
+    let Some(owned) = fields::ours(live) else { return false };
+    let mut has_all = true;
+    fields::walk(owned, manifest, &mut |path, wanted| {
+        has_all &= match (wanted, fields::at(live, path)) {
+            // A map or list that is owned as a whole, such as a selector, can lose a part and still be there.
+            (Some(wanted), Some(current)) if current.is_object() || current.is_array() => wanted == current,
+            (Some(_), Some(_)) => true,
+            _ => false,
+        };
+    });
+    has_all
+}

@@ -1,0 +1,166 @@
+//! The plan: drafted from the manifests and a snapshot, then completed with what the server says to dry runs.
+
+use serde_json::Value;
+
+use super::{
+    autoscalers::Autoscalers,
+    change::{After, Before, Change, Operation},
+    compare,
+    options::PlanOptions,
+    order::{self, Step},
+    placeholders::{self, Filled},
+    placement::Placed,
+    snapshot::Snapshot,
+    takeover,
+};
+use crate::model::{Concern, Finding, InputError, Packed, run_id, text};
+
+pub struct Plan {
+    pub options: PlanOptions,
+    /// In the order of the manifests. Everything else refers to a change by its position here.
+    pub changes: Vec<Change>,
+    pub steps: Vec<Step>,
+    pub findings: Vec<Finding>,
+    /// What makes a manifest invalid. No flag allows these.
+    pub errors: Vec<InputError>,
+}
+
+/// What dry runs found out about one change.
+#[derive(Default)]
+pub struct Rehearsal {
+    pub faults: Vec<String>,
+    pub findings: Vec<Finding>,
+    pub force: bool,
+    pub replace: bool,
+    pub deferred: bool,
+    pub after: Option<After>,
+}
+
+impl Plan {
+    pub fn draft(placed: &[Placed], mut snapshot: Snapshot, options: &PlanOptions) -> Self {
+        let autoscalers = Autoscalers::new(&snapshot, placed);
+        let (changes, steps, findings, errors) = Default::default();
+        let mut plan = Self { options: options.clone(), changes, steps, findings, errors };
+        for object in placed {
+            plan.add(object, snapshot.objects.remove(&object.id), &autoscalers);
+        }
+        plan.steps = order::steps(&plan.changes, options.wait.unwrap_or(true));
+        plan
+    }
+
+    pub fn complete(&mut self, position: usize, rehearsal: Rehearsal) {
+        let change = &mut self.changes[position];
+        self.errors.extend(rehearsal.faults.iter().map(|fault| change.error(fault)));
+        self.findings
+            .extend(rehearsal.findings.into_iter().map(|found| self.options.strictness.weigh(change.own(found))));
+        change.force = rehearsal.force;
+        change.deferred = rehearsal.deferred;
+        change.after = rehearsal.after;
+        if rehearsal.replace {
+            change.operation = Operation::Replace;
+        }
+        if let (Operation::Update, Some(before), Some(after)) = (change.operation, &change.before, &change.after)
+            && compare::is_same(before.object.unpack(), after.object.unpack())
+        {
+            change.operation = Operation::Keep;
+        }
+    }
+
+    /// The change that defines this one's kind, if the run has it.
+    pub fn definition_of(&self, change: &Change) -> Option<&Change> {
+        change.definition.map(|position| &self.changes[position])
+    }
+
+    fn add(&mut self, placed: &Placed, live: Option<Packed>, autoscalers: &Autoscalers) {
+        let mut manifest = placed.manifest.unpack();
+        manifest["metadata"]["labels"][run_id::LABEL] = self.options.run.as_str().into();
+        let mut remarks = Vec::new();
+        let before = live.map(|live| self.fit_to(live, placed, &mut manifest, autoscalers, &mut remarks));
+        let operation = match &before {
+            None => Operation::Create,
+            // It is waited for until it has gone.
+            Some(before) if before.terminating => Operation::Create,
+            Some(before) if before.is_up_to_date => Operation::Keep,
+            Some(_) => Operation::Update,
+        };
+        self.changes.push(Change {
+            id: placed.id.clone(),
+            kind: placed.kind.clone(),
+            origin: placed.origin.clone(),
+            generate_name: placed.generate_name.clone(),
+            definition: placed.definition,
+            manifest: Packed::new(&manifest),
+            operation,
+            before,
+            after: None,
+            force: false,
+            deferred: false,
+            remarks,
+        });
+    }
+
+    /// Takes out of the manifest what must stay as it is in the live object, and compares the two.
+    fn fit_to(
+        &mut self,
+        object: Packed,
+        placed: &Placed,
+        manifest: &mut Value,
+        autoscalers: &Autoscalers,
+        remarks: &mut Vec<String>,
+    ) -> Before {
+        let (id, live) = (&placed.id, object.unpack());
+        let autoscaled = autoscalers.govern(id, manifest, &live);
+        if autoscaled && let Some(count) = leave_replicas(manifest, &live) {
+            remarks.push(format!("An autoscaler targets {id}, so its replica count stays at {count}."));
+        }
+        if id.is_custom() {
+            keep_first_run_id(manifest, &live);
+        }
+        let needs_preparation = takeover::preparation(id, manifest, &live, autoscaled).is_some();
+
+        let filled = placeholders::find(id, manifest, &live);
+        let with_placeholders = (!filled.is_empty()).then(|| Packed::new(manifest));
+        for field in &filled {
+            field.remove_from(manifest);
+            let (manager, path) = (&field.manager, field.field());
+            if field.is_guess {
+                let doubt = placeholder_doubt(field).at(&placed.origin).about(manifest);
+                self.findings.push(self.options.strictness.weigh(doubt));
+            } else {
+                remarks.push(format!("\"{manager}\" has filled in {path} of {id}, so that stays as it is."));
+            }
+        }
+
+        let has_every_value = compare::contains(&live, manifest);
+        Before {
+            uid: text(&live, "/metadata/uid").into(),
+            terminating: !live["metadata"]["deletionTimestamp"].is_null(),
+            has_every_value,
+            is_up_to_date: has_every_value && !needs_preparation && compare::drops_nothing(manifest, &live),
+            autoscaled,
+            needs_preparation,
+            with_placeholders,
+            object,
+        }
+    }
+}
+
+/// Takes the replica count out of the manifest. Returns the live one if the manifest had another.
+fn leave_replicas(manifest: &mut Value, live: &Value) -> Option<i64> {
+    let asked = manifest.get_mut("spec")?.as_object_mut()?.remove("replicas")?;
+    live["spec"]["replicas"].as_i64().filter(|count| asked != *count)
+}
+
+/// Operators copy labels to pods, so a new run id on a custom resource would restart them.
+fn keep_first_run_id(manifest: &mut Value, live: &Value) {
+    let Some(labels) = manifest["metadata"]["labels"].as_object_mut() else { return };
+    match live["metadata"]["labels"].get(run_id::LABEL) {
+        Some(first) => labels.insert(run_id::LABEL.into(), first.clone()),
+        None => labels.remove(run_id::LABEL),
+    };
+}
+
+fn placeholder_doubt(field: &Filled) -> Finding {
+    let message = format!("\"{}\" has filled in {}, so that stays as it is", field.manager, field.field());
+    Finding::doubt(Concern::PlaceholderKept, message, "remove it from the manifest, or empty it with kubectl")
+}

@@ -1,0 +1,27 @@
+//! Works out what a deploy will do, from the manifests and a snapshot of the cluster. Nothing here does I/O.
+
+mod autoscalers;
+mod change;
+mod compare;
+pub mod cure;
+mod draft;
+mod forecast;
+mod options;
+mod order;
+mod placeholders;
+mod placement;
+pub mod rejections;
+pub mod schema;
+mod snapshot;
+pub mod takeover;
+#[cfg(test)]
+mod tests;
+
+pub use change::{After, Before, Change, Operation};
+pub use compare::is_same;
+pub use draft::{Plan, Rehearsal};
+pub use forecast::forecast;
+pub use options::PlanOptions;
+pub use order::Step;
+pub use placement::{Namespaces, Placed, kinds_to_find, place};
+pub use snapshot::Snapshot;

@@ -1,0 +1,17 @@
+//! The flags that have a say in a plan.
+
+use crate::model::{RunId, Strictness};
+
+#[derive(Clone)]
+pub struct PlanOptions {
+    pub run: RunId,
+    pub force_conflicts: bool,
+    pub replace_jobs: bool,
+    /// Whether the server dry-runs each change first.
+    pub validate: bool,
+    /// Whether the rollout is waited for, which it is unless a flag or a Skaffold config says otherwise.
+    pub wait: Option<bool>,
+    /// Whether the plan is only to be shown. It then says what each object would become, and waits for nothing.
+    pub preview: bool,
+    pub strictness: Strictness,
+}

@@ -1,0 +1,17 @@
+//! What a plan needs to know of the cluster.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use crate::model::{ObjectId, Packed};
+
+#[derive(Default)]
+pub struct Snapshot {
+    /// Those of the run's objects that exist.
+    pub objects: HashMap<ObjectId, Packed>,
+    /// The HorizontalPodAutoscalers beside the run's workloads.
+    pub autoscalers: Vec<Value>,
+    /// The namespaces whose autoscalers may not be listed.
+    pub autoscalers_hidden_in: HashSet<String>,
+}

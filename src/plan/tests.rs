@@ -1,0 +1,1 @@
+//! Plans made from objects as the server gives them.
