@@ -12,7 +12,7 @@ use crate::manifests::{folders, reader::Reader};
 
 /// The parts of a pattern that Go and the glob crate spell differently: stars, escapes and classes.
 static SPELT_DIFFERENTLY: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?s)\*+|\\(?<escaped>.)|\[(?<class>(?:\\.|[^\]\\])+)\]").expect("the pattern is valid")
+    Regex::new(r"(?s)\*+|\\(?<escaped>.)|\[(?<class>(?:\\.|[^\]\\])*)\]").expect("the pattern is valid")
 });
 
 pub fn is_pattern(text: &str) -> bool {
@@ -45,7 +45,9 @@ fn matching_entries(reader: &mut Reader, parents: &[PathBuf], pattern: &Pattern)
 fn compile(name: &str) -> Option<Pattern> {
     let backslashes_at_end = name.len() - name.trim_end_matches('\\').len();
     let escapes_nothing = backslashes_at_end % 2 == 1;
-    if escapes_nothing {
+    let mut classes = SPELT_DIFFERENTLY.captures_iter(name).filter_map(|found| found.name("class"));
+    let has_empty_class = classes.any(|class| matches!(class.as_str(), "" | "^"));
+    if escapes_nothing || has_empty_class {
         return None;
     }
     let respell = |found: &Captures| match (found.name("escaped"), found.name("class")) {
@@ -88,7 +90,7 @@ mod tests {
             let compiled = compile(pattern).unwrap();
             assert!(compiled.matches(matched) && !compiled.matches(unmatched), "{pattern}");
         }
-        for malformed in ["[a", "[]", "[^]", r"*\"] {
+        for malformed in ["[a", "[]a]", "[^]a]", r"*\"] {
             assert!(compile(malformed).is_none(), "{malformed}");
         }
     }
