@@ -29,6 +29,7 @@ pub struct BothNeeded {
 
 /// Returns the names that were repeated.
 pub fn drop_repeats(env: &mut Vec<Value>) -> Result<BTreeSet<String>, BothNeeded> {
+    // Each map gives the variables' values: after the whole list, after the entries so far, and after the kept ones.
     let mut in_the_end = HashMap::new();
     env.iter().for_each(|entry| define(entry, &mut in_the_end));
 

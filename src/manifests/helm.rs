@@ -33,26 +33,35 @@ pub fn template(reader: &mut Reader, release: &Release) {
     }
     // The leading ./ keeps a path from being taken for a chart in a repository.
     let chart = PathBuf::from(".").join(&release.chart);
-    let mut run = |command: &mut Command, input: &str| {
-        program::run(reader, &origin, command, input).unwrap_or_else(|program::NotInstalled| {
-            reader.errors.push(origin.error("rendering a chart needs helm, which is not on PATH"));
-            None
-        })
-    };
-    if let Some(arguments) = release.dependency_arguments.as_ref().filter(|_| has_dependencies(release))
-        && run(Command::new("helm").args(["dependency", "build"]).args(arguments).arg(&chart), "").is_none()
+    if let Some(arguments) = &release.dependency_arguments
+        && has_dependencies(release)
     {
-        return;
+        let mut command = Command::new("helm");
+        command.args(["dependency", "build"]).args(arguments).arg(&chart);
+        if run(reader, &origin, &mut command, "").is_none() {
+            return;
+        }
     }
     let mut command = Command::new("helm");
     command.arg("template").args(&release.template_arguments).args(["--", &release.name]).arg(&chart);
     let values = if release.piped_values.is_null() { String::new() } else { release.piped_values.to_string() };
-    let Some(Text { content, .. }) = run(&mut command, &values) else { return };
+    let Some(output) = run(reader, &origin, &mut command, &values) else { return };
     if let Some(doubt) = lookup_doubt(release) {
         reader.doubts.add(doubt.at(&origin));
     }
-    let mut template = origin;
-    for chunk in yaml::chunks(&content) {
+    read_output(reader, &output);
+}
+
+/// `None` if it failed, which the reader then reports.
+fn run(reader: &mut Reader, chart: &Origin, command: &mut Command, input: &str) -> Option<Text> {
+    let result = program::run(reader, chart, command, input);
+    reader.check(result.map_err(|_| chart.error("rendering a chart needs helm, which is not on PATH")))?
+}
+
+/// Each object's place is its template, which Helm names in a comment above it.
+fn read_output(reader: &mut Reader, output: &Text) {
+    let mut template = output.origin.clone();
+    for chunk in yaml::chunks(&output.content) {
         if let Some(name) = chunk.text.lines().next().and_then(|line| line.strip_prefix("# Source: ")) {
             template = Origin::whole(name);
         }

@@ -17,25 +17,30 @@ pub fn is_kustomization(folder: &Path) -> bool {
 pub fn build(reader: &mut Reader, folder: &Path, arguments: &[String]) {
     let origin = Origin::whole(folder.display());
     if !is_kustomization(folder) {
-        return reader.errors.push(origin.error(if folder.is_dir() {
-            "this folder has no kustomization.yaml"
-        } else if folder.exists() {
-            "this is a file; name the folder that holds the kustomization.yaml"
-        } else {
-            "no such folder; a remote kustomization works only under `resources` in a local one"
-        }));
+        reader.errors.push(origin.error(why_not_a_kustomization(folder)));
+        return;
     }
     // The leading ./ keeps a name from being taken for a flag or a repository.
     let folder = PathBuf::from(".").join(folder);
-    let mut run =
-        |name, verb| program::run(reader, &origin, Command::new(name).arg(verb).args(arguments).arg(&folder), "");
-    match run("kustomize", "build").or_else(|_| run("kubectl", "kustomize")) {
-        Ok(Some(text)) => yaml::chunks(&text.content).for_each(|chunk| reader.chunk(&chunk, &|_| origin.clone())),
-        Ok(None) => {}
-        Err(program::NotInstalled) => {
-            reader
-                .errors
-                .push(origin.error("building a kustomization needs kustomize or kubectl, and neither is on PATH"));
+    for (name, verb) in [("kustomize", "build"), ("kubectl", "kustomize")] {
+        let mut command = Command::new(name);
+        command.arg(verb).args(arguments).arg(&folder);
+        let Ok(output) = program::run(reader, &origin, &mut command, "") else { continue };
+        if let Some(text) = output {
+            // Nobody can look up a line of the output, so every place is the folder.
+            yaml::chunks(&text.content).for_each(|chunk| reader.chunk(&chunk, &|_| origin.clone()));
         }
+        return;
+    }
+    reader.errors.push(origin.error("building a kustomization needs kustomize or kubectl, and neither is on PATH"));
+}
+
+fn why_not_a_kustomization(path: &Path) -> &'static str {
+    if path.is_dir() {
+        "this folder has no kustomization.yaml"
+    } else if path.exists() {
+        "this is a file; name the folder that holds the kustomization.yaml"
+    } else {
+        "no such folder; a remote kustomization works only under `resources` in a local one"
     }
 }

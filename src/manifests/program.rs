@@ -33,7 +33,7 @@ const WITHHELD: &str = "... (the rest quotes the input, which may hold Secrets; 
 
 pub struct NotInstalled;
 
-/// The program's output. A failure is left in the reader, as are the warnings of a success.
+/// The program's output. A failure is left in the reader, as are the doubts of a success.
 pub fn run(
     reader: &mut Reader,
     origin: &Origin,
@@ -46,15 +46,15 @@ pub fn run(
     let words = [command.get_program()].into_iter().chain(command.get_args().take(1));
     let title = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
     let failure = match capture(command, input) {
-        Ok((Some(output), messages)) => {
+        Ok(Captured { output: Some(output), messages }) => {
             for line in without_quoted_input(&messages).lines().filter(|line| !line.trim().is_empty()) {
                 let message = format!("`{title}` says: {}", line.trim_start_matches(['#', ' ']));
                 reader.doubts.add(Finding::doubt(Concern::RendererWarning, message, "").at(origin));
             }
             return Ok(reader.decode(origin.clone(), output));
         }
-        Ok((None, messages)) if messages.is_empty() => format!("`{title}` failed without a message"),
-        Ok((None, messages)) => format!("`{title}` failed: {}", without_quoted_input(&messages)),
+        Ok(Captured { messages, .. }) if messages.is_empty() => format!("`{title}` failed without a message"),
+        Ok(Captured { messages, .. }) => format!("`{title}` failed: {}", without_quoted_input(&messages)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(NotInstalled),
         Err(error) => format!("cannot run `{title}`: {error}"),
     };
@@ -62,8 +62,14 @@ pub fn run(
     Ok(None)
 }
 
-/// Stdout unless the program failed, and stderr.
-fn capture(command: &mut Command, input: &str) -> io::Result<(Option<Vec<u8>>, String)> {
+struct Captured {
+    /// Stdout, unless the program failed.
+    output: Option<Vec<u8>>,
+    /// Stderr.
+    messages: String,
+}
+
+fn capture(command: &mut Command, input: &str) -> io::Result<Captured> {
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
     let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
         (child.stdin.take(), child.stdout.take(), child.stderr.take())
@@ -82,8 +88,11 @@ fn capture(command: &mut Command, input: &str) -> io::Result<(Option<Vec<u8>>, S
         read_limited(stdout)
     });
     let succeeded = child.wait()?.success();
-    let output = Some(output?).filter(|output| succeeded || output.len() > INPUT_BYTES);
-    Ok((output, String::from_utf8_lossy(&messages).trim().to_owned()))
+    let output = output?;
+    // A program that was cut off has failed too, but the error to report is the limit.
+    let was_cut_off = output.len() > INPUT_BYTES;
+    let messages = String::from_utf8_lossy(&messages).trim().to_owned();
+    Ok(Captured { output: (succeeded || was_cut_off).then_some(output), messages })
 }
 
 fn without_quoted_input(message: &str) -> String {

@@ -49,9 +49,7 @@ impl Reader {
             return None;
         }
         let (origin, bytes) = if path == "-" {
-            let stdin = io::stdin();
-            let nothing_piped = || Err(io::Error::other("it is a terminal; pipe manifests into `-f -`"));
-            (Origin::whole("<stdin>"), if stdin.is_terminal() { nothing_piped() } else { read_limited(stdin) })
+            (Origin::whole("<stdin>"), read_stdin())
         } else {
             (Origin::whole(path.display()), File::open(path).and_then(read_limited))
         };
@@ -161,6 +159,13 @@ fn inherit_type(item: &mut Value, list: &Value) {
         item["kind"] = item_kind.into();
         item["apiVersion"] = list["apiVersion"].clone();
     }
+}
+
+fn read_stdin() -> io::Result<Vec<u8>> {
+    if io::stdin().is_terminal() {
+        return Err(io::Error::other("it is a terminal; pipe manifests into `-f -`"));
+    }
+    read_limited(io::stdin())
 }
 
 /// Stops just past the limit, so that an endless input is refused too.

@@ -65,13 +65,13 @@ impl Config {
         let start = file.at(outline.line);
         let layout = reader.check(Layout::of(api_version(&json)).map_err(|message| start.error(message)))?;
         let lines = KeyLines { start, outline: Rc::new(outline), applied_profiles: Vec::new() };
-        let spec = read_spec(reader, &json, layout, &lines, Purpose::Searched)?;
+        let spec = read_spec(reader, &json, layout, &lines, ConfigRole::Searched)?;
         Some(Self { spec, json, layout, base: base.to_owned(), lines })
     }
 
     /// The config that profiles have made of this one. `None` if it has faults, which are left in the reader.
-    pub fn changed_to(&self, reader: &mut Reader, json: Value, lines: KeyLines, purpose: Purpose) -> Option<Self> {
-        let spec = read_spec(reader, &json, self.layout, &lines, purpose)?;
+    pub fn changed_to(&self, reader: &mut Reader, json: Value, lines: KeyLines, role: ConfigRole) -> Option<Self> {
+        let spec = read_spec(reader, &json, self.layout, &lines, role)?;
         Some(Self { spec, json, layout: self.layout, base: self.base.clone(), lines })
     }
 
@@ -88,7 +88,7 @@ impl Config {
 
 /// Why a config is read.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Purpose {
+pub enum ConfigRole {
     /// Its manifests are part of the run, so it must ask for nothing unsupported.
     InUse,
     /// It only may be, or lead to, a config that is in use.
@@ -100,11 +100,11 @@ fn read_spec(
     json: &Value,
     layout: Layout,
     lines: &KeyLines,
-    purpose: Purpose,
+    role: ConfigRole,
 ) -> Option<ConfigSpec> {
     let mut json = json.clone();
     let mut faults = check::normalize(&mut json, layout);
-    faults.retain(|fault| purpose == Purpose::InUse || !fault.is_unsupported);
+    faults.retain(|fault| role == ConfigRole::InUse || !fault.is_unsupported);
     if !faults.is_empty() {
         reader.errors.extend(faults.into_iter().map(|fault| lines.of_path(&fault.path).error(fault.message)));
         return None;

@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     check::suggestion,
-    config::{Config, DEFAULT_FILE, Purpose},
+    config::{Config, ConfigRole, DEFAULT_FILE},
     overlay,
     profiles::ActiveProfiles,
     spec::RequiredConfig,
@@ -40,10 +40,10 @@ pub fn resolve(
         profile_names: BTreeSet::new(),
         configs: Vec::new(),
     };
-    let purpose = if sources.modules.is_empty() { Purpose::InUse } else { Purpose::Searched };
+    let role = if sources.modules.is_empty() { ConfigRole::InUse } else { ConfigRole::Searched };
     for (path, text) in roots {
         let file = resolver.add_file(path, text, Path::new(""));
-        resolver.visit_file(&file, &[], Visit { profiles: &sources.profiles, purpose, depth: 0 });
+        resolver.visit_file(&file, &[], Visit { profiles: &sources.profiles, role, depth: 0 });
     }
     if resolver.reader.errors.is_empty() {
         resolver.check_names();
@@ -69,7 +69,7 @@ impl File {
 #[derive(Clone, Copy)]
 struct Visit<'a> {
     profiles: &'a [String],
-    purpose: Purpose,
+    role: ConfigRole,
     depth: usize,
 }
 
@@ -81,7 +81,7 @@ struct Resolver<'a> {
     files: HashMap<PathBuf, Rc<File>>,
     /// The active profiles of each file's configs. A config that was only searched for a module is visited again
     /// if it turns out to be in use.
-    visited: HashMap<(PathBuf, usize, Purpose), BTreeSet<String>>,
+    visited: HashMap<(PathBuf, usize, ConfigRole), BTreeSet<String>>,
     module_names: BTreeSet<String>,
     profile_names: BTreeSet<String>,
     configs: Vec<Config>,
@@ -101,8 +101,8 @@ impl Resolver<'_> {
             }
             let is_among = |names: &[String]| names.iter().any(|name| name == config.name());
             if names.is_empty() || is_among(names) {
-                let purpose = if is_among(&self.sources.modules) { Purpose::InUse } else { visit.purpose };
-                let result = self.visit_config(file, index, Visit { purpose, ..visit });
+                let role = if is_among(&self.sources.modules) { ConfigRole::InUse } else { visit.role };
+                let result = self.visit_config(file, index, Visit { role, ..visit });
                 self.reader.check(result);
             }
         }
@@ -117,8 +117,8 @@ impl Resolver<'_> {
         let active_names: BTreeSet<_> =
             active.indexes.iter().map(|index| written.spec.profiles[*index].name.clone()).collect();
         let start = written.lines.start();
-        if let Some(earlier) = self.visited.insert((file.path.clone(), index, visit.purpose), active_names.clone()) {
-            if visit.purpose == Purpose::InUse && earlier != active_names {
+        if let Some(earlier) = self.visited.insert((file.path.clone(), index, visit.role), active_names.clone()) {
+            if visit.role == ConfigRole::InUse && earlier != active_names {
                 return Err(start.error("this config is required twice, with different profiles"));
             }
             return Ok(());
@@ -129,7 +129,7 @@ impl Resolver<'_> {
 
         let json = overlay::apply(written, &active.indexes)?;
         let lines = written.lines.after_profiles(&active.indexes);
-        let Some(config) = written.changed_to(self.reader, json, lines, visit.purpose) else { return Ok(()) };
+        let Some(config) = written.changed_to(self.reader, json, lines, visit.role) else { return Ok(()) };
         for doubt in active.context_doubts(&config, self.sources) {
             self.reader.doubts.add(doubt);
         }
@@ -139,7 +139,7 @@ impl Resolver<'_> {
             self.follow(file, required, Visit { profiles: &profiles, depth: visit.depth + 1, ..visit })
                 .map_err(|message| config.error(&format!("requires.{number}"), message))?;
         }
-        if visit.purpose == Purpose::InUse {
+        if visit.role == ConfigRole::InUse {
             self.configs.push(config);
         }
         Ok(())

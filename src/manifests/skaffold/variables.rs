@@ -25,8 +25,8 @@ impl Variables {
         for (index, name) in artifacts.iter().chain(others).enumerate() {
             let Some(image) = images.get(name) else { continue };
             let Reference { repository, tag, digest } = Reference::parse(&image.reference);
-            let has_domain = |(first, _): &(&str, &str)| first.contains(['.', ':']) || *first == "localhost";
-            let (domain, path) = repository.split_once('/').filter(has_domain).unwrap_or(("", repository));
+            let (domain, path) = split_domain(repository);
+            let suffix = name.replace(['/', '-', '.', ':'], "_");
             let number = if index == 0 { String::new() } else { (index + 1).to_string() };
             for (part, value) in [
                 ("NAME", name.as_str()),
@@ -38,8 +38,7 @@ impl Variables {
                 ("REPO_NO_DOMAIN", path),
             ] {
                 self.images.insert(format!("IMAGE_{part}{number}"), value.to_owned());
-                self.images
-                    .insert(format!("IMAGE_{part}_{}", name.replace(['/', '-', '.', ':'], "_")), value.to_owned());
+                self.images.insert(format!("IMAGE_{part}_{suffix}"), value.to_owned());
             }
         }
     }
@@ -53,12 +52,17 @@ impl Variables {
 
     pub fn expand(&self, template: &str) -> Result<String, String> {
         let (mut expanded, mut rest) = (String::new(), template);
-        while let Some((before, after)) = rest.split_once("{{") {
-            let (action, after) = after.split_once("}}").ok_or("a template's {{ is never closed")?;
-            let (before, action) =
-                action.strip_prefix("- ").map_or((before, action), |action| (before.trim_end(), action));
-            let (action, after) =
-                action.strip_suffix(" -").map_or((action, after), |action| (action, after.trim_start()));
+        while let Some((mut before, opened)) = rest.split_once("{{") {
+            let (mut action, mut after) = opened.split_once("}}").ok_or("a template's {{ is never closed")?;
+            // `{{- ` and ` -}}` remove the white space next to them.
+            if let Some(inner) = action.strip_prefix("- ") {
+                action = inner;
+                before = before.trim_end();
+            }
+            if let Some(inner) = action.strip_suffix(" -") {
+                action = inner;
+                after = after.trim_start();
+            }
             expanded.extend([before, &self.evaluate(action.trim())?]);
             rest = after;
         }
@@ -77,6 +81,14 @@ impl Variables {
             }
             (None, None) => Err(format!("the environment variable {name} is not set")),
         }
+    }
+}
+
+/// The registry's host, which is empty if the repository names none, and the rest.
+fn split_domain(repository: &str) -> (&str, &str) {
+    match repository.split_once('/') {
+        Some((first, rest)) if first.contains(['.', ':']) || first == "localhost" => (first, rest),
+        _ => ("", repository),
     }
 }
 

@@ -9,11 +9,10 @@ use super::{Chunk, Remark, text::line_breaks};
 
 /// The chunk's text with kubectl's line breaks.
 pub fn characters<'a>(chunk: &Chunk<'a>) -> Result<Cow<'a, str>, Remark> {
-    let is_unusual = |c: char| {
-        c.is_control() && !matches!(c, '\t' | '\n' | '\r')
-            || matches!(c, '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}')
-    };
-    let (text, mut changed, mut copied) = (chunk.text, String::new(), 0);
+    let text = chunk.text;
+    // `changed` stands for the first `copied` bytes of the text.
+    let mut changed = String::new();
+    let mut copied = 0;
     for (at, found) in text.match_indices(is_unusual) {
         let code = found.chars().next().map_or(0, u32::from);
         let (before, after) = (&text[..at], &text[at + found.len()..]);
@@ -33,7 +32,19 @@ pub fn characters<'a>(chunk: &Chunk<'a>) -> Result<Cow<'a, str>, Remark> {
     }
     // kubectl ends the last line, which a block scalar can tell.
     let ending = if chunk.is_json || text.ends_with('\n') { "" } else { "\n" };
-    Ok(if copied == 0 && ending.is_empty() { text.into() } else { (changed + &text[copied..] + ending).into() })
+    if copied == 0 && ending.is_empty() {
+        return Ok(text.into());
+    }
+    changed.extend([&text[copied..], ending]);
+    Ok(changed.into())
+}
+
+fn is_unusual(c: char) -> bool {
+    match c {
+        '\t' | '\n' | '\r' => false,
+        '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}' => true,
+        _ => c.is_control(),
+    }
 }
 
 /// Why an event that the parser accepts would mean something else to kubectl.

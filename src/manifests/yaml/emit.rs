@@ -81,11 +81,13 @@ fn pad(out: &mut dyn Write, width: usize) -> io::Result<()> {
 }
 
 fn fits_block(text: &str) -> bool {
-    text.contains('\n')
-        && !text.starts_with(char::is_whitespace)
-        && !text.ends_with("\n\n")
-        && text.lines().all(|line| !line.ends_with([' ', '\t']))
-        && text.chars().all(|c| matches!(c, '\n' | '\t') || !needs_escape(c))
+    if !text.contains('\n') {
+        return false;
+    }
+    let has_loose_edges = text.starts_with(char::is_whitespace) || text.ends_with("\n\n");
+    let has_trailing_space = text.lines().any(|line| line.ends_with([' ', '\t']));
+    let is_printable = text.chars().all(|c| matches!(c, '\n' | '\t') || !needs_escape(c));
+    is_printable && !has_loose_edges && !has_trailing_space
 }
 
 fn needs_escape(c: char) -> bool {
@@ -95,11 +97,14 @@ fn needs_escape(c: char) -> bool {
 fn can_be_plain(text: &str) -> bool {
     let word = text.strip_prefix("--").unwrap_or(text);
     let is_quantity = text.bytes().all(|c| c.is_ascii_alphanumeric()) && text.ends_with(['m', 'i', 's']);
-    (is_quantity || word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/'))
-        && text.bytes().all(|c| c.is_ascii_alphanumeric() || b" -_./:=@+".contains(&c))
-        && !text.ends_with([' ', ':'])
-        && !text.contains(": ")
-        && matches!(Scalar::plain(text, Dialect::Kubectl), Scalar::Text(_))
+    let starts_safely = is_quantity || word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/');
+    starts_safely && has_no_syntax(text) && matches!(Scalar::plain(text, Dialect::Kubectl), Scalar::Text(_))
+}
+
+fn has_no_syntax(text: &str) -> bool {
+    let has_only_safe_characters = text.bytes().all(|c| c.is_ascii_alphanumeric() || b" -_./:=@+".contains(&c));
+    let looks_like_key = text.ends_with(':') || text.contains(": ");
+    has_only_safe_characters && !looks_like_key && !text.ends_with(' ')
 }
 
 fn inline(text: &str) -> String {

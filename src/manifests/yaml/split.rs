@@ -20,7 +20,10 @@ pub fn chunks(text: &str) -> impl Iterator<Item = Chunk<'_>> {
             return None;
         }
         let json = json_length(rest);
-        let (end, next) = json.map_or_else(|| separator(rest), |end| (end, end));
+        let (end, next) = match json {
+            Some(length) => (length, length),
+            None => separator(rest),
+        };
         let chunk = Chunk { text: rest[..end].trim_start_matches('\u{feff}'), line, is_json: json.is_some() };
         line += line_breaks(&rest.as_bytes()[..next]);
         rest = &rest[next..];
@@ -44,11 +47,18 @@ fn separator(text: &str) -> (usize, usize) {
     let mut start = 0;
     for line in text.split_inclusive('\n') {
         // `cat` leaves each file's byte order mark in place.
-        let after = line.trim_start_matches('\u{feff}').strip_prefix("---").map(str::trim);
-        if after.is_some_and(|after| after.is_empty() || after.starts_with('#') && !after.contains('\r')) {
+        if is_separator(line) {
             return (start, start + line.len());
         }
         start += line.len();
     }
     (start, start)
+}
+
+fn is_separator(line: &str) -> bool {
+    // `cat` leaves each file's byte order mark in place.
+    let Some(after) = line.trim_start_matches('\u{feff}').strip_prefix("---").map(str::trim) else { return false };
+    // A lone carriage return ends a comment, so more than a comment follows one.
+    let is_comment = after.starts_with('#') && !after.contains('\r');
+    after.is_empty() || is_comment
 }

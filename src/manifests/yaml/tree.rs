@@ -24,6 +24,8 @@ const MAP_BYTES: usize = 512;
 const REPARSED_BYTES: usize = 16 * MEGABYTE;
 
 /// The documents of a chunk that are not empty. There is rarely more than one.
+///
+/// After an error that kubectl would not raise, the text is repaired and parsed again.
 pub fn parse(chunk: &Chunk, dialect: Dialect, usage: &mut Usage) -> Result<Vec<Document>, Remark> {
     let mut text = compat::characters(chunk)?;
     let (bytes_before, mut reparsed) = (usage.parsed_bytes, 0);
@@ -234,7 +236,7 @@ impl<'a> Builder<'a> {
         self.spend(VALUE_BYTES, line)?;
         let key = match event {
             Event::Scalar(text, style, anchor, tag) => {
-                if text == "<<" && tag.as_ref().map_or(style == ScalarStyle::Plain, |tag| tag.suffix() == "merge") {
+                if is_merge_key(&text, style, tag.as_deref()) {
                     return Ok(None);
                 }
                 let key = self.scalar(&text, style, tag.as_deref(), line)?.into_key();
@@ -273,7 +275,8 @@ impl<'a> Builder<'a> {
         for map in maps.into_iter().rev() {
             let Value::Object(map) = map else { return Err(Remark::new(line, "<< needs a map or a list of maps")) };
             for (key, value) in map {
-                if self.dialect == Dialect::Kubectl && own.remove(&key).is_some_and(|lost| lost != value) {
+                let overwritten = if self.dialect == Dialect::Kubectl { own.remove(&key) } else { None };
+                if overwritten.is_some_and(|lost| lost != value) {
                     let message = format!("<< overwrites the key {key:?} above it");
                     self.doubt(line, Finding::doubt(Concern::MisreadYaml, message, "put << first to keep that key"))?;
                 }
@@ -306,5 +309,12 @@ impl<'a> Builder<'a> {
         self.spend(size_of::<YamlDoubt>() + finding.message.len() + finding.next_step.len(), line)?;
         self.doubts.push(YamlDoubt { line, finding });
         Ok(())
+    }
+}
+
+fn is_merge_key(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> bool {
+    match tag {
+        Some(tag) => text == "<<" && tag.suffix() == "merge",
+        None => text == "<<" && style == ScalarStyle::Plain,
     }
 }
