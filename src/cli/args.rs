@@ -19,6 +19,16 @@ Exit codes:
     5  superseded        Someone else reverted, replaced or deleted what was applied.
   130  interrupted       SIGINT. SIGTERM gives 143.";
 
+const DIFF_HELP: &str = "\
+Examples:
+  rollcheck diff -f manifests/
+  rollcheck diff -k overlays/prod -o markdown > comment.md
+
+It takes all of deploy's flags, so that one command line serves both. It waits for nothing, so of the
+flags under Waiting only --deadline and --grace have a say.
+
+Exit codes: 0; 1 with --exit-code if anything would change; 2 for bad input or a refusal; 4 for a cluster error.";
+
 fn examples(lines: &[&str]) -> String {
     format!("Examples:\n  {}\n\n{EXIT_CODES}", lines.join("\n  "))
 }
@@ -27,6 +37,7 @@ fn examples(lines: &[&str]) -> String {
 #[derive(Parser)]
 #[command(name = "rollcheck", version, max_term_width = 110, after_help = examples(&[
     "rollcheck deploy -f manifests/",
+    "rollcheck diff -f manifests/",
     "rollcheck status --run-id build-417",
     "rollcheck status deployment/web",
 ]))]
@@ -44,6 +55,9 @@ pub enum Command {
         "rollcheck deploy -f manifests/ --run-id build-417 --status-check=false",
     ]))]
     Deploy(DeployArgs),
+    /// Show what deploy would change, and what would follow; changes nothing
+    #[command(after_help = DIFF_HELP)]
+    Diff(DiffArgs),
     /// Wait for an earlier run, or for what another tool applied
     #[command(after_help = examples(&[
         "rollcheck status --run-id build-417",
@@ -66,6 +80,31 @@ pub enum Command {
 #[derive(Args)]
 pub struct DeployArgs {
     #[command(flatten)]
+    pub plan: PlanArgs,
+    #[command(flatten)]
+    pub output: ReportArgs,
+}
+
+#[derive(Args)]
+pub struct DiffArgs {
+    #[command(flatten)]
+    pub plan: PlanArgs,
+    /// json and markdown go to stdout, and warnings to stderr
+    #[arg(short, long, value_name = "FORMAT", default_value = "text", help_heading = "Output")]
+    pub output: DiffFormat,
+    /// Exit with 1 if anything would change
+    #[arg(long, value_name = "BOOL", help_heading = "Output")]
+    pub exit_code: Option<bool>,
+    /// Show every new object whole, and name every object of a group
+    #[arg(long, value_name = "BOOL", help_heading = "Output")]
+    pub full: Option<bool>,
+    #[command(flatten)]
+    pub console: ConsoleArgs,
+}
+
+#[derive(Args)]
+pub struct PlanArgs {
+    #[command(flatten)]
     pub sources: SourceArgs,
     #[command(flatten)]
     pub connection: ConnectionArgs,
@@ -73,8 +112,6 @@ pub struct DeployArgs {
     pub applying: ApplyArgs,
     #[command(flatten)]
     pub waiting: WaitArgs,
-    #[command(flatten)]
-    pub output: OutputArgs,
 }
 
 #[derive(Args)]
@@ -95,7 +132,7 @@ pub struct StatusArgs {
     #[command(flatten)]
     pub waiting: WaitArgs,
     #[command(flatten)]
-    pub output: OutputArgs,
+    pub output: ReportArgs,
 }
 
 #[derive(Args)]
@@ -117,13 +154,13 @@ pub struct ExplainArgs {
     #[command(flatten, next_help_heading = "Judging")]
     pub judging: JudgeArgs,
     #[command(flatten)]
-    pub output: OutputArgs,
+    pub output: ReportArgs,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Manifests")]
 pub struct SourceArgs {
-    /// A file, folder, kustomization folder, Skaffold config, or - for stdin; repeatable. Without it, deploy and render read ./skaffold.yaml
+    /// A file, folder, kustomization folder, Skaffold config, or - for stdin; repeatable. Without it, deploy, diff and render read ./skaffold.yaml
     #[arg(short, long, value_name = "PATH", value_hint = ValueHint::AnyPath)]
     pub filename: Vec<PathBuf>,
     /// A kustomization folder; repeatable
@@ -253,10 +290,17 @@ pub struct JudgeArgs {
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
-pub struct OutputArgs {
+pub struct ReportArgs {
     /// json prints one document on stdout, and the text on stderr
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     pub output: ReportFormat,
+    #[command(flatten)]
+    pub console: ConsoleArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct ConsoleArgs {
     /// Also write the report as JUnit XML
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub junit: Option<PathBuf>,
@@ -275,6 +319,13 @@ pub struct OutputArgs {
 pub enum ReportFormat {
     Text,
     Json,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum DiffFormat {
+    Text,
+    Json,
+    Markdown,
 }
 
 /// kubectl's values are taken too.

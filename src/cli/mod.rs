@@ -40,7 +40,10 @@ fn definition() -> clap::Command {
 fn dispatch(command: Command, matches: &ArgMatches) -> ExitCode {
     match command {
         Command::Deploy(args) => execute(settings::output(&args.output), async |session| {
-            commands::deploy::run(session, settings::deploy(args, matches).map_err(Stop::bad_input)?).await
+            commands::deploy::run(session, settings::deploy(args.plan, matches).map_err(Stop::bad_input)?).await
+        }),
+        Command::Diff(args) => execute(settings::diff_output(&args), async |session| {
+            commands::diff::run(session, settings::diff(args, matches).map_err(Stop::bad_input)?).await
         }),
         Command::Status(args) => execute(settings::output(&args.output), async |session| {
             commands::status::run(session, settings::status(args, matches).map_err(Stop::bad_input)?).await
@@ -84,14 +87,13 @@ fn execute(
         }
         Ending::Signalled(signal) => (Verdict::Interrupted.into(), 128 + signal),
     };
-    session.report(stop, code);
-    code.into()
+    session.report(stop, code).map_or(exit_code(Verdict::BadInput), |()| code).into()
 }
 
 fn exit_code(verdict: Verdict) -> u8 {
     match verdict {
         Verdict::Stable => 0,
-        Verdict::Failed => 1,
+        Verdict::Failed | Verdict::Differs => 1,
         Verdict::BadInput => 2,
         Verdict::DeadlineExceeded => 3,
         Verdict::ClusterError => 4,

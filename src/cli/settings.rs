@@ -1,15 +1,15 @@
 //! Turns flags into what the commands take.
 
-use clap::{ArgMatches, parser::ValueSource};
+use clap::{ArgMatches, ColorChoice, parser::ValueSource};
 
 use super::args;
 use crate::{
     cluster::Connection,
-    commands::{Deploy, Input, Selection, Waiting, render::Render, status::Status},
+    commands::{Deploy, Input, Selection, Waiting, diff::Comparison, render::Render, status::Status},
     manifests::Sources,
     model::{RunId, Strictness, run_id},
     plan::PlanOptions,
-    report,
+    report::{Format, OutputSettings},
     verdict::Policy,
 };
 
@@ -21,19 +21,31 @@ fn is_typed(matches: &ArgMatches, flag: &str) -> bool {
     matches.value_source(flag) == Some(ValueSource::CommandLine)
 }
 
-pub fn output(args: &args::OutputArgs) -> report::OutputSettings {
-    let args::OutputArgs { output, junit, quiet, verbose, color } = args;
-    report::OutputSettings {
-        format: match output {
-            args::ReportFormat::Text => report::Format::Text,
-            args::ReportFormat::Json => report::Format::Json,
-        },
-        junit: junit.clone(),
-        quiet: *quiet,
-        verbose: *verbose,
-        color: (*color != clap::ColorChoice::Auto).then_some(*color == clap::ColorChoice::Always),
-        annotate: true,
-    }
+pub fn output(args: &args::ReportArgs) -> OutputSettings {
+    let format = match args.output {
+        args::ReportFormat::Text => Format::Text,
+        args::ReportFormat::Json => Format::Json,
+    };
+    console(&args.console, format)
+}
+
+pub fn diff_output(args: &args::DiffArgs) -> OutputSettings {
+    let format = match args.output {
+        args::DiffFormat::Text => Format::Text,
+        args::DiffFormat::Json => Format::Json,
+        args::DiffFormat::Markdown => Format::Markdown,
+    };
+    OutputSettings { holds_doubts: format == Format::Text, ..console(&args.console, format) }
+}
+
+fn console(args: &args::ConsoleArgs, format: Format) -> OutputSettings {
+    let color = match args.color {
+        ColorChoice::Auto => None,
+        ColorChoice::Always => Some(true),
+        ColorChoice::Never => Some(false),
+    };
+    let (junit, quiet, verbose) = (args.junit.clone(), args.quiet, args.verbose);
+    OutputSettings { format, junit, quiet, verbose, color, annotate: true, holds_doubts: false }
 }
 
 fn input(
@@ -100,24 +112,38 @@ fn pinned_run_id(sources: &args::SourceArgs) -> Option<RunId> {
     sources.label.iter().rfind(|(key, _)| key == run_id::SKAFFOLD_LABEL)?.1.parse().ok()
 }
 
-pub fn deploy(args: args::DeployArgs, matches: &ArgMatches) -> Result<Deploy, String> {
-    let applying = args.applying;
-    let (dry_run, validate) = (applying.dry_run.unwrap_or(false), applying.validate.unwrap_or(true));
+pub fn deploy(args: args::PlanArgs, matches: &ArgMatches) -> Result<Deploy, String> {
+    let dry_run = args.applying.dry_run.unwrap_or(false);
+    let mut deploy = plan(args, dry_run, matches);
     // A variable that is set for a whole pipeline yields to its dry runs.
-    if dry_run && !validate && is_typed(matches, "validate") {
+    if dry_run && !deploy.options.validate && is_typed(matches, "validate") {
         return Err("--dry-run does nothing but validate, so it does not go with --validate=false".into());
     }
+    deploy.options.validate |= dry_run;
+    Ok(deploy)
+}
+
+pub fn diff(args: args::DiffArgs, matches: &ArgMatches) -> Result<Comparison, String> {
+    if args.plan.applying.dry_run == Some(false) && is_typed(matches, "dry_run") {
+        return Err("diff never applies anything, so it does not go with --dry-run=false".into());
+    }
+    let (exit_code, full) = (args.exit_code.unwrap_or(false), args.full.unwrap_or(false));
+    Ok(Comparison { deploy: plan(args.plan, true, matches), exit_code, full })
+}
+
+fn plan(args: args::PlanArgs, preview: bool, matches: &ArgMatches) -> Deploy {
+    let applying = args.applying;
     let options = PlanOptions {
         run: applying.run_id.or(pinned_run_id(&args.sources)).unwrap_or_else(RunId::random),
         force_conflicts: applying.force_conflicts.unwrap_or(true),
         replace_jobs: applying.replace_jobs.unwrap_or(false),
-        validate: validate || dry_run,
+        validate: applying.validate.unwrap_or(true),
         wait: applying.status_check,
-        preview: dry_run,
+        preview,
         strictness: Strictness { allowed: applying.allow, strict: applying.strict.unwrap_or(false) },
     };
     let input = input(args.sources, args.connection.place, args.connection.impersonate, "deploy", matches);
-    Ok(Deploy { input, waiting: waiting(args.waiting), options })
+    Deploy { input, waiting: waiting(args.waiting), options }
 }
 
 pub fn render(args: args::RenderArgs, matches: &ArgMatches) -> Render {

@@ -1,6 +1,7 @@
 //! One file for each command, and the steps that they share.
 
 pub mod deploy;
+pub mod diff;
 pub mod explain;
 mod input;
 mod outcome;

@@ -9,7 +9,8 @@ use crate::{
 };
 
 impl Session {
-    pub fn report(self, stop: Stop, exit_code: u8) {
+    /// Fails if a diff could not be written.
+    pub fn report(self, stop: Stop, exit_code: u8) -> std::io::Result<()> {
         let mut errors = stop.errors;
         if self.is_refused() {
             errors.extend(self.findings.iter().filter(|finding| finding.is_refusal()).map(Finding::to_error));
@@ -17,7 +18,7 @@ impl Session {
         }
         let resources = self.roster.members().iter().map(|member| self.object_report(member)).collect();
         let skipped = self.skipped.iter().map(|skipped| self.skipped_object(skipped)).collect();
-        self.console.finish(Report {
+        let report = Report {
             schema_version: 1,
             run_id: self.run_id,
             verdict: stop.verdict,
@@ -28,9 +29,11 @@ impl Session {
             findings: self.findings,
             resources,
             skipped,
+            diff: None,
             errors,
             activity: self.roster.activity,
-        });
+        };
+        self.console.finish(report, self.diff)
     }
 
     fn object_report(&self, member: &Member) -> ObjectReport {

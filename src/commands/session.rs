@@ -6,7 +6,7 @@ use crate::{
     engine::{Budget, Engine, Roster},
     manifests::Skipped,
     model::{Events, Finding, RunId},
-    report::Console,
+    report::{Console, Diff},
 };
 
 pub struct Session {
@@ -17,6 +17,7 @@ pub struct Session {
     pub(super) skipped: Vec<Skipped>,
     pub(super) findings: Vec<Finding>,
     pub(super) engine: Option<Engine>,
+    pub(super) diff: Option<Diff>,
 }
 
 impl Session {
@@ -29,6 +30,7 @@ impl Session {
             skipped: Vec::new(),
             findings: Vec::new(),
             engine: None,
+            diff: None,
         }
     }
 

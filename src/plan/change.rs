@@ -105,6 +105,20 @@ impl Change {
         self.before.as_ref().and_then(|before| before.with_placeholders.as_ref()).unwrap_or(&self.manifest).unpack()
     }
 
+    /// The object as it will be, as far as that is known.
+    pub fn expected(&self) -> Value {
+        match (&self.after, &self.before) {
+            (Some(after), _) => after.object.unpack(),
+            (None, Some(before)) if self.operation == Operation::Keep => before.object.unpack(),
+            (None, _) => self.manifest.unpack(),
+        }
+    }
+
+    /// With the prefix for a name, if each deploy generates another.
+    pub fn lasting_id(&self) -> ObjectId {
+        ObjectId { name: self.generate_name.as_ref().unwrap_or(&self.id.name).clone(), ..self.id.clone() }
+    }
+
     /// A merge patch for what the takeover will remove from the spec, outside lists. A dry run does not show that.
     pub fn removals_from_spec(&self) -> Option<Value> {
         let before = self.before.as_ref().filter(|before| before.needs_preparation)?;

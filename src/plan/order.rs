@@ -6,7 +6,7 @@ use super::change::Change;
 use crate::model::{Kind, Stage};
 
 /// Applies some changes, and then waits until they are ready.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Step {
     /// Positions in the plan. The changes of one stage are applied at once, when the stage before is finished.
     pub stages: Vec<Vec<usize>>,

@@ -1,5 +1,7 @@
 //! Makes text from pods, manifests and servers safe to show: no secrets, and nothing that a terminal or a CI system obeys.
 
+use serde_json::Value;
+
 use super::secrets::Secrets;
 
 const LONGEST_LINE: usize = 1000;
@@ -26,6 +28,20 @@ impl Cleaner {
         self.redact(&lines.join("\n")).lines().map(inert).collect()
     }
 
+    /// Each text in the value keeps its number of lines, since a diff goes by those, and is not cut short.
+    pub fn value(&self, value: &Value) -> Value {
+        let text = |text: &str| without_commands(&self.secrets.redact_line_for_line(&without_escapes(text)));
+        match value {
+            Value::String(string) => text(string).into(),
+            Value::Number(number) if text(&number.to_string()) != number.to_string() => {
+                text(&number.to_string()).into()
+            }
+            Value::Array(items) => items.iter().map(|item| self.value(item)).collect(),
+            Value::Object(map) => map.iter().map(|(key, value)| (key.clone(), self.value(value))).collect(),
+            _ => value.clone(),
+        }
+    }
+
     fn redact(&self, text: &str) -> String {
         // Colours go first, since one can sit in the middle of a secret.
         self.secrets.redact(&without_escapes(text))
@@ -38,10 +54,12 @@ fn inert(text: &str) -> String {
         line.pop();
         line.push_str("...");
     }
-    // CI runners obey these anywhere in a line.
-    ["##[", "##vso[", "##teamcity["]
-        .iter()
-        .fold(line, |line, command| line.replace(command, &command.replace('[', " [")))
+    without_commands(&line)
+}
+
+/// CI runners obey these anywhere in a line.
+fn without_commands(text: &str) -> String {
+    text.replace("##[", "## [").replace("##vso[", "##vso [").replace("##teamcity[", "##teamcity [")
 }
 
 /// Line by line, since a sequence that is never finished takes all that follows it.

@@ -1,6 +1,7 @@
 //! Sends events and the final report where they belong. Everything printed passes through the cleaner here.
 
 use std::{
+    io,
     path::PathBuf,
     sync::{Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
@@ -11,6 +12,7 @@ use serde_json::Value;
 
 use super::{
     clean::Cleaner,
+    diff::{self, Diff, Page},
     findings, github, junit,
     live::LiveView,
     outcome::{Report, Verdict},
@@ -30,6 +32,7 @@ pub enum Format {
     #[default]
     Text,
     Json,
+    Markdown,
 }
 
 #[derive(Default)]
@@ -42,6 +45,8 @@ pub struct OutputSettings {
     pub color: Option<bool>,
     /// Whether to report to GitHub Actions when running there.
     pub annotate: bool,
+    /// Whether doubts are kept for the end, where a diff has them.
+    pub holds_doubts: bool,
 }
 
 /// What the console has learned and shown so far.
@@ -155,6 +160,12 @@ impl Console {
     }
 
     pub fn show_doubts(&self, findings: &[Finding]) {
+        if !self.settings.holds_doubts {
+            self.warn_of_doubts(findings);
+        }
+    }
+
+    fn warn_of_doubts(&self, findings: &[Finding]) {
         findings::doubts(findings).into_iter().for_each(|doubt| self.show(Event::Warning(doubt)));
     }
 
@@ -179,31 +190,77 @@ impl Console {
         self.printer.print(stream, text);
     }
 
-    /// Returns once all has been written.
-    pub fn finish(&self, mut report: Report) {
+    /// Returns once all has been written. Fails only if a diff could not be, since that is the command's whole result.
+    pub fn finish(&self, mut report: Report, diff: Option<Diff>) -> io::Result<()> {
+        let page = diff.as_ref().map(|diff| {
+            let screen = self.screen();
+            report.diff = (self.settings.format == Format::Json).then(|| diff::to_json(&diff.preview, &screen.cleaner));
+            Page::new(diff, &report.findings, &screen.home, &screen.cleaner)
+        });
+        if page.is_none() {
+            self.warn_of_doubts(&report.findings);
+        }
+        let doubts = self.doubts_again(&report);
         report.clean(&self.screen().cleaner);
         self.write_junit(&report);
-        if self.settings.annotate && github::is_running() {
-            self.print(&mut self.screen(), self.text, github::annotations(&report));
-            github::write_files(&report).into_iter().for_each(|warning| self.show(Event::Warning(warning)));
-        }
-        for (stream, text) in [
-            (self.text, text::skipped(&report)),
-            (self.text, self.doubts_again(&report)),
-            (self.text, text::diagnoses(&report, self.palette(self.text))),
-            (Stream::Err, text::errors(&report, self.palette(Stream::Err))),
-            (self.text, text::summary(&report, self.palette(self.text))),
-        ] {
-            self.print(&mut self.screen(), stream, text);
-        }
-        if self.settings.format == Format::Json {
-            report.warnings = self.screen().warnings.iter().cloned().collect();
-            let document = serde_json::to_string_pretty(&report).unwrap_or_default() + "\n";
-            if let Err(error) = self.printer.print_and_wait(Stream::Out, document) {
-                self.show(Event::Warning(format!("cannot write the JSON report: {error}")));
+        self.tell_github(&report, page.is_some());
+
+        self.print(&mut self.screen(), self.text, text::skipped(&report));
+        let written = match &page {
+            Some(page) if self.settings.format == Format::Text => self.write_diff_as_text(page),
+            Some(page) => {
+                self.print_ending(&report, page.last_line() + "\n");
+                self.write_document(report, Some(page))
             }
+            None => {
+                self.print(&mut self.screen(), self.text, doubts + &text::diagnoses(&report, self.palette(self.text)));
+                self.print_ending(&report, text::summary(&report, self.palette(self.text)));
+                self.write_document(report, None)
+            }
+        };
+        if let Err(error) = &written {
+            let what = if page.is_some() { "diff" } else { "report" };
+            self.show(Event::Warning(format!("cannot write the {what}: {error}")));
         }
         self.printer.flush();
+        if page.is_some() { written } else { Ok(()) }
+    }
+
+    fn print_ending(&self, report: &Report, last_line: String) {
+        self.print(&mut self.screen(), Stream::Err, text::errors(report, self.palette(Stream::Err)));
+        self.print(&mut self.screen(), self.text, last_line);
+    }
+
+    fn write_diff_as_text(&self, page: &Page) -> io::Result<()> {
+        let text = diff::to_text(page, &self.screen().cleaner, self.palette(Stream::Out));
+        self.printer.print_and_wait(Stream::Out, text)
+    }
+
+    /// The JSON or the Markdown, if one was asked for.
+    fn write_document(&self, mut report: Report, page: Option<&Page>) -> io::Result<()> {
+        let document = match self.settings.format {
+            Format::Text => return Ok(()),
+            Format::Json => {
+                report.warnings = self.screen().warnings.iter().cloned().collect();
+                serde_json::to_string_pretty(&report)? + "\n"
+            }
+            Format::Markdown => {
+                let errors: Vec<_> = report.errors.iter().map(ToString::to_string).collect();
+                diff::to_markdown(page, &errors, &self.screen().cleaner)
+            }
+        };
+        self.printer.print_and_wait(Stream::Out, document)
+    }
+
+    /// A diff's stdout is often kept as a file, and it sets no outputs, since it is no run.
+    fn tell_github(&self, report: &Report, is_diff: bool) {
+        if !self.settings.annotate || !github::is_running() {
+            return;
+        }
+        self.print(&mut self.screen(), if is_diff { Stream::Err } else { self.text }, github::annotations(report));
+        if !is_diff {
+            github::write_files(report).into_iter().for_each(|warning| self.show(Event::Warning(warning)));
+        }
     }
 
     /// They are repeated if the lines of a run have come since, and may have pushed them out of sight.

@@ -93,7 +93,7 @@ fn step_summary(report: &Report) -> String {
 }
 
 /// Text that neither Markdown nor HTML reads anything into.
-fn literal(text: &str) -> String {
+pub fn literal(text: &str) -> String {
     let escape = |c| if "\\`*_[]<>|&~!#@$\n".contains(c) { format!("&#{};", u32::from(c)) } else { String::from(c) };
     text.chars().map(escape).collect()
 }

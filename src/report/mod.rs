@@ -2,6 +2,7 @@
 
 mod clean;
 mod console;
+mod diff;
 mod findings;
 mod github;
 mod junit;
@@ -15,5 +16,6 @@ mod text;
 mod unescape;
 
 pub use console::{Console, Format, OutputSettings};
+pub use diff::Diff;
 pub use github::is_running as on_github;
 pub use outcome::{ObjectReport, Report, SkippedObject, Verdict};

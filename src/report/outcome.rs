@@ -18,6 +18,8 @@ pub enum Verdict {
     ClusterError,
     Superseded,
     Interrupted,
+    /// `diff --exit-code` found something that would change.
+    Differs,
 }
 
 /// Its JSON form is described by docs/report.schema.json. Fields may be added, never changed.
@@ -36,6 +38,9 @@ pub struct Report {
     pub findings: Vec<Finding>,
     pub resources: Vec<ObjectReport>,
     pub skipped: Vec<SkippedObject>,
+    /// The console fills this in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<serde_json::Value>,
     #[serde(skip)]
     pub errors: Vec<InputError>,
     #[serde(skip)]

@@ -111,7 +111,30 @@ impl Secrets {
     }
 
     pub fn redact(&self, text: &str) -> String {
-        let Ok(matcher) = self.matcher.get_or_init(|| self.build_matcher()) else { return HIDDEN.into() };
+        self.replace_in(text, |_| HIDDEN.into())
+    }
+
+    /// A value of several lines is replaced by as many.
+    pub fn redact_line_for_line(&self, text: &str) -> String {
+        let hide_line = |line: &str| if line.is_empty() { "" } else { HIDDEN };
+        self.replace_in(text, |value| value.split('\n').map(hide_line).collect::<Vec<_>>().join("\n"))
+    }
+
+    fn replace_in(&self, text: &str, hide: impl Fn(&str) -> String) -> String {
+        let (mut redacted, mut copied_until) = (String::new(), 0);
+        for span in self.spans_in(text) {
+            redacted += &text[copied_until..span.start];
+            copied_until = span.end;
+            redacted += &hide(&text[span]);
+        }
+        redacted + &text[copied_until..]
+    }
+
+    /// What has to be hidden, in order. Spans that touch are joined.
+    fn spans_in(&self, text: &str) -> Vec<Range<usize>> {
+        let Ok(matcher) = self.matcher.get_or_init(|| self.build_matcher()) else {
+            return Vec::from_iter(Some(0..text.len()));
+        };
         let mut spans = Vec::new();
         for_each_reading(text, &mut |reading| {
             let found = self.find(matcher, &reading.bytes).into_iter().map(|span| reading.in_original(span));
@@ -120,14 +143,14 @@ impl Secrets {
         spans.retain(|span| !self.is_harmless(text, span));
         spans.sort_by_key(|span| span.start);
 
-        let (mut redacted, mut hidden_until) = (String::new(), None);
+        let mut joined: Vec<Range<usize>> = Vec::new();
         for span in spans {
-            if hidden_until.is_none_or(|end| span.start > end) {
-                redacted.extend([&text[hidden_until.unwrap_or(0)..span.start], HIDDEN]);
+            match joined.last_mut() {
+                Some(last) if span.start <= last.end => last.end = last.end.max(span.end),
+                _ => joined.push(span),
             }
-            hidden_until = hidden_until.max(Some(span.end));
         }
-        redacted + &text[hidden_until.unwrap_or(0)..]
+        joined
     }
 
     /// Whether the match is a name, or is as much by chance as `test` in `latest`. Hiding those would garble the

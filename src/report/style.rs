@@ -10,6 +10,10 @@ pub struct Palette {
     pub bad: Style,
     pub warning: Style,
     pub faint: Style,
+    pub heading: Style,
+    /// Where in an object a change is.
+    pub place: Style,
+    pub removed: Style,
 }
 
 impl Palette {
@@ -22,6 +26,9 @@ impl Palette {
             bad: AnsiColor::Red.on_default().bold(),
             warning: AnsiColor::Yellow.on_default(),
             faint: Style::new().dimmed(),
+            heading: Style::new().bold(),
+            place: AnsiColor::Cyan.on_default(),
+            removed: AnsiColor::Red.on_default(),
         }
     }
 }

@@ -224,6 +224,7 @@ pub fn summary(report: &Report, palette: Palette) -> String {
             let counts = if unchecked > 0 { format!("{}.\n", others(None)) } else { String::new() };
             return format!("{counts}{}\n", paint(palette.good, &format!("Deployments stabilized in {took}")));
         }
+        (Verdict::Differs, _) => "A deploy would change something.".into(),
         (Verdict::Failed, _) => tally(State::Failed, "failed", "after"),
         (Verdict::Superseded, _) => tally(State::Superseded, "superseded", "after"),
         (Verdict::DeadlineExceeded, Activity::Waiting | Activity::Explaining) => {

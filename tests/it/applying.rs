@@ -64,7 +64,7 @@ fn a_conflicting_field_is_taken_with_a_warning_or_refused_on_request() {
     sandbox
         .deploy(&[idle_deployment("web")], "")
         .exits(0)
-        .says("Warning: deployment/web: taking over spec.template")
+        .says("Warning: all.yaml:2: deployment/web: taking over spec.template")
         .says(".image from \"hotfix\"");
     assert_eq!(image(), "busybox:1.36");
 }

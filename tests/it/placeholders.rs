@@ -75,7 +75,7 @@ fn an_empty_value_gives_way_only_to_a_controller() {
     sandbox.given(&with_own("a"));
     sandbox.kubectl(r#"patch secret/login --field-manager=issuer -p {"data":{"issued":"Yg=="}}"#);
     sandbox.kubectl(r#"patch secret/login -p {"data":{"edited":"Yw==","tls.key":"ZA=="}}"#);
-    sandbox.deploy(&with_own(""), "").exits(0).says("\"issuer\" has filled in data.issued of secret/login");
+    sandbox.deploy(&with_own(""), "").exits(0).says("secret/login: \"issuer\" has filled in data.issued");
     assert_eq!(
         sandbox.get("secret/login")["data"],
         json!({"issued": "Yg==", "edited": "", "own": "", "tls.key": "ZA=="})

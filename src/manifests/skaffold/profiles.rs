@@ -54,7 +54,7 @@ impl<'a> ActiveProfiles<'a> {
     /// For each profile that was activated for one context, if the config that came of them deploys to another.
     pub fn context_doubts(&self, result: &Config, sources: &Sources) -> Vec<Finding> {
         let (current, target) = (current_context(sources), &result.spec.deploy.kube_context);
-        if target.is_empty() || target == current {
+        if sources.context_is_explicit || target.is_empty() || target == current {
             return Vec::new();
         }
         let doubt = |profile: &&Profile| {

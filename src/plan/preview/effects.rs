@@ -1,0 +1,196 @@
+//! Says what a plan does to pods.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::uses::{self, Delivery};
+use crate::{
+    model::{Kind, ObjectId, Pods, has_pod_template},
+    plan::change::{Change, Operation},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Consequence {
+    /// The old object is deleted first.
+    Replaced,
+    Runs,
+    Starts,
+    Restarts,
+    Scales,
+    KeepsOldPods,
+    KeepsOldConfig,
+    GetsNewFiles,
+    DoesNotRun,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Effect {
+    #[serde(rename = "effect")]
+    pub consequence: Consequence,
+    pub object: ObjectId,
+    /// Without a subject, so that it can head a list of objects: `Restarts`.
+    pub message: String,
+}
+
+/// The keys whose values change, in each ConfigMap and Secret that has any.
+type ChangedKeys = HashMap<ObjectId, BTreeSet<String>>;
+
+pub fn of(changes: &[Change]) -> Vec<Effect> {
+    let changed: ChangedKeys =
+        changes.iter().filter_map(|change| Some((change.id.clone(), changed_keys(change)?))).collect();
+    let mut effects = Vec::new();
+    for change in changes {
+        let effect = |(consequence, message)| Effect { consequence, object: change.lasting_id(), message };
+        effects.extend(of_change(change, &changed).into_iter().map(effect));
+    }
+    effects.sort_by_key(|effect| effect.consequence);
+    effects
+}
+
+fn changed_keys(change: &Change) -> Option<BTreeSet<String>> {
+    if !matches!(change.id.known_kind(), Kind::ConfigMap | Kind::Secret) || change.operation == Operation::Keep {
+        return None;
+    }
+    let before = change.before.as_ref().map(|before| before.object.unpack()).unwrap_or_default();
+    let after = change.expected();
+    let mut keys = BTreeSet::new();
+    for map in ["data", "binaryData"] {
+        let all = [&before[map], &after[map]].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys());
+        keys.extend(all.filter(|key| before[map][key] != after[map][key]).cloned());
+    }
+    Some(keys)
+}
+
+type Said = (Consequence, String);
+
+fn of_change(change: &Change, changed: &ChangedKeys) -> Vec<Said> {
+    let facts = change.id.known_kind().facts();
+    if facts.pods == Pods::None && !change.id.is_custom() {
+        return replaced_after_deletion(change).into_iter().collect();
+    }
+    let before =
+        change.before.as_ref().filter(|_| change.operation != Operation::Create).map(|before| before.object.unpack());
+    let after = change.expected();
+    let template = facts.template.unwrap_or("/spec/template");
+    let workload = Workload { change, before, after, template };
+    let mut said = Vec::from_iter(replaced_after_deletion(change));
+    match facts.pods {
+        Pods::Once if change.id.is(Kind::Job) => said.push(workload.as_job()),
+        Pods::Once | Pods::Rolled | Pods::Kept => said.extend(workload.as_lasting(facts.pods, changed)),
+        // An Argo Rollout or a Knative Service, say.
+        Pods::None if has_pod_template(&workload.after) => said.extend(workload.as_lasting(Pods::Rolled, changed)),
+        Pods::None | Pods::Later => {}
+    }
+    said
+}
+
+fn replaced_after_deletion(change: &Change) -> Option<Said> {
+    let is_terminating = change.before.as_ref().is_some_and(|before| before.terminating);
+    is_terminating.then(|| (Consequence::Replaced, "Is being deleted, and is created anew once it has gone".into()))
+}
+
+struct Workload<'a> {
+    change: &'a Change,
+    before: Option<Value>,
+    after: Value,
+    /// A pointer to its pod template.
+    template: &'static str,
+}
+
+impl Workload<'_> {
+    fn as_job(&self) -> Said {
+        let is_suspended = |job: &Value| job["spec"]["suspend"] == true;
+        let (consequence, message) = match &self.before {
+            _ if self.change.operation == Operation::Replace => (Consequence::Replaced, "Is deleted, and runs anew"),
+            _ if is_suspended(&self.after) => (Consequence::DoesNotRun, "Does not run, since it is suspended"),
+            Some(before) if !is_suspended(before) => (Consequence::DoesNotRun, "Does not run again, since it exists"),
+            _ => (Consequence::Runs, "Runs"),
+        };
+        (consequence, message.into())
+    }
+
+    fn as_lasting(&self, pods: Pods, changed: &ChangedKeys) -> Vec<Said> {
+        let replicas = |object: &Value| object["spec"]["replicas"].as_i64();
+        let Some(before) = &self.before else {
+            return Vec::from_iter((replicas(&self.after) != Some(0)).then(|| (Consequence::Starts, "Starts".into())));
+        };
+        let mut said = Vec::new();
+        if let (Some(from), Some(to)) = (replicas(before), replicas(&self.after))
+            && from != to
+        {
+            said.push((Consequence::Scales, format!("Scales from {from} to {to}")));
+        }
+        let has_pods_throughout = replicas(before) != Some(0) && replicas(&self.after) != Some(0);
+        if !has_pods_throughout {
+            return said;
+        }
+        let update = self.update_of_pods(before, pods);
+        let restarts = update.as_ref().is_some_and(|(consequence, _)| *consequence == Consequence::Restarts);
+        said.extend(update);
+        if !restarts {
+            said.extend(self.under_changed_config(changed));
+        }
+        said
+    }
+
+    /// What becomes of the running pods, if they are no longer as the object describes them.
+    fn update_of_pods(&self, before: &Value, pods: Pods) -> Option<Said> {
+        let spec = &self.after["spec"];
+        if pods == Pods::Once {
+            // Only the images of a bare Pod can change.
+            let differs = ["containers", "initContainers"].iter().any(|list| before["spec"][list] != spec[list]);
+            return differs.then(|| (Consequence::Restarts, "Restarts".into()));
+        }
+        let is_resumed = before["spec"]["paused"] == true && spec["paused"] != true;
+        if before.pointer(self.template) == self.after.pointer(self.template) {
+            return is_resumed.then(|| (Consequence::Restarts, "Restarts if it changed while it was paused".into()));
+        }
+        let partition = spec["updateStrategy"]["rollingUpdate"]["partition"].as_i64().unwrap_or(0);
+        let keeps = |why: &str| (Consequence::KeepsOldPods, format!("Keeps its old pods, since {why}"));
+        Some(if pods == Pods::Kept {
+            keeps(&format!("a {} never replaces them", self.change.id.kind))
+        } else if spec["paused"] == true {
+            keeps("it is paused")
+        } else if spec["updateStrategy"]["type"] == "OnDelete" {
+            keeps("its strategy is OnDelete")
+        } else if partition > 0 {
+            (Consequence::Restarts, format!("Restarts its pods from number {partition} up"))
+        } else if spec["strategy"]["type"] == "Recreate" {
+            (Consequence::Restarts, "Restarts, stopping all old pods first".into())
+        } else {
+            (Consequence::Restarts, "Restarts".into())
+        })
+    }
+
+    fn under_changed_config(&self, changed: &ChangedKeys) -> Vec<Said> {
+        let pod = self.after.pointer(&format!("{}/spec", self.template)).unwrap_or(&Value::Null);
+        let mut affected: BTreeMap<ObjectId, Delivery> = BTreeMap::new();
+        for used in uses::of_pod(pod) {
+            let (kind, namespace) = (used.kind.name().into(), self.change.id.namespace.clone());
+            let id = ObjectId { api_version: "v1".into(), kind, namespace, name: used.name.into() };
+            let Some(keys) = changed.get(&id) else { continue };
+            if used.key.map_or(!keys.is_empty(), |key| keys.contains(key)) {
+                let delivery = affected.entry(id).or_insert(used.delivery);
+                *delivery = used.delivery.max(*delivery);
+            }
+        }
+        let unless = if self.asks_for_reloader() { ", unless Reloader restarts it" } else { "" };
+        let say = |(id, delivery)| match delivery {
+            Delivery::AtStart => {
+                (Consequence::KeepsOldConfig, format!("Keeps the old {id}, which it reads only at start{unless}"))
+            }
+            Delivery::Continuous => {
+                (Consequence::GetsNewFiles, format!("Gets the new files of {id} without a restart{unless}"))
+            }
+        };
+        affected.into_iter().map(say).collect()
+    }
+
+    fn asks_for_reloader(&self) -> bool {
+        let mut annotations = self.after["metadata"]["annotations"].as_object().into_iter().flatten();
+        annotations.any(|(key, _)| key.contains("reloader.stakater.com/"))
+    }
+}

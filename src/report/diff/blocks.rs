@@ -1,0 +1,97 @@
+//! Groups a preview's objects into blocks, so that a large one stays short.
+
+use super::hunks::{self, Line, Sign};
+use crate::{
+    plan::{ObjectPreview, Operation},
+    report::{
+        clean::Cleaner,
+        style::{group, plural, some_of, title},
+    },
+};
+
+/// With more new objects than this, they are only named.
+const MOST_NEW_OBJECTS: usize = 20;
+const MOST_LINES_OF_NEW: usize = 60;
+const MOST_NAMED: usize = 10;
+
+/// Objects to which the same happens.
+pub struct Block {
+    /// Such as `deployment/web will be updated (web.yaml:1)`.
+    pub heading: String,
+    pub lines: Vec<Line>,
+}
+
+pub struct Layout<'a> {
+    pub cleaner: &'a Cleaner,
+    /// Objects in any other namespace are shown with theirs.
+    pub home: &'a str,
+    /// Whether nothing is left out.
+    pub full: bool,
+}
+
+impl Layout<'_> {
+    pub fn most_named(&self) -> usize {
+        if self.full { usize::MAX } else { MOST_NAMED }
+    }
+
+    /// What exists comes first, since that is what a deploy can break.
+    pub fn blocks(&self, objects: &[ObjectPreview]) -> Vec<Block> {
+        let changing = objects.iter().filter(|object| object.operation != Operation::Keep);
+        let (new, existing): (Vec<_>, Vec<_>) = changing.partition(|object| object.operation == Operation::Create);
+        let mut blocks = self.with_fields(&existing);
+        if self.full || new.len() <= MOST_NEW_OBJECTS {
+            blocks.extend(self.with_fields(&new));
+        } else {
+            blocks.extend(self.only_names(&new));
+        }
+        blocks
+    }
+
+    fn with_fields(&self, objects: &[&ObjectPreview]) -> Vec<Block> {
+        let what_happens = |object: &ObjectPreview| {
+            (object.operation, object.is_from_server, hunks::lines(&object.differences, self.cleaner))
+        };
+        let alike = group(objects.iter().map(|object| (what_happens(object), *object)));
+        let block = |((operation, is_from_server, mut lines), objects): ((_, bool, Vec<Line>), Vec<_>)| {
+            if operation == Operation::Create && !self.full && lines.len() > MOST_LINES_OF_NEW {
+                let rest = lines.split_off(MOST_LINES_OF_NEW).len();
+                lines.push(Line::new(Sign::Place, format!("... {}, which --full shows", plural(rest, "more line"))));
+            }
+            if operation == Operation::Update && !is_from_server {
+                lines.push(Line::new(
+                    Sign::Place,
+                    "(worked out without the server, which may spell or default it otherwise)",
+                ));
+            }
+            Block { heading: self.heading(operation, &objects), lines }
+        };
+        alike.into_iter().map(block).collect()
+    }
+
+    fn heading(&self, operation: Operation, objects: &[&ObjectPreview]) -> String {
+        let verb = match operation {
+            Operation::Create => "created",
+            Operation::Update => "updated",
+            Operation::Replace => "deleted and created anew",
+            Operation::Keep => "unchanged",
+        };
+        match objects {
+            [object] => format!("{} will be {verb} ({})", title(&object.id, self.home), object.origin),
+            _ => format!("{} will be {verb} alike: {}", plural(objects.len(), "object"), self.names(objects)),
+        }
+    }
+
+    fn only_names(&self, objects: &[&ObjectPreview]) -> Vec<Block> {
+        let by_kind = group(objects.iter().map(|object| (&object.id.kind, *object)));
+        let mut lines: Vec<_> =
+            by_kind.iter().map(|(_, objects)| Line::new(Sign::Added, self.names(objects))).collect();
+        lines.push(Line::new(Sign::Place, "--full shows their fields"));
+        let heading = format!("{} will be created", plural(objects.len(), "object"));
+        vec![Block { heading, lines }]
+    }
+
+    fn names(&self, objects: &[&ObjectPreview]) -> String {
+        let titles: Vec<_> = objects.iter().map(|object| title(&object.id, self.home)).collect();
+        some_of(&titles, self.most_named())
+    }
+}

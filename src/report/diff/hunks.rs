@@ -1,0 +1,213 @@
+//! Turns an object's differences into lines.
+
+use std::{
+    ops::Range,
+    time::{Duration, Instant},
+};
+
+use serde_json::Value;
+use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline, group_diff_ops};
+
+use super::yaml;
+use crate::{
+    plan::{Difference, How},
+    report::{clean::Cleaner, style::group},
+};
+
+const CONTEXT_LINES: usize = 3;
+/// A longer line is cut down to the part that changes, and this many characters on each side.
+const LONG_LINE: usize = 160;
+const CONTEXT_CHARS: usize = 40;
+/// After this, the rest of a huge value is shown as replaced, which is true but longer.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Sign {
+    /// Says where the next lines are.
+    Place,
+    Same,
+    Removed,
+    Added,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Line {
+    pub sign: Sign,
+    pub text: String,
+}
+
+impl Line {
+    pub fn new(sign: Sign, text: impl Into<String>) -> Self {
+        Self { sign, text: text.into() }
+    }
+
+    /// As in a unified diff, with the sign in the first column.
+    pub fn show(&self, cleaner: &Cleaner) -> String {
+        let sign = match self.sign {
+            Sign::Place | Sign::Same => ' ',
+            Sign::Removed => '-',
+            Sign::Added => '+',
+        };
+        cleaner.lines(&format!("{sign}   {}", self.text))
+    }
+}
+
+/// Fields of one map or list stand together, below its path.
+pub fn lines(differences: &[Difference], cleaner: &Cleaner) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for (parent, differences) in group(differences.iter().map(|difference| (&difference.parent, difference))) {
+        let indent = if parent.0.is_empty() { "" } else { "  " };
+        if !parent.0.is_empty() {
+            lines.push(Line::new(Sign::Place, format!("{parent}:")));
+        }
+        for line in differences.into_iter().flat_map(|difference| of_field(difference, cleaner)) {
+            lines.push(Line::new(line.sign, format!("{indent}{}", line.text)));
+        }
+    }
+    lines
+}
+
+/// One state of a field. The lines as they are decide what has changed, so that a change to a redacted word shows too.
+#[derive(Default)]
+struct Side {
+    real: Vec<String>,
+    shown: Vec<String>,
+}
+
+fn of_field(difference: &Difference, cleaner: &Cleaner) -> Vec<Line> {
+    let lay_out = |value: &Value| match difference.how {
+        How::Reordered => vec![format!("order of {}: {value}", difference.field.name())],
+        _ => yaml::lines(&difference.field, value),
+    };
+    let side = |value: &Value| Side { real: lay_out(value), shown: lay_out(&cleaner.value(value)) };
+    let before = difference.before.as_ref().map(side).unwrap_or_default();
+    let after = difference.after.as_ref().map(side).unwrap_or_default();
+    let operations =
+        capture_diff_slices_deadline(Algorithm::Patience, &before.real, &after.real, Some(Instant::now() + PATIENCE));
+
+    let mut lines = Vec::new();
+    for hunk in group_diff_ops(operations, CONTEXT_LINES) {
+        // The first line of a field has its name, and in a text the second is that text's first.
+        let start = hunk.first().map_or(0, |operation| operation.new_range().start);
+        if start > 0 && lines.is_empty() {
+            lines.push(Line::new(Sign::Same, &after.shown[0]));
+        }
+        if start > 1 {
+            let is_text = difference.after.as_ref().is_some_and(Value::is_string);
+            lines.push(Line::new(Sign::Place, if is_text { format!("  @@ line {start} @@") } else { "...".into() }));
+        }
+        lines.extend(hunk.iter().flat_map(|operation| of_operation(operation, &before.shown, &after.shown)));
+    }
+    lines
+}
+
+fn of_operation(operation: &DiffOp, before: &[String], after: &[String]) -> Vec<Line> {
+    let (tag, old, new) = operation.as_tag_tuple();
+    if tag == DiffTag::Equal {
+        return after[new].iter().map(|text| Line::new(Sign::Same, excerpt(text, 0..LONG_LINE))).collect();
+    }
+    let (old, new) = (&before[old], &after[new]);
+    let changed = |sign, own: &[String], other: &[String]| -> Vec<Line> {
+        let counterpart = |position| other.get(position).filter(|_| own.len() == other.len());
+        let line = |(position, text): (usize, &String)| Line::new(sign, changed_part(text, counterpart(position)));
+        own.iter().enumerate().map(line).collect()
+    };
+    [changed(Sign::Removed, old, new), changed(Sign::Added, new, old)].concat()
+}
+
+fn changed_part(text: &str, counterpart: Option<&String>) -> String {
+    let Some(other) = counterpart else { return text.into() };
+    let length = text.chars().count();
+    let same_start = text.chars().zip(other.chars()).take_while(|(a, b)| a == b).count();
+    let same_end = text.chars().rev().zip(other.chars().rev()).take_while(|(a, b)| a == b).count();
+    let change_ends = length.saturating_sub(same_end).max(same_start);
+    let part = match length > LONG_LINE {
+        true => excerpt(text, same_start.saturating_sub(CONTEXT_CHARS)..change_ends + CONTEXT_CHARS),
+        false => text.into(),
+    };
+    let differs_only_in_blanks = text != other && text.split_whitespace().eq(other.split_whitespace());
+    if differs_only_in_blanks { with_visible_blanks(&part) } else { part }
+}
+
+/// These characters of the text, and those that say which field it is.
+fn excerpt(text: &str, part: Range<usize>) -> String {
+    let characters = |part: Range<usize>| text.chars().skip(part.start).take(part.len()).collect::<String>();
+    let rest = if text.chars().count() > part.end { " …" } else { "" };
+    if part.start <= CONTEXT_CHARS {
+        return format!("{}{rest}", characters(0..part.end));
+    }
+    format!("{} … {}{rest}", characters(0..CONTEXT_CHARS), characters(part))
+}
+
+fn with_visible_blanks(text: &str) -> String {
+    let (words, end) = text.split_at(text.trim_end().len());
+    (words.to_owned() + &end.replace(' ', "·")).replace('\t', "→").replace('\r', "␍")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::plan::PathStep;
+
+    fn shown(before: impl Into<Value>, after: impl Into<Value>, cleaner: &Cleaner) -> Vec<String> {
+        let mut difference = Difference {
+            parent: Default::default(),
+            field: PathStep::Member("conf".into()),
+            how: How::Changed,
+            before: Some(before.into()),
+            after: Some(after.into()),
+        };
+        difference.parent.0.push(PathStep::Member("data".into()));
+        lines(&[difference], cleaner).iter().map(|line| line.show(cleaner)).collect()
+    }
+
+    #[test]
+    fn a_changed_line_of_a_long_text_is_shown_with_its_number_and_its_neighbours() {
+        let text: String = (1..=500).map(|number| format!("key{number} = on \n")).collect();
+        let expected = [
+            "    data:",
+            "      conf: |",
+            "        @@ line 247 @@",
+            "        key247 = on",
+            "        key248 = on",
+            "        key249 = on",
+            "-       key250 = on",
+            "+       key250 = off",
+            "        key251 = on",
+            "        key252 = on",
+            "        key253 = on",
+        ];
+        assert_eq!(shown(&*text, text.replace("key250 = on", "key250 = off"), &Cleaner::default()), expected);
+    }
+
+    #[test]
+    fn a_long_line_is_cut_down_to_its_change() {
+        let line = |middle: &str| format!("{}{middle}{}", "é".repeat(2000), "z".repeat(2000));
+        let lines = shown(line("OLD"), line("NEW"), &Cleaner::default());
+        assert!(
+            lines[1].contains("éOLDz") && lines[2].contains("éNEWz") && lines[2].chars().count() < 160,
+            "{lines:?}"
+        );
+    }
+
+    #[test]
+    fn a_change_that_would_not_show_is_made_visible() {
+        let plain = Cleaner::default();
+        assert_eq!(shown("a\r\nb \n", "a\nb\n", &plain)[2..], ["-       a␍", "-       b·", "+       a", "+       b"]);
+        assert_eq!(shown("a\nb", "a\nb\n", &plain)[1..3], ["-     conf: |-", "+     conf: |"]);
+        assert_eq!(shown(1, "1", &plain)[1..], ["-     conf: 1", "+     conf: \"1\""]);
+    }
+
+    #[test]
+    fn a_secret_inside_another_object_is_hidden_and_its_line_still_shows_as_changed() {
+        let mut cleaner = Cleaner::default();
+        cleaner.secrets.add(b"first\nvalue");
+        cleaner.secrets.add(b"hunter2");
+        cleaner.secrets.add(b"hunter3");
+        let lines = shown(json!(["first\nvalue", "hunter2"]), json!(["first\nvalue", "hunter3"]), &cleaner);
+        assert_eq!(lines[lines.len() - 2..], ["-     - [redacted]", "+     - [redacted]"]);
+        assert!(!lines.concat().contains("value"), "{lines:?}");
+    }
+}

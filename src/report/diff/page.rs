@@ -1,0 +1,88 @@
+//! What a diff says, before it is given a format.
+
+use super::blocks::{Block, Layout};
+use crate::{
+    model::Finding,
+    plan::{Operation, Preview, Step},
+    report::{
+        clean::Cleaner,
+        findings, progress,
+        style::{group, plural, some_of, title},
+    },
+};
+
+/// A preview, and how it is to be shown.
+pub struct Diff {
+    pub preview: Preview,
+    pub namespaces: Vec<String>,
+    pub context: Option<String>,
+    /// Whether nothing is left out.
+    pub full: bool,
+}
+
+/// Its text has yet to pass the cleaner.
+pub struct Page {
+    /// Such as `namespace shop (context test)`.
+    pub place: String,
+    pub blocks: Vec<Block>,
+    pub what_follows: Vec<String>,
+    pub doubts: Vec<String>,
+    pub refusals: Vec<String>,
+    pub how_to_allow: Option<String>,
+    /// Such as `1 to create, 2 to update, 5 unchanged`.
+    pub tally: String,
+}
+
+impl Page {
+    pub fn last_line(&self) -> String {
+        let outlook = if self.refusals.is_empty() { "Nothing was applied" } else { "A deploy would be refused" };
+        format!("{}. {outlook}.", self.tally)
+    }
+
+    pub fn new(diff: &Diff, all_findings: &[Finding], home: &str, cleaner: &Cleaner) -> Self {
+        let layout = Layout { cleaner, home, full: diff.full };
+        Self {
+            place: progress::place(&diff.namespaces, diff.context.as_deref()),
+            blocks: layout.blocks(&diff.preview.objects),
+            what_follows: what_follows(&diff.preview, &layout),
+            doubts: findings::doubts(all_findings),
+            refusals: findings::lines(all_findings.iter().filter(|finding| finding.is_refusal())),
+            how_to_allow: findings::how_to_allow(all_findings),
+            tally: tally(&diff.preview),
+        }
+    }
+}
+
+fn what_follows(preview: &Preview, layout: &Layout) -> Vec<String> {
+    let by_message = group(preview.effects.iter().map(|effect| (&effect.message, title(&effect.object, layout.home))));
+    let mut lines: Vec<_> = by_message
+        .iter()
+        .map(|(message, titles)| format!("{message}: {}", some_of(titles, layout.most_named())))
+        .collect();
+    let (shown, rest) = preview.remarks.split_at(preview.remarks.len().min(layout.most_named()));
+    lines.extend_from_slice(shown);
+    lines.extend(
+        (!rest.is_empty()).then(|| format!("{} kept as well, which --full shows.", plural(rest.len(), "more value"))),
+    );
+    if preview.changes_anything() {
+        lines.extend(preview.steps.iter().zip(1..).map(|(step, number)| describe(step, number)));
+    }
+    lines
+}
+
+fn describe(step: &Step, number: usize) -> String {
+    let then = if step.waits { "waits for the rollout" } else { "does not wait" };
+    format!("Step {number} applies {}, and {then}.", plural(step.positions().len(), "object"))
+}
+
+fn tally(preview: &Preview) -> String {
+    let parts = [
+        (Operation::Create, "to create"),
+        (Operation::Update, "to update"),
+        (Operation::Replace, "to replace"),
+        (Operation::Keep, "unchanged"),
+    ];
+    let count = |operation| preview.objects.iter().filter(|object| object.operation == operation).count();
+    let counted = parts.into_iter().filter(|(operation, _)| count(*operation) > 0);
+    counted.map(|(operation, words)| format!("{} {words}", count(operation))).collect::<Vec<_>>().join(", ")
+}
