@@ -13,7 +13,7 @@ pub const EXIT_CODES: &str = "\
 Exit codes:
     0  stable            Everything checked is ready.
     1  failed            Something is broken, and waiting will not help.
-    2  badInput          Bad flags or manifests, or an unknown run id. Nothing was changed.
+    2  badInput          Bad flags or manifests, a refusal, or an unknown run id. Nothing was changed.
     3  deadlineExceeded  Still not ready at the deadline.
     4  clusterError      The cluster was unreachable, refused, or failed midway.
     5  superseded        Someone else reverted, replaced or deleted what was applied.

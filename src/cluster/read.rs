@@ -14,13 +14,13 @@ const SAMPLE_PATIENCE: Duration = Duration::from_secs(4);
 
 /// Items stay text until they are used, one at a time, which keeps a long list small.
 #[derive(Default, Deserialize)]
-pub(super) struct Page {
+pub(super) struct ListPage {
     #[serde(default)]
     pub metadata: ListMeta,
     pub items: Option<Vec<Box<RawValue>>>,
 }
 
-impl Page {
+impl ListPage {
     /// The token for the next page, unless this is the last.
     pub fn next(&self) -> Option<String> {
         self.metadata.continue_.clone().filter(|token| !token.is_empty())
@@ -40,10 +40,10 @@ impl Cluster {
     }
 
     /// It names no resource version, since that would allow an answer from a cache that lags.
-    pub(super) async fn page(&self, query: &Query, token: Option<&str>) -> Result<Page, Error> {
+    pub(super) async fn page(&self, query: &Query, token: Option<&str>) -> Result<ListPage, Error> {
         let part = ListParams { continue_token: token.map(Into::into), ..ListParams::default().limit(PAGE_SIZE) };
         let reply = self.send_about(&query.kind, Request::list(query, part)?).await?;
-        reply.map_or_else(|| Ok(Page::default()), |reply| reply.json())
+        reply.map_or_else(|| Ok(ListPage::default()), |reply| reply.json())
     }
 
     pub async fn list(&self, query: &Query) -> Result<Vec<Value>, Error> {
@@ -72,12 +72,12 @@ impl Cluster {
 
     /// A list from the server's cache, which is cheap for it and may be out of date.
     pub async fn list_cached(&self, query: &Query) -> Result<Vec<Value>, Error> {
-        self.send(Request::list(query, ListParams::default().at("0"))?).await?.json::<Page>()?.objects(query)
+        self.send(Request::list(query, ListParams::default().at("0"))?).await?.json::<ListPage>()?.objects(query)
     }
 
     /// The first objects of a list that the run can do without.
     pub async fn sample(&self, query: &Query, most: u32) -> Result<Vec<Value>, Error> {
         let request = Request::list(query, ListParams::default().limit(most))?.optional(SAMPLE_PATIENCE);
-        self.send(request).await?.json::<Page>()?.objects(query)
+        self.send(request).await?.json::<ListPage>()?.objects(query)
     }
 }

@@ -148,3 +148,35 @@ impl Strictness {
         Finding { severity, ..finding }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_code_has_a_row_in_the_table_of_doubts() {
+        let page = include_str!("../../docs/doubts.md");
+        let codes = page.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
+        assert_eq!(codes.map(|code| code.parse().unwrap()).collect::<Vec<Concern>>(), Concern::VARIANTS);
+    }
+
+    #[test]
+    fn what_is_allowed_by_a_flag_or_an_annotation_is_never_refused() {
+        let annotated = |codes| json!({"metadata": {"annotations": {ALLOW_ANNOTATION: codes}}});
+        let (doubt, refusal) = (Finding::doubt(Concern::HelmHook, "", ""), Finding::refusal(Concern::HelmHook, "", ""));
+        for (finding, allowed, codes, strict, expected) in [
+            (&doubt, vec![], "", false, Severity::Doubt),
+            (&doubt, vec![Concern::HelmLookup], "HelmLookup", true, Severity::Refusal),
+            (&doubt, vec![Concern::HelmHook], "", true, Severity::Allowed),
+            (&doubt, vec![], "RepeatedEnv, HelmHook", true, Severity::Allowed),
+            (&refusal, vec![], "", false, Severity::Refusal),
+            (&refusal, vec![Concern::HelmHook], "", false, Severity::Allowed),
+            (&refusal, vec![], "HelmHook", true, Severity::Allowed),
+        ] {
+            let weighed = Strictness { allowed, strict }.weigh(finding.clone().about(&annotated(codes)));
+            assert_eq!(weighed.severity, expected, "{finding:?} {codes} {strict}");
+        }
+    }
+}

@@ -123,6 +123,8 @@ pub struct Facts {
     pub template: Option<&'static str>,
     /// Whether `status` misses something if it may not list objects of this kind.
     pub awaited: bool,
+    /// Whether a pod can fail for want of it being ready, so that it may hold back that verdict.
+    pub needed_by_pods: bool,
     /// Whether Kubernetes derives its objects from others, labels included.
     pub derived: bool,
 }
@@ -133,6 +135,7 @@ const PLAIN: Facts = Facts {
     pods: Pods::None,
     template: None,
     awaited: false,
+    needed_by_pods: true,
     derived: false,
 };
 const CLUSTER_WIDE: Facts = Facts { namespaced: false, ..PLAIN };
@@ -160,7 +163,8 @@ impl Kind {
             }
             PodTemplate => Facts { pods: Pods::Later, template: Some("/template"), ..PLAIN },
 
-            Namespace | CustomResourceDefinition => Facts { stage: Stage::Foundations, ..CLUSTER_WIDE },
+            Namespace => Facts { stage: Stage::Foundations, needed_by_pods: false, ..CLUSTER_WIDE },
+            CustomResourceDefinition => Facts { stage: Stage::Foundations, ..CLUSTER_WIDE },
             ServiceAccount | Role | ResourceQuota | LimitRange => Facts { stage: Stage::Accounts, ..PLAIN },
             ClusterRole | PriorityClass | RuntimeClass | StorageClass | IngressClass => {
                 Facts { stage: Stage::Accounts, ..CLUSTER_WIDE }
@@ -171,7 +175,8 @@ impl Kind {
             HorizontalPodAutoscaler => Facts { stage: Stage::Callers, ..PLAIN },
             Custom => Facts { stage: Stage::CustomResources, ..PLAIN },
 
-            Service | PersistentVolumeClaim => Facts { awaited: true, ..PLAIN },
+            // An address only leads to pods, and a pod whose claim is pending waits by itself.
+            Service | PersistentVolumeClaim => Facts { awaited: true, needed_by_pods: false, ..PLAIN },
             Event | Endpoints | EndpointSlice | ControllerRevision => Facts { derived: true, ..PLAIN },
             ConfigMap | Secret | Ingress | NetworkPolicy | RoleBinding | Other => PLAIN,
             CertificateSigningRequest

@@ -9,12 +9,16 @@ use super::change::Change;
 use crate::model::{Kind, Reason, Rejection, items, text};
 
 pub fn find<'a>(rejection: &Rejection, rejected: &Change, all: &'a [Change]) -> Option<&'a Change> {
-    let case =
-        Case { rejection, message: rejection.message.to_lowercase(), rejected, manifest: rejected.manifest.unpack() };
+    let case = Symptom {
+        rejection,
+        message: rejection.message.to_lowercase(),
+        rejected,
+        manifest: rejected.manifest.unpack(),
+    };
     all.iter().filter(|other| other.id != rejected.id).find(|other| case.may_be_cured_by(other))
 }
 
-struct Case<'a> {
+struct Symptom<'a> {
     rejection: &'a Rejection,
     /// In lower case.
     message: String,
@@ -22,7 +26,7 @@ struct Case<'a> {
     manifest: Value,
 }
 
-impl Case<'_> {
+impl Symptom<'_> {
     fn may_be_cured_by(&self, other: &Change) -> bool {
         match self.rejection.reason {
             Reason::WebhookDown => self.is_served_by(other) || other.may_change() && self.is_judged_by(other),

@@ -17,17 +17,17 @@ static NOTATIONS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
 });
 
 /// Visits the text as it is, and as it reads under each combination of escapes.
-pub fn for_each_reading(text: &str, visit: &mut impl FnMut(&Reading)) {
-    Reading { bytes: text.into(), sources: None }.descend(MOST_LAYERS, visit);
+pub fn for_each_reading(text: &str, visit: &mut impl FnMut(&Unescaped)) {
+    Unescaped { bytes: text.into(), sources: None }.descend(MOST_LAYERS, visit);
 }
 
-pub struct Reading {
+pub struct Unescaped {
     pub bytes: Vec<u8>,
     /// What each byte stands for in the original. Absent if this is the original.
     sources: Option<Vec<Range<usize>>>,
 }
 
-impl Reading {
+impl Unescaped {
     fn descend(&self, layers: usize, visit: &mut impl FnMut(&Self)) {
         visit(self);
         let has_escapes = self.bytes.iter().any(|byte| matches!(byte, b'\\' | b'%' | b'\n'));

@@ -14,7 +14,7 @@ use super::{
     time::{after, earliest},
     tracker::Tracker,
 };
-use crate::model::{Kind, ObjectId, State};
+use crate::model::{ObjectId, State};
 
 /// How long others can hold a failure when no object or replica becomes ready.
 const LONGEST_HOLD: Duration = Duration::from_secs(120);
@@ -204,11 +204,9 @@ fn standing(tracker: &Tracker, arrival: Option<Arrival>, now: Timestamp) -> Stan
     standings.max().unwrap_or(Standing::Clear)
 }
 
-/// Whether a pod can fail for want of this object being ready. Routes, addresses and scalers only lead to pods, and a
-/// pod whose claim is pending waits by itself.
+/// Whether a pod can fail for want of this object being ready. Routes and scalers only lead to pods.
 fn may_be_awaited(id: &ObjectId) -> bool {
-    let is_apart = matches!(id.known_kind(), Kind::Namespace | Kind::Service | Kind::PersistentVolumeClaim);
-    !is_apart && !matches!(id.group(), "gateway.networking.k8s.io" | "keda.sh")
+    id.known_kind().facts().needed_by_pods && !matches!(id.group(), "gateway.networking.k8s.io" | "keda.sh")
 }
 
 /// When the problem's grace period ends, if it has one.

@@ -41,7 +41,7 @@ pub struct Tracker {
     pub(super) found: Findings,
     /// The first time only, so that an object that flaps cannot hold others forever.
     pub(super) became_ready: Option<Timestamp>,
-    pub(super) progress: Progress,
+    pub(super) progress: ReadyPeak,
     pub(super) state: State,
     /// Why a failure is not being acted on yet.
     pub(super) held: Option<String>,
@@ -49,7 +49,7 @@ pub struct Tracker {
 
 /// The most replicas that have been ready at once.
 #[derive(Default)]
-pub(super) struct Progress {
+pub(super) struct ReadyPeak {
     most_ready: usize,
     /// When that was last seen to rise.
     pub rose_at: Option<Timestamp>,
@@ -82,7 +82,7 @@ impl Tracker {
             readiness: Readiness::Pending("not observed yet".into()),
             found: Findings::default(),
             became_ready: None,
-            progress: Progress::default(),
+            progress: ReadyPeak::default(),
             state: State::Pending,
             held: None,
         }
@@ -291,7 +291,7 @@ impl Tracker {
         if let Some((ready, _)) = self.found.replicas
             && ready > self.progress.most_ready
         {
-            self.progress = Progress { most_ready: ready, rose_at: (!first_look).then_some(now) };
+            self.progress = ReadyPeak { most_ready: ready, rose_at: (!first_look).then_some(now) };
         }
         self.date_graces(world.sight.last_outage);
         self.found.problems = problem::merge(std::mem::take(&mut self.found.problems));

@@ -27,7 +27,7 @@ pub enum Shows {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Weight {
+pub enum Importance {
     /// No verdict stands unless it is current.
     Essential,
     /// It can only explain or excuse what is not ready.
@@ -39,7 +39,7 @@ pub enum Weight {
 pub struct View {
     pub query: Query,
     pub shows: Shows,
-    pub weight: Weight,
+    pub importance: Importance,
     /// When it was last listed. A change proves nothing, since a watch can lag.
     pub listed_at: Option<Instant>,
     feed: Feed,
@@ -68,14 +68,14 @@ impl Shows {
 }
 
 impl View {
-    pub fn new(query: Query, shows: Shows, weight: Weight, feed: Feed) -> Self {
+    pub fn new(query: Query, shows: Shows, importance: Importance, feed: Feed) -> Self {
         // A feed that replays starts from what the apply returned, which is as good as a list.
         let listed_at = shows.replay_from().map(|_| Instant::now());
         let present = match &shows {
             Shows::Own(served) => served.keys().cloned().collect(),
             Shows::Related(_) => HashSet::new(),
         };
-        Self { query, shows, weight, listed_at, feed, is_refreshing: false, present, unconfirmed: HashSet::new() }
+        Self { query, shows, importance, listed_at, feed, is_refreshing: false, present, unconfirmed: HashSet::new() }
     }
 
     /// Asks for a new list, unless one is on its way.

@@ -17,7 +17,7 @@ use tokio::{sync::mpsc, time::Instant};
 
 use super::{
     selector::covering_selector,
-    view::{Served, Shows, View, Weight},
+    view::{Importance, Served, Shows, View},
 };
 use crate::{
     cluster::{Cluster, Error, Feed, Query, Update},
@@ -97,7 +97,7 @@ impl Watches {
     fn cover_shelf(&mut self, roster: &Roster, shelf: &Shelf, indexes: &[usize]) {
         let whole = Query::all(shelf.kind.clone(), shelf.namespace.as_deref());
         let sharing = self.sharing(shelf, indexes.len());
-        let mut open = |query, group| self.open(query, shows(roster, shelf, group), Weight::Essential);
+        let mut open = |query, group| self.open(query, shows(roster, shelf, group), Importance::Essential);
         match sharing {
             Sharing::Apart => indexes.chunks(1).for_each(|one| open(narrow(whole.clone(), roster, shelf, one), one)),
             Sharing::Together => open(narrow(whole, roster, shelf, indexes), indexes),
@@ -120,12 +120,12 @@ impl Watches {
 
     fn cover_surroundings(&mut self, tracker: &Tracker, needs: &Needs) {
         if needs.nodes {
-            self.open(Query::all(ApiKind::of::<Node>(), None), Shows::Related(Related::Node), Weight::Helpful);
+            self.open(Query::all(ApiKind::of::<Node>(), None), Shows::Related(Related::Node), Importance::Helpful);
         }
         if needs.events {
             let events = Query::all(ApiKind::of::<Event>(), tracker.id.namespace.as_deref());
             let warnings = events.fields(format!("involvedObject.kind={},type=Warning", tracker.id.kind));
-            self.open(warnings, Shows::Related(Related::Event), Weight::Essential);
+            self.open(warnings, Shows::Related(Related::Event), Importance::Essential);
         }
     }
 
@@ -138,24 +138,24 @@ impl Watches {
             let wants_events = is_unready && (is_closing || is_slow || is_troubled(tracker));
             if wants_events && tracker.id.namespace.is_some() && self.covered.insert((index, Some(Related::Event))) {
                 let events = Query::all(ApiKind::of::<Event>(), tracker.id.namespace.as_deref());
-                self.open(events.fields(NOT_ROUTINE), Shows::Related(Related::Event), Weight::Helpful);
+                self.open(events.fields(NOT_ROUTINE), Shows::Related(Related::Event), Importance::Helpful);
             }
         }
         (!is_slow).then_some(slow_from)
     }
 
-    fn open(&mut self, query: Query, shows: Shows, weight: Weight) {
+    fn open(&mut self, query: Query, shows: Shows, importance: Importance) {
         let is_the_same = |view: &View| view.query == query && view.shows.related() == shows.related();
         if shows.related().is_some() && self.views.iter().any(is_the_same) {
             return;
         }
         let resume_from = shows.replay_from().map(|version| version.to_string());
         let feed = Feed::start(self.cluster.clone(), self.views.len(), query.clone(), resume_from, self.sender.clone());
-        self.views.push(View::new(query, shows, weight, feed));
+        self.views.push(View::new(query, shows, importance, feed));
     }
 
     fn essential(&self) -> impl Iterator<Item = &View> {
-        self.views.iter().filter(|view| view.weight == Weight::Essential)
+        self.views.iter().filter(|view| view.importance == Importance::Essential)
     }
 
     pub fn have_listed(&self) -> bool {
@@ -168,11 +168,11 @@ impl Watches {
     }
 
     pub fn have_events(&self) -> bool {
-        self.views.iter().all(|view| view.listed_at.is_some() || view.weight == Weight::Lost)
+        self.views.iter().all(|view| view.listed_at.is_some() || view.importance == Importance::Lost)
     }
 
     pub fn refresh_older_than(&mut self, time: Instant) {
-        let is_stale = |view: &&mut View| view.weight == Weight::Essential && view.listed_at < Some(time);
+        let is_stale = |view: &&mut View| view.importance == Importance::Essential && view.listed_at < Some(time);
         self.views.iter_mut().filter(is_stale).for_each(View::refresh);
     }
 
@@ -198,7 +198,7 @@ impl Watches {
         let Some(kind @ (Related::Event | Related::ControllerRevision | Related::Node)) = view.shows.related() else {
             return Err(EngineError::Observe { what: view.query.kind.plural.clone(), cause });
         };
-        view.weight = Weight::Lost;
+        view.importance = Importance::Lost;
         run.do_without(kind);
         if kind == Related::Event && cause.rejection().is_some() {
             self.cluster

@@ -21,7 +21,7 @@ pub struct Block {
     pub lines: Vec<Line>,
 }
 
-pub struct Layout<'a> {
+pub struct Grouping<'a> {
     pub cleaner: &'a Cleaner,
     /// Objects in any other namespace are shown with theirs.
     pub home: &'a str,
@@ -29,7 +29,7 @@ pub struct Layout<'a> {
     pub full: bool,
 }
 
-impl Layout<'_> {
+impl Grouping<'_> {
     pub fn most_named(&self) -> usize {
         if self.full { usize::MAX } else { MOST_NAMED }
     }

@@ -1,6 +1,6 @@
 //! What a diff says, before it is given a format.
 
-use super::blocks::{Block, Layout};
+use super::blocks::{Block, Grouping};
 use crate::{
     model::Finding,
     plan::{Operation, Preview, Step},
@@ -40,11 +40,11 @@ impl Page {
     }
 
     pub fn new(diff: &Diff, all_findings: &[Finding], home: &str, cleaner: &Cleaner) -> Self {
-        let layout = Layout { cleaner, home, full: diff.full };
+        let grouping = Grouping { cleaner, home, full: diff.full };
         Self {
             place: progress::place(&diff.namespaces, diff.context.as_deref()),
-            blocks: layout.blocks(&diff.preview.objects),
-            what_follows: what_follows(&diff.preview, &layout),
+            blocks: grouping.blocks(&diff.preview.objects),
+            what_follows: what_follows(&diff.preview, &grouping),
             doubts: findings::doubts(all_findings),
             refusals: findings::lines(all_findings.iter().filter(|finding| finding.is_refusal())),
             how_to_allow: findings::how_to_allow(all_findings),
@@ -53,13 +53,14 @@ impl Page {
     }
 }
 
-fn what_follows(preview: &Preview, layout: &Layout) -> Vec<String> {
-    let by_message = group(preview.effects.iter().map(|effect| (&effect.message, title(&effect.object, layout.home))));
+fn what_follows(preview: &Preview, grouping: &Grouping) -> Vec<String> {
+    let by_message =
+        group(preview.effects.iter().map(|effect| (&effect.message, title(&effect.object, grouping.home))));
     let mut lines: Vec<_> = by_message
         .iter()
-        .map(|(message, titles)| format!("{message}: {}", some_of(titles, layout.most_named())))
+        .map(|(message, titles)| format!("{message}: {}", some_of(titles, grouping.most_named())))
         .collect();
-    let (shown, rest) = preview.remarks.split_at(preview.remarks.len().min(layout.most_named()));
+    let (shown, rest) = preview.remarks.split_at(preview.remarks.len().min(grouping.most_named()));
     lines.extend_from_slice(shown);
     lines.extend(
         (!rest.is_empty()).then(|| format!("{} kept as well, which --full shows.", plural(rest.len(), "more value"))),

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
-use super::{conventions, reading::Reading, resource::CustomResource, rule::Pods};
+use super::{conventions, reading::Reading, resource::CustomResource, rule::PodSource};
 use crate::{
     model::text,
     verdict::{
@@ -15,7 +15,7 @@ use crate::{
     },
 };
 
-pub const PODS: Pods = Pods { selector, through_replica_sets: true, current: current_pods };
+pub const PODS: PodSource = PodSource { selector, through_replica_sets: true, current: current_pods };
 const HASH: &str = "rollouts-pod-template-hash";
 
 fn selector(rollout: &Value) -> Value {

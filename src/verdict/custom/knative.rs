@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
-use super::{reading::Reading, resource::CustomResource, rule::Pods};
+use super::{reading::Reading, resource::CustomResource, rule::PodSource};
 use crate::{
     model::text,
     verdict::{
@@ -14,7 +14,7 @@ use crate::{
     },
 };
 
-pub const PODS: Pods = Pods { selector, through_replica_sets: false, current: current_pods };
+pub const PODS: PodSource = PodSource { selector, through_replica_sets: false, current: current_pods };
 
 fn selector(service: &Value) -> Value {
     json!({"matchLabels": {"serving.knative.dev/service": service["metadata"]["name"]}})

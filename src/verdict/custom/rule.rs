@@ -22,11 +22,11 @@ pub struct Rule {
     /// Whether `status.observedGeneration` counts this object's generations.
     pub has_own_generation: bool,
     pub needs_events: bool,
-    pub pods: Option<Pods>,
+    pub pods: Option<PodSource>,
 }
 
 /// How to find the pods of a kind that runs some.
-pub struct Pods {
+pub struct PodSource {
     pub selector: fn(&Value) -> Value,
     pub through_replica_sets: bool,
     /// Those of the current revision.
