@@ -94,7 +94,7 @@ pub fn new_owners(id: &ObjectId, manifest: &Value, live: &Value, autoscaled: boo
         return None;
     }
     // Owning a map itself would delete it, with other managers' keys in it, when the manifest has none.
-    SHARED_MAPS.iter().for_each(|map| release(owned, map, "."));
+    SHARED_MAPS.iter().for_each(|map| own_only_keys(owned, map));
     others.push(ours);
     Some(others)
 }
@@ -188,6 +188,14 @@ fn own_deprecated_account(owned: &mut Value, id: &ObjectId, manifest: &Value) {
 fn release_restart_mark(owned: &mut Value, manifest: &Value) {
     if manifest["spec"]["template"]["metadata"]["annotations"][RESTARTED_AT].is_null() {
         release(owned, TEMPLATE_ANNOTATIONS, &format!("f:{RESTARTED_AT}"));
+    }
+}
+
+/// A set says that the map itself is owned if it has a `.`, and also if it is empty.
+fn own_only_keys(owned: &mut Value, map: &str) {
+    release(owned, map, ".");
+    if let Some((parent, name)) = map.rsplit_once('/').filter(|_| owned.pointer(map) == Some(&json!({}))) {
+        release(owned, parent, name);
     }
 }
 

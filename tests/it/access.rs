@@ -30,6 +30,7 @@ fn web(container: Value) -> [Value; 3] {
 fn the_example_role_is_enough_for_everything() {
     let sandbox = limited(&[]);
     sandbox.deploy(&web(server("true")), "--run-id good --label a=b").exits(0).never_says("Warning");
+    sandbox.run("diff -f all.yaml --exit-code").exits(1).never_says("Warning");
     sandbox.run("status --run-id good").exits(0).never_says("Warning");
     sandbox.run("status -l a=b").exits(0).says("listing replicationcontrollers, ").says("so they are left out");
     sandbox.run("status --run-id absent").exits(2);

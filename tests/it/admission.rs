@@ -163,7 +163,7 @@ fn an_autoscaler_is_judged_against_the_deployment_of_its_own_run() {
 
     // Nothing here can change the answer.
     let refused = sandbox.deploy(&[old, autoscaler("web"), service("web"), idle_deployment("other")], "");
-    refused.exits(2).says("its target has no cpu request").says("--validate=false");
+    refused.exits(2).says("its target has no cpu request").says("--validate=false").says("[DryRunDenied]");
     assert!(!sandbox.exists("service/web"));
 
     let outcome = sandbox.deploy(&[autoscaler("web"), new], "");
@@ -192,7 +192,9 @@ fn a_run_may_relax_the_policy_that_denies_it_and_no_other_change_defers_a_denial
 #[test]
 #[ignore = "needs a cluster"]
 fn a_denial_of_dry_runs_is_passed_over_if_it_says_so_and_else_on_request() {
-    for (message, flags) in [("dry runs are not supported", ""), ("no", "--validate=false")] {
+    for (message, flags) in
+        [("dry runs are not supported", ""), ("no", "--validate=false"), ("no", "--allow DryRunDenied")]
+    {
         let sandbox = Sandbox::new();
         enforce(&sandbox, "services", json!({"expression": "!request.dryRun", "message": message}), service("probe"));
         let objects = [service("a"), service("b")];

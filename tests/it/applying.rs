@@ -240,6 +240,13 @@ fn an_unchanged_deploy_keeps_what_others_have_added_and_the_mark_of_a_restart() 
     sandbox.run("status deployment/web").exits(0);
     sandbox.deploy(&objects, "").exits(0).never_says("configured");
     assert_eq!(sandbox.get("secret/login")["data"]["theirs"], "Mg==");
+
+    // Now the undo alone brings the mark back, and so is its only owner.
+    sandbox.kubectl(r#"patch deploy/web -p {"spec":{"template":{"metadata":{"annotations":null}}}}"#);
+    sandbox.run("status deployment/web").exits(0);
+    sandbox.kubectl("rollout undo deploy/web");
+    sandbox.deploy(&objects, "").exits(0).never_says("configured");
+    assert!(sandbox.get("deploy/web")["spec"]["template"].to_string().contains("restartedAt"));
 }
 
 #[test]

@@ -7,6 +7,8 @@ mod applying;
 mod certificates;
 mod command_line;
 mod complaints;
+mod diff;
+mod doubts;
 mod examples;
 mod explain;
 mod faults;

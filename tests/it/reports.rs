@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     explain::{dump, list},
-    support::{Folder, Outcome, Running, Sandbox, objects::*},
+    support::{Folder, Outcome, Running, Sandbox, objects::*, wait_until},
 };
 
 const HOSTILE: &str = "]]></failure> & <b>x</b> | `y` \x1b[31m\x01\r::add-mask::a\n::stop-commands::b ##[error]c";
@@ -190,4 +190,17 @@ fn on_github_actions_a_bad_flag_still_gives_a_verdict() {
     let mut command = folder.rollcheck("deploy --nonsense");
     Outcome::of(command.env("GITHUB_ACTIONS", "true").env("GITHUB_OUTPUT", "outputs")).exits(2).says("::error ");
     assert!(folder.read("outputs").contains("verdict=badInput\n"));
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_reader_that_takes_nothing_holds_up_no_deploy() {
+    let sandbox = Sandbox::new();
+    // Their lines are more than a pipe holds, and the Deployment comes after them.
+    let mut objects: Vec<_> = (0..300).map(|number| config_map(&format!("{}-{number}", "x".repeat(240)))).collect();
+    objects.push(idle_deployment("web"));
+    sandbox.manifests("all.yaml", &objects);
+    let deploy = sandbox.rollcheck("deploy -f all.yaml").stdout(std::process::Stdio::piped()).spawn().unwrap();
+    wait_until("the last object is applied", || sandbox.exists("deploy/web"));
+    Outcome::from(deploy.wait_with_output().unwrap()).exits(0).says("Deployments stabilized");
 }

@@ -13,6 +13,7 @@ use crate::{
 const MOST_NEW_OBJECTS: usize = 20;
 const MOST_LINES_OF_NEW: usize = 60;
 const MOST_NAMED: usize = 10;
+const NAMES_IN_A_LINE: usize = 3;
 
 /// Objects to which the same happens.
 pub struct Block {
@@ -91,7 +92,14 @@ impl Grouping<'_> {
     }
 
     fn names(&self, objects: &[&ObjectPreview]) -> String {
-        let titles: Vec<_> = objects.iter().map(|object| title(&object.id, self.home)).collect();
-        some_of(&titles, self.most_named())
+        self.list(&objects.iter().map(|object| title(&object.id, self.home)).collect::<Vec<_>>())
+    }
+
+    /// In full, they take several lines, since any one line is cut at some length.
+    pub fn list(&self, titles: &[String]) -> String {
+        if !self.full {
+            return some_of(titles, MOST_NAMED);
+        }
+        titles.chunks(NAMES_IN_A_LINE).map(|titles| titles.join(", ")).collect::<Vec<_>>().join(",\n        ")
     }
 }

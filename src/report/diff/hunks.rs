@@ -48,7 +48,8 @@ impl Line {
             Sign::Removed => '-',
             Sign::Added => '+',
         };
-        cleaner.lines(&format!("{sign}   {}", self.text))
+        // A path may hold a line break, from a key.
+        cleaner.lines(&format!("{sign}   {}", self.text.replace('\n', " ")))
     }
 }
 
@@ -79,7 +80,12 @@ fn of_field(difference: &Difference, cleaner: &Cleaner) -> Vec<Line> {
         How::Reordered => vec![format!("order of {}: {value}", difference.field.name())],
         _ => yaml::lines(&difference.field, value),
     };
-    let side = |value: &Value| Side { real: lay_out(value), shown: lay_out(&cleaner.value(value)) };
+    let side = |value: &Value| {
+        let (real, mut shown) = (lay_out(value), lay_out(&cleaner.value(value)));
+        // A last line that held only escape codes is no line any more.
+        shown.resize(real.len(), String::new());
+        Side { real, shown }
+    };
     let before = difference.before.as_ref().map(side).unwrap_or_default();
     let after = difference.after.as_ref().map(side).unwrap_or_default();
     let operations =

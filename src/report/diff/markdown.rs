@@ -42,7 +42,7 @@ fn list(heading: &str, entries: &[String], cleaner: &Cleaner) -> String {
     if entries.is_empty() {
         return String::new();
     }
-    let bullets = entries.iter().map(|entry| format!("- {}\n", literal(&cleaner.line(entry))));
+    let bullets = entries.iter().map(|entry| format!("- {}\n", literal(&cleaner.lines(entry))));
     let (shown, left_out) = as_many_as_fit(bullets, MOST_LIST_BYTES);
     let rest = if left_out > 0 { format!("- and {left_out} more\n") } else { String::new() };
     format!("**{heading}**\n\n{shown}{rest}\n")
@@ -55,7 +55,7 @@ fn details(block: &Block, is_open: bool, cleaner: &Cleaner) -> String {
         body += &format!("    ... {} left out to fit a comment\n", plural(left_out, "more line"));
     }
     // No line can end the fence: each starts with a sign, or with the four spaces that make it content.
-    let (open, heading) = (if is_open { " open" } else { "" }, literal(&cleaner.line(&block.heading)));
+    let (open, heading) = (if is_open { " open" } else { "" }, literal(&cleaner.lines(&block.heading)));
     format!("<details{open}><summary>{heading}</summary>\n\n```diff\n{body}```\n\n</details>\n\n")
 }
 

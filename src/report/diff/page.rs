@@ -7,7 +7,7 @@ use crate::{
     report::{
         clean::Cleaner,
         findings, progress,
-        style::{group, plural, some_of, title},
+        style::{group, plural, title},
     },
 };
 
@@ -56,10 +56,8 @@ impl Page {
 fn what_follows(preview: &Preview, grouping: &Grouping) -> Vec<String> {
     let by_message =
         group(preview.effects.iter().map(|effect| (&effect.message, title(&effect.object, grouping.home))));
-    let mut lines: Vec<_> = by_message
-        .iter()
-        .map(|(message, titles)| format!("{message}: {}", some_of(titles, grouping.most_named())))
-        .collect();
+    let mut lines: Vec<_> =
+        by_message.iter().map(|(message, titles)| format!("{message}: {}", grouping.list(titles))).collect();
     let (shown, rest) = preview.remarks.split_at(preview.remarks.len().min(grouping.most_named()));
     lines.extend_from_slice(shown);
     lines.extend(

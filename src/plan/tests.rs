@@ -1,1 +1,0 @@
-//! Plans made from objects as the server gives them.

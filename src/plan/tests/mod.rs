@@ -1,0 +1,94 @@
+//! Plans made without a cluster, from objects as the server gives them.
+
+mod drafts;
+mod previews;
+mod takeovers;
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{After, Placed, Plan, PlanOptions, Rehearsal, Snapshot, forecast};
+use crate::model::{ObjectId, Origin, Packed, Strictness, run_id};
+
+fn object(api_version: &str, kind: &str, name: &str) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": "shop"}})
+}
+
+fn with(mut object: Value, more: Value) -> Value {
+    json_patch::merge(&mut object, &more);
+    object
+}
+
+fn deployment(pod: Value) -> Value {
+    let template = json!({"metadata": {"labels": {"app": "web"}}, "spec": pod});
+    with(object("apps/v1", "Deployment", "web"), json!({"spec": {"replicas": 2, "template": template}}))
+}
+
+fn app(more: Value) -> Value {
+    json!({"containers": [with(json!({"name": "app", "image": "web:1"}), more)]})
+}
+
+/// The field set of a manager who wrote this. Lists of named items are keyed, and others are owned whole.
+fn field_set(value: &Value) -> Value {
+    let item = |item: &Value| (format!("k:{}", json!({"name": item["name"]})), with(field_set(item), json!({".": {}})));
+    match value {
+        Value::Object(map) => map.iter().map(|(name, inner)| (format!("f:{name}"), field_set(inner))).collect(),
+        Value::Array(items) if items.iter().all(|item| item["name"].is_string()) => items.iter().map(item).collect(),
+        _ => json!({}),
+    }
+}
+
+/// The live object, with one more manager who owns the fields of `part`.
+fn owned(mut live: Value, manager: &str, part: &Value) -> Value {
+    let unowned = json!({"apiVersion": null, "kind": null, "metadata": {"name": null, "namespace": null}});
+    let mut set = field_set(&with(part.clone(), unowned));
+    set.as_object_mut().unwrap().retain(|_, inner| *inner != json!({}));
+    let operation = if manager == "rollcheck" { "Apply" } else { "Update" };
+    let mut entries = live["metadata"]["managedFields"].as_array().cloned().unwrap_or_default();
+    entries.push(json!({"manager": manager, "operation": operation, "fieldsV1": set}));
+    live["metadata"]["managedFields"] = entries.into();
+    live
+}
+
+fn written_by(manager: &str, manifest: &Value) -> Value {
+    owned(manifest.clone(), manager, manifest)
+}
+
+fn deployed(manifest: &Value) -> Value {
+    written_by("rollcheck", &with(manifest.clone(), json!({"metadata": {"labels": {run_id::LABEL: "earlier"}}})))
+}
+
+fn draft(manifests: &[Value], live: &[Value]) -> Plan {
+    let place = |manifest: &Value| Placed {
+        id: ObjectId::of(manifest),
+        kind: Arc::default(),
+        origin: Origin::whole("all.yaml"),
+        manifest: Packed::new(manifest),
+        generate_name: None,
+        definition: None,
+    };
+    let objects = live.iter().map(|object| (ObjectId::of(object), Packed::new(object))).collect();
+    let options = PlanOptions {
+        run: "now".parse().unwrap(),
+        force_conflicts: true,
+        replace_jobs: false,
+        validate: false,
+        wait: None,
+        preview: true,
+        strictness: Strictness::default(),
+    };
+    Plan::draft(&manifests.iter().map(place).collect::<Vec<_>>(), Snapshot { objects, ..Snapshot::default() }, &options)
+}
+
+/// The plan as `diff --validate=false` makes it.
+fn forecast_plan(manifests: &[Value], live: &[Value]) -> Plan {
+    let mut plan = draft(manifests, live);
+    for position in 0..plan.changes.len() {
+        let change = &plan.changes[position];
+        let expected = change.before.as_ref().map(|before| forecast(change, before, change.operation));
+        let after = expected.map(|object| After { object: Packed::new(&object), is_from_server: false });
+        plan.complete(position, Rehearsal { after, ..Rehearsal::default() });
+    }
+    plan
+}
