@@ -35,7 +35,7 @@ pub fn diff_output(args: &args::DiffArgs) -> OutputSettings {
         args::DiffFormat::Json => Format::Json,
         args::DiffFormat::Markdown => Format::Markdown,
     };
-    OutputSettings { holds_doubts: format == Format::Text, ..console(&args.console, format) }
+    OutputSettings { is_diff: true, ..console(&args.console, format) }
 }
 
 fn console(args: &args::ConsoleArgs, format: Format) -> OutputSettings {
@@ -45,7 +45,7 @@ fn console(args: &args::ConsoleArgs, format: Format) -> OutputSettings {
         ColorChoice::Never => Some(false),
     };
     let (junit, quiet, verbose) = (args.junit.clone(), args.quiet, args.verbose);
-    OutputSettings { format, junit, quiet, verbose, color, annotate: true, holds_doubts: false }
+    OutputSettings { format, junit, quiet, verbose, color, annotate: true, is_diff: false }
 }
 
 fn input(

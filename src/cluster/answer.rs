@@ -5,7 +5,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use http::{StatusCode, header, response::Parts};
+use http::{HeaderMap, HeaderValue, StatusCode, header, response::Parts};
 use kube::core::Status;
 use serde::{Deserialize, de::IgnoredAny};
 
@@ -30,11 +30,25 @@ pub fn failure(head: &Parts, body: &[u8], server: String) -> Error {
         head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse::<u16>().ok());
     let retry_after = seconds.map(|seconds| Duration::from_secs(seconds.into()));
     match serde_json::from_slice(body) {
-        Ok(FailureBody::Status(status)) if status.message != NO_SUCH_PATH => {
-            Rejection { retry_after, ..status.with_code(head.status.as_u16()).into() }.into()
+        Ok(FailureBody::Status(status)) if status.message != NO_SUCH_PATH => Rejection {
+            retry_after,
+            warnings: warnings(&head.headers),
+            ..status.with_code(head.status.as_u16()).into()
         }
+        .into(),
         _ => Error::Gateway { server, code: head.status, retry_after },
     }
+}
+
+/// Each header reads `299 - "the text"`. kube drops them.
+pub fn warnings(headers: &HeaderMap) -> Vec<String> {
+    let text_of = |value: &HeaderValue| {
+        let value = String::from_utf8_lossy(value.as_bytes());
+        let (_, from_text) = value.split_once('"')?;
+        let (text, _) = from_text.rsplit_once('"')?;
+        Some(text.replace("\\\"", "\"").replace("\\\\", "\\"))
+    };
+    headers.get_all(header::WARNING).iter().filter_map(text_of).collect()
 }
 
 /// Checks the body of a success that should be one of the API's documents.

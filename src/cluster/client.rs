@@ -107,7 +107,7 @@ impl Client {
         let date = date_in(&head.headers).inspect(|date| self.clock.observe(*date, head.status.is_success()));
         if head.status.is_success() {
             let date = date.unwrap_or_else(|| self.clock.now());
-            return Ok(Reply { body, date, warnings: warnings_in(&head.headers) });
+            return Ok(Reply { body, date, warnings: answer::warnings(&head.headers) });
         }
         let error = answer::failure(&head, &self.collect(body).await?, self.target.describe());
         // A gateway with nothing behind it is no sign that the cluster is there. One that limits its clients is.
@@ -131,15 +131,4 @@ impl Client {
 
 fn date_in(headers: &HeaderMap) -> Option<Timestamp> {
     DateTimeParser::new().parse_timestamp(headers.get(header::DATE)?.as_bytes()).ok()
-}
-
-/// Each header reads `299 - "the text"`. kube drops them.
-fn warnings_in(headers: &HeaderMap) -> Vec<String> {
-    let text_of = |value: &http::HeaderValue| {
-        let value = String::from_utf8_lossy(value.as_bytes());
-        let (_, from_text) = value.split_once('"')?;
-        let (text, _) = from_text.rsplit_once('"')?;
-        Some(text.replace("\\\"", "\"").replace("\\\\", "\\"))
-    };
-    headers.get_all(header::WARNING).iter().filter_map(text_of).collect()
 }

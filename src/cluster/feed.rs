@@ -42,7 +42,8 @@ pub enum News {
     /// A list begins. What it does not mention by `Listed` no longer exists.
     Listing,
     Page(Vec<Box<RawValue>>),
-    Listed,
+    /// The list ended at this instant, which may be long before anyone takes the news.
+    Listed(Instant),
     Changed(Box<RawValue>),
     /// Carries the object's last state.
     Deleted(Box<RawValue>),
@@ -166,7 +167,7 @@ impl FeedTask {
             self.send(News::Page(page.items.unwrap_or_default())).await;
             if token.is_none() {
                 self.version = page.metadata.resource_version.unwrap_or_default();
-                self.send(News::Listed).await;
+                self.send(News::Listed(Instant::now())).await;
                 return Ok(());
             }
         }
@@ -278,7 +279,7 @@ mod tests {
                 let update = timeout(Duration::from_secs(60), self.updates.recv()).await.expect("the feed is stuck");
                 return match update.unwrap().news {
                     News::Listing | News::Page(_) => continue,
-                    News::Listed => "listed".into(),
+                    News::Listed(_) => "listed".into(),
                     News::Changed(object) => format!("changed {}", Header::of(&object).unwrap().name),
                     News::Deleted(object) => format!("deleted {}", Header::of(&object).unwrap().name),
                     News::Failed(error) => format!("failed {}", error.code().unwrap()),

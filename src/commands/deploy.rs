@@ -14,12 +14,11 @@ pub async fn run(session: &mut Session, deploy: Deploy) -> Result<Verdict, Stop>
         return Err(planning::invalid(session, Vec::new()));
     }
     plan.changes.iter().flat_map(|change| &change.remarks).for_each(|remark| cluster.events().progress(remark));
-    // Only a dry run has none.
-    let Some(record) = record else {
+    if plan.options.preview {
         announce(session, &cluster, &plan);
         show_dry_run(session, &plan);
         return Ok(Verdict::Stable);
-    };
+    }
 
     let engine = Engine::new(cluster.clone(), deploy.waiting.gate_settings(session));
     engine.wait_for_old_jobs(&plan).await?;

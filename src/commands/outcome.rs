@@ -2,7 +2,7 @@
 
 use super::{session::Session, stop::Stop};
 use crate::{
-    engine::{Member, Progress},
+    engine::{Handling, Member},
     manifests::Skipped,
     model::{Activity, Finding, InputError, ObjectId, State},
     report::{ObjectReport, Report, SkippedObject},
@@ -38,18 +38,20 @@ impl Session {
 
     fn object_report(&self, member: &Member) -> ObjectReport {
         let tracker = self.roster.tracker_of(member);
-        let (state, message) = match (member.progress, tracker) {
-            (Progress::Unapplied, _) => (State::Pending, "not applied"),
-            (Progress::Previewed { deferred: true, .. }, _) => {
+        let (state, message) = match (member.handling, tracker) {
+            (Handling::Unapplied, _) => (State::Pending, "not applied"),
+            (Handling::Previewed { deferred: true, .. }, _) => {
                 (State::Unchecked, "denied in the dry run, and may yet be admitted; not applied")
             }
-            (Progress::Previewed { .. }, _) => (State::Unchecked, "valid; not applied"),
-            (_, Some(tracker)) if self.roster.activity != Activity::Applying => (tracker.state(), tracker.message()),
+            (Handling::Previewed { .. }, _) => (State::Unchecked, "valid; not applied"),
+            (_, Some(tracker)) if member.is_awaited || self.roster.activity != Activity::Applying => {
+                (tracker.state(), tracker.message())
+            }
             _ => (State::Unchecked, "applied; not waited for"),
         };
-        let action = match member.progress {
-            Progress::Previewed { action, .. } | Progress::Applied { action, .. } => Some(action),
-            Progress::Unapplied | Progress::Found => None,
+        let action = match member.handling {
+            Handling::Previewed { action, .. } | Handling::Applied { action, .. } => Some(action),
+            Handling::Unapplied | Handling::Found => None,
         };
         ObjectReport {
             id: member.id.clone(),
@@ -61,8 +63,8 @@ impl Session {
             title: self.console.title(&member.id),
             origin: member.origin.clone(),
             replicas: tracker.and_then(|tracker| tracker.replicas()).map(|(_, desired)| desired),
-            unapplied: member.progress == Progress::Unapplied,
-            deferred: matches!(member.progress, Progress::Previewed { deferred: true, .. }),
+            unapplied: member.handling == Handling::Unapplied,
+            deferred: matches!(member.handling, Handling::Previewed { deferred: true, .. }),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures::future::{OptionFuture, join};
+use futures::future::join;
 use tokio::time::timeout;
 
 use super::{input::Input, session::Session, stop::Stop, waiting::Waiting};
@@ -29,8 +29,8 @@ pub struct Deploy {
 pub struct Planned {
     pub cluster: Cluster,
     pub plan: Plan,
-    /// The run's record so far. A preview does not read it.
-    pub record: Option<Result<Record, RecordError>>,
+    /// The run's record so far.
+    pub record: Result<Record, RecordError>,
 }
 
 /// The plan's findings go to the session, and may include refusals.
@@ -40,7 +40,8 @@ pub async fn plan(session: &mut Session, deploy: &Deploy) -> Result<Planned, Sto
     let Project { manifests, rejected, settings, .. } = deploy.input.load(session, &deploy.options.strictness).await?;
     deploy.waiting.settle(session, &settings);
 
-    if !rejected.is_empty() {
+    // A preview goes on after a refusal, to show the rest.
+    if !rejected.is_empty() || session.is_refused() && !deploy.options.preview {
         let more = second_opinion(session, deploy, manifests, &settings).await;
         return Err(invalid(session, [rejected, more].concat()));
     }
@@ -65,9 +66,9 @@ async fn ask_cluster(
     let wait = deploy.options.wait.or(config.status_check);
     let options = PlanOptions { wait, ..deploy.options.clone() };
     let (cluster, namespaces) = deploy.input.connect(session, config).await?;
-    let reading = (!options.preview).then(|| Record::read(&cluster, &namespaces.default, &options.run));
+    let reading = Record::read(&cluster, &namespaces.default, &options.run);
     let planning = engine::make_plan(&cluster, manifests, &namespaces, &options);
-    let (plan, record) = join(planning, OptionFuture::from(reading)).await;
+    let (plan, record) = join(planning, reading).await;
     Ok(Planned { plan: plan?, cluster, record })
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::stop::Stop;
 use crate::{
     cluster::Cluster,
-    engine::{self, Member, Progress, Roster, search},
+    engine::{self, Handling, Member, Roster, search},
     history::{Entry, Record, RecordError},
     model::{Activity, ApiKind, InputError, Manifest, NAME_RULE, ObjectId, RunId, is_possible_name, run_id},
     plan::Namespaces,
@@ -78,8 +78,8 @@ impl Finder<'_> {
         for Entry { id, applied, .. } in entries {
             // A kind that is no longer served has taken its objects with it.
             let kind = catalog.find(&id.api_version, &id.kind);
-            let progress = if applied.is_some() { Progress::Found } else { Progress::Unapplied };
-            self.roster.enlist(Member::new(id.clone(), kind.clone().unwrap_or_default(), None, progress));
+            let handling = if applied.is_some() { Handling::Found } else { Handling::Unapplied };
+            self.roster.enlist(Member::new(id.clone(), kind.clone().unwrap_or_default(), None, handling));
             let tracker = self.roster.track(&id, applied);
             missing.insert(tracker);
             served.extend(kind.map(|kind| (tracker, kind, id)));
@@ -150,7 +150,7 @@ impl Finder<'_> {
             let kind = self.cluster.kind_called(kind).await?.ok_or_else(unknown)?;
             let id = kind.id(Some(namespace), name);
             if wanted.iter().all(|other| other.id != id) {
-                wanted.push(Member::new(id, kind, None, Progress::Found));
+                wanted.push(Member::new(id, kind, None, Handling::Found));
             }
         }
         self.require(wanted).await
@@ -166,7 +166,7 @@ impl Finder<'_> {
             return Err(errors.into());
         }
         let members =
-            placed.into_iter().map(|object| Member::new(object.id, object.kind, Some(object.origin), Progress::Found));
+            placed.into_iter().map(|object| Member::new(object.id, object.kind, Some(object.origin), Handling::Found));
         self.require(members.collect()).await
     }
 
@@ -191,7 +191,7 @@ impl Finder<'_> {
 
     fn track_labelled(&mut self, found: Vec<(Arc<ApiKind>, Value)>) -> Result<(), Stop> {
         for (kind, object) in found {
-            self.track(Member::new(ObjectId::of(&object), kind, None, Progress::Found), object)?;
+            self.track(Member::new(ObjectId::of(&object), kind, None, Handling::Found), object)?;
         }
         Ok(())
     }

@@ -62,10 +62,10 @@ fn outcome(change: &Change, reply: &Reply) -> Result<Done, Error> {
     // A gateway may put its own time in the Date header, so a new stamp on the object is preferred.
     let old_stamp = before.as_ref().and_then(fields::applied_at);
     let at = fields::applied_at(&stored).filter(|stamp| Some(*stamp) != old_stamp).unwrap_or(reply.date);
-    let action = match before.map(|before| plan::is_same(before, stored.clone())) {
+    let action = match before.map(|before| plan::was_changed(before, stored.clone())) {
         None => Action::Created,
-        Some(true) => Action::Unchanged,
-        Some(false) => Action::Configured,
+        Some(false) => Action::Unchanged,
+        Some(true) => Action::Configured,
     };
     let applied = Applied::new(&change.manifest.unpack(), &old_template, &stored, at, action != Action::Unchanged);
     Ok(Done { action, applied, stored })

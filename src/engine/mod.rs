@@ -21,5 +21,5 @@ pub use budget::Budget;
 pub use error::EngineError;
 pub use gate::GateSettings;
 pub use planning::{make_plan, place};
-pub use roster::{Member, Progress, Roster};
+pub use roster::{Handling, Member, Roster};
 pub use run::{Engine, Finish};

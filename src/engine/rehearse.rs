@@ -2,7 +2,7 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::api::Patch;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     error::EngineError,
@@ -10,8 +10,12 @@ use super::{
 };
 use crate::{
     cluster::{CONCURRENCY, Cluster, Error, Mode, Reply, Request},
-    model::{Concern, Finding, Kind, Packed, Reason, Rejection},
-    plan::{After, Before, Change, Operation, Plan, Rehearsal, cure, forecast, rejections, schema},
+    model::{Concern, Finding, Kind, Packed, Reason, Rejection, RunId},
+    plan::{
+        Before, Change, Operation, Plan, Rehearsal, before_defaulting,
+        rejections::{self, Meaning},
+        schema,
+    },
 };
 
 /// One rehearsal for each change that may do something, with its position, in order.
@@ -58,14 +62,18 @@ impl Trial<'_> {
             rejection = self.reconsider_update(before, rejection).await?;
         }
         match rejection {
-            Some(rejection) => self.weigh(rejection).await,
+            Some(rejection) => self.act_on(rejection).await,
             None => Ok(()),
         }
     }
 
     /// A deletion cannot be taken back, so what is to replace a Job is checked even now, though not by admission.
     async fn check_without_validation(&mut self) -> Result<(), Error> {
-        if self.change.drops_from_job_template() {
+        // A preview still needs the server's answer. A rejection would show only as the object is applied.
+        let rejection = if self.writer.plan.options.preview { self.dry_run().await? } else { None };
+        if rejection.is_some_and(|rejection| rejection.is_only_immutable()) && self.may_replace() {
+            self.found.replace = true;
+        } else if self.change.drops_from_job_template() {
             self.found_changed_job_template();
         }
         if self.found.replace
@@ -75,6 +83,10 @@ impl Trial<'_> {
             self.blame(&rejection);
         }
         Ok(())
+    }
+
+    fn may_replace(&self) -> bool {
+        self.writer.plan.options.replace_jobs && self.change.id.is(Kind::Job)
     }
 
     fn check_against(&mut self, definition: &Change) {
@@ -114,11 +126,21 @@ impl Trial<'_> {
     }
 
     fn take_reply(&mut self, reply: &Reply) -> Result<(), Error> {
-        self.found.findings.extend(reply.warnings.iter().map(|text| Finding::doubt(Concern::ServerWarning, text, "")));
+        self.note_warnings(&reply.warnings);
         if self.writer.plan.options.preview {
-            self.found.after = Some(After { object: Packed::new(&reply.json()?), is_from_server: true });
+            self.found.after = Some(Packed::new(&reply.json()?));
         }
         Ok(())
+    }
+
+    fn note_warnings(&mut self, warnings: &[String]) {
+        // Without validation a deploy hears them only as it applies, when they can refuse nothing.
+        let doubts = warnings.iter().map(|text| Finding::doubt(Concern::ServerWarning, text, ""));
+        for doubt in doubts.filter(|_| self.writer.plan.options.validate) {
+            if !self.found.findings.contains(&doubt) {
+                self.found.findings.push(doubt);
+            }
+        }
     }
 
     /// The dry run saw the object as it is, not as it will be when its turn comes. Returns the rejection that stands.
@@ -132,7 +154,7 @@ impl Trial<'_> {
             rejection => rejection,
         };
         if rejection.as_ref().is_some_and(|rejection| rejection.reason == Reason::Immutable) {
-            self.found.replace = self.writer.plan.options.replace_jobs && self.change.id.is(Kind::Job);
+            self.found.replace = self.may_replace();
         } else if self.change.drops_from_job_template() {
             self.found_changed_job_template();
         } else if let Some(invalid) = rejection.as_ref().filter(|rejection| may_be_a_clash(rejection)) {
@@ -160,35 +182,19 @@ impl Trial<'_> {
         Ok(None)
     }
 
-    /// Decides whether the manifest is at fault, or the rejection may be over by the time that the object is applied.
-    async fn weigh(&mut self, rejection: Rejection) -> Result<(), Error> {
-        let (plan, change) = (self.writer.plan, self.change);
-        let changed_definition = plan.definition_of(change).filter(|definition| definition.may_change());
-        let creates_its_namespace = || plan.changes.iter().any(|other| other.is_namespace_of(change));
-
-        if let Some(definition) = changed_definition.filter(|_| rejection.reason != Reason::MissingPermission) {
-            self.check_against(definition);
-        } else if rejection.reason == Reason::MissingNamespace && creates_its_namespace() {
-            self.dry_run_in_another_namespace().await?;
-        } else if rejections::denies_dry_runs(&rejection, change) {
-            self.defer(rejections::dry_runs_denied(&rejection));
-        } else if let Some(other) = cure::find(&rejection, change, &plan.changes) {
-            if rejection.reason == Reason::Denied {
-                self.defer(rejections::denied_for_now(&rejection, other));
+    async fn act_on(&mut self, rejection: Rejection) -> Result<(), Error> {
+        match rejections::weigh(&rejection, self.change, self.writer.plan) {
+            Meaning::OldSchema(definition) => self.check_against(definition),
+            Meaning::NamespaceToCome => self.dry_run_in_another_namespace().await?,
+            Meaning::Passing => {}
+            Meaning::Deferred(finding) => {
+                self.found.findings.push(finding);
+                self.found.deferred = true;
             }
-        } else if rejection.reason == Reason::Denied && rejection.blames_object() {
-            self.defer(rejections::denied(&rejection, change));
-        } else if rejection.blames_object() {
-            self.blame(&rejection);
-        } else {
-            return Err(rejection.into());
+            Meaning::Invalid(faults) => self.found.faults.extend(faults),
+            Meaning::NotTheManifest => return Err(rejection.into()),
         }
         Ok(())
-    }
-
-    fn defer(&mut self, finding: Finding) {
-        self.found.findings.push(finding);
-        self.found.deferred = true;
     }
 
     /// The server checks that the namespace exists before it validates, so another has to stand in. Its webhooks and
@@ -197,7 +203,13 @@ impl Trial<'_> {
         let request = self.creation(Some("default"))?;
         match self.writer.cluster.send_expecting(request, |error| error.is(Reason::WebhookDown)).await {
             Err(Error::Rejected(rejection)) if rejection.is_invalid_by_itself() => self.blame(&rejection),
-            Ok(_) | Err(Error::Rejected(_)) => {}
+            Err(Error::Rejected(_)) => {}
+            Ok(mut reply) => {
+                reply
+                    .warnings
+                    .retain(|warning| !["PodSecurity", "AdmissionPolicy"].iter().any(|by| warning.contains(by)));
+                self.note_warnings(&reply.warnings);
+            }
             Err(error) => return Err(error),
         }
         Ok(())
@@ -213,8 +225,9 @@ impl Trial<'_> {
     }
 
     /// Dry-runs creating the object. That its name is taken is found out last, so that answer means it is valid.
-    async fn dry_run_as_new(&self) -> Result<Option<Rejection>, Error> {
+    async fn dry_run_as_new(&mut self) -> Result<Option<Rejection>, Error> {
         let rejection = self.rejection_of(self.creation(self.change.id.namespace.as_deref())?).await?;
+        rejection.iter().for_each(|rejection| self.note_warnings(&rejection.warnings));
         // The live object holds the name, the ports and the share of the quota.
         let is_for_existing = |rejection: &Rejection| {
             rejection.code == 409 || matches!(rejection.reason, Reason::PortTaken | Reason::QuotaFull)
@@ -236,35 +249,31 @@ impl Trial<'_> {
         }
     }
 
-    /// Where the dry run has not shown what the object will be, that is worked out here.
+    /// Asks the server what the object will be, where the dry run of the apply does not show that.
     async fn complete_preview(&mut self, before: &Before) -> Result<(), Error> {
-        let operation = if self.found.replace { Operation::Replace } else { self.change.operation };
-        let is_taken_over = operation == Operation::Update && before.needs_preparation;
-        if self.found.after.is_some() && operation == Operation::Update && !is_taken_over {
-            return Ok(());
-        }
-        if operation == Operation::Create {
+        let (kind, id) = (&self.change.kind, &self.change.id);
+        let request = if self.change.operation == Operation::Create {
             // It is being deleted, so nothing of it lasts.
-            self.found.after = None;
+            None
+        } else if self.found.replace {
+            let mut twin = self.change.manifest.unpack();
+            twin["metadata"]["name"] = format!("preview-{}", RunId::random()).into();
+            Some(Request::create(kind, id.namespace.as_deref(), &twin, Mode::DryRun)?)
+        } else if before.needs_preparation {
+            let patch = json_patch::diff(&before.object.unpack(), &before_defaulting(self.change, before));
+            Some(Request::patch(kind, id, &Patch::Json(patch), Mode::DryRun)?)
+        } else {
             return Ok(());
+        };
+        self.found.after = None;
+        if let Some(request) = request {
+            match self.writer.send(self.change, request).await {
+                Ok(reply) => self.found.after = Some(Packed::new(&reply.json()?)),
+                Err(Error::Rejected(_)) => {}
+                Err(error) => return Err(error),
+            }
         }
-        let expected = forecast(self.change, before, operation);
-        let may_ask = is_taken_over && self.writer.plan.options.validate && !self.found.deferred;
-        let stored = if may_ask { self.as_the_server_would_store(before, &expected).await? } else { None };
-        let is_from_server = stored.is_some();
-        self.found.after = Some(After { object: Packed::new(&stored.unwrap_or(expected)), is_from_server });
         Ok(())
-    }
-
-    /// With the server's defaults and spellings. Nothing if it rejects the object.
-    async fn as_the_server_would_store(&self, before: &Before, object: &Value) -> Result<Option<Value>, Error> {
-        let patch = Patch::Json(json_patch::diff(&before.object.unpack(), object));
-        let request = Request::patch(&self.change.kind, &self.change.id, &patch, Mode::DryRun)?;
-        match self.writer.send(self.change, request).await {
-            Ok(reply) => reply.json().map(Some),
-            Err(Error::Rejected(_)) => Ok(None),
-            Err(error) => Err(error),
-        }
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{
 };
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Progress {
+pub enum Handling {
     /// A plan that is only shown expects this of it. If `deferred`, admission may yet deny it.
     Previewed { action: Action, deferred: bool },
     /// The run means to apply it, and has not.
@@ -28,14 +28,16 @@ pub struct Member {
     pub id: ObjectId,
     pub kind: Arc<ApiKind>,
     pub origin: Option<Origin>,
-    pub progress: Progress,
+    pub handling: Handling,
+    /// Whether a wait has begun for it.
+    pub is_awaited: bool,
     /// Its index in the run, once it is being judged.
     tracker: Option<usize>,
 }
 
 impl Member {
-    pub fn new(id: ObjectId, kind: Arc<ApiKind>, origin: Option<Origin>, progress: Progress) -> Self {
-        Self { id, kind, origin, progress, tracker: None }
+    pub fn new(id: ObjectId, kind: Arc<ApiKind>, origin: Option<Origin>, handling: Handling) -> Self {
+        Self { id, kind, origin, handling, is_awaited: false, tracker: None }
     }
 }
 
@@ -56,12 +58,13 @@ impl Roster {
 
     /// For a run that has been judged already. `origin_of` takes a tracker's index.
     pub fn of_judged(run: Run, origin_of: impl Fn(usize) -> Origin) -> Self {
-        let member = |(index, tracker): (usize, &Tracker)| Member {
-            tracker: Some(index),
-            ..Member::new(tracker.id.clone(), Arc::default(), Some(origin_of(index)), Progress::Found)
-        };
-        let members = run.trackers().iter().enumerate().map(member).collect();
-        Self { activity: Activity::Explaining, members, ..Self::new(run) }
+        let ids: Vec<_> = run.trackers().iter().map(|tracker| tracker.id.clone()).collect();
+        let mut roster = Self { activity: Activity::Explaining, ..Self::new(run) };
+        for (index, id) in ids.into_iter().enumerate() {
+            let member = Member::new(id, Arc::default(), Some(origin_of(index)), Handling::Found);
+            roster.enlist(Member { tracker: Some(index), ..member });
+        }
+        roster
     }
 
     pub fn enlist(&mut self, member: Member) {
@@ -72,13 +75,19 @@ impl Roster {
     pub fn enlist_plan(&mut self, plan: &Plan) {
         self.activity = if plan.options.preview { Activity::DryRun } else { Activity::Applying };
         for Change { id, kind, origin, operation, deferred, .. } in &plan.changes {
-            let previewed = Progress::Previewed { action: operation.expected_action(), deferred: *deferred };
-            let progress = if plan.options.preview { previewed } else { Progress::Unapplied };
-            self.enlist(Member::new(id.clone(), kind.clone(), Some(origin.clone()), progress));
+            let previewed = Handling::Previewed { action: operation.expected_action(), deferred: *deferred };
+            let handling = if plan.options.preview { previewed } else { Handling::Unapplied };
+            self.enlist(Member::new(id.clone(), kind.clone(), Some(origin.clone()), handling));
         }
     }
 
-    /// Begins to judge a member, or begins anew. Returns its index in the run.
+    pub(super) fn begin_waiting(&mut self) {
+        self.activity = Activity::Waiting;
+        self.members.iter_mut().for_each(|member| member.is_awaited = member.tracker.is_some());
+        self.run.restart_hold();
+    }
+
+    /// Gives a member a tracker, in place of any that no gate has seen yet. Returns its index in the run.
     pub fn track(&mut self, id: &ObjectId, applied: Option<Applied>) -> usize {
         let member = &mut self.members[self.positions[id]];
         let tracker = Tracker::new(id.clone(), applied, member.kind.has_status);
@@ -92,8 +101,8 @@ impl Roster {
     }
 
     /// `reply` is the server's answer to the apply.
-    pub(super) fn note_applied(&mut self, id: &ObjectId, progress: Progress, applied: Applied, reply: Value) {
-        self.members[self.positions[id]].progress = progress;
+    pub(super) fn note_applied(&mut self, id: &ObjectId, handling: Handling, applied: Applied, reply: Value) {
+        self.members[self.positions[id]].handling = handling;
         let index = self.track(id, Some(applied));
         self.run.observe(index, reply);
     }

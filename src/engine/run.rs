@@ -11,7 +11,7 @@ use super::{
     gate::{Gate, GateSettings},
     jobs,
     recorder::{self, Recorder},
-    roster::{Progress, Roster},
+    roster::{Handling, Roster},
     stages::apply_stages,
     writer::Writer,
 };
@@ -143,7 +143,7 @@ impl Engine {
             let replay_from =
                 text(&stored, "/metadata/resourceVersion").parse().ok().filter(|_| change.id.is(Kind::Job));
             events.saw(&stored);
-            roster.note_applied(&change.id, Progress::Applied { action, replay_from }, applied, stored);
+            roster.note_applied(&change.id, Handling::Applied { action, replay_from }, applied, stored);
             events.send(Event::Applied { id: change.id.clone(), action, dry_run: false });
         };
         apply_stages(Writer { cluster: &self.cluster, plan }, stages, note).await
@@ -151,7 +151,7 @@ impl Engine {
 
     /// Fetches the logs for the report, and records how Jobs ended. This has a moment of its own, even after the deadline.
     pub async fn wrap_up(&self, roster: &mut Roster) {
-        if roster.activity != Activity::Waiting {
+        if !roster.members().iter().any(|member| member.is_awaited) {
             return;
         }
         let cluster = self.cluster.until(Instant::now() + WRAP_UP);

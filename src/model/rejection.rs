@@ -69,6 +69,8 @@ pub struct Rejection {
     /// One for each field that is at fault, where the server says.
     pub causes: Vec<StatusCause>,
     pub retry_after: Option<Duration>,
+    /// What the server had warned of by then.
+    pub warnings: Vec<String>,
 }
 
 /// A field that the request sets and another manager owns.
@@ -81,7 +83,7 @@ impl From<Status> for Rejection {
     fn from(status: Status) -> Self {
         let reason = reason_of(&status);
         let causes = status.details.map(|details| details.causes).unwrap_or_default();
-        Self { code: status.code, reason, message: status.message, causes, retry_after: None }
+        Self { code: status.code, reason, message: status.message, causes, retry_after: None, warnings: Vec::new() }
     }
 }
 

@@ -41,8 +41,8 @@ pub struct Change {
     pub manifest: Packed,
     pub operation: Operation,
     pub before: Option<Before>,
-    /// Only in a preview, and only if it may change.
-    pub after: Option<After>,
+    /// What the server would store, if it has said. Only a preview asks; `forecast::expected` serves in any case.
+    pub after: Option<Packed>,
     /// Whether fields must be taken from other managers.
     pub force: bool,
     /// Whether admission denied the dry run, and may yet admit the object.
@@ -66,13 +66,6 @@ pub struct Before {
     pub needs_preparation: bool,
     /// The manifest with the placeholders that are not sent, if there are any.
     pub with_placeholders: Option<Packed>,
-}
-
-/// The object as it would be.
-pub struct After {
-    pub object: Packed,
-    /// False if the server could not be asked, so that its defaults and its admission are not reflected.
-    pub is_from_server: bool,
 }
 
 impl Before {
@@ -103,15 +96,6 @@ impl Change {
     /// The manifest with its placeholders. A takeover goes by this, or it would remove them as dropped fields.
     pub fn as_written(&self) -> Value {
         self.before.as_ref().and_then(|before| before.with_placeholders.as_ref()).unwrap_or(&self.manifest).unpack()
-    }
-
-    /// The object as it will be, as far as that is known.
-    pub fn expected(&self) -> Value {
-        match (&self.after, &self.before) {
-            (Some(after), _) => after.object.unpack(),
-            (None, Some(before)) if self.operation == Operation::Keep => before.object.unpack(),
-            (None, _) => self.manifest.unpack(),
-        }
     }
 
     /// With the prefix for a name, if each deploy generates another.

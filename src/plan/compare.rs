@@ -26,8 +26,16 @@ pub fn essence(object: Value) -> Value {
     object.into()
 }
 
-pub fn is_same(before: Value, after: Value) -> bool {
-    essence(before) == essence(after)
+/// Whether an apply did more than relabel the object. Controllers add finalizers and owners at any time, so those
+/// say nothing about it.
+pub fn was_changed(before: Value, after: Value) -> bool {
+    let [before, after] = [before, after].map(|mut object| {
+        if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+            metadata.retain(|key, _| matches!(key.as_str(), "labels" | "annotations"));
+        }
+        essence(object)
+    });
+    before != after
 }
 
 /// Whether `whole` has every value that `part` has, but for the run id.

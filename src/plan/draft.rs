@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::{
     autoscalers::Autoscalers,
-    change::{After, Before, Change, Operation},
-    compare,
+    change::{Before, Change, Operation},
+    compare, forecast,
     options::PlanOptions,
     order::{self, Step},
     placeholders::{self, Filled},
@@ -33,7 +33,7 @@ pub struct Rehearsal {
     pub force: bool,
     pub replace: bool,
     pub deferred: bool,
-    pub after: Option<After>,
+    pub after: Option<Packed>,
 }
 
 impl Plan {
@@ -59,8 +59,10 @@ impl Plan {
         if rehearsal.replace {
             change.operation = Operation::Replace;
         }
-        if let (Operation::Update, Some(before), Some(after)) = (change.operation, &change.before, &change.after)
-            && compare::is_same(before.object.unpack(), after.object.unpack())
+        // A deploy applies the object either way, and learns from the answer whether it changed.
+        if let Some(before) = change.before.as_ref().filter(|_| self.options.preview)
+            && change.operation == Operation::Update
+            && compare::essence(before.object.unpack()) == compare::essence(forecast::expected(change))
         {
             change.operation = Operation::Keep;
         }

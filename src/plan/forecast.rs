@@ -7,14 +7,31 @@ use serde_json::{Map, Value, json};
 
 use super::{
     change::{Before, Change, Operation},
-    takeover,
+    defaults, takeover,
 };
 use crate::model::fields;
 
-/// The object after the change, though without any default that the server would add or put back.
-pub fn forecast(change: &Change, before: &Before, operation: Operation) -> Value {
+/// The object as it will be: by the server's word if there is one, and otherwise as far as can be told here.
+pub fn expected(change: &Change) -> Value {
+    match (&change.after, &change.before) {
+        (Some(after), _) => after.unpack(),
+        (None, Some(before)) if change.operation == Operation::Keep => before.object.unpack(),
+        (None, Some(before)) if change.operation != Operation::Create => {
+            forecast(change, before, !change.id.is_custom())
+        }
+        (None, _) => change.manifest.unpack(),
+    }
+}
+
+/// The object as the server has it after merging, and before it puts defaults back.
+pub fn before_defaulting(change: &Change, before: &Before) -> Value {
+    forecast(change, before, false)
+}
+
+fn forecast(change: &Change, before: &Before, keeps_defaults: bool) -> Value {
     let (mut live, written) = (before.object.unpack(), change.as_written());
-    if operation == Operation::Replace {
+    let owners_now = live["metadata"]["managedFields"].clone();
+    if change.operation == Operation::Replace {
         // A Job is never taken over, but nothing of an earlier manifest outlives it.
         if let Some(owners) = takeover::new_owners(&change.id, &written, &live, false) {
             live["metadata"]["managedFields"] = owners.into();
@@ -26,22 +43,28 @@ pub fn forecast(change: &Change, before: &Before, operation: Operation) -> Value
     for entry in fields::entries(&live) {
         fields::union(if fields::is_ours(entry) { &mut ours } else { &mut theirs }, &entry["fieldsV1"]);
     }
-    let mut after = merge(&live, &change.manifest.unpack(), Owners { ours: &ours, theirs: &theirs });
-    after["metadata"]["managedFields"] = before.object.unpack()["metadata"]["managedFields"].take();
+    let mut after =
+        merge(&live, &change.manifest.unpack(), Spot { name: "", ours: &ours, theirs: &theirs, keeps_defaults });
+    after["metadata"]["managedFields"] = owners_now;
     after
 }
 
-/// The field sets at one place in an object. Each is null if it has nothing there.
+/// One place in an object.
 #[derive(Clone, Copy)]
-struct Owners<'a> {
+struct Spot<'a> {
+    /// The name of the field, or of the list that the item is in.
+    name: &'a str,
+    /// The field sets there. Each is null if it has nothing there.
     ours: &'a Value,
     theirs: &'a Value,
+    /// Whether a default stays, as opposed to being left for the server to put back.
+    keeps_defaults: bool,
 }
 
-impl<'a> Owners<'a> {
-    fn of_member(self, name: &str) -> Self {
+impl<'a> Spot<'a> {
+    fn of_member(self, name: &'a str) -> Self {
         let step = format!("f:{name}");
-        Self { ours: &self.ours[&step], theirs: &self.theirs[&step] }
+        Self { name, ours: &self.ours[&step], theirs: &self.theirs[&step], ..self }
     }
 
     fn of_item(self, list: &Value, position: usize) -> Self {
@@ -49,7 +72,7 @@ impl<'a> Owners<'a> {
             let mut steps = set.as_object().into_iter().flatten();
             steps.find(|(step, _)| fields::position(list, step) == Some(position)).map_or(&Value::Null, |(_, set)| set)
         };
-        Self { ours: within(self.ours), theirs: within(self.theirs) }
+        Self { ours: within(self.ours), theirs: within(self.theirs), ..self }
     }
 
     /// The steps to parts that someone owns by themselves.
@@ -68,20 +91,24 @@ impl<'a> Owners<'a> {
     }
 }
 
-fn merge(live: &Value, wanted: &Value, owners: Owners) -> Value {
+fn merge(live: &Value, wanted: &Value, spot: Spot) -> Value {
     match (live, wanted) {
-        (Value::Object(live), Value::Object(wanted)) if !owners.is_atomic() => merge_maps(live, wanted, owners),
-        (Value::Array(_), Value::Array(_)) if owners.steps().next().is_some() => merge_lists(live, wanted, owners),
+        (Value::Object(live), Value::Object(wanted)) if !spot.is_atomic() => merge_maps(live, wanted, spot),
+        (Value::Array(_), Value::Array(_)) if spot.steps().next().is_some() => merge_lists(live, wanted, spot),
+        _ if spot.keeps_defaults && defaults::without(spot.name, live) == defaults::without(spot.name, wanted) => {
+            live.clone()
+        }
         _ => wanted.clone(),
     }
 }
 
-fn merge_maps(live: &Map<String, Value>, wanted: &Map<String, Value>, owners: Owners) -> Value {
+fn merge_maps(live: &Map<String, Value>, wanted: &Map<String, Value>, spot: Spot) -> Value {
     let mut merged = Map::new();
     for (name, value) in live {
         let kept = match wanted.get(name).filter(|wanted| !wanted.is_null()) {
-            Some(wanted) => Some(merge(value, wanted, owners.of_member(name))),
-            None => what_stays(value, owners.of_member(name)),
+            Some(wanted) => Some(merge(value, wanted, spot.of_member(name))),
+            None if spot.keeps_defaults && defaults::is_default(spot.name, name, value) => Some(value.clone()),
+            None => what_stays(value, spot.of_member(name)),
         };
         merged.extend(kept.map(|kept| (name.clone(), kept)));
     }
@@ -91,19 +118,19 @@ fn merge_maps(live: &Map<String, Value>, wanted: &Map<String, Value>, owners: Ow
 }
 
 /// The manifest's items come in its order, and any other that stays comes after the one that it followed.
-fn merge_lists(live: &Value, wanted: &Value, owners: Owners) -> Value {
+fn merge_lists(live: &Value, wanted: &Value, spot: Spot) -> Value {
     let counterparts: Vec<_> =
-        owners.steps().filter_map(|step| fields::position(live, step).zip(fields::position(wanted, step))).collect();
+        spot.steps().filter_map(|step| fields::position(live, step).zip(fields::position(wanted, step))).collect();
     let mut merged: Vec<Vec<Value>> = vec![Vec::new()];
     merged.extend(wanted.as_array().into_iter().flatten().map(|item| vec![item.clone()]));
     let mut group = 0;
     for (position, item) in live.as_array().into_iter().flatten().enumerate() {
-        let owners = owners.of_item(live, position);
+        let spot = spot.of_item(live, position);
         if let Some((_, in_wanted)) = counterparts.iter().find(|(in_live, _)| *in_live == position) {
             group = in_wanted + 1;
-            merged[group][0] = merge(item, &wanted[in_wanted], owners);
-        } else if owners.ours.is_null() || owns_itself(owners.theirs) {
-            merged[group].extend(what_stays(item, owners));
+            merged[group][0] = merge(item, &wanted[in_wanted], spot);
+        } else if spot.ours.is_null() || owns_itself(spot.theirs) {
+            merged[group].extend(what_stays(item, spot));
         }
     }
     merged.concat().into()
@@ -115,13 +142,13 @@ fn owns_itself(set: &Value) -> bool {
 }
 
 /// What is left of a value that the manifest lacks.
-fn what_stays(value: &Value, owners: Owners) -> Option<Value> {
+fn what_stays(value: &Value, spot: Spot) -> Option<Value> {
     match value {
-        _ if owners.ours.is_null() => Some(value.clone()),
-        _ if owners.theirs.is_null() => None,
-        _ if owners.is_atomic() => Some(value.clone()),
-        Value::Array(_) => Some(merge_lists(value, &json!([]), owners)),
-        Value::Object(map) => Some(merge_maps(map, &Map::new(), owners)),
+        _ if spot.ours.is_null() => Some(value.clone()),
+        _ if spot.theirs.is_null() => None,
+        _ if spot.is_atomic() => Some(value.clone()),
+        Value::Array(_) => Some(merge_lists(value, &json!([]), spot)),
+        Value::Object(map) => Some(merge_maps(map, &Map::new(), spot)),
         _ => Some(value.clone()),
     }
 }

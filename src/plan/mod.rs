@@ -4,6 +4,7 @@ mod autoscalers;
 mod change;
 mod compare;
 pub mod cure;
+mod defaults;
 mod draft;
 mod forecast;
 mod options;
@@ -18,10 +19,10 @@ pub mod takeover;
 #[cfg(test)]
 mod tests;
 
-pub use change::{After, Before, Change, Operation};
-pub use compare::is_same;
+pub use change::{Before, Change, Operation};
+pub use compare::was_changed;
 pub use draft::{Plan, Rehearsal};
-pub use forecast::forecast;
+pub use forecast::before_defaulting;
 pub use options::PlanOptions;
 pub use order::Step;
 pub use placement::{Namespaces, Placed, kinds_to_find, place};

@@ -1,12 +1,49 @@
 //! Says what the server's rejection of an object means for its manifest.
 
-use super::{change::Change, takeover};
+use super::{change::Change, cure, draft::Plan, takeover};
 use crate::model::{Concern, Conflict, Finding, Kind, Reason, Rejection};
 
 const WORDS_FOR_DRY_RUN: [&str; 4] = ["dry run", "dry-run", "dryrun", "dry_run"];
 
+/// What the rejection of a dry run comes to.
+pub enum Meaning<'a> {
+    /// The server judged by a schema that this definition replaces.
+    OldSchema(&'a Change),
+    /// The run creates the namespace, so the server did not get as far as validating.
+    NamespaceToCome,
+    /// Another object of the run ends it.
+    Passing,
+    /// Admission will be asked again when the object is applied, unless the finding is a refusal.
+    Deferred(Finding),
+    Invalid(Vec<String>),
+    /// The cluster or a permission is at fault.
+    NotTheManifest,
+}
+
+pub fn weigh<'a>(rejection: &Rejection, change: &Change, plan: &'a Plan) -> Meaning<'a> {
+    let is_denial = rejection.reason == Reason::Denied;
+    if let Some(definition) = plan.definition_of(change).filter(|definition| definition.may_change())
+        && rejection.reason != Reason::MissingPermission
+    {
+        return Meaning::OldSchema(definition);
+    }
+    if rejection.reason == Reason::MissingNamespace && plan.changes.iter().any(|other| other.is_namespace_of(change)) {
+        return Meaning::NamespaceToCome;
+    }
+    if denies_dry_runs(rejection, change) {
+        return Meaning::Deferred(dry_runs_denied(rejection));
+    }
+    match cure::find(rejection, change, &plan.changes) {
+        Some(cure) if is_denial => Meaning::Deferred(denied_for_now(rejection, cure)),
+        Some(_) => Meaning::Passing,
+        None if !rejection.blames_object() => Meaning::NotTheManifest,
+        None if is_denial => Meaning::Deferred(denied(rejection, change)),
+        None => Meaning::Invalid(explain(rejection, change)),
+    }
+}
+
 /// Whether admission objects to the request being a dry run, rather than to the object.
-pub fn denies_dry_runs(rejection: &Rejection, change: &Change) -> bool {
+fn denies_dry_runs(rejection: &Rejection, change: &Change) -> bool {
     let speaks_of_one = |text: &str| WORDS_FOR_DRY_RUN.iter().any(|word| text.contains(word));
     let mut denial = rejection.denial().to_lowercase();
     // The denial may quote a name such as billing-dryrun.
@@ -16,19 +53,19 @@ pub fn denies_dry_runs(rejection: &Rejection, change: &Change) -> bool {
     rejection.reason == Reason::NoDryRuns || speaks_of_one(&denial)
 }
 
-pub fn dry_runs_denied(rejection: &Rejection) -> Finding {
+fn dry_runs_denied(rejection: &Rejection) -> Finding {
     let (judge, words) = (rejection.judge(), rejection.denial());
     let message = format!("{judge} denies dry runs, so what it admits is checked only as it is applied{words}");
     Finding::doubt(Concern::NotValidated, message, "if it denies the object too, expect a half-applied run")
 }
 
 /// For a denial that applying `cure` may end.
-pub fn denied_for_now(rejection: &Rejection, cure: &Change) -> Finding {
+fn denied_for_now(rejection: &Rejection, cure: &Change) -> Finding {
     let message = format!("is checked only as it is applied, because {} may change this answer: {rejection}", cure.id);
     Finding::doubt(Concern::NotValidated, message, "to be sure, deploy that object first")
 }
 
-pub fn denied(rejection: &Rejection, change: &Change) -> Finding {
+fn denied(rejection: &Rejection, change: &Change) -> Finding {
     let next_step = "change the manifest or, if it objects only to the dry run, pass --validate=false";
     Finding::refusal(Concern::DryRunDenied, explain(rejection, change).join("; "), next_step)
 }
@@ -49,8 +86,10 @@ pub fn takeovers(rejection: &Rejection, force_conflicts: bool) -> Vec<Finding> {
 
 /// The rejection in words that say what to change, one fault each.
 pub fn explain(rejection: &Rejection, change: &Change) -> Vec<String> {
+    let conflicts = takeovers(rejection, false);
     let faults = match rejection.reason {
         Reason::Immutable => vec![unchangeable(change, &immutable_part(rejection))],
+        Reason::FieldConflict if !conflicts.is_empty() => conflicts.iter().map(Finding::words).collect(),
         Reason::MistypedField => mistyped_fields(&rejection.message),
         Reason::MissingNamespace => {
             let namespace = change.id.namespace.as_deref().unwrap_or_default();

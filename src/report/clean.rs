@@ -30,7 +30,7 @@ impl Cleaner {
 
     /// Each text in the value keeps its number of lines, since a diff goes by those, and is not cut short.
     pub fn value(&self, value: &Value) -> Value {
-        let text = |text: &str| without_commands(&self.secrets.redact_line_for_line(&without_escapes(text)));
+        let text = |text: &str| self.whole(text);
         match value {
             Value::String(string) => text(string).into(),
             Value::Number(number) if text(&number.to_string()) != number.to_string() => {
@@ -40,6 +40,16 @@ impl Cleaner {
             Value::Object(map) => map.iter().map(|(key, value)| (key.clone(), self.value(value))).collect(),
             _ => value.clone(),
         }
+    }
+
+    /// Escape codes are made visible, since they may be what changes. Only if one may sit in a secret are they removed.
+    pub fn whole(&self, text: &str) -> String {
+        let plain = without_escapes(text);
+        let redacted = self.secrets.redact_line_for_line(&plain);
+        if redacted == plain && plain != text {
+            return without_commands(&self.secrets.redact_line_for_line(&text.replace('\x1b', "␛")));
+        }
+        without_commands(&redacted)
     }
 
     fn redact(&self, text: &str) -> String {

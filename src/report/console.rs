@@ -45,8 +45,8 @@ pub struct OutputSettings {
     pub color: Option<bool>,
     /// Whether to report to GitHub Actions when running there.
     pub annotate: bool,
-    /// Whether doubts are kept for the end, where a diff has them.
-    pub holds_doubts: bool,
+    /// Whether the command is `diff`.
+    pub is_diff: bool,
 }
 
 /// What the console has learned and shown so far.
@@ -160,7 +160,8 @@ impl Console {
     }
 
     pub fn show_doubts(&self, findings: &[Finding]) {
-        if !self.settings.holds_doubts {
+        let come_with_the_diff = self.settings.is_diff && self.settings.format == Format::Text;
+        if !come_with_the_diff {
             self.warn_of_doubts(findings);
         }
     }
@@ -203,7 +204,7 @@ impl Console {
         let doubts = self.doubts_again(&report);
         report.clean(&self.screen().cleaner);
         self.write_junit(&report);
-        self.tell_github(&report, page.is_some());
+        self.tell_github(&report);
 
         self.print(&mut self.screen(), self.text, text::skipped(&report));
         let written = match &page {
@@ -253,7 +254,8 @@ impl Console {
     }
 
     /// A diff's stdout is often kept as a file, and it sets no outputs, since it is no run.
-    fn tell_github(&self, report: &Report, is_diff: bool) {
+    fn tell_github(&self, report: &Report) {
+        let is_diff = self.settings.is_diff;
         if !self.settings.annotate || !github::is_running() {
             return;
         }

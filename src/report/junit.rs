@@ -35,7 +35,8 @@ pub fn write(report: &Report, path: &Path) -> std::io::Result<()> {
     }
     // A run that no object failed must still not read as a pass.
     if report.verdict != Verdict::Stable && suite.failures == 0 {
-        let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+        let kind = if report.verdict == Verdict::Differs { NonSuccessKind::Failure } else { NonSuccessKind::Error };
+        let mut status = TestCaseStatus::non_success(kind);
         status.set_message(report.error.clone().unwrap_or_else(|| text::summary(report, Palette::default())));
         suite.add_test_case(TestCase::new("run", status));
     }

@@ -32,7 +32,7 @@ impl Stream {
     }
 }
 
-struct Job {
+struct Piece {
     stream: Stream,
     text: String,
     /// Gets the outcome, if anyone waits for it.
@@ -41,17 +41,17 @@ struct Job {
 
 /// One queue serves both streams, which keeps their lines in order.
 pub struct Printer {
-    queue: mpsc::Sender<Job>,
+    queue: mpsc::Sender<Piece>,
     queued: Arc<AtomicUsize>,
 }
 
 impl Printer {
     pub fn start() -> Self {
-        let (queue, jobs) = mpsc::channel::<Job>();
+        let (queue, pieces) = mpsc::channel::<Piece>();
         let queued = Arc::new(AtomicUsize::new(0));
         let left = queued.clone();
         std::thread::spawn(move || {
-            for Job { stream, text, done } in jobs {
+            for Piece { stream, text, done } in pieces {
                 let outcome = stream.write(&text);
                 left.fetch_sub(1, Ordering::Relaxed);
                 done.map(|done| done.send(outcome));
@@ -62,13 +62,13 @@ impl Printer {
 
     /// Returns at once. A closed pipe changes nothing: the exit code still carries the verdict.
     pub fn print(&self, stream: Stream, text: String) {
-        self.enqueue(Job { stream, text, done: None });
+        self.enqueue(Piece { stream, text, done: None });
     }
 
     /// Returns once this, and so all before it, has been written.
     pub fn print_and_wait(&self, stream: Stream, text: String) -> io::Result<()> {
         let (done, outcome) = mpsc::channel();
-        self.enqueue(Job { stream, text, done: Some(done) });
+        self.enqueue(Piece { stream, text, done: Some(done) });
         outcome.recv().map_err(io::Error::other)?
     }
 
@@ -81,9 +81,9 @@ impl Printer {
         self.queued.load(Ordering::Relaxed) > 0
     }
 
-    fn enqueue(&self, job: Job) {
+    fn enqueue(&self, piece: Piece) {
         self.queued.fetch_add(1, Ordering::Relaxed);
         // The thread ends only when the printer is dropped.
-        let _ = self.queue.send(job);
+        let _ = self.queue.send(piece);
     }
 }

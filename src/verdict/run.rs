@@ -175,6 +175,11 @@ impl Run {
         self.world.peers.last_started = workloads().filter_map(|tracker| tracker.found.ready_since).max();
     }
 
+    /// Lets the time for which failures can be held count from the next judgement.
+    pub fn restart_hold(&mut self) {
+        self.started = None;
+    }
+
     /// When `judge` must be called again even if nothing is observed.
     pub fn wake_at(&self) -> Option<Timestamp> {
         self.wake_at

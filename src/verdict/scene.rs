@@ -14,7 +14,7 @@ use super::{
 use crate::model::{Applied, LogSource, ObjectId};
 
 #[derive(Default)]
-pub struct Findings {
+pub struct Assessment {
     pub problems: Vec<Problem>,
     /// Things that the user should know even if the object is ready.
     pub notes: Vec<String>,
@@ -47,7 +47,7 @@ pub struct Scene<'a> {
     /// True the first time that the object is judged, when only timestamps can tell how old things are.
     pub first_look: bool,
     pub memory: &'a mut Memory,
-    pub found: Findings,
+    pub found: Assessment,
 }
 
 impl<'a> Scene<'a> {

@@ -14,7 +14,7 @@ use super::{
     questions::Question,
     readiness::Readiness,
     reverts::{self, Baseline, Revert},
-    scene::{Findings, Scene},
+    scene::{Assessment, Scene},
     world::World,
 };
 use crate::model::{Applied, JobOutcome, Kind, ObjectId, State, text};
@@ -38,7 +38,7 @@ pub struct Tracker {
     pub(super) settled: bool,
     memory: Memory,
     pub(super) readiness: Readiness,
-    pub(super) found: Findings,
+    pub(super) found: Assessment,
     /// The first time only, so that an object that flaps cannot hold others forever.
     pub(super) became_ready: Option<Timestamp>,
     pub(super) progress: ReadyPeak,
@@ -80,7 +80,7 @@ impl Tracker {
             settled: false,
             memory: Memory::default(),
             readiness: Readiness::Pending("not observed yet".into()),
-            found: Findings::default(),
+            found: Assessment::default(),
             became_ready: None,
             progress: ReadyPeak::default(),
             state: State::Pending,
@@ -271,7 +271,7 @@ impl Tracker {
             now,
             first_look,
             memory: &mut self.memory,
-            found: Findings::default(),
+            found: Assessment::default(),
         };
         self.readiness = if let Some(problem) = &self.lost {
             scene.found.problems.push(problem.clone());

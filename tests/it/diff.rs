@@ -2,7 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Outcome, Sandbox, objects::*, proxy::behind_proxy};
+use crate::support::{
+    Outcome, Sandbox,
+    objects::*,
+    proxy::{Fault, behind_proxy},
+};
 
 const CONTAINER: &str = "/spec/template/spec/containers/0";
 const APP: &str = "spec.template.spec.containers[app]";
@@ -99,13 +103,25 @@ fn what_a_takeover_removes_is_shown_as_the_deploy_then_does_it() {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn without_validation_it_sends_no_dry_run_and_says_that_it_worked_the_result_out() {
+fn without_the_servers_answer_it_works_the_result_out_and_says_so() {
     let (sandbox, proxy) = behind_proxy();
     sandbox.given(&[web(json!({"workingDir": "/tmp"}))]);
+    let denial = r#"admission webhook "guard" denied the request: no"#;
+    proxy.inject(|request| if request.line.contains("dryRun") { Fault::refusal(400, denial) } else { Fault::None });
     let new = [web(json!({"image": "busybox:1.37"}))];
-    assert_eq!(fields(&sandbox, &new, "--validate=false"), ["changed APP.image", "removed APP.workingDir"]);
-    diff(&sandbox, &new, "--validate=false").says("worked out without the server");
-    assert_eq!(proxy.count(|request| !request.line.starts_with("GET")), 0);
+    for flag in ["--validate=false", "--allow DryRunDenied"] {
+        assert_eq!(fields(&sandbox, &new, flag), ["changed APP.image", "removed APP.workingDir"]);
+    }
+    diff(&sandbox, &new, "").exits(2).says("worked out without the server").says("[DryRunDenied]");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_added_block_shows_what_was_written_and_no_default() {
+    let sandbox = Sandbox::new();
+    sandbox.given(&[web(json!({}))]);
+    let probe = json!({"livenessProbe": {"tcpSocket": {"port": 80}, "periodSeconds": 10}});
+    diff(&sandbox, &[web(probe)], "").says("+       periodSeconds: 10").never_says("failureThreshold");
 }
 
 #[test]
@@ -140,9 +156,10 @@ fn a_new_namespace_and_a_new_kind_are_shown_and_not_made() {
 #[ignore = "needs a cluster"]
 fn a_changed_job_is_an_error_unless_it_may_be_replaced() {
     let sandbox = Sandbox::new();
-    sandbox.given(&[job(container("echo one"))]);
-    diff(&sandbox, &[job(container("echo one"))], "").exits(0).says("Does not run again, since it exists: job/migrate");
-    let changed = [job(container("echo two"))];
+    let running = |script| [job(container(script).with("/resources/requests/cpu", 0.01))];
+    sandbox.given(&running("echo one"));
+    diff(&sandbox, &running("echo one"), "").exits(0).says("Does not run again, since it exists: job/migrate");
+    let changed = running("echo two");
     diff(&sandbox, &changed, "-o markdown").exits(2).says("### rollcheck diff: no result").says("--replace-jobs");
     assert_eq!(fields(&sandbox, &changed, "--replace-jobs"), ["changed APP.command"]);
     diff(&sandbox, &changed, "--replace-jobs").says("Is deleted, and runs anew: job/migrate");

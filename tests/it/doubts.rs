@@ -95,3 +95,11 @@ fn an_unknown_code_is_bad_input_that_lists_the_known_ones() {
         .exits(2)
         .says("<stdin>:1: configmap/a: each code in annotation rollcheck.dev/allow");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_server_warns_of_an_object_in_a_new_namespace_too() {
+    let sandbox = Sandbox::without_namespace();
+    let outdated = service("web").with("/metadata/annotations/service.kubernetes.io~1topology-aware-hints", "auto");
+    sandbox.deploy(&[object("v1", "Namespace", "$NS"), outdated], "--strict").exits(2).says("[ServerWarning]");
+}

@@ -19,7 +19,7 @@ const LAST_LOOK: Duration = Duration::from_secs(3);
 const EVENTS_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Phase {
+pub enum GateState {
     /// There is no reason to stop.
     Watching,
     /// There has been one since then, and it is being checked.
@@ -31,7 +31,7 @@ pub enum Phase {
 pub enum Move {
     /// Tell what has changed, and wait for more.
     Watch,
-    /// Decide again at once, in the new phase.
+    /// Decide again at once, in the new state.
     LookAgain,
     /// Have every view that is older than these read again, and wait for that.
     Confirm { listed_since: Instant, read_since: Instant, until: Instant },
@@ -73,7 +73,7 @@ enum Cause {
     Deadline,
 }
 
-impl Phase {
+impl GateState {
     pub fn step(self, situation: &Situation) -> (Self, Move) {
         match (self, situation.cause_to_stop()) {
             (_, None) => (Self::Watching, Move::Watch),
@@ -164,7 +164,7 @@ mod tests {
 
     /// The move after the cause to stop has been there for so long.
     fn after(span: Duration, situation: Situation) -> Move {
-        let (closing, first) = Phase::Watching.step(&situation);
+        let (closing, first) = GateState::Watching.step(&situation);
         assert_eq!(first, Move::LookAgain);
         closing.step(&Situation { now: situation.now + span, ..situation }).1
     }
@@ -190,8 +190,8 @@ mod tests {
 
     #[test]
     fn a_conclusion_that_a_new_list_undoes_is_dropped() {
-        let (closing, _) = Phase::Watching.step(&stable());
-        assert_eq!(closing.step(&current(pending())), (Phase::Watching, Move::Watch));
+        let (closing, _) = GateState::Watching.step(&stable());
+        assert_eq!(closing.step(&current(pending())), (GateState::Watching, Move::Watch));
     }
 
     #[test]
@@ -211,10 +211,10 @@ mod tests {
     #[test]
     fn without_fail_fast_a_failure_is_settled_and_the_rest_are_awaited() {
         let failure = Situation { fail_fast: false, ..current(failed()) };
-        let (closing, _) = Phase::Watching.step(&failure);
-        assert_eq!(closing.step(&failure), (Phase::Watching, Move::SettleFailures));
+        let (closing, _) = GateState::Watching.step(&failure);
+        assert_eq!(closing.step(&failure), (GateState::Watching, Move::SettleFailures));
         let settled = Situation { has_unsettled_failure: false, is_lost: true, ..failure };
-        assert_eq!(Phase::Watching.step(&settled).1, Move::Watch);
+        assert_eq!(GateState::Watching.step(&settled).1, Move::Watch);
         assert_eq!(at_once(Situation { is_pending: false, ..settled }), Move::Stop);
     }
 

@@ -91,9 +91,9 @@ impl View {
         match news {
             News::Listing => self.unconfirmed.clone_from(&self.present),
             News::Page(objects) => objects.into_iter().try_for_each(|object| self.put(&object, run, names))?,
-            News::Listed => {
+            News::Listed(at) => {
                 std::mem::take(&mut self.unconfirmed).iter().for_each(|key| self.remove(key, false, run));
-                self.listed_at = Some(Instant::now());
+                self.listed_at = Some(at);
                 self.is_refreshing = false;
             }
             News::Changed(object) => self.put(&object, run, names)?,

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tokio::time::{Instant, sleep_until};
 
 use super::{
-    decision::{Move, Phase, Situation},
+    decision::{GateState, Move, Situation},
     inquiries::Inquiries,
     narrator::Narrator,
     watches::Watches,
@@ -14,7 +14,7 @@ use super::{
 use crate::{
     cluster::Cluster,
     engine::{error::EngineError, roster::Roster},
-    model::{Activity, Event},
+    model::Event,
     verdict::Conclusion,
 };
 
@@ -78,12 +78,12 @@ impl Gate {
         self.watches.cover(roster, everything.clone());
         self.inquiries.ask(roster, everything);
 
-        let mut phase = Phase::Watching;
+        let mut state = GateState::Watching;
         loop {
             self.judge(roster, clock);
-            let events_due = self.watches.cover_events(roster, clock.began, phase != Phase::Watching);
+            let events_due = self.watches.cover_events(roster, clock.began, state != GateState::Watching);
             let next_move;
-            (phase, next_move) = phase.step(&self.situation(roster, clock));
+            (state, next_move) = state.step(&self.situation(roster, clock));
             let wake_at = match next_move {
                 Move::Watch => {
                     self.narrator.tell(&roster.run);
@@ -109,7 +109,7 @@ impl Gate {
     }
 
     fn begin(&mut self, roster: &mut Roster) -> WaitClock {
-        roster.activity = Activity::Waiting;
+        roster.begin_waiting();
         self.cluster.events().send(Event::Waiting);
         self.narrator.begin(&roster.run);
         let clock = WaitClock { began: Instant::now(), began_on_server: self.cluster.now() };
@@ -196,7 +196,7 @@ mod tests {
     use super::*;
     use crate::{
         cluster::scripted::{Scripted, Server},
-        engine::roster::{Member, Progress},
+        engine::roster::{Handling, Member},
         model::{ApiKind, ObjectId},
     };
 
@@ -210,7 +210,7 @@ mod tests {
     fn track_pending(roster: &mut Roster, name: &str) {
         let object = namespace(name, "Terminating");
         let id = ObjectId::of(&object);
-        roster.enlist(Member::new(id.clone(), ApiKind::of::<Namespace>(), None, Progress::Found));
+        roster.enlist(Member::new(id.clone(), ApiKind::of::<Namespace>(), None, Handling::Found));
         let index = roster.track(&id, None);
         roster.run.observe(index, object);
     }

@@ -23,7 +23,7 @@ use crate::{
     cluster::{Cluster, Error, Feed, Query, Update},
     engine::{
         error::EngineError,
-        roster::{Progress, Roster},
+        roster::{Handling, Roster},
     },
     model::{ApiKind, Kind, State},
     verdict::{Needs, Related, Run, Tracker},
@@ -51,7 +51,7 @@ enum Sharing {
     Apart,
     /// One watch selects what any of them wants.
     Together,
-    /// One watch shows the whole shelf, and serves any that come later too.
+    /// One watch shows the whole shelf. If it is of a related kind, it serves any that come later too.
     Everything,
 }
 
@@ -237,8 +237,8 @@ fn narrow(whole: Query, roster: &Roster, shelf: &Shelf, indexes: &[usize]) -> Qu
 fn shows(roster: &Roster, shelf: &Shelf, indexes: &[usize]) -> Shows {
     let served = |&tracker: &usize| {
         let member = roster.member(&roster.run.trackers()[tracker].id);
-        let replay_from = match member.progress {
-            Progress::Applied { replay_from, .. } => replay_from,
+        let replay_from = match member.handling {
+            Handling::Applied { replay_from, .. } => replay_from,
             _ => None,
         };
         (member.id.name.clone(), Served { tracker, replay_from })

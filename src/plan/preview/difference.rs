@@ -52,6 +52,21 @@ impl PathStep {
 }
 
 impl FieldPath {
+    /// The name of the field, or of the list that the item is in.
+    pub fn last_name(&self) -> &str {
+        self.0.iter().map(PathStep::name).rfind(|name| !name.is_empty()).unwrap_or_default()
+    }
+
+    pub fn find_in<'a>(&self, object: &'a Value) -> Option<&'a Value> {
+        self.0.iter().try_fold(object, |value, step| match step {
+            PathStep::Member(name) => value.get(name),
+            PathStep::Item(wanted) => {
+                let mut items = ITEM_KEYS.iter().filter_map(|key| by_key(value.as_array()?, key)).flatten();
+                items.find(|(name, _)| name == wanted).map(|(_, item)| item)
+            }
+        })
+    }
+
     pub fn join(&self, step: &PathStep) -> Self {
         Self(self.0.iter().chain([step]).cloned().collect())
     }

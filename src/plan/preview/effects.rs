@@ -8,7 +8,10 @@ use serde_json::Value;
 use super::uses::{self, Delivery};
 use crate::{
     model::{Kind, ObjectId, Pods, has_pod_template},
-    plan::change::{Change, Operation},
+    plan::{
+        change::{Change, Operation},
+        forecast,
+    },
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -55,7 +58,7 @@ fn changed_keys(change: &Change) -> Option<BTreeSet<String>> {
         return None;
     }
     let before = change.before.as_ref().map(|before| before.object.unpack()).unwrap_or_default();
-    let after = change.expected();
+    let after = forecast::expected(change);
     let mut keys = BTreeSet::new();
     for map in ["data", "binaryData"] {
         let all = [&before[map], &after[map]].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys());
@@ -73,7 +76,7 @@ fn of_change(change: &Change, changed: &ChangedKeys) -> Vec<Said> {
     }
     let before =
         change.before.as_ref().filter(|_| change.operation != Operation::Create).map(|before| before.object.unpack());
-    let after = change.expected();
+    let after = forecast::expected(change);
     let template = facts.template.unwrap_or("/spec/template");
     let workload = Workload { change, before, after, template };
     let mut said = Vec::from_iter(replaced_after_deletion(change));

@@ -1,8 +1,8 @@
 //! A plan as a reviewer needs it: the fields that change, and what follows from that. It holds no Secret's value.
 
-mod defaults;
 mod difference;
 mod effects;
+mod masks;
 mod objects;
 mod uses;
 

@@ -3,22 +3,24 @@
 use serde_json::{Map, Value, json};
 
 use super::{
-    defaults,
-    difference::{self, Difference, How, PathStep},
+    difference::{self, Difference, How},
     effects::{self, Effect},
+    masks,
 };
 use crate::{
     model::{Kind, ObjectId, Origin},
     plan::{
         change::{Change, Operation},
         compare::essence,
+        defaults,
         draft::Plan,
+        forecast,
         order::Step,
     },
 };
 
-const OLD_VALUE: &str = "(hidden)";
-const NEW_VALUE: &str = "(hidden, new)";
+const LABELS_OF_A_JOB: [&str; 4] =
+    ["controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name"];
 
 pub struct Preview {
     /// In the order of the plan.
@@ -56,11 +58,11 @@ impl Preview {
 
 impl ObjectPreview {
     fn of(change: &Change) -> Self {
-        let is_from_server = !change.may_change() || change.after.as_ref().is_some_and(|after| after.is_from_server);
+        let is_from_server = !change.may_change() || change.after.is_some();
         let differences = match change.operation {
             Operation::Keep => Vec::new(),
             Operation::Create => of_creation(change),
-            Operation::Update | Operation::Replace => of_update(change, is_from_server),
+            Operation::Update | Operation::Replace => of_update(change),
         };
         let (id, origin) = (change.lasting_id(), change.origin.clone());
         Self { id, origin, operation: change.operation, is_from_server, differences }
@@ -68,7 +70,7 @@ impl ObjectPreview {
 }
 
 fn of_creation(change: &Change) -> Vec<Difference> {
-    let written = only_as_in(change.expected(), &change.manifest.unpack());
+    let written = only_as_in(forecast::expected(change), &change.manifest.unpack());
     compare(change, json!({}), written)
 }
 
@@ -86,71 +88,52 @@ fn only_as_in(stored: Value, manifest: &Value) -> Value {
     }
 }
 
-fn of_update(change: &Change, is_from_server: bool) -> Vec<Difference> {
+fn of_update(change: &Change) -> Vec<Difference> {
     let before = change.before.as_ref().map(|before| before.object.unpack()).unwrap_or_default();
-    let mut differences = compare(change, before, change.expected());
-    if change.id.is_custom() {
-        return differences;
-    }
-    differences.retain(|difference| !is_deprecated_twin(difference));
-    if !is_from_server {
-        differences.retain(|difference| !is_default_that_comes_back(difference));
-    }
-    for Difference { field, how, before, after, .. } in &mut differences {
-        if matches!(how, How::Added | How::Removed) {
-            before.iter_mut().chain(after).for_each(|block| remove_defaults(field, block));
+    let mut differences = compare(change, before, forecast::expected(change));
+    let manifest = change.manifest.unpack();
+    for difference in &mut differences {
+        let path = difference.parent.join(&difference.field);
+        if let Some(written) = path.find_in(&manifest).filter(|_| difference.how == How::Added) {
+            difference.after = difference.after.take().map(|block| only_as_in(block, written));
+        }
+        if let Some(block) =
+            difference.before.as_mut().filter(|_| difference.how == How::Removed && !change.id.is_custom())
+        {
+            remove_defaults(path.last_name(), block);
         }
     }
     differences
 }
 
 /// A block of nothing but defaults keeps them, or it would show as empty.
-fn remove_defaults(field: &PathStep, block: &mut Value) {
-    let mut plain = block.clone();
-    defaults::remove_from(field.name(), &mut plain);
-    if plain != json!({}) {
-        *block = plain;
+fn remove_defaults(name: &str, block: &mut Value) {
+    let written = defaults::without(name, block);
+    if written != json!({}) {
+        *block = written;
     }
-}
-
-/// The server keeps a pod's `serviceAccount` equal to its `serviceAccountName`.
-fn is_deprecated_twin(difference: &Difference) -> bool {
-    difference.field.name() == "serviceAccount" && difference.parent.0.last().is_some_and(|step| step.name() == "spec")
-}
-
-fn is_default_that_comes_back(Difference { parent, field, before, after, .. }: &Difference) -> bool {
-    let parent = parent.0.last().map_or("", PathStep::name);
-    after.is_none() && before.as_ref().is_some_and(|value| defaults::comes_back(parent, field.name(), value))
 }
 
 fn compare(change: &Change, before: Value, after: Value) -> Vec<Difference> {
-    let (mut before, mut after) = (essence(before), essence(after));
-    if change.id.is(Kind::Secret) {
-        hide_values(&mut before, &mut after);
-    }
+    let kind = change.id.known_kind();
+    let [mut before, mut after] = [before, after].map(|object| essence(without_echoes(object, kind)));
+    masks::apply(kind, &mut before, &mut after);
     difference::between(&before, &after)
 }
 
-/// Puts words in place of a Secret's values, which differ where the values do.
-fn hide_values(before: &mut Value, after: &mut Value) {
-    for map in ["/data", "/stringData", "/metadata/annotations"] {
-        // Tools keep whole copies of a Secret in its annotations. Only a short word is no such thing.
-        let is_harmless = |value: &Value| map == "/metadata/annotations" && is_short_word(value);
-        let old = before.pointer(map).cloned().unwrap_or_default();
-        for (key, value) in members(after, map).filter(|(_, value)| !is_harmless(value)) {
-            *value = if old.get(key) == Some(value) { OLD_VALUE } else { NEW_VALUE }.into();
-        }
-        for (_, value) in members(before, map).filter(|(_, value)| !is_harmless(value)) {
-            *value = OLD_VALUE.into();
+/// Drops what the server only derives from other fields, or from the object's UID.
+fn without_echoes(mut object: Value, kind: Kind) -> Value {
+    let mut remove = |map: &str, key: &str| {
+        object.pointer_mut(map).and_then(Value::as_object_mut).map(|map| map.remove(key));
+    };
+    if let Some(template) = kind.facts().template {
+        // It is kept equal to `serviceAccountName`.
+        remove(&format!("{template}/spec"), "serviceAccount");
+    }
+    if kind == Kind::Job {
+        for map in ["/metadata/labels", "/spec/selector/matchLabels", "/spec/template/metadata/labels"] {
+            LABELS_OF_A_JOB.iter().for_each(|label| remove(map, label));
         }
     }
-}
-
-fn members<'a>(object: &'a mut Value, map: &str) -> impl Iterator<Item = (&'a String, &'a mut Value)> {
-    object.pointer_mut(map).and_then(Value::as_object_mut).into_iter().flatten()
-}
-
-/// Shorter than any hash, which would let a value be guessed.
-fn is_short_word(value: &Value) -> bool {
-    value.as_str().is_some_and(|text| text.len() < 32 && !text.contains(['{', ':', '=', '\n']))
+    object
 }

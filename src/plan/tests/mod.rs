@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{After, Placed, Plan, PlanOptions, Rehearsal, Snapshot, forecast};
+use super::{Placed, Plan, PlanOptions, Rehearsal, Snapshot};
 use crate::model::{ObjectId, Origin, Packed, Strictness, run_id};
 
 fn object(api_version: &str, kind: &str, name: &str) -> Value {
@@ -81,14 +81,11 @@ fn draft(manifests: &[Value], live: &[Value]) -> Plan {
     Plan::draft(&manifests.iter().map(place).collect::<Vec<_>>(), Snapshot { objects, ..Snapshot::default() }, &options)
 }
 
-/// The plan as `diff --validate=false` makes it.
+/// A preview for which the server has answered no dry run.
 fn forecast_plan(manifests: &[Value], live: &[Value]) -> Plan {
     let mut plan = draft(manifests, live);
     for position in 0..plan.changes.len() {
-        let change = &plan.changes[position];
-        let expected = change.before.as_ref().map(|before| forecast(change, before, change.operation));
-        let after = expected.map(|object| After { object: Packed::new(&object), is_from_server: false });
-        plan.complete(position, Rehearsal { after, ..Rehearsal::default() });
+        plan.complete(position, Rehearsal::default());
     }
     plan
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{app, deployed, deployment, forecast_plan, object, with};
+use super::{app, deployed, deployment, forecast_plan, object, with, written_by};
 use crate::plan::Preview;
 
 fn preview(before: &[Value], after: &[Value]) -> Preview {
@@ -61,7 +61,8 @@ fn old_configuration_is_kept_only_by_pods_that_read_a_changed_key_at_start() {
 #[test]
 fn a_preview_holds_nothing_of_a_secret_but_its_keys() {
     let secret = |data: Value| {
-        let annotations = json!({"kapp.k14s.io/original": data.to_string(), "owner": "shop-team"});
+        let annotations =
+            json!({"kapp.k14s.io/original": data.to_string(), "sum": "VALUE0", "helm.sh/resource-policy": "keep"});
         with(object("v1", "Secret", "login"), json!({"metadata": {"annotations": annotations}, "data": data}))
     };
     let old = secret(json!({"same": "VALUE1", "changed": "VALUE2", "gone": "VALUE3"}));
@@ -72,6 +73,19 @@ fn a_preview_holds_nothing_of_a_secret_but_its_keys() {
         ["changed", "gone", "added"].iter().all(|key| updated.contains(key)) && !updated.contains("same"),
         "{updated}"
     );
-    assert!(created.contains("same") && created.contains("shop-team"), "{created}");
+    assert!(created.contains("same") && created.contains("keep"), "{created}");
     assert!(!updated.contains("VALUE") && !created.contains("VALUE"));
+}
+
+#[test]
+fn the_defaults_that_kubectl_owns_are_no_change_even_without_the_server() {
+    let pod = |field: Value| app(json!({"env": [{"name": "POD", "valueFrom": {"fieldRef": field}}]}));
+    let claims = |claim: Value| json!({"kind": "StatefulSet", "spec": {"volumeClaimTemplates": [claim]}});
+    let manifest = with(deployment(pod(json!({"fieldPath": "metadata.name"}))), claims(json!({"spec": {}})));
+    let pod =
+        with(pod(json!({"fieldPath": "metadata.name", "apiVersion": "v1"})), json!({"dnsPolicy": "ClusterFirst"}));
+    let stored =
+        with(deployment(pod), claims(json!({"spec": {"volumeMode": "Filesystem"}, "status": {"phase": "Pending"}})));
+    let preview = Preview::of(&forecast_plan(&[manifest], &[written_by("kubectl-client-side-apply", &stored)]));
+    assert!(!preview.changes_anything() && preview.effects.is_empty(), "{:?}", preview.objects[0].differences);
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{app, deployed, deployment, forecast_plan, object, owned, with, written_by};
 use crate::{
     model::{ObjectId, RESTARTED_AT, fields, items, text},
-    plan::takeover::preparation,
+    plan::{forecast, takeover::preparation},
 };
 
 const KUBECTL: &str = "kubectl-client-side-apply";
@@ -15,7 +15,7 @@ fn with_env(names: &[&str]) -> Value {
 }
 
 fn after(manifest: &Value, live: Value) -> Value {
-    forecast_plan(std::slice::from_ref(manifest), &[live]).changes[0].expected()
+    forecast::expected(&forecast_plan(std::slice::from_ref(manifest), &[live]).changes[0])
 }
 
 fn env_of(deployment: &Value) -> Vec<&str> {

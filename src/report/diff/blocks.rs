@@ -58,7 +58,7 @@ impl Grouping<'_> {
                 let rest = lines.split_off(MOST_LINES_OF_NEW).len();
                 lines.push(Line::new(Sign::Place, format!("... {}, which --full shows", plural(rest, "more line"))));
             }
-            if operation == Operation::Update && !is_from_server {
+            if operation != Operation::Create && !is_from_server {
                 lines.push(Line::new(
                     Sign::Place,
                     "(worked out without the server, which may spell or default it otherwise)",

@@ -1,23 +1,17 @@
 //! Turns an object's differences into lines.
 
-use std::{
-    ops::Range,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline, group_diff_ops};
 
-use super::yaml;
+use super::{wide, yaml};
 use crate::{
     plan::{Difference, How},
     report::{clean::Cleaner, style::group},
 };
 
 const CONTEXT_LINES: usize = 3;
-/// A longer line is cut down to the part that changes, and this many characters on each side.
-const LONG_LINE: usize = 160;
-const CONTEXT_CHARS: usize = 40;
 /// After this, the rest of a huge value is shown as replaced, which is true but longer.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -110,44 +104,18 @@ fn of_field(difference: &Difference, cleaner: &Cleaner) -> Vec<Line> {
 fn of_operation(operation: &DiffOp, before: &[String], after: &[String]) -> Vec<Line> {
     let (tag, old, new) = operation.as_tag_tuple();
     if tag == DiffTag::Equal {
-        return after[new].iter().map(|text| Line::new(Sign::Same, excerpt(text, 0..LONG_LINE))).collect();
+        return after[new].iter().map(|text| Line::new(Sign::Same, wide::beginning(text))).collect();
     }
     let (old, new) = (&before[old], &after[new]);
-    let changed = |sign, own: &[String], other: &[String]| -> Vec<Line> {
-        let counterpart = |position| other.get(position).filter(|_| own.len() == other.len());
-        let line = |(position, text): (usize, &String)| Line::new(sign, changed_part(text, counterpart(position)));
-        own.iter().enumerate().map(line).collect()
+    let (removed, added): (Vec<_>, Vec<_>) = if old.len() == new.len() {
+        old.iter().zip(new).flat_map(|(old, new)| wide::changed_parts(old, new)).unzip()
+    } else {
+        (old.to_vec(), new.to_vec())
     };
-    [changed(Sign::Removed, old, new), changed(Sign::Added, new, old)].concat()
-}
-
-fn changed_part(text: &str, counterpart: Option<&String>) -> String {
-    let Some(other) = counterpart else { return text.into() };
-    let length = text.chars().count();
-    let same_start = text.chars().zip(other.chars()).take_while(|(a, b)| a == b).count();
-    let same_end = text.chars().rev().zip(other.chars().rev()).take_while(|(a, b)| a == b).count();
-    let change_ends = length.saturating_sub(same_end).max(same_start);
-    let part = match length > LONG_LINE {
-        true => excerpt(text, same_start.saturating_sub(CONTEXT_CHARS)..change_ends + CONTEXT_CHARS),
-        false => text.into(),
+    let signed = |sign, texts: Vec<String>| {
+        texts.into_iter().flat_map(|text| wide::wrap(&text)).map(move |text| Line::new(sign, text))
     };
-    let differs_only_in_blanks = text != other && text.split_whitespace().eq(other.split_whitespace());
-    if differs_only_in_blanks { with_visible_blanks(&part) } else { part }
-}
-
-/// These characters of the text, and those that say which field it is.
-fn excerpt(text: &str, part: Range<usize>) -> String {
-    let characters = |part: Range<usize>| text.chars().skip(part.start).take(part.len()).collect::<String>();
-    let rest = if text.chars().count() > part.end { " …" } else { "" };
-    if part.start <= CONTEXT_CHARS {
-        return format!("{}{rest}", characters(0..part.end));
-    }
-    format!("{} … {}{rest}", characters(0..CONTEXT_CHARS), characters(part))
-}
-
-fn with_visible_blanks(text: &str) -> String {
-    let (words, end) = text.split_at(text.trim_end().len());
-    (words.to_owned() + &end.replace(' ', "·")).replace('\t', "→").replace('\r', "␍")
+    signed(Sign::Removed, removed).chain(signed(Sign::Added, added)).collect()
 }
 
 #[cfg(test)]
@@ -189,13 +157,13 @@ mod tests {
     }
 
     #[test]
-    fn a_long_line_is_cut_down_to_its_change() {
-        let line = |middle: &str| format!("{}{middle}{}", "é".repeat(2000), "z".repeat(2000));
-        let lines = shown(line("OLD"), line("NEW"), &Cleaner::default());
-        assert!(
-            lines[1].contains("éOLDz") && lines[2].contains("éNEWz") && lines[2].chars().count() < 160,
-            "{lines:?}"
-        );
+    fn a_long_line_is_cut_down_to_each_of_its_changes() {
+        let line = |version, admin| format!("{} v={version} {} admin={admin}", "é ".repeat(900), "z,".repeat(900));
+        let lines = shown(line(1, false), line(2, true), &Cleaner::default());
+        for (line, part) in lines[1..].iter().zip(["v=1", "admin=false", "v=2", "admin=true"]) {
+            assert!(line.contains(part) && line.chars().count() < 100, "{lines:?}");
+        }
+        assert!(shown("a\nb", "x".repeat(3000) + "END", &Cleaner::default()).concat().ends_with("END"));
     }
 
     #[test]
@@ -203,6 +171,7 @@ mod tests {
         let plain = Cleaner::default();
         assert_eq!(shown("a\r\nb \n", "a\nb\n", &plain)[2..], ["-       a␍", "-       b·", "+       a", "+       b"]);
         assert_eq!(shown("a\nb", "a\nb\n", &plain)[1..3], ["-     conf: |-", "+     conf: |"]);
+        assert_eq!(shown("a\n\x1b[0m", "a\n\x1b[1m", &plain)[3..], ["-       ␛[0m", "+       ␛[1m"]);
         assert_eq!(shown(1, "1", &plain)[1..], ["-     conf: 1", "+     conf: \"1\""]);
     }
 

@@ -30,7 +30,17 @@ fn object(preview: &ObjectPreview, cleaner: &Cleaner) -> Value {
 }
 
 fn field(Difference { parent, field, how, before, after }: &Difference, cleaner: &Cleaner) -> Value {
-    let shown = |value: &Option<Value>| value.as_ref().map(|value| cleaner.value(value));
+    let shown = |value: &Option<Value>| value.as_ref().map(|value| with_clean_keys(cleaner.value(value), cleaner));
     let path = cleaner.line(&parent.join(field).to_string());
     json!({"path": path, "change": how, "before": shown(before), "after": shown(after)})
+}
+
+fn with_clean_keys(value: Value, cleaner: &Cleaner) -> Value {
+    match value {
+        Value::Object(map) => {
+            map.into_iter().map(|(key, value)| (cleaner.whole(&key), with_clean_keys(value, cleaner))).collect()
+        }
+        Value::Array(items) => items.into_iter().map(|item| with_clean_keys(item, cleaner)).collect(),
+        other => other,
+    }
 }

@@ -6,6 +6,7 @@ mod json;
 mod markdown;
 mod page;
 mod text;
+mod wide;
 mod yaml;
 
 pub use json::to_json;

@@ -1,0 +1,68 @@
+//! Shows a change within a line, however long the line is and however faint the change.
+
+use std::time::{Duration, Instant};
+
+use similar::{Algorithm, DiffOp, capture_diff_slices_deadline, group_diff_ops};
+
+/// In characters.
+const WIDTH: usize = 160;
+const CONTEXT_WORDS: usize = 6;
+/// As much of a line's start as says which field it is.
+const LEAD: usize = 30;
+/// After this, the rest of the line is shown as replaced.
+const PATIENCE: Duration = Duration::from_millis(200);
+
+/// For a line that is only context.
+pub fn beginning(line: &str) -> String {
+    first(line, WIDTH)
+}
+
+fn first(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{} …", &text[..end]),
+        None => text.into(),
+    }
+}
+
+/// Into lines of which none is cut short.
+pub fn wrap(line: &str) -> Vec<String> {
+    let characters: Vec<_> = line.chars().collect();
+    let mut pieces = characters.chunks(WIDTH).map(String::from_iter);
+    let start = pieces.next().unwrap_or_default();
+    [start].into_iter().chain(pieces.map(|piece| format!("  ↪ {piece}"))).collect()
+}
+
+/// The two lines or, if they are long, each place in which they differ.
+pub fn changed_parts(old: &str, new: &str) -> Vec<(String, String)> {
+    let is_long = [old, new].iter().any(|line| line.chars().count() > WIDTH);
+    let parts = if is_long && old != new { differing_words(old, new) } else { vec![(old.into(), new.into())] };
+    let make_visible = |(old, new): (String, String)| {
+        let differ_only_in_blanks = old != new && old.split_whitespace().eq(new.split_whitespace());
+        if differ_only_in_blanks { (with_visible_blanks(&old), with_visible_blanks(&new)) } else { (old, new) }
+    };
+    parts.into_iter().map(make_visible).collect()
+}
+
+fn differing_words(old: &str, new: &str) -> Vec<(String, String)> {
+    let [old, new]: [Vec<_>; 2] = [old, new].map(|line| line.split_inclusive(|c: char| !c.is_alphanumeric()).collect());
+    let operations = capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + PATIENCE));
+    let both = |hunk: Vec<DiffOp>| {
+        let (first, last) = (hunk.first()?, hunk.last()?);
+        Some((
+            excerpt(&old, first.old_range().start, last.old_range().end),
+            excerpt(&new, first.new_range().start, last.new_range().end),
+        ))
+    };
+    group_diff_ops(operations, CONTEXT_WORDS).into_iter().filter_map(both).collect()
+}
+
+fn excerpt(words: &[&str], start: usize, end: usize) -> String {
+    let lead: String = words[..start].iter().flat_map(|word| word.chars()).take(LEAD + 1).collect();
+    let rest = if end < words.len() { " …" } else { "" };
+    format!("{}{}{rest}", first(&lead, LEAD), words[start..end].concat())
+}
+
+fn with_visible_blanks(text: &str) -> String {
+    let (words, end) = text.split_at(text.trim_end().len());
+    (words.to_owned() + &end.replace(' ', "·")).replace('\t', "→").replace('\r', "␍")
+}
