@@ -10,8 +10,8 @@ use crate::{cluster::Cluster, engine::Engine, model::Event, plan::Plan, report::
 pub async fn run(session: &mut Session, deploy: Deploy) -> Result<Verdict, Stop> {
     session.run_id = Some(deploy.options.run.clone());
     let Planned { cluster, plan, record } = planning::plan(session, &deploy).await?;
-    if session.is_refused() {
-        return Err(planning::invalid(session, Vec::new()));
+    if session.is_refused() || !plan.errors.is_empty() {
+        return Err(planning::invalid(session, plan.errors));
     }
     plan.changes.iter().flat_map(|change| &change.remarks).for_each(|remark| cluster.events().progress(remark));
     if plan.options.preview {

@@ -19,17 +19,18 @@ pub struct Comparison {
 
 pub async fn run(session: &mut Session, Comparison { deploy, exit_code, full }: Comparison) -> Result<Verdict, Stop> {
     let Planned { cluster, plan, .. } = planning::plan(session, &deploy).await?;
+    if plan.changes.iter().all(|change| change.is_invalid) {
+        return Err(planning::invalid(session, plan.errors));
+    }
     session.roster.enlist_plan(&plan);
     session.adopt_common_namespace();
     let preview = Preview::of(&plan);
-    let verdict = if session.is_refused() {
-        Verdict::BadInput
-    } else if exit_code && preview.changes_anything() {
-        Verdict::Differs
-    } else {
-        Verdict::Stable
-    };
-    let context = cluster.context().map(Into::into);
-    session.diff = Some(Diff { preview, namespaces: session.roster.namespaces(), context, full });
-    Ok(verdict)
+    let differs = preview.changes_anything();
+    let (namespaces, context) = (session.roster.namespaces(), cluster.context().map(Into::into));
+    session.diff = Some(Diff { preview, errors: plan.errors.clone(), namespaces, context, full });
+
+    if session.is_refused() || !plan.errors.is_empty() {
+        return Err(plan.errors.into());
+    }
+    Ok(if exit_code && differs { Verdict::Differs } else { Verdict::Stable })
 }

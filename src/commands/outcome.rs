@@ -39,6 +39,7 @@ impl Session {
     fn object_report(&self, member: &Member) -> ObjectReport {
         let tracker = self.roster.tracker_of(member);
         let (state, message) = match (member.handling, tracker) {
+            (Handling::Invalid, _) => (State::Unchecked, "invalid; not applied"),
             (Handling::Unapplied, _) => (State::Pending, "not applied"),
             (Handling::Previewed { deferred: true, .. }, _) => {
                 (State::Unchecked, "denied in the dry run, and may yet be admitted; not applied")
@@ -51,7 +52,7 @@ impl Session {
         };
         let action = match member.handling {
             Handling::Previewed { action, .. } | Handling::Applied { action, .. } => Some(action),
-            Handling::Unapplied | Handling::Found => None,
+            Handling::Invalid | Handling::Unapplied | Handling::Found => None,
         };
         ObjectReport {
             id: member.id.clone(),

@@ -1,4 +1,4 @@
-//! From flags to a plan without errors.
+//! From flags to a plan.
 
 use std::time::Duration;
 
@@ -33,7 +33,7 @@ pub struct Planned {
     pub record: Result<Record, RecordError>,
 }
 
-/// The plan's findings go to the session, and may include refusals.
+/// The plan may have errors. Its findings go to the session, and may include refusals.
 pub async fn plan(session: &mut Session, deploy: &Deploy) -> Result<Planned, Stop> {
     // The flag's deadline already bounds the reading of the config, which may then set another.
     deploy.waiting.settle(session, &Settings::default());
@@ -51,9 +51,7 @@ pub async fn plan(session: &mut Session, deploy: &Deploy) -> Result<Planned, Sto
         planned => planned?,
     };
     session.raise(planned.plan.findings.clone());
-    if !planned.plan.errors.is_empty() {
-        return Err(invalid(session, std::mem::take(&mut planned.plan.errors)));
-    }
+    InputError::sort(&mut planned.plan.errors);
     Ok(planned)
 }
 

@@ -18,14 +18,17 @@ use crate::{
     },
 };
 
-/// One rehearsal for each change that may do something, with its position, in order.
+/// The rehearsals with their positions, in order.
+///
+/// A deploy spares the server those that only get a new run id. A preview does not, since admission sees that write
+/// too, and may have changed since the last.
 pub async fn all(cluster: &Cluster, plan: &Plan) -> Result<Vec<(usize, Rehearsal)>, EngineError> {
     let rehearse = async |(position, change): (usize, &Change)| {
         let mut trial = Trial { writer: Writer { cluster, plan }, change, found: Rehearsal::default() };
         trial.run().await.map_err(|cause| EngineError::Rehearse { id: change.id.clone().into(), cause })?;
         Ok::<_, EngineError>((position, trial.found))
     };
-    let changing = plan.changes.iter().enumerate().filter(|(_, change)| change.may_change());
+    let changing = plan.changes.iter().enumerate().filter(|(_, change)| change.may_change() || plan.options.preview);
     let mut rehearsals: Vec<_> =
         stream::iter(changing).map(rehearse).buffer_unordered(CONCURRENCY).try_collect().await?;
     rehearsals.sort_by_key(|(position, _)| *position);
@@ -134,9 +137,12 @@ impl Trial<'_> {
     }
 
     fn note_warnings(&mut self, warnings: &[String]) {
-        // Without validation a deploy hears them only as it applies, when they can refuse nothing.
+        // Where a deploy makes no dry run, it hears them only as it applies, when they can refuse nothing.
+        if !self.writer.plan.options.validate || !self.change.may_change() {
+            return;
+        }
         let doubts = warnings.iter().map(|text| Finding::doubt(Concern::ServerWarning, text, ""));
-        for doubt in doubts.filter(|_| self.writer.plan.options.validate) {
+        for doubt in doubts {
             if !self.found.findings.contains(&doubt) {
                 self.found.findings.push(doubt);
             }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::logs::Logs;
 use crate::{
     model::{Action, Activity, ApiKind, Applied, ObjectId, Origin},
-    plan::{Change, Plan},
+    plan::Plan,
     verdict::{Problem, Run, Tracker},
 };
 
@@ -16,6 +16,8 @@ use crate::{
 pub enum Handling {
     /// A plan that is only shown expects this of it. If `deferred`, admission may yet deny it.
     Previewed { action: Action, deferred: bool },
+    /// A plan that is only shown has an error about it.
+    Invalid,
     /// The run means to apply it, and has not.
     Unapplied,
     /// `replay_from` is the resource version from which no change to it may be missed.
@@ -74,10 +76,13 @@ impl Roster {
 
     pub fn enlist_plan(&mut self, plan: &Plan) {
         self.activity = if plan.options.preview { Activity::DryRun } else { Activity::Applying };
-        for Change { id, kind, origin, operation, deferred, .. } in &plan.changes {
-            let previewed = Handling::Previewed { action: operation.expected_action(), deferred: *deferred };
-            let handling = if plan.options.preview { previewed } else { Handling::Unapplied };
-            self.enlist(Member::new(id.clone(), kind.clone(), Some(origin.clone()), handling));
+        for change in &plan.changes {
+            let handling = match plan.options.preview {
+                true if change.is_invalid => Handling::Invalid,
+                true => Handling::Previewed { action: change.operation.expected_action(), deferred: change.deferred },
+                false => Handling::Unapplied,
+            };
+            self.enlist(Member::new(change.id.clone(), change.kind.clone(), Some(change.origin.clone()), handling));
         }
     }
 

@@ -47,6 +47,8 @@ pub struct Change {
     pub force: bool,
     /// Whether admission denied the dry run, and may yet admit the object.
     pub deferred: bool,
+    /// Whether one of the plan's errors is about it.
+    pub is_invalid: bool,
     /// A sentence for each thing that stays as it is, whatever the manifest says.
     pub remarks: Vec<String>,
 }

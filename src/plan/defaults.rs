@@ -31,6 +31,7 @@ pub fn is_default(parent: &str, name: &str, value: &Value) -> bool {
 fn is_default_in_spec(name: &str, value: &Value) -> bool {
     let rolling = |settings: Value| json!({"type": "RollingUpdate", "rollingUpdate": settings});
     let default = match name {
+        "allocateLoadBalancerNodePorts" => json!(true),
         "backoffLimit" => json!(6),
         "completionMode" => json!("NonIndexed"),
         "completions" | "parallelism" | "replicas" | "failedJobsHistoryLimit" => json!(1),

@@ -53,6 +53,7 @@ impl Plan {
         self.errors.extend(rehearsal.faults.iter().map(|fault| change.error(fault)));
         self.findings
             .extend(rehearsal.findings.into_iter().map(|found| self.options.strictness.weigh(change.own(found))));
+        change.is_invalid = !rehearsal.faults.is_empty();
         change.force = rehearsal.force;
         change.deferred = rehearsal.deferred;
         change.after = rehearsal.after;
@@ -60,11 +61,8 @@ impl Plan {
             change.operation = Operation::Replace;
         }
         // A deploy applies the object either way, and learns from the answer whether it changed.
-        if let Some(before) = change.before.as_ref().filter(|_| self.options.preview)
-            && change.operation == Operation::Update
-            && compare::essence(before.object.unpack()) == compare::essence(forecast::expected(change))
-        {
-            change.operation = Operation::Keep;
+        if self.options.preview && !change.is_invalid {
+            change.operation = as_it_turns_out(change);
         }
     }
 
@@ -97,6 +95,7 @@ impl Plan {
             after: None,
             force: false,
             deferred: false,
+            is_invalid: false,
             remarks,
         });
     }
@@ -145,6 +144,15 @@ impl Plan {
             object,
         }
     }
+}
+
+/// The server may spell a value as it was already, or admission change an object that the manifest does not.
+fn as_it_turns_out(change: &Change) -> Operation {
+    let (Operation::Update | Operation::Keep, Some(before)) = (change.operation, &change.before) else {
+        return change.operation;
+    };
+    let is_the_same = compare::essence(before.object.unpack()) == compare::essence(forecast::expected(change));
+    if is_the_same { Operation::Keep } else { Operation::Update }
 }
 
 /// Takes the replica count out of the manifest. Returns the live one if the manifest had another.

@@ -66,7 +66,7 @@ fn denied_for_now(rejection: &Rejection, cure: &Change) -> Finding {
 }
 
 fn denied(rejection: &Rejection, change: &Change) -> Finding {
-    let next_step = "change the manifest or, if it objects only to the dry run, pass --validate=false";
+    let next_step = "change the manifest or, if it objects only to the dry run, allow this or pass --validate=false";
     Finding::refusal(Concern::DryRunDenied, explain(rejection, change).join("; "), next_step)
 }
 

@@ -42,14 +42,15 @@ impl Cleaner {
         }
     }
 
-    /// Escape codes are made visible, since they may be what changes. Only if one may sit in a secret are they removed.
+    /// Escape codes are made visible, since they may be what changes. They are removed only if one sits in a secret.
     pub fn whole(&self, text: &str) -> String {
-        let plain = without_escapes(text);
-        let redacted = self.secrets.redact_line_for_line(&plain);
-        if redacted == plain && plain != text {
-            return without_commands(&self.secrets.redact_line_for_line(&text.replace('\x1b', "␛")));
+        let redacted = self.secrets.redact_line_for_line(text);
+        if !text.contains('\x1b') {
+            return without_commands(&redacted);
         }
-        without_commands(&redacted)
+        let plain = self.secrets.redact_line_for_line(&without_escapes(text));
+        let splits_a_secret = plain != without_escapes(&redacted);
+        without_commands(&if splits_a_secret { plain } else { redacted.replace('\x1b', "␛") })
     }
 
     fn redact(&self, text: &str) -> String {

@@ -1,5 +1,7 @@
 //! Doubts and refusals as text.
 
+use indexmap::IndexSet;
+
 use super::style::{group, some_of};
 use crate::model::Finding;
 
@@ -22,12 +24,12 @@ pub fn doubts(findings: &[Finding]) -> Vec<String> {
 
 /// Nothing if there is no refusal.
 pub fn how_to_allow(findings: &[Finding]) -> Option<String> {
-    let refused = group(findings.iter().filter(|finding| finding.is_refusal()).map(|finding| (finding.concern, ())));
-    let codes: Vec<_> = refused.iter().map(|(concern, _)| concern.to_string()).collect();
-    (!codes.is_empty()).then(|| {
-        format!(
-            "To go on all the same, pass --allow {}, or list that in an object's rollcheck.dev/allow.",
-            codes.join(",")
-        )
-    })
+    let refusals = || findings.iter().filter(|finding| finding.is_refusal());
+    let codes: IndexSet<_> = refusals().map(|finding| finding.concern.to_string()).collect();
+    let by_annotation = match refusals().all(|finding| finding.object.is_some()) {
+        true => ", or list that in an object's rollcheck.dev/allow",
+        false => "",
+    };
+    let codes = Vec::from_iter(codes).join(",");
+    (!codes.is_empty()).then(|| format!("To go on all the same, pass --allow {codes}{by_annotation}."))
 }

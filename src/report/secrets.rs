@@ -45,6 +45,7 @@ impl Secrets {
     /// Learns an object's names and, if it is a Secret, its values.
     pub fn learn(&mut self, object: &Value) {
         self.names.extend(names_in(object).map(Into::into));
+        self.names.extend(ports_in(object));
         if object["kind"] != Kind::Secret.name() {
             return;
         }
@@ -131,7 +132,7 @@ impl Secrets {
     }
 
     /// What has to be hidden, in order. Spans that touch are joined.
-    fn spans_in(&self, text: &str) -> Vec<Range<usize>> {
+    pub fn spans_in(&self, text: &str) -> Vec<Range<usize>> {
         let Ok(matcher) = self.matcher.get_or_init(|| self.build_matcher()) else {
             return Vec::from_iter(Some(0..text.len()));
         };
@@ -160,7 +161,8 @@ impl Secrets {
         let is_part_of_plain_word =
             word.len() > span.len() && text[word.clone()].bytes().all(|c| c.is_ascii_lowercase());
         let is_flag = text[..word.start].ends_with('-');
-        self.names.contains(&text[word]) || span.len() <= LONGEST_BY_CHANCE && is_part_of_plain_word && !is_flag
+        let is_name = self.names.contains(&text[word.clone()]) || matches!(&text[word], "true" | "false");
+        is_name || span.len() <= LONGEST_BY_CHANCE && is_part_of_plain_word && !is_flag
     }
 
     fn build_matcher(&self) -> Result<AhoCorasick, BuildError> {
@@ -187,11 +189,20 @@ impl Secrets {
     }
 }
 
-/// An object's name, namespace and images, and the words in them.
+/// An object's name, namespace, images and role, and the words in them.
 fn names_in(object: &Value) -> impl Iterator<Item = &str> {
     let images = items(object, "/spec/template/spec/containers").iter().map(|container| text(container, "/image"));
-    let names = images.chain([text(object, "/metadata/name"), text(object, "/metadata/namespace")]);
+    let names = images.chain(["/metadata/name", "/metadata/namespace", "/roleRef/name"].map(|name| text(object, name)));
     names.flat_map(|name| name.split(['-', '.', '/', ':']).chain([name]))
+}
+
+fn ports_in(object: &Value) -> impl Iterator<Item = String> {
+    let of_containers =
+        items(object, "/spec/template/spec/containers").iter().flat_map(|container| items(container, "/ports"));
+    let ports = of_containers
+        .map(|port| &port["containerPort"])
+        .chain(items(object, "/spec/ports").iter().map(|port| &port["port"]));
+    ports.filter(|port| port.is_u64()).map(Value::to_string)
 }
 
 /// A password may hold an unescaped `@`, and so may what follows the host, so both readings are given.
@@ -323,6 +334,16 @@ mod tests {
             secrets.redact("postgres-login code 1 -n production prod"),
             "postgres-login code 1 -n production [redacted]"
         );
+    }
+
+    #[test]
+    fn a_role_a_port_and_a_switch_stay_readable() {
+        let mut secrets = Secrets::default();
+        secrets.learn(
+            &json!({"kind": "Secret", "stringData": {"user": "admin", "port": "5432", "debug": "true", "pin": "9021"}}),
+        );
+        secrets.learn(&json!({"roleRef": {"name": "cluster-admin"}, "spec": {"ports": [{"port": 5432}]}}));
+        assert_eq!(secrets.redact("cluster-admin 5432 true 9021"), "cluster-admin 5432 true [redacted]");
     }
 
     proptest! {

@@ -161,6 +161,15 @@ fn a_changed_job_is_an_error_unless_it_may_be_replaced() {
     diff(&sandbox, &running("echo one"), "").exits(0).says("Does not run again, since it exists: job/migrate");
     let changed = running("echo two");
     diff(&sandbox, &changed, "-o markdown").exits(2).says("### rollcheck diff: no result").says("--replace-jobs");
+    let misspelt = secret(json!({})).with("/strngData/pin", "hunter2");
+    let beside_others = diff(&sandbox, &[changed[0].clone(), config_map("fine"), misspelt], "");
+    beside_others
+        .exits(2)
+        .says("configmap/fine will be created")
+        .says("Error: all.yaml:2")
+        .says("1 to create, 2 invalid.");
+    beside_others.never_says("hunter2");
+    assert_eq!(sandbox.run("diff -f all.yaml -o json").report()["diff"]["objects"][2]["valid"], false);
     assert_eq!(fields(&sandbox, &changed, "--replace-jobs"), ["changed APP.command"]);
     diff(&sandbox, &changed, "--replace-jobs").says("Is deleted, and runs anew: job/migrate");
 }
@@ -227,4 +236,38 @@ fn a_diff_that_cannot_be_written_is_no_success() {
     sandbox.manifests("all.yaml", &[config_map("a")]);
     let full = std::fs::File::create("/dev/full").unwrap();
     Outcome::of(sandbox.rollcheck("diff -f all.yaml").stdout(full)).exits(2).says("cannot write the diff");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_old_copy_of_a_secret_that_the_run_never_sees_is_hidden_by_its_place() {
+    let sandbox = Sandbox::new();
+    let with_env =
+        |url: &str, token: Value| web(json!({"env": [{"name": "URL", "value": format!("db://app:{url}@db")}, token]}));
+    sandbox.given(&[with_env("first-value", json!({"name": "TOKEN", "value": "third-value"}))]);
+    let from_secret = json!({"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": "login", "key": "token"}}});
+    let objects = [secret(json!({"password": "second-value"})), with_env("second-value", from_secret)];
+    for format in ["text", "json"] {
+        diff(&sandbox, &objects, &format!("-o {format}")).exits(0).says("db://app:[redacted]@db").never_says("-value");
+    }
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_address_that_the_dry_run_makes_up_is_not_shown() {
+    let sandbox = Sandbox::new();
+    sandbox.given(&[service("web")]);
+    diff(&sandbox, &[service("web").with("/spec/type", "NodePort")], "")
+        .says("+     nodePort: (assigned by the server)")
+        .never_says("externalTrafficPolicy");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn admission_is_asked_about_an_unchanged_object_too() {
+    let (sandbox, proxy) = behind_proxy();
+    sandbox.deploy(&[config_map("a")], "").exits(0);
+    let denial = r#"admission webhook "guard" denied the request: it has no team"#;
+    proxy.inject(|request| if request.line.starts_with("PATCH") { Fault::refusal(400, denial) } else { Fault::None });
+    diff(&sandbox, &[config_map("a")], "").exits(2).says("it has no team");
 }

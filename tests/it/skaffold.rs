@@ -148,10 +148,10 @@ fn profiles_activate_themselves() {
         assert_eq!(outcome.rendered_names(), [if is_active { "a" } else { "default" }], "{activation} {args}");
     }
     let elsewhere = "deploy: {kubeContext: prod}\nprofiles: [{name: local, activation: [{kubeContext: kind}]}]";
-    project(NEW, elsewhere)
-        .run("render --context kind")
-        .says("profile local was activated for the context kind")
-        .says("[OtherContext]");
+    let folder = project(NEW, elsewhere);
+    folder.write("kubeconfig", "current-context: kind");
+    folder.run("render").says("profile local was activated for the context kind").says("[OtherContext]");
+    folder.run("render --context kind").exits(0).never_says("[OtherContext]");
 }
 
 fn modules() -> Folder {

@@ -45,7 +45,7 @@ pub fn of(changes: &[Change]) -> Vec<Effect> {
     let changed: ChangedKeys =
         changes.iter().filter_map(|change| Some((change.id.clone(), changed_keys(change)?))).collect();
     let mut effects = Vec::new();
-    for change in changes {
+    for change in changes.iter().filter(|change| !change.is_invalid) {
         let effect = |(consequence, message)| Effect { consequence, object: change.lasting_id(), message };
         effects.extend(of_change(change, &changed).into_iter().map(effect));
     }
@@ -54,7 +54,10 @@ pub fn of(changes: &[Change]) -> Vec<Effect> {
 }
 
 fn changed_keys(change: &Change) -> Option<BTreeSet<String>> {
-    if !matches!(change.id.known_kind(), Kind::ConfigMap | Kind::Secret) || change.operation == Operation::Keep {
+    if !matches!(change.id.known_kind(), Kind::ConfigMap | Kind::Secret)
+        || change.operation == Operation::Keep
+        || change.is_invalid
+    {
         return None;
     }
     let before = change.before.as_ref().map(|before| before.object.unpack()).unwrap_or_default();
@@ -147,9 +150,11 @@ impl Workload<'_> {
             let differs = ["containers", "initContainers"].iter().any(|list| before["spec"][list] != spec[list]);
             return differs.then(|| (Consequence::Restarts, "Restarts".into()));
         }
-        let is_resumed = before["spec"]["paused"] == true && spec["paused"] != true;
-        if before.pointer(self.template) == self.after.pointer(self.template) {
-            return is_resumed.then(|| (Consequence::Restarts, "Restarts if it changed while it was paused".into()));
+        let has_new_template = before.pointer(self.template) != self.after.pointer(self.template);
+        let has_new_brakes = ["paused", "updateStrategy"].iter().any(|field| before["spec"][field] != spec[field]);
+        let may_release_an_update = has_new_brakes && has_outdated_pods(before);
+        if !has_new_template && !may_release_an_update {
+            return None;
         }
         let partition = spec["updateStrategy"]["rollingUpdate"]["partition"].as_i64().unwrap_or(0);
         let keeps = |why: &str| (Consequence::KeepsOldPods, format!("Keeps its old pods, since {why}"));
@@ -159,6 +164,8 @@ impl Workload<'_> {
             keeps("it is paused")
         } else if spec["updateStrategy"]["type"] == "OnDelete" {
             keeps("its strategy is OnDelete")
+        } else if self.change.after.is_none() {
+            (Consequence::Restarts, "Probably restarts".into())
         } else if partition > 0 {
             (Consequence::Restarts, format!("Restarts its pods from number {partition} up"))
         } else if spec["strategy"]["type"] == "Recreate" {
@@ -196,4 +203,10 @@ impl Workload<'_> {
         let mut annotations = self.after["metadata"]["annotations"].as_object().into_iter().flatten();
         annotations.any(|(key, _)| key.contains("reloader.stakater.com/"))
     }
+}
+
+/// As when an update was staged behind a pause, a partition or `OnDelete`.
+fn has_outdated_pods(workload: &Value) -> bool {
+    let count = |field: &str| workload["status"][field].as_i64().unwrap_or(0);
+    count("updatedReplicas") < count("replicas") || count("updatedNumberScheduled") < count("currentNumberScheduled")
 }

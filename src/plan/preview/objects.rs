@@ -19,6 +19,8 @@ use crate::{
     },
 };
 
+/// A dry run makes these up for a Service.
+const ASSIGNED: [&str; 4] = ["nodePort", "healthCheckNodePort", "clusterIP", "clusterIPs"];
 const LABELS_OF_A_JOB: [&str; 4] =
     ["controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name"];
 
@@ -36,6 +38,8 @@ pub struct ObjectPreview {
     pub id: ObjectId,
     pub origin: Origin,
     pub operation: Operation,
+    /// Nothing is said of an invalid object's fields: a misspelt one may hold a Secret's values.
+    pub is_invalid: bool,
     /// Whether the server has said what the object would be.
     pub is_from_server: bool,
     pub differences: Vec<Difference>,
@@ -58,14 +62,15 @@ impl Preview {
 
 impl ObjectPreview {
     fn of(change: &Change) -> Self {
-        let is_from_server = !change.may_change() || change.after.is_some();
+        let is_from_server = change.after.is_some();
         let differences = match change.operation {
+            _ if change.is_invalid => Vec::new(),
             Operation::Keep => Vec::new(),
             Operation::Create => of_creation(change),
             Operation::Update | Operation::Replace => of_update(change),
         };
         let (id, origin) = (change.lasting_id(), change.origin.clone());
-        Self { id, origin, operation: change.operation, is_from_server, differences }
+        Self { id, origin, operation: change.operation, is_invalid: change.is_invalid, is_from_server, differences }
     }
 }
 
@@ -90,20 +95,29 @@ fn only_as_in(stored: Value, manifest: &Value) -> Value {
 
 fn of_update(change: &Change) -> Vec<Difference> {
     let before = change.before.as_ref().map(|before| before.object.unpack()).unwrap_or_default();
-    let mut differences = compare(change, before, forecast::expected(change));
+    let differences = compare(change, before, forecast::expected(change));
     let manifest = change.manifest.unpack();
-    for difference in &mut differences {
-        let path = difference.parent.join(&difference.field);
-        if let Some(written) = path.find_in(&manifest).filter(|_| difference.how == How::Added) {
-            difference.after = difference.after.take().map(|block| only_as_in(block, written));
+    let plain = |difference| without_noise(difference, change.id.known_kind(), &manifest);
+    differences.into_iter().filter_map(plain).collect()
+}
+
+/// Leaves out what the server adds by itself. Nothing if that is all there is to the difference.
+fn without_noise(mut difference: Difference, kind: Kind, manifest: &Value) -> Option<Difference> {
+    let (path, name) = (difference.parent.join(&difference.field), difference.field.name());
+    let is_default =
+        |value: &Value| kind != Kind::Custom && defaults::is_default(difference.parent.last_name(), name, value);
+    match (difference.how, path.find_in(manifest)) {
+        (How::Added, Some(written)) => difference.after = difference.after.map(|block| only_as_in(block, written)),
+        (How::Added, None) if difference.after.as_ref().is_some_and(is_default) => return None,
+        (How::Added | How::Changed, None) if kind == Kind::Service && ASSIGNED.contains(&name) => {
+            difference.after = Some("(assigned by the server)".into());
         }
-        if let Some(block) =
-            difference.before.as_mut().filter(|_| difference.how == How::Removed && !change.id.is_custom())
-        {
-            remove_defaults(path.last_name(), block);
+        (How::Removed, _) if kind != Kind::Custom => {
+            difference.before.iter_mut().for_each(|block| remove_defaults(path.last_name(), block));
         }
+        _ => {}
     }
-    differences
+    Some(difference)
 }
 
 /// A block of nothing but defaults keeps them, or it would show as empty.

@@ -3,10 +3,22 @@
 use serde_json::{Value, json};
 
 use super::{app, deployed, deployment, forecast_plan, object, with, written_by};
-use crate::plan::Preview;
+use crate::{
+    model::Packed,
+    plan::{Preview, forecast},
+};
+
+/// With a server that stores each object as it is forecast.
+fn preview_over(live: &[Value], after: &[Value]) -> Preview {
+    let mut plan = forecast_plan(after, live);
+    for change in &mut plan.changes {
+        change.after = Some(Packed::new(&forecast::expected(change)));
+    }
+    Preview::of(&plan)
+}
 
 fn preview(before: &[Value], after: &[Value]) -> Preview {
-    Preview::of(&forecast_plan(after, &before.iter().map(deployed).collect::<Vec<_>>()))
+    preview_over(&before.iter().map(deployed).collect::<Vec<_>>(), after)
 }
 
 fn effects(before: &[Value], after: &[Value]) -> Vec<String> {
@@ -88,4 +100,17 @@ fn the_defaults_that_kubectl_owns_are_no_change_even_without_the_server() {
         with(deployment(pod), claims(json!({"spec": {"volumeMode": "Filesystem"}, "status": {"phase": "Pending"}})));
     let preview = Preview::of(&forecast_plan(&[manifest], &[written_by("kubectl-client-side-apply", &stored)]));
     assert!(!preview.changes_anything() && preview.effects.is_empty(), "{:?}", preview.objects[0].differences);
+}
+
+#[test]
+fn lifting_a_partition_restarts_the_pods_that_it_held_back() {
+    let staged = |partition: u8| {
+        let strategy = json!({"updateStrategy": {"rollingUpdate": {"partition": partition}}});
+        with(deployment(app(json!({}))), json!({"kind": "StatefulSet", "spec": strategy}))
+    };
+    for (updated, expected) in [(1, vec!["Restarts"]), (2, vec![])] {
+        let live = with(deployed(&staged(1)), json!({"status": {"replicas": 2, "updatedReplicas": updated}}));
+        let effects = preview_over(&[live], &[staged(0)]).effects;
+        assert_eq!(effects.iter().map(|effect| &effect.message).collect::<Vec<_>>(), expected);
+    }
 }

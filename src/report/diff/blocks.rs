@@ -37,7 +37,7 @@ impl Grouping<'_> {
 
     /// What exists comes first, since that is what a deploy can break.
     pub fn blocks(&self, objects: &[ObjectPreview]) -> Vec<Block> {
-        let changing = objects.iter().filter(|object| object.operation != Operation::Keep);
+        let changing = objects.iter().filter(|object| object.operation != Operation::Keep && !object.is_invalid);
         let (new, existing): (Vec<_>, Vec<_>) = changing.partition(|object| object.operation == Operation::Create);
         let mut blocks = self.with_fields(&existing);
         if self.full || new.len() <= MOST_NEW_OBJECTS {

@@ -1,6 +1,9 @@
 //! Turns an object's differences into lines.
 
-use std::time::{Duration, Instant};
+use std::{
+    hash::Hash,
+    time::{Duration, Instant},
+};
 
 use serde_json::Value;
 use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline, group_diff_ops};
@@ -8,10 +11,14 @@ use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline, group_di
 use super::{wide, yaml};
 use crate::{
     plan::{Difference, How},
-    report::{clean::Cleaner, style::group},
+    report::{
+        clean::Cleaner,
+        style::{group, plural},
+    },
 };
 
 const CONTEXT_LINES: usize = 3;
+const CONTEXT_IN_AN_ITEM: usize = 30;
 /// After this, the rest of a huge value is shown as replaced, which is true but longer.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -62,43 +69,74 @@ pub fn lines(differences: &[Difference], cleaner: &Cleaner) -> Vec<Line> {
     lines
 }
 
-/// One state of a field. The lines as they are decide what has changed, so that a change to a redacted word shows too.
+/// One state of a value. The lines as they are decide what has changed, so that a change to a redacted word shows too.
 #[derive(Default)]
 struct Side {
     real: Vec<String>,
     shown: Vec<String>,
 }
 
-fn of_field(difference: &Difference, cleaner: &Cleaner) -> Vec<Line> {
-    let lay_out = |value: &Value| match difference.how {
-        How::Reordered => vec![format!("order of {}: {value}", difference.field.name())],
-        _ => yaml::lines(&difference.field, value),
-    };
-    let side = |value: &Value| {
+impl Side {
+    fn new(value: &Value, lay_out: impl Fn(&Value) -> Vec<String>, cleaner: &Cleaner) -> Self {
         let (real, mut shown) = (lay_out(value), lay_out(&cleaner.value(value)));
-        // A last line that held only escape codes is no line any more.
+        // A last line that held only escape codes may be no line any more.
         shown.resize(real.len(), String::new());
-        Side { real, shown }
+        Self { real, shown }
+    }
+}
+
+fn of_field(difference: &Difference, cleaner: &Cleaner) -> Vec<Line> {
+    let Difference { field, how, before, after, .. } = difference;
+    if let (Some(Value::Array(before)), Some(Value::Array(after))) = (before, after)
+        && before.iter().chain(after).all(Value::is_object)
+    {
+        return of_nameless_items(field.name(), before, after, cleaner);
+    }
+    let lay_out = |value: &Value| match how {
+        How::Reordered => vec![format!("order of {}: {value}", field.name())],
+        _ => yaml::lines(field, value),
     };
-    let before = difference.before.as_ref().map(side).unwrap_or_default();
-    let after = difference.after.as_ref().map(side).unwrap_or_default();
-    let operations =
-        capture_diff_slices_deadline(Algorithm::Patience, &before.real, &after.real, Some(Instant::now() + PATIENCE));
+    let is_text = after.as_ref().is_some_and(Value::is_string);
+    let [before, after] =
+        [before, after].map(|value| value.as_ref().map(|value| Side::new(value, lay_out, cleaner)).unwrap_or_default());
 
     let mut lines = Vec::new();
-    for hunk in group_diff_ops(operations, CONTEXT_LINES) {
+    for hunk in group_diff_ops(compare(&before.real, &after.real), CONTEXT_LINES) {
         // The first line of a field has its name, and in a text the second is that text's first.
         let start = hunk.first().map_or(0, |operation| operation.new_range().start);
         if start > 0 && lines.is_empty() {
             lines.push(Line::new(Sign::Same, &after.shown[0]));
         }
         if start > 1 {
-            let is_text = difference.after.as_ref().is_some_and(Value::is_string);
             lines.push(Line::new(Sign::Place, if is_text { format!("  @@ line {start} @@") } else { "...".into() }));
         }
         lines.extend(hunk.iter().flat_map(|operation| of_operation(operation, &before.shown, &after.shown)));
     }
     lines
+}
+
+/// An item such as a Role's rule is known only by all that it says, so one that changes is shown whole.
+fn of_nameless_items(name: &str, before: &[Value], after: &[Value], cleaner: &Cleaner) -> Vec<Line> {
+    let side = |items: &[Value]| {
+        Side::new(&items.into(), |items| yaml::items(items.as_array().map_or(&[], Vec::as_slice)), cleaner)
+    };
+    let mut lines = vec![Line::new(Sign::Same, format!("{name}:"))];
+    for (tag, old, new) in compare(before, after).iter().map(DiffOp::as_tag_tuple) {
+        if tag == DiffTag::Equal {
+            lines.push(Line::new(Sign::Place, format!("... {}", plural(old.len(), "unchanged item"))));
+            continue;
+        }
+        let (old, new) = (side(&before[old]), side(&after[new]));
+        for (position, hunk) in group_diff_ops(compare(&old.real, &new.real), CONTEXT_IN_AN_ITEM).iter().enumerate() {
+            lines.extend((position > 0).then(|| Line::new(Sign::Place, "...")));
+            lines.extend(hunk.iter().flat_map(|operation| of_operation(operation, &old.shown, &new.shown)));
+        }
+    }
+    lines
+}
+
+fn compare<T: Eq + Hash>(before: &[T], after: &[T]) -> Vec<DiffOp> {
+    capture_diff_slices_deadline(Algorithm::Patience, before, after, Some(Instant::now() + PATIENCE))
 }
 
 fn of_operation(operation: &DiffOp, before: &[String], after: &[String]) -> Vec<Line> {
@@ -113,7 +151,10 @@ fn of_operation(operation: &DiffOp, before: &[String], after: &[String]) -> Vec<
         (old.to_vec(), new.to_vec())
     };
     let signed = |sign, texts: Vec<String>| {
-        texts.into_iter().flat_map(|text| wide::wrap(&text)).map(move |text| Line::new(sign, text))
+        texts
+            .into_iter()
+            .flat_map(|text| wide::wrap(&wide::with_visible_specials(&text)))
+            .map(move |text| Line::new(sign, text))
     };
     signed(Sign::Removed, removed).chain(signed(Sign::Added, added)).collect()
 }
@@ -167,11 +208,20 @@ mod tests {
     }
 
     #[test]
+    fn an_item_without_a_name_is_shown_whole_and_its_neighbours_are_not() {
+        let rules = |last: &str| json!([{"resources": ["pods"]}, {"resources": ["secrets"], "verbs": ["a", "b", "c", "d", last]}]);
+        let shown = shown(rules("get"), rules("delete"), &Cleaner::default()).join("\n");
+        assert!(shown.contains("1 unchanged item") && shown.contains("secrets") && !shown.contains("pods"), "{shown}");
+        assert!(shown.ends_with("-       - get\n+       - delete"), "{shown}");
+    }
+
+    #[test]
     fn a_change_that_would_not_show_is_made_visible() {
         let plain = Cleaner::default();
         assert_eq!(shown("a\r\nb \n", "a\nb\n", &plain)[2..], ["-       a␍", "-       b·", "+       a", "+       b"]);
         assert_eq!(shown("a\nb", "a\nb\n", &plain)[1..3], ["-     conf: |-", "+     conf: |"]);
         assert_eq!(shown("a\n\x1b[0m", "a\n\x1b[1m", &plain)[3..], ["-       ␛[0m", "+       ␛[1m"]);
+        assert_eq!(shown("ab", "a\u{200b}b", &plain)[2], "+     conf: a\\u{200b}b");
         assert_eq!(shown(1, "1", &plain)[1..], ["-     conf: 1", "+     conf: \"1\""]);
     }
 

@@ -24,6 +24,7 @@ fn object(preview: &ObjectPreview, cleaner: &Cleaner) -> Value {
     let mut object = json!(preview.id);
     object["origin"] = json!({"file": cleaner.line(&preview.origin.file), "line": preview.origin.line});
     object["operation"] = json!(preview.operation);
+    object["valid"] = (!preview.is_invalid).into();
     object["fromServer"] = preview.is_from_server.into();
     object["fields"] = preview.differences.iter().map(|difference| field(difference, cleaner)).collect();
     object

@@ -17,9 +17,10 @@ pub fn to_markdown(page: Option<&Page>, errors: &[String], cleaner: &Cleaner) ->
     let list = |heading: &str, entries: &[String]| list(heading, entries, cleaner);
     let Some(page) = page else { return format!("### rollcheck diff: no result\n\n{}", list("Errors", errors)) };
 
-    let refused = if page.refusals.is_empty() { "" } else { "refused; " };
+    let refused = if page.is_refused() { "refused; " } else { "" };
     let mut text = format!("### rollcheck diff: {refused}{}\n\n", page.tally);
     text += &format!("Compared with {}.\n\n", literal(&cleaner.line(&page.place)));
+    text += &list("Errors", &page.errors);
     text += &list("Refusals", &page.refusals);
     text.extend(page.how_to_allow.iter().map(|hint| format!("{}\n\n", literal(hint))));
     text += &list("Doubts", &page.doubts);

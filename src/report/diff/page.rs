@@ -2,8 +2,8 @@
 
 use super::blocks::{Block, Grouping};
 use crate::{
-    model::Finding,
-    plan::{Operation, Preview, Step},
+    model::{Finding, InputError},
+    plan::{ObjectPreview, Operation, Preview, Step},
     report::{
         clean::Cleaner,
         findings, progress,
@@ -14,6 +14,8 @@ use crate::{
 /// A preview, and how it is to be shown.
 pub struct Diff {
     pub preview: Preview,
+    /// Why some objects are invalid.
+    pub errors: Vec<InputError>,
     pub namespaces: Vec<String>,
     pub context: Option<String>,
     /// Whether nothing is left out.
@@ -28,14 +30,19 @@ pub struct Page {
     pub what_follows: Vec<String>,
     pub doubts: Vec<String>,
     pub refusals: Vec<String>,
+    pub errors: Vec<String>,
     pub how_to_allow: Option<String>,
     /// Such as `1 to create, 2 to update, 5 unchanged`.
     pub tally: String,
 }
 
 impl Page {
+    pub fn is_refused(&self) -> bool {
+        !self.refusals.is_empty() || !self.errors.is_empty()
+    }
+
     pub fn last_line(&self) -> String {
-        let outlook = if self.refusals.is_empty() { "Nothing was applied" } else { "A deploy would be refused" };
+        let outlook = if self.is_refused() { "A deploy would be refused" } else { "Nothing was applied" };
         format!("{}. {outlook}.", self.tally)
     }
 
@@ -47,6 +54,7 @@ impl Page {
             what_follows: what_follows(&diff.preview, &grouping),
             doubts: findings::doubts(all_findings),
             refusals: findings::lines(all_findings.iter().filter(|finding| finding.is_refusal())),
+            errors: diff.errors.iter().map(ToString::to_string).collect(),
             how_to_allow: findings::how_to_allow(all_findings),
             tally: tally(&diff.preview),
         }
@@ -75,13 +83,19 @@ fn describe(step: &Step, number: usize) -> String {
 }
 
 fn tally(preview: &Preview) -> String {
-    let parts = [
-        (Operation::Create, "to create"),
-        (Operation::Update, "to update"),
-        (Operation::Replace, "to replace"),
-        (Operation::Keep, "unchanged"),
-    ];
-    let count = |operation| preview.objects.iter().filter(|object| object.operation == operation).count();
-    let counted = parts.into_iter().filter(|(operation, _)| count(*operation) > 0);
-    counted.map(|(operation, words)| format!("{} {words}", count(operation))).collect::<Vec<_>>().join(", ")
+    const ORDER: [&str; 5] = ["to create", "to update", "to replace", "unchanged", "invalid"];
+    let fate = |object: &ObjectPreview| match object.operation {
+        _ if object.is_invalid => "invalid",
+        Operation::Create => "to create",
+        Operation::Update => "to update",
+        Operation::Replace => "to replace",
+        Operation::Keep => "unchanged",
+    };
+    let counts = ORDER.map(|words| (preview.objects.iter().filter(|object| fate(object) == words).count(), words));
+    counts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, words)| format!("{count} {words}"))
+        .collect::<Vec<_>>()
+        .join(", ")
 }

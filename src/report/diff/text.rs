@@ -12,6 +12,7 @@ pub fn to_text(page: &Page, cleaner: &Cleaner, palette: Palette) -> String {
     let line = |style, text: &str| paint(style, &cleaner.lines(text)) + "\n";
     let mut text = changes(page, cleaner, palette);
     text.extend(page.doubts.iter().map(|doubt| line(palette.warning, &format!("Warning: {doubt}"))));
+    text.extend(page.errors.iter().map(|error| line(palette.bad, &format!("Error: {error}"))));
     text.extend(page.refusals.iter().map(|refusal| line(palette.bad, &format!("Refused: {refusal}"))));
     text.extend(page.how_to_allow.iter().map(|hint| line(Style::new(), hint)));
     text + &line(palette.heading, &page.last_line())

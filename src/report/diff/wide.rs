@@ -66,3 +66,10 @@ fn with_visible_blanks(text: &str) -> String {
     let (words, end) = text.split_at(text.trim_end().len());
     (words.to_owned() + &end.replace(' ', "·")).replace('\t', "→").replace('\r', "␍")
 }
+
+/// Spells out the characters that look like a space, or like nothing.
+pub fn with_visible_specials(text: &str) -> String {
+    let is_special =
+        |c| matches!(c, '\u{a0}' | '\u{ad}' | '\u{2000}'..='\u{200f}' | '\u{202f}' | '\u{2060}' | '\u{feff}');
+    text.chars().map(|c| if is_special(c) { c.escape_unicode().to_string() } else { c.into() }).collect()
+}

@@ -14,6 +14,10 @@ pub fn lines(field: &PathStep, value: &Value) -> Vec<String> {
     }
 }
 
+pub fn items(items: &[Value]) -> Vec<String> {
+    items.iter().flat_map(item).collect()
+}
+
 fn member(name: &str, value: &Value) -> Vec<String> {
     let name = scalar(name);
     match value {
@@ -34,7 +38,7 @@ fn block(value: &Value) -> Vec<String> {
             members.sort_by_key(|(name, _)| *name != "name");
             members.into_iter().flat_map(|(name, value)| member(name, value)).collect()
         }
-        Value::Array(items) if !items.is_empty() => items.iter().flat_map(item).collect(),
+        Value::Array(list) if !list.is_empty() => items(list),
         Value::String(text) if text.contains('\n') => {
             let indicator = if text.ends_with('\n') { "|" } else { "|-" };
             [indicator].into_iter().chain(text.split_terminator('\n')).map(Into::into).collect()
