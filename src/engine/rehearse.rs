@@ -18,6 +18,8 @@ use crate::{
     },
 };
 
+const MOST_CATCH_UPS: usize = 8;
+
 /// The rehearsals with their positions, in order.
 ///
 /// A deploy spares the server those that only get a new run id. A preview does not, since admission sees that write
@@ -269,7 +271,7 @@ impl Trial<'_> {
             let patch = json_patch::diff(&before.object.unpack(), &before_defaulting(self.change, before));
             Some(Request::patch(kind, id, &Patch::Json(patch), Mode::DryRun)?)
         } else {
-            return Ok(());
+            return self.catch_up(before).await;
         };
         self.found.after = None;
         if let Some(request) = request {
@@ -277,6 +279,25 @@ impl Trial<'_> {
                 Ok(reply) => self.found.after = Some(Packed::new(&reply.json()?)),
                 Err(Error::Rejected(_)) => {}
                 Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    /// If someone wrote to the object between the snapshot and the dry run, their change would show as the deploy's.
+    async fn catch_up(&mut self, before: &Before) -> Result<(), Error> {
+        let version_of = |object: &Packed| object.unpack()["metadata"]["resourceVersion"].take();
+        for round in 0..MOST_CATCH_UPS {
+            let known = version_of(self.found.newer_before.as_ref().unwrap_or(&before.object));
+            if self.found.after.as_ref().is_none_or(|after| version_of(after) == known) {
+                break;
+            }
+            // Whichever of the two is the older is made again.
+            if round % 2 == 1 {
+                self.dry_run().await?;
+            } else if let Some(live) = self.writer.cluster.get(&self.change.kind, &self.change.id).await? {
+                self.writer.cluster.events().saw(&live);
+                self.found.newer_before = Some(Packed::new(&live));
             }
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::takeover::LAST_APPLIED;
+use super::takeover::{self, LAST_APPLIED};
 use crate::model::{fields, run_id};
 
 /// The parts of `metadata` that say something about an object, other than which it is.
@@ -74,4 +74,15 @@ pub fn drops_nothing(manifest: &Value, live: &Value) -> bool {
         };
     });
     has_all
+}
+
+/// Whether the manifest would cut short a map or a list that another manager owns as a whole, such as a selector.
+pub fn narrows_what_others_own(manifest: &Value, live: &Value) -> bool {
+    let mut narrows = false;
+    for entry in takeover::lasting_entries(live) {
+        fields::walk(&entry["fieldsV1"], manifest, &mut |path, wanted| {
+            narrows |= wanted.is_some_and(|wanted| Some(wanted) != fields::at(live, path));
+        });
+    }
+    narrows
 }

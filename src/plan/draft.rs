@@ -34,6 +34,8 @@ pub struct Rehearsal {
     pub replace: bool,
     pub deferred: bool,
     pub after: Option<Packed>,
+    /// The live object that `after` was made from, if someone has written to it since the snapshot.
+    pub newer_before: Option<Packed>,
 }
 
 impl Plan {
@@ -57,6 +59,9 @@ impl Plan {
         change.force = rehearsal.force;
         change.deferred = rehearsal.deferred;
         change.after = rehearsal.after;
+        if let (Some(before), Some(newer)) = (&mut change.before, rehearsal.newer_before) {
+            before.object = newer;
+        }
         if rehearsal.replace {
             change.operation = Operation::Replace;
         }
@@ -133,11 +138,13 @@ impl Plan {
         }
 
         let has_every_value = compare::contains(&live, manifest);
+        let takes_nothing_away =
+            || compare::drops_nothing(manifest, &live) && !compare::narrows_what_others_own(manifest, &live);
         Before {
             uid: text(&live, "/metadata/uid").into(),
             terminating: !live["metadata"]["deletionTimestamp"].is_null(),
             has_every_value,
-            is_up_to_date: has_every_value && !needs_preparation && compare::drops_nothing(manifest, &live),
+            is_up_to_date: has_every_value && !needs_preparation && takes_nothing_away(),
             autoscaled,
             needs_preparation,
             with_placeholders,

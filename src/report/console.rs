@@ -192,10 +192,10 @@ impl Console {
     }
 
     /// Returns once all has been written. Fails only if a diff could not be, since that is the command's whole result.
-    pub fn finish(&self, mut report: Report, diff: Option<Diff>) -> io::Result<()> {
-        let page = diff.as_ref().map(|diff| {
-            let mut screen = self.screen();
-            diff::learn_old_values(&diff.preview, &mut screen.cleaner.secrets);
+    pub fn finish(&self, mut report: Report, mut diff: Option<Diff>) -> io::Result<()> {
+        let page = diff.as_mut().map(|diff| {
+            let screen = self.screen();
+            diff::hide_replaced_values(&mut diff.preview, &screen.cleaner.secrets);
             report.diff = (self.settings.format == Format::Json).then(|| diff::to_json(&diff.preview, &screen.cleaner));
             Page::new(diff, &report.findings, &screen.home, &screen.cleaner)
         });

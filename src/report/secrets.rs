@@ -16,7 +16,8 @@ use serde_json::Value;
 use super::unescape::for_each_reading;
 use crate::model::{Kind, items, text};
 
-const HIDDEN: &str = "[redacted]";
+pub const HIDDEN: &str = "[redacted]";
+const FIELDS_OF_A_SECRET: [&str; 7] = ["apiVersion", "kind", "metadata", "type", "immutable", "data", "stringData"];
 /// Hiding every `1` and `on` would make a report unreadable and protect nothing.
 const SHORTEST: usize = 4;
 const LONGEST_PASSWORD: usize = 256;
@@ -46,7 +47,7 @@ impl Secrets {
     pub fn learn(&mut self, object: &Value) {
         self.names.extend(names_in(object).map(Into::into));
         self.names.extend(ports_in(object));
-        if object["kind"] != Kind::Secret.name() {
+        if !text(object, "/kind").eq_ignore_ascii_case(Kind::Secret.name()) {
             return;
         }
         let entries = |field| object[field].as_object().into_iter().flatten();
@@ -58,16 +59,38 @@ impl Secrets {
             self.add(plain.as_bytes());
         }
         for written in entries("data").filter_map(|(_, value)| value.as_str()) {
-            let encoded: String = written.split_whitespace().collect();
-            match BASE64.decode(&encoded) {
-                Ok(value) if value.trim_ascii().len() < SHORTEST => {}
-                Ok(value) => {
-                    self.add(&value);
-                    self.add_form(encoded.as_bytes());
-                }
-                // Someone has forgotten to encode it.
-                Err(_) => self.add(written.as_bytes()),
+            self.add_encoded(written);
+        }
+        // A misspelt or misplaced field still holds values. An operator's kind of that name has fields of its own.
+        if !text(object, "/apiVersion").contains('.') {
+            let is_stray = |(name, _): &(&String, &Value)| !FIELDS_OF_A_SECRET.contains(&name.as_str());
+            object.as_object().into_iter().flatten().filter(is_stray).for_each(|(_, value)| self.add_all(value));
+        }
+    }
+
+    fn add_encoded(&mut self, written: &str) {
+        let encoded: String = written.split_whitespace().collect();
+        match BASE64.decode(&encoded) {
+            Ok(value) if value.trim_ascii().len() < SHORTEST => {}
+            Ok(value) => {
+                self.add(&value);
+                self.add_form(encoded.as_bytes());
             }
+            // Someone has forgotten to encode it.
+            Err(_) => self.add(written.as_bytes()),
+        }
+    }
+
+    /// Each text in the value, both as it is and as base64.
+    fn add_all(&mut self, value: &Value) {
+        match value {
+            Value::String(written) => {
+                self.add(written.as_bytes());
+                self.add_encoded(written);
+            }
+            Value::Array(items) => items.iter().for_each(|item| self.add_all(item)),
+            Value::Object(map) => map.values().for_each(|member| self.add_all(member)),
+            _ => {}
         }
     }
 

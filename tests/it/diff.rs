@@ -162,7 +162,8 @@ fn a_changed_job_is_an_error_unless_it_may_be_replaced() {
     let changed = running("echo two");
     diff(&sandbox, &changed, "-o markdown").exits(2).says("### rollcheck diff: no result").says("--replace-jobs");
     let misspelt = secret(json!({})).with("/strngData/pin", "hunter2");
-    let beside_others = diff(&sandbox, &[changed[0].clone(), config_map("fine"), misspelt], "");
+    let beside_others =
+        diff(&sandbox, &[changed[0].clone(), config_map("fine").with("/data/copy", "hunter2"), misspelt], "");
     beside_others
         .exits(2)
         .says("configmap/fine will be created")
@@ -270,4 +271,18 @@ fn admission_is_asked_about_an_unchanged_object_too() {
     let denial = r#"admission webhook "guard" denied the request: it has no team"#;
     proxy.inject(|request| if request.line.starts_with("PATCH") { Fault::refusal(400, denial) } else { Fault::None });
     diff(&sandbox, &[config_map("a")], "").exits(2).says("it has no team");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn what_another_writes_while_the_diff_is_made_is_no_change() {
+    let (sandbox, proxy) = behind_proxy();
+    sandbox.deploy(&[config_map("a")], "").exits(0);
+    let mut as_it_was = Some(sandbox.get("configmap/a --show-managed-fields").to_string());
+    sandbox.kubectl("annotate configmap/a heartbeat=1");
+    proxy.inject(move |request| {
+        as_it_was.take_if(|_| request.line.ends_with("/configmaps/a")).map_or(Fault::None, Fault::Body)
+    });
+    diff(&sandbox, &[config_map("a")], "--exit-code").exits(0);
+    assert_eq!(proxy.count(|request| request.line.ends_with("/configmaps/a")), 3);
 }

@@ -151,12 +151,11 @@ impl Workload<'_> {
             return differs.then(|| (Consequence::Restarts, "Restarts".into()));
         }
         let has_new_template = before.pointer(self.template) != self.after.pointer(self.template);
-        let has_new_brakes = ["paused", "updateStrategy"].iter().any(|field| before["spec"][field] != spec[field]);
-        let may_release_an_update = has_new_brakes && has_outdated_pods(before);
-        if !has_new_template && !may_release_an_update {
+        let partition = partition_of(&self.after);
+        let lets_more_update = held_back(&self.after) < held_back(before) && has_outdated_pods(before);
+        if !has_new_template && !lets_more_update {
             return None;
         }
-        let partition = spec["updateStrategy"]["rollingUpdate"]["partition"].as_i64().unwrap_or(0);
         let keeps = |why: &str| (Consequence::KeepsOldPods, format!("Keeps its old pods, since {why}"));
         Some(if pods == Pods::Kept {
             keeps(&format!("a {} never replaces them", self.change.id.kind))
@@ -164,6 +163,8 @@ impl Workload<'_> {
             keeps("it is paused")
         } else if spec["updateStrategy"]["type"] == "OnDelete" {
             keeps("its strategy is OnDelete")
+        } else if partition > 0 && Some(partition) >= spec["replicas"].as_i64() {
+            keeps("its partition holds them all back")
         } else if self.change.after.is_none() {
             (Consequence::Restarts, "Probably restarts".into())
         } else if partition > 0 {
@@ -202,6 +203,20 @@ impl Workload<'_> {
     fn asks_for_reloader(&self) -> bool {
         let mut annotations = self.after["metadata"]["annotations"].as_object().into_iter().flatten();
         annotations.any(|(key, _)| key.contains("reloader.stakater.com/"))
+    }
+}
+
+fn partition_of(workload: &Value) -> i64 {
+    workload["spec"]["updateStrategy"]["rollingUpdate"]["partition"].as_i64().unwrap_or(0)
+}
+
+/// How many of its pods would keep an old template.
+fn held_back(workload: &Value) -> i64 {
+    let spec = &workload["spec"];
+    if spec["paused"] == true || spec["updateStrategy"]["type"] == "OnDelete" {
+        i64::MAX
+    } else {
+        partition_of(workload)
     }
 }
 

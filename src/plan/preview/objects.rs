@@ -95,7 +95,8 @@ fn only_as_in(stored: Value, manifest: &Value) -> Value {
 
 fn of_update(change: &Change) -> Vec<Difference> {
     let before = change.before.as_ref().map(|before| before.object.unpack()).unwrap_or_default();
-    let differences = compare(change, before, forecast::expected(change));
+    let mut differences = compare(change, before, forecast::expected(change));
+    masks::hide_what_moves_into_a_secret(&mut differences);
     let manifest = change.manifest.unpack();
     let plain = |difference| without_noise(difference, change.id.known_kind(), &manifest);
     differences.into_iter().filter_map(plain).collect()
@@ -107,6 +108,8 @@ fn without_noise(mut difference: Difference, kind: Kind, manifest: &Value) -> Op
     let is_default =
         |value: &Value| kind != Kind::Custom && defaults::is_default(difference.parent.last_name(), name, value);
     match (difference.how, path.find_in(manifest)) {
+        // The server has no defaults for labels and annotations, so one that the manifest lacks is a webhook's.
+        (How::Added, _) if matches!(name, "metadata" | "labels" | "annotations") => {}
         (How::Added, Some(written)) => difference.after = difference.after.map(|block| only_as_in(block, written)),
         (How::Added, None) if difference.after.as_ref().is_some_and(is_default) => return None,
         (How::Added | How::Changed, None) if kind == Kind::Service && ASSIGNED.contains(&name) => {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{app, deployed, deployment, draft, object, with};
+use super::{app, deployed, deployment, draft, object, owned, with};
 use crate::{
     model::run_id,
     plan::{Operation, Plan},
@@ -83,4 +83,15 @@ fn only_a_custom_resource_keeps_its_first_run_id() {
     let plan = draft(&manifests, &manifests.each_ref().map(deployed));
     let sent = |position: usize| plan.changes[position].manifest.unpack()["metadata"]["labels"][run_id::LABEL].take();
     assert_eq!([sent(0), sent(1)], ["now", "earlier"]);
+}
+
+#[test]
+fn a_selector_that_another_manager_has_widened_is_not_up_to_date() {
+    let service = with(object("v1", "Service", "web"), json!({"spec": {"selector": {"app": "web"}}}));
+    let mut live = with(
+        deployed(&object("v1", "Service", "web")),
+        json!({"spec": {"selector": {"app": "web", "colour": "blue"}}}),
+    );
+    live = owned(live, "operator", &json!({"spec": {"selector": "as a whole"}}));
+    assert_eq!(draft(&[service], &[live]).changes[0].operation, Operation::Update);
 }

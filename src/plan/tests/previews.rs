@@ -80,6 +80,8 @@ fn a_preview_holds_nothing_of_a_secret_but_its_keys() {
     let old = secret(json!({"same": "VALUE1", "changed": "VALUE2", "gone": "VALUE3"}));
     let new = secret(json!({"same": "VALUE1", "changed": "VALUE4", "added": "VALUE5"}));
     let said = |before: &[Value]| format!("{:?}", preview(before, std::slice::from_ref(&new)).objects[0].differences);
+    let misspelt = with(object("v1", "Secret", "login"), json!({"stringdata": {"pin": "VALUE6"}}));
+    assert!(!format!("{:?}", preview(&[], &[misspelt]).objects[0].differences).contains("VALUE"));
     let (updated, created) = (said(&[old]), said(&[]));
     assert!(
         ["changed", "gone", "added"].iter().all(|key| updated.contains(key)) && !updated.contains("same"),
@@ -108,9 +110,9 @@ fn lifting_a_partition_restarts_the_pods_that_it_held_back() {
         let strategy = json!({"updateStrategy": {"rollingUpdate": {"partition": partition}}});
         with(deployment(app(json!({}))), json!({"kind": "StatefulSet", "spec": strategy}))
     };
-    for (updated, expected) in [(1, vec!["Restarts"]), (2, vec![])] {
+    for (updated, partition, expected) in [(1, 0, vec!["Restarts"]), (2, 0, vec![]), (1, 2, vec![])] {
         let live = with(deployed(&staged(1)), json!({"status": {"replicas": 2, "updatedReplicas": updated}}));
-        let effects = preview_over(&[live], &[staged(0)]).effects;
+        let effects = preview_over(&[live], &[staged(partition)]).effects;
         assert_eq!(effects.iter().map(|effect| &effect.message).collect::<Vec<_>>(), expected);
     }
 }

@@ -135,7 +135,7 @@ fn of_nameless_items(name: &str, before: &[Value], after: &[Value], cleaner: &Cl
     lines
 }
 
-fn compare<T: Eq + Hash>(before: &[T], after: &[T]) -> Vec<DiffOp> {
+pub fn compare<T: Eq + Hash>(before: &[T], after: &[T]) -> Vec<DiffOp> {
     capture_diff_slices_deadline(Algorithm::Patience, before, after, Some(Instant::now() + PATIENCE))
 }
 
@@ -204,6 +204,9 @@ mod tests {
         for (line, part) in lines[1..].iter().zip(["v=1", "admin=false", "v=2", "admin=true"]) {
             assert!(line.contains(part) && line.chars().count() < 100, "{lines:?}");
         }
+        let word = |end: &str| "x".repeat(90_000) + end;
+        let lines = shown(word("A"), word("B"), &Cleaner::default());
+        assert!(lines.len() == 3 && lines[2].ends_with("xB"), "{}", lines.len());
         assert!(shown("a\nb", "x".repeat(3000) + "END", &Cleaner::default()).concat().ends_with("END"));
     }
 

@@ -13,5 +13,5 @@ mod yaml;
 pub use json::to_json;
 pub use markdown::to_markdown;
 pub use page::{Diff, Page};
-pub use rotations::learn_old_values;
+pub use rotations::hide_replaced_values;
 pub use text::to_text;

@@ -1,12 +1,16 @@
 //! Shows a change within a line, however long the line is and however faint the change.
 
-use std::time::{Duration, Instant};
+use std::{
+    ops::Range,
+    time::{Duration, Instant},
+};
 
 use similar::{Algorithm, DiffOp, capture_diff_slices_deadline, group_diff_ops};
 
 /// In characters.
 const WIDTH: usize = 160;
 const CONTEXT_WORDS: usize = 6;
+const CONTEXT_CHARACTERS: usize = 60;
 /// As much of a line's start as says which field it is.
 const LEAD: usize = 30;
 /// After this, the rest of the line is shown as replaced.
@@ -48,18 +52,32 @@ fn differing_words(old: &str, new: &str) -> Vec<(String, String)> {
     let operations = capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + PATIENCE));
     let both = |hunk: Vec<DiffOp>| {
         let (first, last) = (hunk.first()?, hunk.last()?);
+        let (old_words, new_words) =
+            (first.old_range().start..last.old_range().end, first.new_range().start..last.new_range().end);
+        let (old_part, new_part) = (old[old_words.clone()].concat(), new[new_words.clone()].concat());
         Some((
-            excerpt(&old, first.old_range().start, last.old_range().end),
-            excerpt(&new, first.new_range().start, last.new_range().end),
+            excerpt(&old, old_words, &around_change(&old_part, &new_part)),
+            excerpt(&new, new_words, &around_change(&new_part, &old_part)),
         ))
     };
     group_diff_ops(operations, CONTEXT_WORDS).into_iter().filter_map(both).collect()
 }
 
-fn excerpt(words: &[&str], start: usize, end: usize) -> String {
-    let lead: String = words[..start].iter().flat_map(|word| word.chars()).take(LEAD + 1).collect();
-    let rest = if end < words.len() { " …" } else { "" };
-    format!("{}{}{rest}", first(&lead, LEAD), words[start..end].concat())
+/// A single word can be a megabyte, of which only a little differs from the other text.
+fn around_change(text: &str, other: &str) -> String {
+    let same_start = text.chars().zip(other.chars()).take_while(|(a, b)| a == b).count();
+    let same_end = text.chars().rev().zip(other.chars().rev()).take_while(|(a, b)| a == b).count();
+    let change_ends = (text.chars().count() - same_end).max(same_start);
+    let skipped = same_start.saturating_sub(CONTEXT_CHARACTERS);
+    let rest: String = text.chars().skip(skipped).collect();
+    format!("{}{}", if skipped > 0 { "… " } else { "" }, first(&rest, change_ends - skipped + CONTEXT_CHARACTERS))
+}
+
+/// `part` stands for these words of the line.
+fn excerpt(line: &[&str], words: Range<usize>, part: &str) -> String {
+    let lead: String = line[..words.start].iter().flat_map(|word| word.chars()).take(LEAD + 1).collect();
+    let rest = if words.end < line.len() { " …" } else { "" };
+    format!("{}{part}{rest}", first(&lead, LEAD))
 }
 
 fn with_visible_blanks(text: &str) -> String {
