@@ -7,7 +7,8 @@ use clap::{
     builder::{BoolishValueParser, ValueParser},
 };
 
-use crate::model::{Concern, RunId, duration, run_id};
+use super::values;
+use crate::model::{Concern, RunId, duration};
 
 pub const EXIT_CODES: &str = "\
 Exit codes:
@@ -182,7 +183,7 @@ pub struct SourceArgs {
     #[arg(short = 'a', long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub build_artifacts: Option<PathBuf>,
     /// Add labels to each object, but not to its pods
-    #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = label)]
+    #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = values::label)]
     pub label: Vec<(String, String)>,
 }
 
@@ -190,7 +191,7 @@ pub struct SourceArgs {
 #[command(next_help_heading = "Cluster")]
 pub struct PlaceArgs {
     /// The namespace for objects that name none [default: the context's]
-    #[arg(short, long, value_name = "NAME", value_parser = namespace)]
+    #[arg(short, long, value_name = "NAME", value_parser = values::namespace)]
     pub namespace: Option<String>,
     /// The kubeconfig context [default: the current one]
     #[arg(long, visible_alias = "kube-context", value_name = "NAME")]
@@ -211,7 +212,8 @@ pub struct ConnectionArgs {
 
 /// `--flag`, `--flag=true` or `--flag=false`.
 fn switch(arg: clap::Arg) -> clap::Arg {
-    let parser = if arg.get_id() == "dry_run" { ValueParser::new(dry_run) } else { BoolishValueParser::new().into() };
+    let parser =
+        if arg.get_id() == "dry_run" { ValueParser::new(values::dry_run) } else { BoolishValueParser::new().into() };
     arg.action(ArgAction::Set)
         .value_name("BOOL")
         .num_args(0..=1)
@@ -260,7 +262,7 @@ pub struct ApplyArgs {
 #[command(next_help_heading = "Waiting")]
 pub struct WaitArgs {
     /// The time for the whole command, such as 90, 90s or 1m30s [default: 10m]
-    #[arg(long, visible_alias = "timeout", value_name = "DURATION", value_parser = deadline)]
+    #[arg(long, visible_alias = "timeout", value_name = "DURATION", value_parser = values::deadline)]
     pub deadline: Option<Duration>,
     /// Let nothing that could still heal end the run early
     #[arg(long, value_name = "BOOL")]
@@ -326,41 +328,4 @@ pub enum DiffFormat {
     Text,
     Json,
     Markdown,
-}
-
-/// kubectl's values are taken too.
-fn dry_run(text: &str) -> Result<bool, &'static str> {
-    match &*text.to_lowercase() {
-        "true" | "yes" | "1" | "server" => Ok(true),
-        "false" | "no" | "0" | "none" => Ok(false),
-        _ => Err("must be true, false or server; `rollcheck render` checks manifests without a cluster"),
-    }
-}
-
-fn deadline(text: &str) -> Result<Duration, String> {
-    Some(duration::parse(text)?).filter(|deadline| !deadline.is_zero()).ok_or("must be more than zero".into())
-}
-
-/// An empty namespace is allowed, and means none.
-fn namespace(text: &str) -> Result<String, &'static str> {
-    let valid =
-        run_id::is_label_word(text) && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
-    if valid || text.is_empty() { Ok(text.into()) } else { Err("must be up to 63 lower-case letters, digits or '-'") }
-}
-
-fn label(text: &str) -> Result<(String, String), String> {
-    let (key, value) = text.split_once('=').unwrap_or((text, ""));
-    let (prefix, name) = key.split_once('/').unwrap_or(("none", key));
-    if !run_id::is_label_word(name)
-        || prefix.len() > 253
-        || prefix.split('.').any(|part| part.is_empty() || namespace(part).is_err())
-    {
-        Err("the key must be a label key, such as team or example.com/team".into())
-    } else if key == run_id::LABEL {
-        Err("use --run-id to set this label".into())
-    } else if !value.is_empty() && !run_id::is_label_word(value) {
-        Err(format!("the value {}", run_id::LABEL_WORD))
-    } else {
-        Ok((key.into(), value.into()))
-    }
 }

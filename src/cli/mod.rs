@@ -5,6 +5,7 @@ mod environment;
 mod manual;
 mod settings;
 mod supervise;
+mod values;
 
 use std::{
     io::{self, BufWriter, Write},

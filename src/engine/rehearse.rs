@@ -18,6 +18,7 @@ use crate::{
     },
 };
 
+/// Requests for one object that others keep writing to.
 const MOST_CATCH_UPS: usize = 8;
 
 /// The rehearsals with their positions, in order.

@@ -21,7 +21,7 @@ pub fn has_controller(object: &Value) -> bool {
     items(object, "/metadata/ownerReferences").iter().any(|owner| owner["controller"] == true)
 }
 
-/// An object as compact text, which takes a tenth of the room of a `Value`. What is kept for a whole run is kept so.
+/// An object as compact text, which takes far less room than a `Value`. What is kept for a whole run is kept so.
 #[derive(Clone, Debug, Serialize)]
 pub struct Packed(Box<RawValue>);
 

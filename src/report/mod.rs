@@ -3,6 +3,7 @@
 mod clean;
 mod console;
 mod diff;
+mod ending;
 mod findings;
 mod github;
 mod junit;

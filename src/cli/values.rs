@@ -1,0 +1,42 @@
+//! Parses the flags' values.
+
+use std::time::Duration;
+
+use crate::model::{duration, run_id};
+
+/// kubectl's values are taken too.
+pub fn dry_run(text: &str) -> Result<bool, &'static str> {
+    match &*text.to_lowercase() {
+        "true" | "yes" | "1" | "server" => Ok(true),
+        "false" | "no" | "0" | "none" => Ok(false),
+        _ => Err("must be true, false or server; `rollcheck render` checks manifests without a cluster"),
+    }
+}
+
+pub fn deadline(text: &str) -> Result<Duration, String> {
+    Some(duration::parse(text)?).filter(|deadline| !deadline.is_zero()).ok_or("must be more than zero".into())
+}
+
+/// An empty namespace is allowed, and means none.
+pub fn namespace(text: &str) -> Result<String, &'static str> {
+    let valid =
+        run_id::is_label_word(text) && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    if valid || text.is_empty() { Ok(text.into()) } else { Err("must be up to 63 lower-case letters, digits or '-'") }
+}
+
+pub fn label(text: &str) -> Result<(String, String), String> {
+    let (key, value) = text.split_once('=').unwrap_or((text, ""));
+    let (prefix, name) = key.split_once('/').unwrap_or(("none", key));
+    if !run_id::is_label_word(name)
+        || prefix.len() > 253
+        || prefix.split('.').any(|part| part.is_empty() || namespace(part).is_err())
+    {
+        Err("the key must be a label key, such as team or example.com/team".into())
+    } else if key == run_id::LABEL {
+        Err("use --run-id to set this label".into())
+    } else if !value.is_empty() && !run_id::is_label_word(value) {
+        Err(format!("the value {}", run_id::LABEL_WORD))
+    } else {
+        Ok((key.into(), value.into()))
+    }
+}

@@ -1,0 +1,118 @@
+//! Writes the final report or the diff, in each form that was asked for.
+
+use std::io;
+
+use super::{
+    console::{Console, Format},
+    diff::{self, Diff, Page},
+    findings, github, junit,
+    outcome::{Report, Verdict},
+    printer::Stream,
+    style::{self, paint},
+    text,
+};
+use crate::model::{Activity, Event};
+
+const MOST_REPEATED: usize = 10;
+
+impl Console {
+    /// Returns once all has been written. Fails only if a diff could not be, since that is the command's whole result.
+    pub fn finish(&self, mut report: Report, mut diff: Option<Diff>) -> io::Result<()> {
+        let page = diff.as_mut().map(|diff| {
+            let screen = self.screen();
+            diff::hide_replaced_values(&mut diff.preview, &screen.cleaner.secrets);
+            report.diff = (self.settings.format == Format::Json).then(|| diff::to_json(&diff.preview, &screen.cleaner));
+            Page::new(diff, &report.findings, &screen.home, &screen.cleaner)
+        });
+        if page.is_none() {
+            self.warn_of_doubts(&report.findings);
+        }
+        let doubts = self.doubts_again(&report);
+        report.clean(&self.screen().cleaner);
+        self.write_junit(&report);
+        self.tell_github(&report);
+
+        self.print(&mut self.screen(), self.text, text::skipped(&report));
+        let written = match &page {
+            Some(page) if self.settings.format == Format::Text => self.write_diff_as_text(page),
+            Some(page) => {
+                self.print_ending(&report, page.last_line() + "\n");
+                self.write_document(report, Some(page))
+            }
+            None => {
+                self.print(&mut self.screen(), self.text, doubts + &text::diagnoses(&report, self.palette(self.text)));
+                self.print_ending(&report, text::summary(&report, self.palette(self.text)));
+                self.write_document(report, None)
+            }
+        };
+        if let Err(error) = &written {
+            let what = if page.is_some() { "diff" } else { "report" };
+            self.show(Event::Warning(format!("cannot write the {what}: {error}")));
+        }
+        self.printer.flush();
+        if page.is_some() { written } else { Ok(()) }
+    }
+
+    fn print_ending(&self, report: &Report, last_line: String) {
+        self.print(&mut self.screen(), Stream::Err, text::errors(report, self.palette(Stream::Err)));
+        self.print(&mut self.screen(), self.text, last_line);
+    }
+
+    fn write_diff_as_text(&self, page: &Page) -> io::Result<()> {
+        let text = diff::to_text(page, &self.screen().cleaner, self.palette(Stream::Out));
+        self.printer.print_and_wait(Stream::Out, text)
+    }
+
+    /// The JSON or the Markdown, if one was asked for.
+    fn write_document(&self, mut report: Report, page: Option<&Page>) -> io::Result<()> {
+        let document = match self.settings.format {
+            Format::Text => return Ok(()),
+            Format::Json => {
+                report.warnings = self.screen().warnings.iter().cloned().collect();
+                serde_json::to_string_pretty(&report)? + "\n"
+            }
+            Format::Markdown => {
+                let errors: Vec<_> = report.errors.iter().map(ToString::to_string).collect();
+                diff::to_markdown(page, &errors, &self.screen().cleaner)
+            }
+        };
+        self.printer.print_and_wait(Stream::Out, document)
+    }
+
+    /// A diff's stdout is often kept as a file, and it sets no outputs, since it is no run.
+    fn tell_github(&self, report: &Report) {
+        let is_diff = self.settings.is_diff;
+        if !self.settings.annotate || !github::is_running() {
+            return;
+        }
+        self.print(&mut self.screen(), if is_diff { Stream::Err } else { self.text }, github::annotations(report));
+        if !is_diff {
+            github::write_files(report).into_iter().for_each(|warning| self.show(Event::Warning(warning)));
+        }
+    }
+
+    /// They are repeated if the lines of a run have come since, and may have pushed them out of sight.
+    fn doubts_again(&self, report: &Report) -> String {
+        let has_run = report.activity != Activity::Preparing && report.verdict != Verdict::BadInput;
+        if !has_run || self.settings.quiet {
+            return String::new();
+        }
+        let mut doubts = findings::doubts(&report.findings);
+        if doubts.len() > MOST_REPEATED {
+            let rest = doubts.split_off(MOST_REPEATED).len();
+            doubts.push(format!("{} above", style::plural(rest, "more doubt")));
+        }
+        let (screen, style) = (self.screen(), self.palette(self.text).warning);
+        doubts.iter().map(|doubt| paint(style, &screen.cleaner.line(&format!("Warning: {doubt}"))) + "\n").collect()
+    }
+
+    fn write_junit(&self, report: &Report) {
+        let Some(path) = &self.settings.junit else { return };
+        let is_reported = report.error.as_ref().is_some_and(|error| error.starts_with("--junit"));
+        if let Err(error) = junit::write(report, path)
+            && !is_reported
+        {
+            self.show(Event::Warning(format!("cannot write {}: {error}", path.display())));
+        }
+    }
+}
