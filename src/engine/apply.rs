@@ -62,7 +62,7 @@ fn outcome(change: &Change, reply: &Reply) -> Result<Done, Error> {
     // A gateway may put its own time in the Date header, so a new stamp on the object is preferred.
     let old_stamp = before.as_ref().and_then(fields::applied_at);
     let at = fields::applied_at(&stored).filter(|stamp| Some(*stamp) != old_stamp).unwrap_or(reply.date);
-    let action = match before.map(|before| plan::was_changed(before, stored.clone())) {
+    let action = match before.map(|before| plan::was_changed(&before, &stored)) {
         None => Action::Created,
         Some(false) => Action::Unchanged,
         Some(true) => Action::Configured,

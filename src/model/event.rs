@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     id::ObjectId,
@@ -78,6 +78,14 @@ impl Events {
     }
 
     pub fn saw(&self, object: &Value) {
-        self.send(Event::Seen(object.clone()));
+        // The rest of its metadata and its status are most of an object, and hold no name or value that matters here.
+        let mut seen =
+            json!({"metadata": {"name": object["metadata"]["name"], "namespace": object["metadata"]["namespace"]}});
+        for (key, value) in object.as_object().into_iter().flatten() {
+            if !matches!(key.as_str(), "metadata" | "status") {
+                seen[key] = value.clone();
+            }
+        }
+        self.send(Event::Seen(seen));
     }
 }

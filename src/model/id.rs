@@ -45,8 +45,9 @@ impl ObjectId {
         Kind::named(self.group(), &self.kind)
     }
 
+    /// For one of Kubernetes' own kinds.
     pub fn is(&self, kind: Kind) -> bool {
-        self.known_kind() == kind
+        self.kind == kind.name() && !self.is_custom()
     }
 
     pub fn is_custom(&self) -> bool {

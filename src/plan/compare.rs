@@ -28,14 +28,17 @@ pub fn essence(object: Value) -> Value {
 
 /// Whether an apply did more than relabel the object. Controllers add finalizers and owners at any time, so those
 /// say nothing about it.
-pub fn was_changed(before: Value, after: Value) -> bool {
-    let [before, after] = [before, after].map(|mut object| {
-        if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
-            metadata.retain(|key, _| matches!(key.as_str(), "labels" | "annotations"));
-        }
-        essence(object)
-    });
-    before != after
+pub fn was_changed(before: &Value, after: &Value) -> bool {
+    let differ_in =
+        |pointer: &str, ignored: &[&str]| !members(before, pointer, ignored).eq(members(after, pointer, ignored));
+    differ_in("", &["metadata", "status"])
+        || differ_in("/metadata/labels", &BOOKKEEPING)
+        || differ_in("/metadata/annotations", &BOOKKEEPING)
+}
+
+fn members<'a>(object: &'a Value, pointer: &str, ignored: &'a [&str]) -> impl Iterator<Item = (&'a String, &'a Value)> {
+    let map = object.pointer(pointer).and_then(Value::as_object);
+    map.into_iter().flatten().filter(|(key, _)| !ignored.contains(&key.as_str()))
 }
 
 /// Whether `whole` has every value that `part` has, but for the run id.
