@@ -25,8 +25,8 @@ Examples:
   rollcheck diff -f manifests/
   rollcheck diff -k overlays/prod -o markdown > comment.md
 
-It takes all of deploy's flags, so that one command line serves both. It waits for nothing, so of the
-flags under Waiting only --deadline and --grace have a say.
+It takes all of deploy's flags, so that one command line serves both.
+It waits for nothing, so of the flags under Waiting only --deadline and --grace have a say.
 
 Exit codes: 0; 1 with --exit-code if anything would change; 2 for bad input or a refusal; 4 for a cluster error.";
 

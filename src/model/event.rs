@@ -44,7 +44,7 @@ pub enum Event {
     Warning(String),
     /// A token that no output may show.
     Credential(String),
-    /// An object as the cluster has it. If it is a Secret, no output may show its values.
+    /// An object as the cluster has it, less its status and most metadata. If it is a Secret, no output may show its values.
     Seen(Value),
 }
 

@@ -121,19 +121,20 @@ fn merge_maps(live: &Map<String, Value>, wanted: &Map<String, Value>, spot: Spot
 fn merge_lists(live: &Value, wanted: &Value, spot: Spot) -> Value {
     let counterparts: Vec<_> =
         spot.steps().filter_map(|step| fields::position(live, step).zip(fields::position(wanted, step))).collect();
-    let mut merged: Vec<Vec<Value>> = vec![Vec::new()];
-    merged.extend(wanted.as_array().into_iter().flatten().map(|item| vec![item.clone()]));
-    let mut group = 0;
+    // Each group is one of the manifest's items and those that follow it. The first has those that follow none.
+    let mut groups: Vec<Vec<Value>> = vec![Vec::new()];
+    groups.extend(wanted.as_array().into_iter().flatten().map(|item| vec![item.clone()]));
+    let mut current = 0;
     for (position, item) in live.as_array().into_iter().flatten().enumerate() {
         let spot = spot.of_item(live, position);
         if let Some((_, in_wanted)) = counterparts.iter().find(|(in_live, _)| *in_live == position) {
-            group = in_wanted + 1;
-            merged[group][0] = merge(item, &wanted[in_wanted], spot);
+            current = in_wanted + 1;
+            groups[current][0] = merge(item, &wanted[in_wanted], spot);
         } else if spot.ours.is_null() || owns_itself(spot.theirs) {
-            merged[group].extend(what_stays(item, spot));
+            groups[current].extend(what_stays(item, spot));
         }
     }
-    merged.concat().into()
+    groups.concat().into()
 }
 
 /// As opposed to owning only some parts. To own a part of a list's item does not keep that item.

@@ -39,12 +39,7 @@ fn mask_stray_fields(secret: &mut Value) {
 
 /// Where pods begin to read a Secret, the variables that go may be what has moved into it.
 pub fn hide_what_moves_into_a_secret(differences: &mut [Difference]) {
-    let reads_a_secret = |difference: &Difference| {
-        let added = json!({difference.field.name(): difference.after}).to_string();
-        difference.how == How::Added
-            && ["\"secretKeyRef\":", "\"secretRef\":"].iter().any(|field| added.contains(field))
-    };
-    if !differences.iter().any(reads_a_secret) {
+    if !differences.iter().any(|difference| difference.how == How::Added && refers_to_a_secret(difference)) {
         return;
     }
     for Difference { parent, field, before, .. } in
@@ -58,6 +53,11 @@ pub fn hide_what_moves_into_a_secret(differences: &mut [Difference]) {
             _ => {}
         }
     }
+}
+
+fn refers_to_a_secret(difference: &Difference) -> bool {
+    let after = json!({difference.field.name(): difference.after}).to_string();
+    ["\"secretKeyRef\":", "\"secretRef\":"].iter().any(|field| after.contains(field))
 }
 
 fn hide_variable(variable: &mut Value) {
