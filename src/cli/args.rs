@@ -250,6 +250,9 @@ pub struct ApplyArgs {
     /// Delete a Job whose template has changed, once it is not running, and run it anew
     #[arg(long, value_name = "BOOL")]
     pub replace_jobs: Option<bool>,
+    /// Restart and gate the workloads that read a ConfigMap or Secret which this run changes
+    #[arg(long, value_name = "BOOL")]
+    pub restart_on_config_change: Option<bool>,
     /// Make the refusal with this code a warning, even under --strict; repeatable
     #[arg(long, value_name = "CODE", value_delimiter = ',')]
     pub allow: Vec<Concern>,

@@ -137,6 +137,7 @@ fn plan(args: args::PlanArgs, preview: bool, matches: &ArgMatches) -> Deploy {
         run: applying.run_id.or(pinned_run_id(&args.sources)).unwrap_or_else(RunId::random),
         force_conflicts: applying.force_conflicts.unwrap_or(true),
         replace_jobs: applying.replace_jobs.unwrap_or(false),
+        restart_on_config_change: applying.restart_on_config_change.unwrap_or(false),
         validate: applying.validate.unwrap_or(true),
         wait: applying.status_check,
         preview,

@@ -46,6 +46,14 @@ impl Cluster {
         Ok(())
     }
 
+    /// A custom kind that the run can do without. Nothing if it is not served, or its group does not answer.
+    pub async fn side_kind(&self, api_version: &str, kind: &str) -> Option<Arc<ApiKind>> {
+        if self.kinds_in(api_version, Some(SIDE_GROUP_PATIENCE)).await.is_err() {
+            return None;
+        }
+        self.client.catalog().find(api_version, kind)
+    }
+
     /// The kind that kubectl would take a word such as `deploy` for.
     pub async fn kind_called(&self, word: &str) -> Result<Option<Arc<ApiKind>>, Error> {
         let usual = try_join_all(USUAL_VERSIONS.map(|api_version| self.kinds_in(api_version, None))).await?;

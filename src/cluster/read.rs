@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use kube::{api::ListParams, core::ListMeta};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::{api::Cluster, error::Error, query::Query, request::Request};
-use crate::model::{ApiKind, ObjectId};
+use crate::model::{ApiKind, ObjectId, text};
 
 pub(super) const PAGE_SIZE: u32 = 500;
 const SAMPLE_PATIENCE: Duration = Duration::from_secs(4);
@@ -47,21 +48,28 @@ impl Cluster {
     }
 
     pub async fn list(&self, query: &Query) -> Result<Vec<Value>, Error> {
-        let (mut objects, mut token) = (Vec::new(), None::<String>);
-        let mut restarts = 0;
+        let mut by_uid = IndexMap::new();
+        self.list_each(query, |object| drop(by_uid.insert(text(&object, "/metadata/uid").to_owned(), object))).await?;
+        Ok(by_uid.into_values().collect())
+    }
+
+    /// Holds one page at a time. If the list has to start again, an object is found a second time.
+    pub async fn list_each(&self, query: &Query, mut found: impl FnMut(Value)) -> Result<(), Error> {
+        let (mut token, mut restarts) = (None::<String>, 0);
         loop {
             match self.page(query, token.as_deref()).await {
                 Ok(page) => {
-                    objects.extend(page.objects(query)?);
+                    for item in page.items.iter().flatten() {
+                        found(query.parse(item)?);
+                    }
                     token = page.next();
                     if token.is_none() {
-                        return Ok(objects);
+                        return Ok(());
                     }
                 }
                 // The version that the earlier pages came from has been compacted away.
                 Err(error) if error.code() == Some(410) && token.is_some() => {
                     self.pause_after(error, restarts).await?;
-                    objects.clear();
                     token = None;
                     restarts += 1;
                 }

@@ -16,7 +16,7 @@ use super::{
     read::PAGE_SIZE,
     throttle::CONCURRENCY,
 };
-use crate::model::{ApiKind, ObjectId};
+use crate::model::{ApiKind, Kind, ObjectId};
 
 /// With this many objects of one kind and namespace, one list is cheaper than a get for each.
 const WORTH_A_LIST: usize = 8;
@@ -50,7 +50,8 @@ impl Cluster {
         mut names: Positions<'_>,
         found: &impl Fn(usize, Value),
     ) -> Result<(), Error> {
-        if names.len() >= WORTH_A_LIST {
+        // A list of Secrets would hold the values of all the others too.
+        if names.len() >= WORTH_A_LIST && query.kind.known_kind() != Kind::Secret {
             self.read_by_list(&query, &mut names, found).await?;
         }
         let get = async |(name, position)| {

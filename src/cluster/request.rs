@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderValue, Method, Uri, header};
-use k8s_openapi::api::core::v1::Pod;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Pod, Service};
 use kube::{
     Resource,
     api::{
@@ -13,10 +14,10 @@ use kube::{
     },
     client::Body,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{error::Error, query::Query};
-use crate::model::{ApiKind, LogSource, ObjectId, Packed, fields::MANAGER};
+use crate::model::{ApiKind, HttpTarget, LogSource, ObjectId, Packed, RESTARTED_AT, fields::MANAGER};
 
 /// kube's own media types for metadata do not fall back to the whole object, which some aggregated APIs need.
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
@@ -97,6 +98,15 @@ impl Request {
         Ok(Self { accept: ANYTHING, ..built.into() })
     }
 
+    pub(super) fn proxy(service: &ObjectId, HttpTarget { port, uses_tls, path }: &HttpTarget) -> Result<Self, Error> {
+        let services = collection(&ApiKind::of::<Service>(), service.namespace.as_deref()).url_path;
+        let scheme = if *uses_tls { "https" } else { "http" };
+        Ok(Self {
+            accept: ANYTHING,
+            ..Self::path(&format!("{services}/{scheme}:{}:{port}/proxy{path}", service.name))?
+        })
+    }
+
     /// The manifest is sent as it is, under strict validation, so that no misspelt field is dropped on the way.
     pub fn apply(kind: &ApiKind, id: &ObjectId, manifest: &Packed, force: bool, mode: Mode) -> Result<Self, Error> {
         let parameters =
@@ -114,6 +124,13 @@ impl Request {
 
     pub fn patch(kind: &ApiKind, id: &ObjectId, patch: &Patch<Value>, mode: Mode) -> Result<Self, Error> {
         Ok(collection(kind, id.namespace.as_deref()).patch(&id.name, &patch_parameters(mode), patch)?.into())
+    }
+
+    /// Does what `kubectl rollout restart` does. A manager of its own keeps the next apply from removing the mark.
+    pub fn restart(kind: &ApiKind, id: &ObjectId, at: Timestamp, mode: Mode) -> Result<Self, Error> {
+        let patch = Patch::Merge(json!({"spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: at}}}}}));
+        let parameters = PatchParams { field_manager: Some(format!("{MANAGER}-restart")), ..patch_parameters(mode) };
+        Ok(collection(kind, id.namespace.as_deref()).patch(&id.name, &parameters, &patch)?.into())
     }
 
     pub fn delete(kind: &ApiKind, id: &ObjectId, parameters: &DeleteParams) -> Result<Self, Error> {

@@ -60,7 +60,7 @@ impl Session {
             state,
             message: message.into(),
             problems: self.roster.problems_of(member),
-            notes: tracker.map(|tracker| tracker.notes().to_vec()).unwrap_or_default(),
+            notes: tracker.map(|tracker| tracker.notes().cloned().collect()).unwrap_or_default(),
             title: self.console.title(&member.id),
             origin: member.origin.clone(),
             replicas: tracker.and_then(|tracker| tracker.replicas()).map(|(_, desired)| desired),

@@ -81,7 +81,8 @@ async fn second_opinion(
     let Ok(Ok(Planned { plan, .. })) = timeout(patience, ask_cluster(session, deploy, manifests, config)).await else {
         return Vec::new();
     };
-    session.raise(plan.findings);
+    // The objects that were rejected are missing from this plan, so links to them would seem to lead nowhere.
+    session.raise(plan.findings.into_iter().filter(|finding| !finding.concern.is_about_link()).collect());
     plan.errors
 }
 

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     cluster::{Error, Mode, Reply, Request},
-    model::{Action, Applied, Concern, Finding, Kind, Reason, Rejection, Template, fields},
+    model::{Action, Applied, Concern, Finding, Kind, Reason, Rejection, Template, fields, new_probes},
     plan::{self, Before, Change, Operation, rejections, takeover},
 };
 
@@ -62,12 +62,13 @@ fn outcome(change: &Change, reply: &Reply) -> Result<Done, Error> {
     // A gateway may put its own time in the Date header, so a new stamp on the object is preferred.
     let old_stamp = before.as_ref().and_then(fields::applied_at);
     let at = fields::applied_at(&stored).filter(|stamp| Some(*stamp) != old_stamp).unwrap_or(reply.date);
-    let action = match before.map(|before| plan::was_changed(&before, &stored)) {
+    let action = match before.as_ref().map(|before| plan::was_changed(before, &stored)) {
         None => Action::Created,
         Some(false) => Action::Unchanged,
         Some(true) => Action::Configured,
     };
-    let applied = Applied::new(&change.manifest.unpack(), &old_template, &stored, at, action != Action::Unchanged);
+    let mut applied = Applied::new(&change.manifest.unpack(), &old_template, &stored, at, action != Action::Unchanged);
+    applied.awaits.probes = new_probes(&change.id, before.as_ref(), &stored);
     Ok(Done { action, applied, stored })
 }
 

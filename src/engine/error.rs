@@ -20,6 +20,8 @@ pub enum EngineError {
     AwaitOldJob(ObjectId),
     #[error("cannot apply {id} ({origin}): {cause}")]
     Apply { id: Box<ObjectId>, origin: Origin, cause: Box<ApplyError> },
+    #[error("cannot restart {id} for its new configuration: {cause}")]
+    Restart { id: Box<ObjectId>, cause: cluster::Error },
     #[error("the deadline came while objects were still being applied")]
     ApplyInTime,
     #[error("cannot observe {what}: {cause}")]

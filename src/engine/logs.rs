@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 
 use crate::{
     cluster::Cluster,
-    model::{Kind, LogSource, ObjectId, State},
+    model::{Event, Kind, LogSource, ObjectId, State},
     verdict::{Problem, Tracker},
 };
 
@@ -23,6 +23,16 @@ pub struct Logs {
     fetching: JoinSet<(ObjectId, LogSource, Vec<String>)>,
     /// By the object whose problem they tell of, in the order in which they came.
     fetched: HashMap<ObjectId, Vec<(LogSource, Vec<String>)>>,
+    /// The containers of held objects whose lines have been asked for.
+    shown: HashSet<(ObjectId, String)>,
+    showing: JoinSet<()>,
+}
+
+async fn show(cluster: Cluster, id: ObjectId, source: LogSource) {
+    let lines = cluster.logs(&source, PATIENCE).await;
+    if !lines.is_empty() {
+        cluster.events().send(Event::Logs { id, container: source.container, lines });
+    }
 }
 
 impl Logs {
@@ -30,6 +40,18 @@ impl Logs {
     pub fn rescue(&mut self, cluster: &Cluster, trackers: &[Tracker], judged: &BTreeSet<usize>) {
         for job in judged.iter().map(|&index| &trackers[index]).filter(|tracker| tracker.id.is(Kind::Job)) {
             self.fetch(cluster, &job.id, job.problems().iter().filter(|problem| problem.exit_code.is_some()));
+        }
+    }
+
+    /// A crash that is held may stay so for minutes, so its last lines are shown now, once for each container.
+    pub fn show_held(&mut self, cluster: &Cluster, trackers: &[Tracker], judged: &BTreeSet<usize>) {
+        for tracker in judged.iter().map(|&index| &trackers[index]).filter(|tracker| tracker.held().is_some()) {
+            let crashes = tracker.problems().iter().filter(|problem| problem.exit_code.is_some());
+            for source in crashes.filter_map(|problem| problem.log.clone()) {
+                if self.shown.insert((tracker.id.clone(), source.container.clone())) {
+                    self.showing.spawn(show(cluster.clone(), tracker.id.clone(), source));
+                }
+            }
         }
     }
 
@@ -41,6 +63,7 @@ impl Logs {
 
     /// Fetches what is still missing, for failed objects first.
     pub async fn gather(&mut self, cluster: &Cluster, trackers: &[Tracker]) {
+        self.showing.abort_all();
         self.fetch_failed(cluster, trackers);
         for tracker in trackers {
             self.fetch(cluster, &tracker.id, tracker.problems().iter().take(MOST_PROBLEMS));

@@ -4,6 +4,7 @@ mod apply;
 mod budget;
 mod definitions;
 mod error;
+mod follow_ups;
 mod gate;
 mod jobs;
 mod logs;
@@ -15,6 +16,7 @@ mod run;
 pub mod search;
 mod snapshot;
 mod stages;
+mod surroundings;
 mod writer;
 
 pub use budget::Budget;

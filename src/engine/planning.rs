@@ -1,8 +1,9 @@
 //! From manifests to a plan. This asks the cluster, and changes nothing.
 
 use futures::future::try_join_all;
+use serde_json::Value;
 
-use super::{error::EngineError, rehearse, snapshot, writer::wait_until_gone};
+use super::{error::EngineError, follow_ups, rehearse, snapshot, surroundings, writer::wait_until_gone};
 use crate::{
     cluster::{Cluster, Error},
     model::{InputError, Manifest, RunId},
@@ -16,10 +17,14 @@ pub async fn make_plan(
     options: &PlanOptions,
 ) -> Result<Plan, EngineError> {
     let (placed, misplaced) = place(cluster, manifests, namespaces).await?;
-    let mut plan = draft(cluster, placed, options).await?;
+    let (mut plan, autoscalers) = draft(cluster, placed, options).await?;
     plan.errors.extend(misplaced);
     for (position, rehearsal) in rehearse::all(cluster, &plan).await? {
         plan.complete(position, rehearsal);
+    }
+    plan.link(surroundings::survey(cluster, &plan, &autoscalers).await?);
+    if options.validate {
+        follow_ups::rehearse(cluster, &plan).await?;
     }
     Ok(plan)
 }
@@ -41,13 +46,18 @@ pub async fn place(
 }
 
 /// An object that is being deleted cannot be applied, and may take others with it. So a deploy waits until it has gone,
-/// and then looks again.
-async fn draft(cluster: &Cluster, placed: Vec<Placed>, options: &PlanOptions) -> Result<Plan, EngineError> {
+/// and then looks again. Also returns the live autoscalers.
+async fn draft(
+    cluster: &Cluster,
+    placed: Vec<Placed>,
+    options: &PlanOptions,
+) -> Result<(Plan, Vec<Value>), EngineError> {
     let is_terminating = |change: &&Change| change.before.as_ref().is_some_and(|before| before.terminating);
     loop {
-        let plan = Plan::draft(&placed, snapshot::take(cluster, &placed).await?, options);
+        let mut snapshot = snapshot::take(cluster, &placed).await?;
+        let plan = Plan::draft(&placed, &mut snapshot, options);
         let Some(change) = plan.changes.iter().find(is_terminating).filter(|_| !options.preview) else {
-            return Ok(plan);
+            return Ok((plan, snapshot.autoscalers));
         };
         cluster.events().progress(format!("Waiting for {} to finish being deleted...", change.id));
         if !wait_until_gone(cluster, change).await? {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::roster::Roster;
+use super::roster::{Handling, Roster};
 use crate::{
     cluster::Cluster,
     history::{Entry, Record, RecordError},
@@ -41,7 +41,7 @@ fn warn(cluster: &Cluster, error: &RecordError) {
     ));
 }
 
-/// Every object of the plan, and what has been applied so far.
+/// Every object of the plan with what has been applied so far, and the objects outside it that the run gates too.
 pub fn entries(plan: &Plan, roster: &Roster) -> Vec<Entry> {
     let applied = |tracker: &Tracker| Some(Applied { outcome: tracker.outcome(), ..tracker.applied.clone()? });
     let entry = |change: &Change| Entry {
@@ -49,7 +49,12 @@ pub fn entries(plan: &Plan, roster: &Roster) -> Vec<Entry> {
         generate_name: change.generate_name.clone(),
         applied: roster.tracker_of(roster.member(&change.id)).and_then(applied),
     };
-    plan.changes.iter().map(entry).collect()
+    let followed = roster.members().iter().filter(|member| member.handling == Handling::Found).map(|member| Entry {
+        id: member.id.clone(),
+        generate_name: None,
+        applied: roster.tracker_of(member).and_then(applied),
+    });
+    plan.changes.iter().map(entry).chain(followed).collect()
 }
 
 /// Records how Jobs have ended, before their TTL can delete them.

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     cluster::{CONCURRENCY, Cluster, Error, Mode, Reply, Request},
-    model::{Concern, Finding, Kind, Packed, Reason, Rejection, RunId},
+    model::{Concern, Finding, Kind, Packed, Pods, Reason, Rejection, RunId},
     plan::{
         Before, Change, Operation, Plan, Rehearsal, before_defaulting,
         rejections::{self, Meaning},
@@ -116,7 +116,7 @@ impl Trial<'_> {
         let options = &self.writer.plan.options;
         loop {
             let request = apply_request(self.change, self.found.force, Mode::DryRun)?;
-            let request = if options.preview { request } else { request.metadata_only() };
+            let request = if self.wants_whole_answer() { request } else { request.metadata_only() };
             match self.writer.send(self.change, request).await {
                 Ok(reply) => return self.take_reply(&reply).map(|()| None),
                 // Whether the kind is still served is found out when the object is applied.
@@ -133,10 +133,18 @@ impl Trial<'_> {
 
     fn take_reply(&mut self, reply: &Reply) -> Result<(), Error> {
         self.note_warnings(&reply.warnings);
-        if self.writer.plan.options.preview {
+        if self.wants_whole_answer() {
             self.found.after = Some(Packed::new(&reply.json()?));
         }
         Ok(())
+    }
+
+    /// Links rest on whether a pod template changes, which only the server knows for certain: it has its own spellings.
+    /// Its answer does not show what a takeover removes.
+    fn wants_whole_answer(&self) -> bool {
+        let may_roll = self.change.id.known_kind().facts().pods == Pods::Rolled || self.change.id.is_custom();
+        let is_plain_update = self.change.before.as_ref().is_some_and(|before| !before.needs_preparation);
+        self.writer.plan.options.preview || may_roll && is_plain_update
     }
 
     fn note_warnings(&mut self, warnings: &[String]) {

@@ -112,6 +112,20 @@ impl Roster {
         self.run.observe(index, reply);
     }
 
+    /// What the run has applied of an object.
+    pub(super) fn applied(&self, id: &ObjectId) -> Option<&Applied> {
+        self.tracker_of(&self.members[*self.positions.get(id)?])?.applied.as_ref()
+    }
+
+    /// Tracks an object anew, and enlists it if it is not one of the run's.
+    pub(super) fn follow(&mut self, id: &ObjectId, kind: &Arc<ApiKind>, applied: Applied, live: Value) {
+        if !self.positions.contains_key(id) {
+            self.enlist(Member::new(id.clone(), kind.clone(), None, Handling::Found));
+        }
+        let index = self.track(id, Some(applied));
+        self.run.observe(index, live);
+    }
+
     pub fn members(&self) -> &[Member] {
         &self.members
     }

@@ -8,6 +8,7 @@ use tokio::time::{Instant, timeout_at};
 use super::{
     apply::Done,
     error::EngineError,
+    follow_ups,
     gate::{Gate, GateSettings},
     jobs,
     recorder::{self, Recorder},
@@ -122,6 +123,7 @@ impl Engine {
         recorder: &mut Recorder,
         roster: &mut Roster,
     ) -> Result<(), EngineError> {
+        let began = self.cluster.now();
         roster.activity = Activity::Applying;
         // Objects are judged, and so reported on, in the order of the manifests.
         for position in step.positions() {
@@ -133,7 +135,8 @@ impl Engine {
         if let Some(namespace) = recorder.namespace() {
             self.record_in(namespace, &plan.options.run);
         }
-        self.apply_stages(plan, &after_record, roster).await
+        self.apply_stages(plan, &after_record, roster).await?;
+        follow_ups::carry_out(&self.cluster, plan, began, roster).await
     }
 
     async fn apply_stages(&self, plan: &Plan, stages: &[Vec<usize>], roster: &mut Roster) -> Result<(), EngineError> {

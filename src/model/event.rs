@@ -23,7 +23,18 @@ pub enum Event {
         action: Action,
         dry_run: bool,
     },
+    /// A workload was restarted because of this ConfigMap or Secret.
+    Restarted {
+        id: ObjectId,
+        config: ObjectId,
+    },
     Waiting,
+    /// The last lines of a container whose crash is being held.
+    Logs {
+        id: ObjectId,
+        container: String,
+        lines: Vec<String>,
+    },
     /// An object's state has changed, or it has a new problem.
     Changed {
         id: ObjectId,

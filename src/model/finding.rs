@@ -30,6 +30,16 @@ pub enum Concern {
     PlaceholderKept,
     NotValidated,
     DryRunDenied,
+    BrokenLink,
+    DanglingLink,
+    ServiceGap,
+    StaleConfig,
+}
+
+impl Concern {
+    pub fn is_about_link(self) -> bool {
+        matches!(self, Self::BrokenLink | Self::DanglingLink | Self::ServiceGap | Self::StaleConfig)
+    }
 }
 
 impl FromStr for Concern {
@@ -64,7 +74,7 @@ pub struct Finding {
     /// Absent if it is about a flag.
     pub origin: Option<Origin>,
     pub object: Option<ObjectId>,
-    /// What is wrong, without the origin or the object's name.
+    /// What is wrong, without the origin or the object's name, unless that is an end of a link.
     pub message: String,
     /// What to do about it, as an instruction in lower case. Empty only if the message is another program's.
     pub next_step: String,
@@ -91,9 +101,12 @@ impl Finding {
         Self { object: Some(ObjectId::as_written(manifest)), severity, ..self }
     }
 
-    /// `web.yaml:3: deployment/web`, or as much of that as it has.
+    /// `web.yaml:3: deployment/web`, or as much of that as it has. The message about a link names its ends itself.
     pub fn place(&self) -> String {
-        let parts = [self.origin.as_ref().map(Origin::to_string), self.object.as_ref().map(ObjectId::to_string)];
+        let object = self.object.as_ref().map(ObjectId::to_string);
+        let is_named = |name: &str| self.message.split([' ', ',', ';']).any(|word| word == name);
+        let object = object.filter(|name| !(self.concern.is_about_link() && is_named(name)));
+        let parts = [self.origin.as_ref().map(Origin::to_string), object];
         parts.into_iter().flatten().collect::<Vec<_>>().join(": ")
     }
 

@@ -16,9 +16,23 @@ pub fn items<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
     value.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
-/// Whether another object manages this one, as a Deployment does its ReplicaSets.
+/// Every string in the value, at any depth.
+pub fn strings(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(list) => list.iter().flat_map(strings).collect(),
+        Value::Object(map) => map.values().flat_map(strings).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// The reference to the object that manages this one, as a Deployment does its ReplicaSets.
+pub fn controller_of(object: &Value) -> Option<&Value> {
+    items(object, "/metadata/ownerReferences").iter().find(|owner| owner["controller"] == true)
+}
+
 pub fn has_controller(object: &Value) -> bool {
-    items(object, "/metadata/ownerReferences").iter().any(|owner| owner["controller"] == true)
+    controller_of(object).is_some()
 }
 
 /// An object as compact text, which takes far less room than a `Value`. What is kept for a whole run is kept so.

@@ -25,7 +25,7 @@ const BUILT_IN_GROUPS: &[&str] = &[
 ];
 
 /// Kubernetes' own kinds that rollcheck knows something about, each spelt as the API spells it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumString, IntoStaticStr)]
 pub enum Kind {
     APIService,
     CertificateSigningRequest,
@@ -59,6 +59,7 @@ pub enum Kind {
     PersistentVolume,
     PersistentVolumeClaim,
     Pod,
+    PodDisruptionBudget,
     PodTemplate,
     PriorityClass,
     PriorityLevelConfiguration,
@@ -178,7 +179,7 @@ impl Kind {
             // An address only leads to pods, and a pod whose claim is pending waits by itself.
             Service | PersistentVolumeClaim => Facts { awaited: true, needed_by_pods: false, ..PLAIN },
             Event | Endpoints | EndpointSlice | ControllerRevision => Facts { derived: true, ..PLAIN },
-            ConfigMap | Secret | Ingress | NetworkPolicy | RoleBinding | Other => PLAIN,
+            ConfigMap | Secret | Ingress | NetworkPolicy | PodDisruptionBudget | RoleBinding | Other => PLAIN,
             CertificateSigningRequest
             | ClusterRoleBinding
             | ClusterTrustBundle

@@ -7,23 +7,32 @@ pub mod duration;
 mod event;
 pub mod fields;
 mod finding;
+mod http_target;
 mod id;
 mod json;
 mod kinds;
+pub mod labels;
 mod log_source;
 mod manifest;
+pub mod operators;
 mod origin;
 mod rejection;
 pub mod run_id;
 mod state;
+pub mod uses;
 
-pub use applied::{Applied, Edit, JobOutcome, RESTARTED_AT, Template, has_pod_template};
+pub use applied::{
+    Analysis, Applied, Edit, JobOutcome, OWED_RESTARTS, RESTARTED_AT, Template, has_pod_template, new_probes,
+    template_fingerprint,
+};
 pub use catalog::{ApiKind, Catalog, is_possible_api_version};
 pub use event::{Awaited, Event, Events};
 pub use finding::{Concern, Finding, Severity, Strictness, allowed_by};
+pub use http_target::HttpTarget;
 pub use id::{NAME_RULE, ObjectId, is_possible_name};
-pub use json::{Packed, has_controller, items, text};
+pub use json::{Packed, controller_of, has_controller, items, strings, text};
 pub use kinds::{Kind, Pods, Stage, group_of, is_built_in};
+pub use labels::Labels;
 pub use log_source::LogSource;
 pub use manifest::{Manifest, dedupe};
 pub use origin::{InputError, Origin};

@@ -41,7 +41,7 @@ pub struct Change {
     pub manifest: Packed,
     pub operation: Operation,
     pub before: Option<Before>,
-    /// What the server would store, if it has said. Only a preview asks; `forecast::expected` serves in any case.
+    /// What the server would store, if it was asked. `forecast::expected` serves in any case.
     pub after: Option<Packed>,
     /// Whether fields must be taken from other managers.
     pub force: bool,

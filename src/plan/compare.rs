@@ -3,13 +3,18 @@
 use serde_json::{Map, Value};
 
 use super::takeover::{self, LAST_APPLIED};
-use crate::model::{fields, run_id};
+use crate::model::{OWED_RESTARTS, fields, run_id};
 
 /// The parts of `metadata` that say something about an object, other than which it is.
 const TELLING_METADATA: [&str; 4] = ["labels", "annotations", "finalizers", "ownerReferences"];
 /// Labels and annotations that change without the object doing so.
-const BOOKKEEPING: [&str; 4] =
-    [run_id::LABEL, LAST_APPLIED, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"];
+const BOOKKEEPING: [&str; 5] = [
+    run_id::LABEL,
+    LAST_APPLIED,
+    OWED_RESTARTS,
+    "deployment.kubernetes.io/revision",
+    "deprecated.daemonset.template.generation",
+];
 
 /// The object without its name, its status, the run id or any bookkeeping.
 pub fn essence(object: Value) -> Value {

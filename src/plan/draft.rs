@@ -6,6 +6,7 @@ use super::{
     autoscalers::Autoscalers,
     change::{Before, Change, Operation},
     compare, forecast,
+    links::{FollowUp, Reader},
     options::PlanOptions,
     order::{self, Step},
     placeholders::{self, Filled},
@@ -13,7 +14,7 @@ use super::{
     snapshot::Snapshot,
     takeover,
 };
-use crate::model::{Concern, Finding, InputError, Packed, run_id, text};
+use crate::model::{Concern, Finding, InputError, OWED_RESTARTS, Packed, run_id, text};
 
 pub struct Plan {
     pub options: PlanOptions,
@@ -23,6 +24,9 @@ pub struct Plan {
     pub findings: Vec<Finding>,
     /// What makes a manifest invalid. No flag allows these.
     pub errors: Vec<InputError>,
+    /// The running workloads whose configuration changes, also those outside the run.
+    pub readers: Vec<Reader>,
+    pub follow_ups: Vec<FollowUp>,
 }
 
 /// What dry runs found out about one change.
@@ -39,10 +43,10 @@ pub struct Rehearsal {
 }
 
 impl Plan {
-    pub fn draft(placed: &[Placed], mut snapshot: Snapshot, options: &PlanOptions) -> Self {
-        let autoscalers = Autoscalers::new(&snapshot, placed);
-        let (changes, steps, findings, errors) = Default::default();
-        let mut plan = Self { options: options.clone(), changes, steps, findings, errors };
+    pub fn draft(placed: &[Placed], snapshot: &mut Snapshot, options: &PlanOptions) -> Self {
+        let autoscalers = Autoscalers::new(snapshot, placed);
+        let (changes, steps, findings, errors, readers, follow_ups) = Default::default();
+        let mut plan = Self { options: options.clone(), changes, steps, findings, errors, readers, follow_ups };
         for object in placed {
             plan.add(object, snapshot.objects.remove(&object.id), &autoscalers);
         }
@@ -79,6 +83,10 @@ impl Plan {
     fn add(&mut self, placed: &Placed, live: Option<Packed>, autoscalers: &Autoscalers) {
         let mut manifest = placed.manifest.unpack();
         manifest["metadata"]["labels"][run_id::LABEL] = self.options.run.as_str().into();
+        // A manifest that was saved from a cluster may have this, which is only the plan's to write.
+        if let Some(Value::Object(annotations)) = manifest["metadata"].get_mut("annotations") {
+            annotations.remove(OWED_RESTARTS);
+        }
         let mut remarks = Vec::new();
         let before = live.map(|live| self.fit_to(live, placed, &mut manifest, autoscalers, &mut remarks));
         let operation = match &before {

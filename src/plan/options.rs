@@ -7,6 +7,7 @@ pub struct PlanOptions {
     pub run: RunId,
     pub force_conflicts: bool,
     pub replace_jobs: bool,
+    pub restart_on_config_change: bool,
     /// Whether the server dry-runs each change first.
     pub validate: bool,
     /// Whether the rollout is waited for, which it is unless a flag or a Skaffold config says otherwise.

@@ -7,10 +7,12 @@ use anstyle::Style;
 use super::{
     clean::Cleaner,
     style::{Palette, paint, plural, some_of, title},
+    text::quote_log,
 };
 use crate::model::{Action, Awaited, Event, State, duration};
 
 const MOST_LISTED: usize = 5;
+const HELD_LOG_LINES: usize = 3;
 
 /// One thing that is awaited.
 pub struct Row {
@@ -48,6 +50,11 @@ pub fn lines(event: &Event, home: &str, cleaner: &Cleaner, palette: Palette) -> 
             let style = if *action == Action::Unchanged { palette.faint } else { plain };
             let (done, remark) = (format!("{action:?}").to_lowercase(), if *dry_run { " (dry run)" } else { "" });
             (style, format!(" - {} {done}{remark}", title(id, home)))
+        }
+        Event::Restarted { id, config } => (plain, format!(" - {} restarted, since {config} changed", title(id, home))),
+        Event::Logs { id, container, lines } => {
+            let heading = cleaner.line(&format!(" - {}: the last lines of container {container}:", title(id, home)));
+            return format!("{heading}\n{}", quote_log(&cleaner.log(lines), HELD_LOG_LINES));
         }
         Event::Waiting => (plain, "Waiting for deployments to stabilize...".into()),
         Event::Changed { id, state, message, pending, checked } => {

@@ -48,10 +48,7 @@ pub fn diagnosis(resource: &ObjectReport, title: &str, log_lines: usize, palette
             paint(style, &format!("{title}: {}", problem.message)),
             extent(problem, resource.replicas)
         );
-        for line in telling_lines(&problem.logs, log_lines) {
-            let cut = line.char_indices().nth(LOG_WIDTH).map(|(end, _)| format!("{}...", &line[..end]));
-            let _ = writeln!(text, "    > {}", cut.as_deref().unwrap_or(line));
-        }
+        text += &quote_log(&problem.logs, log_lines);
         for line in problem.hint.lines() {
             let _ = writeln!(
                 text,
@@ -61,6 +58,15 @@ pub fn diagnosis(resource: &ObjectReport, title: &str, log_lines: usize, palette
         }
     }
     text
+}
+
+/// The end of a log that has passed the cleaner.
+pub fn quote_log(logs: &[String], most: usize) -> String {
+    let quote = |line: &str| match line.char_indices().nth(LOG_WIDTH) {
+        Some((end, _)) => format!("    > {}...\n", &line[..end]),
+        None => format!("    > {line}\n"),
+    };
+    telling_lines(logs, most).into_iter().map(quote).collect()
 }
 
 /// ` (3 of 3 pods, 2 restarts)`.

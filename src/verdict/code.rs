@@ -51,6 +51,7 @@ pub enum Code {
     ClaimPending,
     ClaimLost,
     NoAddress,
+    CheckFailed,
     NotEstablished,
     ApiUnavailable,
     ResourceNotReady,

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{policy::Policy, run::Run, tracker::Tracker, world::Related};
-use crate::model::{Kind, ObjectId, State, items, text};
+use crate::model::{Kind, ObjectId, Pods, State, controller_of, items, text};
 
 /// Returns the judged run and, for each of its trackers, the position of its object in the dump.
 ///
@@ -24,23 +24,23 @@ pub fn judge_dump(mut objects: Vec<Value>, policy: Policy) -> Result<(Run, Vec<u
     for (position, object) in objects.iter().chain(&stand_ins).enumerate() {
         let id = ObjectId::of(object);
         let related = Related::of_kind(id.known_kind());
-        if let Some(kind) = related {
+        // A workload that no custom resource owns is read only by its own tracker, which says what is wrong with it.
+        let is_only_its_own =
+            id.known_kind().facts().pods == Pods::Rolled && items(object, "/metadata/ownerReferences").is_empty();
+        if let Some(kind) = related.filter(|_| !is_only_its_own) {
             let unreadable = |error| (position.min(objects.len() - 1), format!("{id} cannot be read: {error}"));
             run.observe_related(kind, &object.to_string()).map_err(unreadable)?;
         }
         if has_own_verdict(object, related, &known) {
+            if id.is_custom() {
+                run.world.owners.note_read(std::slice::from_ref(object));
+            }
             let index = run.add(Tracker::new(id, None, true));
             run.observe(index, object.clone());
             positions.push(position);
         }
     }
-    run.judge(now);
-    let questions: HashSet<_> = run.trackers.iter().flat_map(Tracker::questions).cloned().collect();
-    for question in questions {
-        let answer = question.answer_from(&objects);
-        run.answer(question, answer, now);
-    }
-    run.judge(now);
+    judge_and_answer(&mut run, &objects, now);
     if let Some(index) = run.trackers.iter().position(Tracker::is_unknowable) {
         let tracker = &run.trackers[index];
         return Err((positions[index], format!("{}: {}", tracker.id, tracker.message())));
@@ -52,10 +52,27 @@ pub fn judge_dump(mut objects: Vec<Value>, policy: Policy) -> Result<(Run, Vec<u
     Ok((run, positions))
 }
 
+/// One answer can lead to another question, as from one owner to the next.
+fn judge_and_answer(run: &mut Run, objects: &[Value], now: Timestamp) {
+    let mut asked = HashSet::new();
+    loop {
+        run.judge(now);
+        let questions = run.trackers.iter().flat_map(Tracker::questions);
+        let new: Vec<_> = questions.filter(|question| asked.insert((*question).clone())).cloned().collect();
+        if new.is_empty() {
+            return;
+        }
+        for question in new {
+            let answer = question.answer_from(objects);
+            run.answer(question, answer, now);
+        }
+    }
+}
+
 /// A pod or a ReplicaSet is shown through its owner if the dump has that, and not at all if it is on its way out.
 fn has_own_verdict(object: &Value, related: Option<Related>, uids_in_dump: &HashSet<&str>) -> bool {
     match related {
-        None | Some(Related::Node) => true,
+        None | Some(Related::Node | Related::Deployment | Related::StatefulSet | Related::DaemonSet) => true,
         Some(Related::Event | Related::ControllerRevision) => false,
         Some(Related::Pod | Related::ReplicaSet) => {
             let Some(owner) = controller_of(object) else { return true };
@@ -80,10 +97,6 @@ fn fill_in(object: &mut Value) {
     if let Some(metadata) = fields.get_mut("metadata").and_then(Value::as_object_mut) {
         metadata.entry("uid").or_insert_with(|| format!("{:?}", id.identity()).into());
     }
-}
-
-fn controller_of(object: &Value) -> Option<&Value> {
-    items(object, "/metadata/ownerReferences").iter().find(|owner| owner["controller"] == true)
 }
 
 /// `kubectl get deployments,pods` leaves out the ReplicaSets between the two, so stand-ins are made for them.

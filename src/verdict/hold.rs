@@ -3,7 +3,7 @@
 //! Apps crash until their database is up, so a failure that may heal is held while something that it
 //! might depend on is still on its way.
 
-use std::time::Duration;
+use std::{collections::HashSet, fmt::Display, time::Duration};
 
 use jiff::Timestamp;
 
@@ -11,6 +11,8 @@ use super::{
     code::Code,
     problem::{Class, Problem},
     readiness::Readiness,
+    supplier::Supplier,
+    ties,
     time::{after, earliest},
     tracker::Tracker,
 };
@@ -45,23 +47,24 @@ enum Standing {
 
 enum Decision<'a> {
     Plain(State),
-    /// It stays pending while that object is on its way.
-    HeldBy(&'a ObjectId),
-    /// It stays pending until it has made an attempt with that object ready.
-    OwedAttempt(&'a ObjectId),
+    /// It stays pending while that is on its way.
+    HeldBy(&'a dyn Display),
+    /// It stays pending until it has made an attempt with that ready.
+    OwedAttempt(&'a dyn Display),
 }
 
-/// An object that pods may depend on, and when it became ready.
+/// Something that pods may depend on, and when it became ready.
 #[derive(Clone, Copy)]
 struct Arrival<'a> {
-    id: &'a ObjectId,
-    index: usize,
+    title: &'a dyn Display,
     at: Timestamp,
 }
 
 /// One object, with what the rest of the run means for it.
 struct Case<'a> {
     tracker: &'a Tracker,
+    /// The objects that depend on it, and so cannot be what it lacks.
+    clients: HashSet<usize>,
     /// The last other object to become ready. It may be what this one lacked.
     arrival: Option<Arrival<'a>>,
     standing: Standing,
@@ -69,37 +72,30 @@ struct Case<'a> {
 
 /// Rules on every tracker, and says when a ruling can next change by time alone.
 pub fn rule(trackers: &[Tracker], started: Timestamp, now: Timestamp) -> (Vec<Ruling>, Option<Timestamp>) {
-    let cases = cases(trackers, now);
     let hold_ends = after(last_progress(trackers, started), LONGEST_HOLD);
-    let holder = if now < hold_ends { likeliest_dependency(&cases) } else { None };
-    let decisions: Vec<_> = cases.iter().map(|case| case.decide(holder)).collect();
+    let arrivals = arrivals(trackers);
+    let cases: Vec<_> =
+        (0..trackers.len()).map(|index| Case::new(trackers, index, &arrivals, hold_ends, now)).collect();
+    let holders = if now < hold_ends { Some(holders(&cases)) } else { None };
+    let decisions: Vec<_> = cases.iter().map(|case| case.decide(holders.as_deref(), now)).collect();
 
     let is_any_held = decisions.iter().any(|decision| matches!(decision, Decision::HeldBy(_)));
-    let next_grace_end = cases.iter().flat_map(Case::grace_ends).filter(|ends| *ends > now).min();
-    let wake_at = earliest(next_grace_end, is_any_held.then_some(hold_ends));
+    let next_timer = cases.iter().flat_map(Case::timers).filter(|ends| *ends > now).min();
+    let wake_at = earliest(next_timer, is_any_held.then_some(hold_ends));
     (decisions.into_iter().map(Ruling::from).collect(), wake_at)
 }
 
-fn cases(trackers: &[Tracker], now: Timestamp) -> Vec<Case<'_>> {
-    let arrivals = arrivals(trackers);
-    let case = |(index, tracker): (usize, _)| {
-        let arrival = arrivals.iter().rfind(|arrival| arrival.index != index).copied();
-        Case { tracker, arrival, standing: standing(tracker, arrival, now) }
-    };
-    trackers.iter().enumerate().map(case).collect()
-}
-
-/// In the order in which they became ready.
-fn arrivals(trackers: &[Tracker]) -> Vec<Arrival<'_>> {
+/// With their indexes, in the order in which they became ready.
+fn arrivals(trackers: &[Tracker]) -> Vec<(usize, Arrival<'_>)> {
     let mut arrivals = Vec::new();
     for (index, tracker) in trackers.iter().enumerate() {
         if let Some(at) = tracker.became_ready
             && may_be_awaited(&tracker.id)
         {
-            arrivals.push(Arrival { id: &tracker.id, index, at });
+            arrivals.push((index, Arrival { title: &tracker.id, at }));
         }
     }
-    arrivals.sort_by_key(|arrival| arrival.at);
+    arrivals.sort_by_key(|(_, arrival)| arrival.at);
     arrivals
 }
 
@@ -109,34 +105,68 @@ fn last_progress(trackers: &[Tracker], started: Timestamp) -> Timestamp {
     times.fold(started, Ord::max)
 }
 
-/// The object that failures are held for. One that is only slow is a likelier dependency than one that is itself down.
-fn likeliest_dependency<'c, 'a>(cases: &'c [Case<'a>]) -> Option<&'c Case<'a>> {
-    let candidates = || cases.iter().filter(|case| case.is_on_its_way() && case.may_be_dependency());
-    candidates().find(|case| case.standing == Standing::Clear).or_else(|| candidates().next())
+/// The objects that failures can be held for, with their indexes. One that is only slow is a likelier dependency than
+/// one that is itself down, and comes first.
+fn holders<'c, 'a>(cases: &'c [Case<'a>]) -> Vec<(usize, &'c Case<'a>)> {
+    let mut holders: Vec<_> =
+        cases.iter().enumerate().filter(|(_, case)| case.is_on_its_way() && case.may_be_dependency()).collect();
+    holders.sort_by_key(|(_, case)| case.standing != Standing::Clear);
+    holders
+}
+
+/// What a crashing workload may be waiting for, besides the run's objects. None of it supplies an image or a Secret.
+fn suppliers(tracker: &Tracker) -> impl Iterator<Item = &Supplier> {
+    let is_crashing = tracker.is_crashing();
+    tracker.found.suppliers.iter().chain(&tracker.ties.suppliers).filter(move |_| is_crashing)
 }
 
 impl<'a> Case<'a> {
-    fn decide(&self, holder: Option<&Case<'a>>) -> Decision<'a> {
+    fn new(
+        trackers: &'a [Tracker],
+        index: usize,
+        arrivals: &[(usize, Arrival<'a>)],
+        hold_ends: Timestamp,
+        now: Timestamp,
+    ) -> Self {
+        let tracker = &trackers[index];
+        let clients = if tracker.may_be_held() { ties::clients_of(trackers, index) } else { HashSet::new() };
+        let in_run = arrivals.iter().rfind(|(other, _)| *other != index && !clients.contains(other));
+        // One that keeps coming and going must not earn it attempts for ever.
+        let arrived = |supplier: &'a Supplier| {
+            Some(Arrival { title: &supplier.title, at: supplier.up_since(now).filter(|at| *at <= hold_ends)? })
+        };
+        let all = in_run.map(|(_, arrival)| *arrival).into_iter().chain(suppliers(tracker).filter_map(arrived));
+        let arrival = all.max_by_key(|arrival| arrival.at);
+        Self { tracker, clients, arrival, standing: standing(tracker, arrival, now) }
+    }
+
+    /// `holders` is absent once the hold has run out.
+    fn decide(&self, holders: Option<&[(usize, &Case<'a>)]>, now: Timestamp) -> Decision<'a> {
         if let Some(state) = state_by_itself(self.tracker) {
             return Decision::Plain(state);
         }
-        if let Some(holder) = holder.filter(|holder| self.is_held_by(holder)) {
-            return Decision::HeldBy(&holder.tracker.id);
+        let is_looking_for_dependencies = !self.tracker.ties.questions.is_empty();
+        if self.standing == Standing::Clear || is_looking_for_dependencies {
+            return Decision::Plain(State::Pending);
+        }
+        if let Some(holder) = holders.and_then(|holders| self.holder(holders, now)) {
+            return Decision::HeldBy(holder);
         }
         match (self.standing, self.arrival) {
             (Standing::Due, _) => Decision::Plain(State::Failed),
-            (Standing::Owed, Some(arrival)) => Decision::OwedAttempt(arrival.id),
+            (Standing::Owed, Some(arrival)) => Decision::OwedAttempt(arrival.title),
             _ => Decision::Plain(State::Pending),
         }
     }
 
-    fn is_held_by(&self, holder: &Case) -> bool {
-        match self.standing {
-            Standing::Clear => false,
-            // Two objects that are both down would each be said to wait for the other.
-            Standing::Down | Standing::Owed => holder.standing == Standing::Clear,
-            Standing::Due => true,
+    fn holder(&self, holders: &[(usize, &Case<'a>)], now: Timestamp) -> Option<&'a dyn Display> {
+        if let Some(supplier) = suppliers(self.tracker).find(|supplier| supplier.is_starting(now)) {
+            return Some(&supplier.title);
         }
+        let (_, holder) = holders.iter().find(|(index, _)| !self.clients.contains(index))?;
+        // Two objects that are both down would each be said to wait for the other.
+        let is_held = self.standing == Standing::Due || holder.standing == Standing::Clear;
+        is_held.then_some(&holder.tracker.id)
     }
 
     /// Whether it may yet become ready. One that is down may, until it has used up its own restarts or grace.
@@ -150,9 +180,11 @@ impl<'a> Case<'a> {
         may_be_awaited(&self.tracker.id) && !self.tracker.found.awaits_workloads
     }
 
-    fn grace_ends(&self) -> impl Iterator<Item = Timestamp> {
+    /// When its grace periods end, and when its suppliers are presumed to be up.
+    fn timers(&self) -> impl Iterator<Item = Timestamp> {
         let problems = self.tracker.problems().iter();
-        problems.filter_map(|problem| grace_end(problem, self.tracker.policy.grace, self.arrival))
+        let graces = problems.filter_map(|problem| grace_end(problem, self.tracker.policy.grace, self.arrival));
+        graces.chain(suppliers(self.tracker).filter_map(|supplier| supplier.up_since(Timestamp::MAX)))
     }
 }
 
@@ -204,9 +236,10 @@ fn standing(tracker: &Tracker, arrival: Option<Arrival>, now: Timestamp) -> Stan
     standings.max().unwrap_or(Standing::Clear)
 }
 
-/// Whether a pod can fail for want of this object being ready. Routes and scalers only lead to pods.
+/// Whether a pod can fail for want of this object being ready. Routes, scalers and Canaries only lead to pods.
 fn may_be_awaited(id: &ObjectId) -> bool {
-    id.known_kind().facts().needed_by_pods && !matches!(id.group(), "gateway.networking.k8s.io" | "keda.sh")
+    id.known_kind().facts().needed_by_pods
+        && !matches!(id.group(), "gateway.networking.k8s.io" | "keda.sh" | "flagger.app")
 }
 
 /// When the problem's grace period ends, if it has one.

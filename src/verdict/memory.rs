@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 
-use super::problem::Problem;
+use super::{check_http::CheckMemory, problem::Problem};
 use crate::model::LogSource;
 
 /// What one observation cannot show, kept for the next.
@@ -30,6 +30,11 @@ pub struct Memory {
     pub freed_at: Option<Timestamp>,
     /// When each problem in its grace period began, by pod and container.
     pub graces: HashMap<(Option<String>, Option<String>), Timestamp>,
+    /// For a custom resource: that of each workload that it owns, by UID.
+    pub owned: HashMap<String, Memory>,
+    /// Whether a Canary has been seen in the middle of an analysis.
+    pub has_seen_analysis: bool,
+    pub check: CheckMemory,
 }
 
 #[derive(Default)]

@@ -3,6 +3,9 @@
 //! Nothing here does I/O or reads a clock. Observed objects, the policy and the time by the cluster's
 //! clock go in; states and problems come out.
 
+mod awaited;
+mod backing;
+mod check_http;
 mod code;
 mod condition;
 mod custom;
@@ -13,6 +16,7 @@ mod kinds;
 mod memory;
 mod meta;
 mod needs;
+mod owners;
 mod peers;
 mod pods;
 mod policy;
@@ -26,15 +30,17 @@ mod runtime;
 mod scene;
 mod sight;
 mod status;
+mod supplier;
 #[cfg(test)]
 mod tests;
+mod ties;
 mod time;
 mod tracker;
 mod world;
 
 pub use code::Code;
 pub use dump::judge_dump;
-pub use needs::Needs;
+pub use needs::{Extra, ExtraFor, Needs};
 pub use pods::{is_about_to_start, is_at_work};
 pub use policy::Policy;
 pub use problem::Problem;

@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::model::{Kind, ObjectId, text};
+use super::check_http::Backing;
+use crate::model::{Kind, ObjectId, autoscaling, text};
 
 /// Kind, namespace and name, which is all that references give.
 type Key = (String, Option<String>, String);
@@ -18,6 +19,12 @@ pub struct Peers {
     sources: HashMap<Key, Value>,
     /// The workloads that a ScaledObject, a Canary or a Rollout scales.
     steered: HashSet<Key>,
+    /// Those of them that a Canary does.
+    analysed: HashSet<Key>,
+    /// The least count that an autoscaler gives each workload.
+    minimums: HashMap<Key, Option<i64>>,
+    /// For each Service that has a check.
+    pub backings: HashMap<ObjectId, Backing>,
     /// The groups and kinds whose definitions the run created or changed.
     defined: HashSet<(String, String)>,
     /// Whether a workload, which may be an operator, is still starting.
@@ -28,6 +35,9 @@ pub struct Peers {
 
 impl Peers {
     pub fn observe(&mut self, id: &ObjectId, object: &Value, changed: bool) {
+        if id.is(Kind::HorizontalPodAutoscaler) || autoscaling::is_scaled_object(id) {
+            self.minimums.insert(reference(id, &object["spec"]["scaleTargetRef"]), autoscaling::minimum(id, object));
+        }
         match id.known_kind() {
             Kind::CustomResourceDefinition if changed => {
                 self.defined.insert((text(object, "/spec/group").into(), text(object, "/spec/names/kind").into()));
@@ -51,7 +61,9 @@ impl Peers {
             ("argoproj.io", "Rollout") => "workloadRef",
             _ => return,
         };
-        self.steered.insert(reference(id, &object["spec"][target_field]));
+        let target = reference(id, &object["spec"][target_field]);
+        self.analysed.extend((id.kind == "Canary").then(|| target.clone()));
+        self.steered.insert(target);
     }
 
     /// The generation of the workload that a reference in `from` leads to, if the run has it.
@@ -66,6 +78,18 @@ impl Peers {
 
     pub fn is_steered(&self, workload: &ObjectId) -> bool {
         self.steered.contains(&key(workload))
+    }
+
+    pub fn is_analysed(&self, workload: &ObjectId) -> bool {
+        self.analysed.contains(&key(workload))
+    }
+
+    pub fn minimum(&self, workload: &ObjectId) -> Option<i64> {
+        *self.minimums.get(&key(workload))?
+    }
+
+    pub fn backing(&self, service: &ObjectId) -> &Backing {
+        self.backings.get(service).unwrap_or(&Backing::Ready)
     }
 
     pub fn is_defined_by_run(&self, resource: &ObjectId) -> bool {

@@ -4,14 +4,24 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::ready_when::ReadyWhen;
-use crate::model::{allowed_by, duration};
+use super::{check_http::HttpCheck, ready_when::ReadyWhen};
+use crate::model::{ObjectId, Pods, allowed_by, duration, has_pod_template};
 
 const PREFIX: &str = "rollcheck.dev/";
-const ANNOTATIONS: [&str; 7] =
-    ["skip", "max-restarts", "grace", "stable-for", "tolerate-failures-until-deadline", "ready-when", "allow"];
-/// A backup of a namespace holds its run records.
-const ON_RUN_RECORDS: &str = "updated";
+const RESTART: &str = "restart-on-config-change";
+const ANNOTATIONS: [&str; 9] = [
+    "skip",
+    "max-restarts",
+    "grace",
+    "stable-for",
+    "tolerate-failures-until-deadline",
+    "ready-when",
+    "check-http",
+    RESTART,
+    "allow",
+];
+/// rollcheck writes these itself, so a backup of a namespace has them.
+const BOOKKEEPING: [&str; 2] = ["updated", "restarts"];
 
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -23,6 +33,7 @@ pub struct Policy {
     pub wait_for_old_pods: bool,
     pub skip: bool,
     pub ready_when: Option<ReadyWhen>,
+    pub check: Option<Box<HttpCheck>>,
 }
 
 impl Default for Policy {
@@ -35,6 +46,7 @@ impl Default for Policy {
             wait_for_old_pods: false,
             skip: false,
             ready_when: None,
+            check: None,
         }
     }
 }
@@ -45,7 +57,7 @@ impl Policy {
     pub fn for_object(&self, object: &Value) -> Result<Self, String> {
         let mut policy = self.clone();
         for (name, value) in own_annotations(object) {
-            policy.set(name, value).map_err(|cause| format!("annotation {PREFIX}{name} {cause}"))?;
+            policy.set(name, value, object).map_err(|cause| format!("annotation {PREFIX}{name} {cause}"))?;
         }
         Ok(policy)
     }
@@ -57,16 +69,17 @@ impl Policy {
                 "annotation {PREFIX}{name} belongs in the object's own metadata, not in its pod template"
             ));
         }
-        let is_known = |name: &str| ANNOTATIONS.contains(&name) || name == ON_RUN_RECORDS;
+        let is_known = |name: &str| ANNOTATIONS.contains(&name) || BOOKKEEPING.contains(&name);
         if let Some((name, _)) = own_annotations(manifest).find(|(name, _)| !is_known(name)) {
             return Err(format!("annotation {PREFIX}{name} is unknown; the known ones are {}", ANNOTATIONS.join(", ")));
         }
         allowed_by(manifest).map_err(|cause| format!("each code in annotation {PREFIX}allow {cause}"))?;
+        check_restart(manifest).map_err(|cause| format!("annotation {PREFIX}{RESTART} {cause}"))?;
         Self::default().for_object(manifest).map(drop)
     }
 
-    fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
-        let boolean = || value.parse().map_err(|_| r#"must be "true" or "false""#);
+    fn set(&mut self, name: &str, value: &str, object: &Value) -> Result<(), String> {
+        let boolean = || parse_boolean(value);
         match name {
             "skip" => self.skip = boolean()?,
             "max-restarts" => self.max_restarts = value.parse().map_err(|_| "must be a whole number, 0 or more")?,
@@ -74,10 +87,26 @@ impl Policy {
             "stable-for" => self.stable_for = Some(duration::parse(value)?),
             "tolerate-failures-until-deadline" => self.tolerate_failures = boolean()?,
             "ready-when" => self.ready_when = Some(value.parse()?),
+            "check-http" => self.check = Some(HttpCheck::parse(value, object)?.into()),
             _ => {}
         }
         Ok(())
     }
+}
+
+fn parse_boolean(value: &str) -> Result<bool, String> {
+    value.parse().map_err(|_| r#"must be "true" or "false""#.into())
+}
+
+/// It is the plan that acts on this annotation.
+fn check_restart(manifest: &Value) -> Result<(), String> {
+    let Some((_, value)) = own_annotations(manifest).find(|(name, _)| *name == RESTART) else { return Ok(()) };
+    let id = ObjectId::of(manifest);
+    let can_restart = id.known_kind().facts().pods == Pods::Rolled || id.is_custom() && has_pod_template(manifest);
+    if parse_boolean(value)? && !can_restart {
+        return Err("belongs on the workload that is to restart: a Deployment, a StatefulSet or a DaemonSet".into());
+    }
+    Ok(())
 }
 
 /// Each name without its prefix, and its value.

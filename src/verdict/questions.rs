@@ -2,9 +2,10 @@
 
 use std::hash::Hash;
 
+use http::StatusCode;
 use serde_json::Value;
 
-use crate::model::{Kind, LogSource, ObjectId, group_of, text};
+use crate::model::{HttpTarget, Kind, LogSource, ObjectId, group_of, text};
 
 type Namespace = Option<String>;
 
@@ -18,6 +19,14 @@ pub enum Question {
     Kind { api_version: String, kind: String },
     /// Whether this instance of a container runs, by its node's own word.
     IsRunning(LogSource),
+    /// The metadata of the objects of a custom kind, for the sake of the one with this UID.
+    Owners { api_version: String, kind: String, namespace: Namespace, uid: String },
+    /// The Services of a namespace.
+    Services(String),
+    /// A ConfigMap or a Secret.
+    Config(ObjectId),
+    /// What a Service answers. Each attempt is another question.
+    Http { service: ObjectId, target: HttpTarget, attempt: u32 },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +36,13 @@ pub enum Answer {
     Stopped,
     /// The node did not answer.
     Silence,
+    /// With the start of the body.
+    Http {
+        status: StatusCode,
+        body: String,
+    },
+    /// Says why a Service gave no answer.
+    NoHttp(String),
     /// It cannot be found out here, as for lack of a permission.
     Unavailable,
 }
@@ -45,7 +61,13 @@ impl Question {
                 let is_one = text(object, "/apiVersion") == api_version && text(object, "/kind") == kind;
                 defines_it || is_one
             }
-            Self::IsRunning(_) => false,
+            Self::Owners { kind, .. } => object["kind"] == *kind,
+            Self::Services(namespace) => {
+                let id = ObjectId::of(object);
+                id.is(Kind::Service) && id.namespace.as_ref() == Some(namespace)
+            }
+            Self::Config(id) => ObjectId::of(object) == *id,
+            Self::IsRunning(_) | Self::Http { .. } => false,
         };
         Answer::Objects(objects.iter().filter(is_asked_for).cloned().collect())
     }

@@ -9,11 +9,12 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    hold,
+    backing, hold,
     policy::Policy,
     problem::Class,
     questions::{Answer, Question},
     readiness::Readiness,
+    ties,
     time::earliest,
     tracker::Tracker,
     world::{Related, World},
@@ -71,6 +72,9 @@ impl Run {
         let tracker = &mut self.trackers[index];
         self.world.peers.observe(&tracker.id, &object, tracker.applied.as_ref().is_some_and(|applied| applied.changed));
         tracker.observe(object, self.id.as_deref(), &self.policy);
+        if let Some(uid) = tracker.uid.as_ref().filter(|_| tracker.id.is_custom()) {
+            self.world.owners.note_top(uid);
+        }
         self.by_uid.extend(tracker.uid.clone().map(|uid| (uid, index)));
         self.touched.insert(index);
     }
@@ -96,7 +100,20 @@ impl Run {
     pub fn answer(&mut self, question: Question, answer: Answer, now: Timestamp) {
         let has_asked = |index: &usize| self.trackers[*index].found.questions.contains(&question);
         self.touched.extend((0..self.trackers.len()).filter(has_asked));
-        self.world.answers.insert(question, (answer, now));
+        let owners = &mut self.world.owners;
+        match (&question, &answer) {
+            (Question::Owners { uid, .. }, Answer::Objects(resources)) => {
+                owners.note_read(resources);
+                owners.note_top(uid);
+            }
+            (Question::Owners { api_version, kind, .. }, _) => owners.note_hidden(api_version, kind),
+            _ => drop(self.world.answers.insert(question, (answer, now))),
+        }
+    }
+
+    /// Says when the watching will end.
+    pub fn observe_deadline(&mut self, deadline: Timestamp) {
+        self.world.sight.deadline = Some(deadline);
     }
 
     /// Says by how much the server's clock is ahead of the client's.
@@ -119,7 +136,16 @@ impl Run {
         self.touched.extend(0..self.trackers.len());
     }
 
+    /// Says that this kind cannot be searched for what custom resources own.
+    pub fn do_without_owned(&mut self, kind: Related) {
+        self.world.unsearched.insert(kind);
+        self.touched.extend(0..self.trackers.len());
+    }
+
     fn touch_owners(&mut self, uid: &str) {
+        if self.world.ancestors(uid).any(|owner| self.world.owners.is_unclear(owner)) {
+            self.touched.extend((0..self.trackers.len()).filter(|&index| self.trackers[index].id.is_custom()));
+        }
         self.touched.extend(self.world.ancestors(uid).filter_map(|uid| self.by_uid.get(uid)));
     }
 
@@ -127,6 +153,7 @@ impl Run {
     pub fn judge(&mut self, now: Timestamp) -> BTreeSet<usize> {
         let mut judged = self.take_outdated(now);
         self.judge_each(&judged, now);
+        judged.extend(ties::refresh(&mut self.trackers, &mut self.world, now));
 
         let started = *self.started.get_or_insert(now);
         let (rulings, next_ruling) = hold::rule(&self.trackers, started, now);
@@ -153,10 +180,12 @@ impl Run {
         outdated
     }
 
-    /// Custom resources come last, because one may be waiting for a workload that is its operator.
+    /// A custom resource may be waiting for a workload that is its operator, and a Service's check for either.
     fn judge_each(&mut self, indices: &BTreeSet<usize>, now: Timestamp) {
+        let (checked, others): (Vec<usize>, Vec<usize>) =
+            indices.iter().partition(|&&index| self.trackers[index].policy.check.is_some());
         let (custom, built_in): (Vec<usize>, Vec<usize>) =
-            indices.iter().partition(|&&index| self.trackers[index].id.is_custom());
+            others.iter().partition(|&&index| self.trackers[index].id.is_custom());
         for index in built_in {
             self.trackers[index].judge(&self.world, now);
         }
@@ -164,6 +193,11 @@ impl Run {
             self.note_starting_workloads();
         }
         for index in custom {
+            self.trackers[index].judge(&self.world, now);
+        }
+        for index in checked {
+            let service = &self.trackers[index];
+            self.world.peers.backings.insert(service.id.clone(), backing::of(service, &self.trackers));
             self.trackers[index].judge(&self.world, now);
         }
     }

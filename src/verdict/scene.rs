@@ -6,9 +6,11 @@ use serde_json::Value;
 use super::{
     code::Code,
     memory::Memory,
+    needs::Extra,
     policy::Policy,
     problem::{Class, Problem},
     questions::{Answer, Question},
+    supplier::Supplier,
     world::World,
 };
 use crate::model::{Applied, LogSource, ObjectId};
@@ -26,7 +28,10 @@ pub struct Assessment {
     pub wake_at: Option<Timestamp>,
     pub needs_revisions: bool,
     pub needs_nodes: bool,
+    pub extras: Vec<Extra>,
     pub questions: Vec<Question>,
+    /// Its own pods that one of them, which crashes, may be waiting for.
+    pub suppliers: Vec<Supplier>,
     /// Set if the answer rests on objects that are not its own, so that any change may alter it.
     pub looks_around: bool,
     /// Set if it waits for the run's workloads, so that they cannot be waiting for it.
@@ -46,6 +51,8 @@ pub struct Scene<'a> {
     pub now: Timestamp,
     /// True the first time that the object is judged, when only timestamps can tell how old things are.
     pub first_look: bool,
+    /// True for a workload that is judged on behalf of the custom resource that owns it.
+    pub is_owned: bool,
     pub memory: &'a mut Memory,
     pub found: Assessment,
 }

@@ -12,4 +12,6 @@ pub struct Sight {
     pub clock_lead: Duration,
     /// When the API server was last found to be out of reach.
     pub last_outage: Option<Timestamp>,
+    /// When the watching will end.
+    pub deadline: Option<Timestamp>,
 }

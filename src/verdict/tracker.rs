@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
+    awaited::Outline,
     code::Code,
     kinds::Subject,
     memory::Memory,
@@ -15,9 +16,10 @@ use super::{
     readiness::Readiness,
     reverts::{self, Baseline, Revert},
     scene::{Assessment, Scene},
+    ties::Ties,
     world::World,
 };
-use crate::model::{Applied, JobOutcome, Kind, ObjectId, State, text};
+use crate::model::{Applied, JobOutcome, Kind, Labels, ObjectId, State, text};
 
 pub struct Tracker {
     pub id: ObjectId,
@@ -30,6 +32,7 @@ pub struct Tracker {
     generation: Option<i64>,
     baseline: Option<Baseline>,
     subject: Option<Subject>,
+    outline: Outline,
     /// Set for good once the object is no longer the one that was applied, or cannot be read.
     lost: Option<Problem>,
     /// Set for good once the object has been deleted after its work was done.
@@ -39,6 +42,7 @@ pub struct Tracker {
     memory: Memory,
     pub(super) readiness: Readiness,
     pub(super) found: Assessment,
+    pub(super) ties: Ties,
     /// The first time only, so that an object that flaps cannot hold others forever.
     pub(super) became_ready: Option<Timestamp>,
     pub(super) progress: ReadyPeak,
@@ -75,12 +79,14 @@ impl Tracker {
             policy: Policy::default(),
             has_status,
             subject: None,
+            outline: Outline::default(),
             lost: None,
             retired: false,
             settled: false,
             memory: Memory::default(),
             readiness: Readiness::Pending("not observed yet".into()),
             found: Assessment::default(),
+            ties: Ties::default(),
             became_ready: None,
             progress: ReadyPeak::default(),
             state: State::Pending,
@@ -96,8 +102,8 @@ impl Tracker {
         &self.found.problems
     }
 
-    pub fn notes(&self) -> &[String] {
-        &self.found.notes
+    pub fn notes(&self) -> impl Iterator<Item = &String> {
+        self.found.notes.iter().chain(&self.ties.advice)
     }
 
     pub fn replicas(&self) -> Option<(usize, usize)> {
@@ -128,18 +134,19 @@ impl Tracker {
     pub fn needs(&self) -> Needs {
         match &self.subject {
             _ if self.is_over() => Needs::default(),
-            Some(subject) => Needs {
-                revisions: self.found.needs_revisions,
-                nodes: self.found.needs_nodes,
-                ..subject.needs(&self.policy)
-            },
+            Some(subject) => {
+                let mut needs = subject.needs(&self.id, &self.policy);
+                (needs.revisions, needs.nodes) = (self.found.needs_revisions, self.found.needs_nodes);
+                needs.extras.extend(self.found.extras.iter().chain(&self.ties.watches).cloned());
+                needs
+            }
             None => Needs { itself: true, ..Needs::default() },
         }
     }
 
     /// What must be looked up before it can be judged.
-    pub fn questions(&self) -> &[Question] {
-        &self.found.questions
+    pub fn questions(&self) -> impl Iterator<Item = &Question> {
+        self.found.questions.iter().chain(&self.ties.questions)
     }
 
     /// Whether a change to it would matter, though no watch would show one.
@@ -150,6 +157,26 @@ impl Tracker {
     /// How the Job ended, if this is a Job that has.
     pub fn outcome(&self) -> Option<JobOutcome> {
         self.subject.as_ref().and_then(Subject::outcome).or(self.applied.as_ref()?.outcome)
+    }
+
+    pub(super) fn subject(&self) -> Option<&Subject> {
+        self.subject.as_ref()
+    }
+
+    /// Whether the Service selects the pods of its template.
+    pub(super) fn is_behind(&self, service: &ObjectId, selector: &Labels) -> bool {
+        self.id.namespace == service.namespace && self.subject().is_some_and(|subject| subject.is_selected_by(selector))
+    }
+
+    pub(super) fn is_crashing(&self) -> bool {
+        self.problems().iter().any(|problem| matches!(problem.class, Class::Crash { .. }))
+    }
+
+    /// Whether it has a problem that may heal, and whose verdict can therefore depend on others.
+    pub(super) fn may_be_held(&self) -> bool {
+        let is_in_grace = self.problems().iter().any(|problem| matches!(problem.class, Class::Grace { .. }));
+        let may_heal = is_in_grace || self.is_crashing() && self.policy.max_restarts > 0;
+        may_heal && !self.policy.tolerate_failures && !self.is_over()
     }
 
     /// Whether the object's state can never be learned.
@@ -216,6 +243,7 @@ impl Tracker {
         if is_being_deleted && self.is_finished_pod() {
             return self.gone(true, "was deleted");
         }
+        self.outline = Outline::read(&object, self.applied.as_ref());
         match Subject::read(&self.id, object, &self.policy, self.has_status, self.applied.as_ref()) {
             Ok(subject) => self.subject = Some(subject),
             Err(error) => return self.lose(Code::OutcomeUnknown, format!("cannot be read: {error}")),
@@ -270,6 +298,7 @@ impl Tracker {
             applied: self.applied.as_ref(),
             now,
             first_look,
+            is_owned: false,
             memory: &mut self.memory,
             found: Assessment::default(),
         };
@@ -277,7 +306,7 @@ impl Tracker {
             scene.found.problems.push(problem.clone());
             Readiness::Pending(String::new())
         } else if let Some(subject) = &self.subject {
-            judge_subject(&mut scene, subject, self.baseline.as_ref())
+            judge_subject(&mut scene, subject, &self.outline, self.baseline.as_ref())
         } else {
             judge_unseen(&mut scene, outcome)
         };
@@ -316,19 +345,30 @@ impl Tracker {
     }
 }
 
-fn judge_subject(scene: &mut Scene, subject: &Subject, baseline: Option<&Baseline>) -> Readiness {
+fn judge_subject(scene: &mut Scene, subject: &Subject, outline: &Outline, baseline: Option<&Baseline>) -> Readiness {
     if !scene.policy.skip && baseline.is_some_and(|baseline| baseline.check_scale(scene) != Revert::RuledOut) {
         return Readiness::Pending("was scaled to zero".into());
     }
     let readiness = subject.judge(scene);
-    if scene.found.is_idle && !baseline.is_some_and(Baseline::has_manifests_count) {
+    // Flagger keeps its target at zero, except for an analysis.
+    let is_meant_to_idle =
+        baseline.is_some_and(Baseline::has_manifests_count) || scene.world.peers.is_analysed(scene.id);
+    if scene.found.is_idle && !is_meant_to_idle {
         scene.note("has 0 replicas, so no pod ran to show that it works");
     }
-    match readiness {
-        Readiness::Ready if !pods::confirm_with_nodes(scene) => {
-            Readiness::Pending("asking its nodes whether it still runs".into())
-        }
-        readiness => readiness,
+    match (readiness, &scene.policy.check) {
+        (Readiness::Pending(awaited), _) => Readiness::Pending(awaited),
+        (_, Some(check)) if !scene.policy.skip => check.judge(scene),
+        (Readiness::Ready, _) => outline.awaited(scene).unwrap_or_else(|| confirm(scene)),
+        (unchecked, _) => unchecked,
+    }
+}
+
+fn confirm(scene: &mut Scene) -> Readiness {
+    if pods::confirm_with_nodes(scene) {
+        Readiness::Ready
+    } else {
+        Readiness::Pending("asking its nodes whether it still runs".into())
     }
 }
 

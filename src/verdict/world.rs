@@ -1,7 +1,7 @@
-//! The objects that surround a run's own: their ReplicaSets, revisions, pods, nodes and events.
+//! The objects that surround a run's own: their workloads, ReplicaSets, revisions, pods, nodes and events.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     hash::Hash,
 };
 
@@ -14,9 +14,11 @@ use k8s_openapi::{
     },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
+use serde_json::from_str;
 
 use super::{
     meta::{controller, created},
+    owners::{Owners, Workload},
     peers::Peers,
     questions::{Answer, Question},
     sight::Sight,
@@ -25,6 +27,9 @@ use crate::model::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Related {
+    Deployment,
+    StatefulSet,
+    DaemonSet,
     ReplicaSet,
     ControllerRevision,
     Pod,
@@ -35,6 +40,9 @@ pub enum Related {
 impl Related {
     pub fn of_kind(kind: Kind) -> Option<Self> {
         match kind {
+            Kind::Deployment => Some(Self::Deployment),
+            Kind::StatefulSet => Some(Self::StatefulSet),
+            Kind::DaemonSet => Some(Self::DaemonSet),
             Kind::ReplicaSet => Some(Self::ReplicaSet),
             Kind::ControllerRevision => Some(Self::ControllerRevision),
             Kind::Pod => Some(Self::Pod),
@@ -76,8 +84,21 @@ struct Link {
     version: Option<u64>,
 }
 
+impl Link {
+    /// Also drops the object's `managedFields`, which are most of it.
+    fn new(meta: &mut ObjectMeta, parent: Option<String>) -> Option<Self> {
+        meta.managed_fields = None;
+        Some(Self {
+            parent: parent?,
+            version: meta.resource_version.as_deref().and_then(|version| version.parse().ok()),
+        })
+    }
+}
+
 #[derive(Default)]
 pub struct World {
+    /// Only those that a custom resource owns.
+    workloads: ByParent<Workload>,
     replica_sets: ByParent<ReplicaSet>,
     revisions: ByParent<ControllerRevision>,
     pods: ByParent<Pod>,
@@ -87,6 +108,7 @@ pub struct World {
     claim_events: HashMap<(String, String), KubeEvent>,
     nodes: HashMap<String, NodeState>,
     pub answers: HashMap<Question, (Answer, Timestamp)>,
+    pub owners: Owners,
     pub peers: Peers,
     pub sight: Sight,
     /// Set when nodes cannot be read.
@@ -95,6 +117,10 @@ pub struct World {
     pub without_revisions: bool,
     /// Set when events cannot be read.
     pub without_events: bool,
+    /// The kinds that cannot be searched for what custom resources own.
+    pub unsearched: HashSet<Related>,
+    /// Set once a pod that nothing owns may matter, as a dependency.
+    pub keeps_bare_pods: bool,
     /// Set for a dump: nothing more will arrive, and pods may have been left out.
     pub frozen: bool,
 }
@@ -103,31 +129,56 @@ impl World {
     /// Stores an object, and returns its UID if it was of use.
     pub fn put(&mut self, kind: Related, json: &str) -> serde_json::Result<Option<String>> {
         Ok(match kind {
-            Related::ReplicaSet => self.put_child(serde_json::from_str(json)?, |world| &mut world.replica_sets),
-            Related::ControllerRevision => self.put_child(serde_json::from_str(json)?, |world| &mut world.revisions),
-            Related::Pod => self.put_child(slim(serde_json::from_str(json)?), |world| &mut world.pods),
-            Related::Node => self.put_node(serde_json::from_str(json)?),
-            Related::Event => self.put_event(serde_json::from_str(json)?),
+            Related::Deployment => self.put_workload(Workload::Deployment(from_str(json)?)),
+            Related::StatefulSet => self.put_workload(Workload::StatefulSet(from_str(json)?)),
+            Related::DaemonSet => self.put_workload(Workload::DaemonSet(from_str(json)?)),
+            Related::ReplicaSet => self.put_child(from_str(json)?, None, |world| &mut world.replica_sets),
+            Related::ControllerRevision => self.put_child(from_str(json)?, None, |world| &mut world.revisions),
+            Related::Pod => {
+                let no_owner = self.keeps_bare_pods.then(String::new);
+                self.put_child(slim(from_str(json)?), no_owner, |world| &mut world.pods)
+            }
+            Related::Node => self.put_node(from_str(json)?),
+            Related::Event => self.put_event(from_str(json)?),
         })
     }
 
+    fn put_workload(&mut self, mut workload: Workload) -> Option<String> {
+        let parent = self.owners.note_owned(workload.meta());
+        let link = Link::new(workload.meta_mut(), parent);
+        self.file(workload.meta().uid.clone()?, link, workload, |world| &mut world.workloads)
+    }
+
+    /// `no_owner` is where to file it if it has none.
     fn put_child<T: Metadata<Ty = ObjectMeta>>(
         &mut self,
         mut child: T,
+        no_owner: Option<String>,
         shelf: fn(&mut Self) -> &mut ByParent<T>,
     ) -> Option<String> {
         let meta = child.metadata_mut();
-        meta.managed_fields = None;
-        let uid = meta.uid.clone()?;
+        let parent = self.owners.note_owned(meta).or(controller(meta).map(|owner| owner.uid.clone())).or(no_owner);
+        let link = Link::new(meta, parent);
+        self.file(child.metadata().uid.clone()?, link, child, shelf)
+    }
+
+    /// Without a link, the object is only forgotten.
+    fn file<T>(
+        &mut self,
+        uid: String,
+        link: Option<Link>,
+        child: T,
+        shelf: fn(&mut Self) -> &mut ByParent<T>,
+    ) -> Option<String> {
         // Selectors can overlap, so a second watch may deliver an older version.
-        let version = meta.resource_version.as_deref().and_then(|version| version.parse().ok());
-        if self.links.get(&uid).is_some_and(|link| version.is_some() && link.version > version) {
+        let version = link.as_ref().and_then(|link| link.version);
+        if self.links.get(&uid).is_some_and(|known| version.is_some() && known.version > version) {
             return Some(uid);
         }
-        let parent = controller(meta).map(|owner| owner.uid.clone());
         self.remove(&uid);
-        shelf(self).entry(parent.clone()?).or_default().insert(uid.clone(), Box::new(child));
-        self.links.insert(uid.clone(), Link { parent: parent?, version });
+        let link = link?;
+        shelf(self).entry(link.parent.clone()).or_default().insert(uid.clone(), Box::new(child));
+        self.links.insert(uid.clone(), link);
         Some(uid)
     }
 
@@ -176,6 +227,7 @@ impl World {
             shelf.get_mut(parent).map(|children| children.remove(uid));
         }
         if let Some(Link { parent, .. }) = self.links.remove(uid) {
+            take(&mut self.workloads, &parent, uid);
             take(&mut self.replica_sets, &parent, uid);
             take(&mut self.revisions, &parent, uid);
             take(&mut self.pods, &parent, uid);
@@ -187,9 +239,14 @@ impl World {
         self.nodes.retain(|_, node| node.uid != uid);
     }
 
-    /// The object's parent, that one's parent, and so on: from an event up to a Deployment is three steps.
+    /// The object's parent, that one's parent, and so on. From an event up to a Deployment's owner is four steps.
     pub fn ancestors<'a>(&'a self, uid: &'a str) -> impl Iterator<Item = &'a str> {
-        std::iter::successors(Some(uid), |uid| self.links.get(*uid).map(|link| link.parent.as_str())).skip(1).take(3)
+        let parents = std::iter::successors(Some(uid), |uid| self.links.get(*uid).map(|link| link.parent.as_str()));
+        parents.skip(1).take(4).flat_map(|parent| self.owners.chain(parent))
+    }
+
+    pub fn workloads_of(&self, owner: &ObjectMeta) -> impl Iterator<Item = &Workload> + use<'_> {
+        children(&self.workloads, owner)
     }
 
     pub fn replica_sets_of(&self, owner: &ObjectMeta) -> impl Iterator<Item = &ReplicaSet> + use<'_> {

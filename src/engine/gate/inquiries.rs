@@ -9,21 +9,30 @@ use futures::{
 };
 use jiff::Timestamp;
 use k8s_openapi::{
-    api::{autoscaling::v2::HorizontalPodAutoscaler, core::v1::Event},
+    api::{
+        autoscaling::v2::HorizontalPodAutoscaler,
+        core::v1::{ConfigMap, Event, Secret, Service},
+    },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::{
-    cluster::{Cluster, Error, Liveness, Query},
+    cluster::{Cluster, Error, Liveness, Proxied, Query},
     engine::{error::EngineError, roster::Roster},
-    model::{ApiKind, ObjectId},
+    model::{ApiKind, Kind, ObjectId},
     verdict::{Answer, Question, Run, Tracker},
 };
 
 /// How long a node may take to answer. By then Kubernetes has marked a dead one's pods as not ready.
 const NODE_PATIENCE: Duration = Duration::from_secs(60);
+/// What the run says, once, when it does without something for lack of a permission.
+pub const OWNED_UNSEEN: &str = "a custom resource may own workloads that are not judged, for lack of permission to list \
+                                workloads, pods or their owners";
+pub const DEPENDENCIES_UNSEEN: &str = "a crashing workload may have dependencies that are not waited for, for lack of \
+                                       permission to read its configuration, or Services and their pods";
+const SIDE_PATIENCE: Duration = Duration::from_secs(4);
 const MOST_SIBLINGS: u32 = 50;
 const MOST_OTHERS: u32 = 500;
 /// The unwatched objects are read again after this, then twice as late each time, and before a verdict.
@@ -56,7 +65,7 @@ impl Inquiries {
     /// Puts these trackers' new questions.
     pub fn ask(&mut self, roster: &Roster, indexes: impl Iterator<Item = usize>) {
         for tracker in indexes.map(|index| &roster.run.trackers()[index]) {
-            for question in tracker.questions().iter().filter(|question| self.asked.insert((*question).clone())) {
+            for question in tracker.questions().filter(|question| self.asked.insert((*question).clone())) {
                 let (cluster, question) = (self.cluster.clone(), question.clone());
                 let (kind, namespace) = (roster.member(&tracker.id).kind.clone(), tracker.id.namespace.clone());
                 let inquiry = async move {
@@ -159,12 +168,55 @@ async fn look_up(cluster: &Cluster, question: &Question, kind: Arc<ApiKind>, nam
             };
         }
         Question::Kind { .. } => return Answer::Objects(definition_and_siblings(cluster, kind, namespace).await),
+        Question::Http { service, target, .. } => {
+            return match cluster.get_from_service(service, target).await {
+                Proxied::Answer(status, body) => Answer::Http { status, body },
+                Proxied::NoAnswer(why) => Answer::NoHttp(why),
+                Proxied::Forbidden => Answer::Unavailable,
+            };
+        }
+        Question::Owners { api_version, kind, namespace, .. } => {
+            return answer_or_warn(
+                cluster,
+                owners(cluster, api_version, kind, namespace.as_deref()).await,
+                OWNED_UNSEEN,
+            );
+        }
+        Question::Services(namespace) => {
+            let services = Query::all(ApiKind::of::<Service>(), Some(namespace)).optional(SIDE_PATIENCE);
+            return answer_or_warn(cluster, cluster.list(&services).await, DEPENDENCIES_UNSEEN);
+        }
+        Question::Config(id) => return answer_or_warn(cluster, config(cluster, id).await, DEPENDENCIES_UNSEEN),
         Question::Autoscalers(_) => Query::all(ApiKind::of::<HorizontalPodAutoscaler>(), namespace),
         Question::Events(_, uid) => {
             Query::all(ApiKind::of::<Event>(), namespace).fields(format!("involvedObject.uid={uid}"))
         }
     };
     cluster.sample(&query, MOST_OTHERS).await.map_or(Answer::Unavailable, Answer::Objects)
+}
+
+fn answer_or_warn(cluster: &Cluster, result: Result<Vec<Value>, Error>, if_forbidden: &str) -> Answer {
+    if result.as_ref().is_err_and(|error| error.code() == Some(403)) {
+        cluster.events().warn(if_forbidden);
+    }
+    result.map_or(Answer::Unavailable, Answer::Objects)
+}
+
+async fn owners(
+    cluster: &Cluster,
+    api_version: &str,
+    kind: &str,
+    namespace: Option<&str>,
+) -> Result<Vec<Value>, Error> {
+    let Some(kind) = cluster.side_kind(api_version, kind).await else { return Ok(Vec::new()) };
+    cluster.list(&Query::all(kind, namespace).metadata_only()).await
+}
+
+async fn config(cluster: &Cluster, id: &ObjectId) -> Result<Vec<Value>, Error> {
+    let kind = if id.is(Kind::Secret) { ApiKind::of::<Secret>() } else { ApiKind::of::<ConfigMap>() };
+    let config = cluster.get(&kind, id).await?;
+    config.iter().for_each(|config| cluster.events().saw(config));
+    Ok(Vec::from_iter(config))
 }
 
 /// As far as they may be read.

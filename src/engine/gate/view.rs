@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use crate::{
     cluster::{Error, Feed, Header, News, Query},
     model::Kind,
-    verdict::{Related, Run},
+    verdict::{ExtraFor, Related, Run},
 };
 
 /// One of the run's own objects that a view is for.
@@ -30,10 +30,21 @@ pub enum Shows {
 pub enum Importance {
     /// No verdict stands unless it is current.
     Essential,
+    /// The same, but the run does without it if it is not permitted.
+    Extra(ExtraFor),
     /// It can only explain or excuse what is not ready.
     Helpful,
     /// It cannot be read, and the run does without it.
     Lost,
+}
+
+/// The objects whose events are worth keeping.
+#[derive(Default)]
+pub struct Subjects {
+    /// The names of the run's objects, with which their pods' names begin.
+    pub names: HashSet<String>,
+    /// An operator may call its workloads anything.
+    pub may_be_any: bool,
 }
 
 pub struct View {
@@ -78,6 +89,10 @@ impl View {
         Self { query, shows, importance, listed_at, feed, is_refreshing: false, present, unconfirmed: HashSet::new() }
     }
 
+    pub fn must_be_current(&self) -> bool {
+        matches!(self.importance, Importance::Essential | Importance::Extra(_))
+    }
+
     /// Asks for a new list, unless one is on its way.
     pub fn refresh(&mut self) {
         if self.listed_at.is_some() && !self.is_refreshing {
@@ -86,21 +101,20 @@ impl View {
         }
     }
 
-    /// `names` are those of the run's objects.
-    pub fn take(&mut self, news: News, run: &mut Run, names: &HashSet<String>) -> Result<(), Error> {
+    pub fn take(&mut self, news: News, run: &mut Run, subjects: &Subjects) -> Result<(), Error> {
         match news {
             News::Listing => self.unconfirmed.clone_from(&self.present),
-            News::Page(objects) => objects.into_iter().try_for_each(|object| self.put(&object, run, names))?,
+            News::Page(objects) => objects.into_iter().try_for_each(|object| self.put(&object, run, subjects))?,
             News::Listed(at) => {
                 std::mem::take(&mut self.unconfirmed).iter().for_each(|key| self.remove(key, false, run));
                 self.listed_at = Some(at);
                 self.is_refreshing = false;
             }
-            News::Changed(object) => self.put(&object, run, names)?,
+            News::Changed(object) => self.put(&object, run, subjects)?,
             News::Deleted(object) => {
                 let header = Header::of(&object)?;
                 if !self.is_from_before_apply(&header) {
-                    self.put(&object, run, names)?;
+                    self.put(&object, run, subjects)?;
                     let key = if self.shows.related().is_some() { &header.uid } else { &header.name };
                     self.remove(key, true, run);
                 }
@@ -110,9 +124,9 @@ impl View {
         Ok(())
     }
 
-    fn put(&mut self, object: &RawValue, run: &mut Run, names: &HashSet<String>) -> Result<(), Error> {
+    fn put(&mut self, object: &RawValue, run: &mut Run, subjects: &Subjects) -> Result<(), Error> {
         let key = match &self.shows {
-            Shows::Related(Related::Event) if !is_about(object, names) => None,
+            Shows::Related(Related::Event) if !subjects.may_be_any && !is_about(object, &subjects.names) => None,
             Shows::Related(kind) => run.observe_related(*kind, object.get())?,
             Shows::Own(served) => {
                 let header = Header::of(object)?;

@@ -115,6 +115,7 @@ impl Gate {
         let clock = WaitClock { began: Instant::now(), began_on_server: self.cluster.now() };
         let lead = clock.began_on_server.duration_since(Timestamp::now());
         roster.run.observe_clock_lead(lead.try_into().unwrap_or_default());
+        roster.run.observe_deadline(clock.time_of(self.cluster.deadline));
         clock
     }
 
@@ -139,6 +140,7 @@ impl Gate {
         self.inquiries.ask(roster, judged.iter().copied());
         self.watches.cover(roster, judged.iter().copied());
         roster.logs.rescue(&self.cluster, roster.run.trackers(), &judged);
+        roster.logs.show_held(&self.cluster, roster.run.trackers(), &judged);
         self.narrator.note(judged);
     }
 

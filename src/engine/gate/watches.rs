@@ -10,14 +10,15 @@ use std::{
 };
 
 use k8s_openapi::api::{
-    apps::v1::{ControllerRevision, ReplicaSet},
+    apps::v1::{ControllerRevision, DaemonSet, Deployment, ReplicaSet, StatefulSet},
     core::v1::{Event, Node, Pod},
 };
 use tokio::{sync::mpsc, time::Instant};
 
 use super::{
+    inquiries::{DEPENDENCIES_UNSEEN, OWNED_UNSEEN},
     selector::covering_selector,
-    view::{Importance, Served, Shows, View},
+    view::{Importance, Served, Shows, Subjects, View},
 };
 use crate::{
     cluster::{Cluster, Error, Feed, Query, Update},
@@ -26,7 +27,7 @@ use crate::{
         roster::{Handling, Roster},
     },
     model::{ApiKind, Kind, State},
-    verdict::{Needs, Related, Run, Tracker},
+    verdict::{Extra, ExtraFor, Needs, Related, Run, Tracker},
 };
 
 /// Up to this many watches of one kind in one namespace may each have their own selector.
@@ -61,8 +62,7 @@ pub struct Watches {
     views: Vec<View>,
     /// What each tracker has a view of: itself, or a related kind.
     covered: HashSet<(usize, Option<Related>)>,
-    /// The names of the run's objects, with which their pods' names begin.
-    names: HashSet<String>,
+    subjects: Subjects,
     sender: mpsc::Sender<Update>,
     updates: mpsc::Receiver<Update>,
 }
@@ -70,7 +70,7 @@ pub struct Watches {
 impl Watches {
     pub fn new(cluster: Cluster) -> Self {
         let (sender, updates) = mpsc::channel(256);
-        Self { cluster, views: Vec::new(), covered: HashSet::new(), names: HashSet::new(), sender, updates }
+        Self { cluster, views: Vec::new(), covered: HashSet::new(), subjects: Subjects::default(), sender, updates }
     }
 
     /// Starts whatever these trackers need and do not have yet.
@@ -85,7 +85,7 @@ impl Watches {
                     let kind = related.map_or_else(|| roster.member(&tracker.id).kind.clone(), api_kind_of);
                     let shelf = Shelf { kind, namespace: tracker.id.namespace.clone(), related };
                     wanted.entry(shelf).or_default().push(index);
-                    self.names.insert(tracker.id.name.clone());
+                    self.subjects.names.insert(tracker.id.name.clone());
                 }
             }
         }
@@ -127,6 +127,16 @@ impl Watches {
             let warnings = events.fields(format!("involvedObject.kind={},type=Warning", tracker.id.kind));
             self.open(warnings, Shows::Related(Related::Event), Importance::Essential);
         }
+        for extra in &needs.extras {
+            self.cover_extra(extra);
+        }
+    }
+
+    fn cover_extra(&mut self, Extra { kind, namespace, labels, purpose }: &Extra) {
+        let all = Query::all(api_kind_of(*kind), namespace.as_deref());
+        let query = if *kind == Related::Event { all.fields(NOT_ROUTINE) } else { all.labels(labels) };
+        self.subjects.may_be_any |= *purpose == ExtraFor::OwnedWorkloads;
+        self.open(query, Shows::Related(*kind), Importance::Extra(*purpose));
     }
 
     /// Starts watching events where something is wrong, slow or about to be reported. Says when to ask again.
@@ -136,8 +146,16 @@ impl Watches {
         for (index, tracker) in roster.run.trackers().iter().enumerate() {
             let is_unready = matches!(tracker.state(), State::Pending | State::Failed);
             let wants_events = is_unready && (is_closing || is_slow || is_troubled(tracker));
-            if wants_events && tracker.id.namespace.is_some() && self.covered.insert((index, Some(Related::Event))) {
-                let events = Query::all(ApiKind::of::<Event>(), tracker.id.namespace.as_deref());
+            if !wants_events {
+                continue;
+            }
+            // A resource without a namespace has its pods in those of its workloads.
+            let extras = if tracker.id.namespace.is_none() { tracker.needs().extras } else { Vec::new() };
+            let mut namespaces = Vec::from_iter(extras.into_iter().filter_map(|extra| extra.namespace));
+            namespaces
+                .extend(tracker.id.namespace.clone().filter(|_| self.covered.insert((index, Some(Related::Event)))));
+            for namespace in namespaces {
+                let events = Query::all(ApiKind::of::<Event>(), Some(&namespace));
                 self.open(events.fields(NOT_ROUTINE), Shows::Related(Related::Event), Importance::Helpful);
             }
         }
@@ -145,9 +163,14 @@ impl Watches {
     }
 
     fn open(&mut self, query: Query, shows: Shows, importance: Importance) {
-        let is_the_same = |view: &View| view.query == query && view.shows.related() == shows.related();
-        if shows.related().is_some() && self.views.iter().any(is_the_same) {
-            return;
+        let is_the_same = |view: &&mut View| view.query == query && view.shows.related() == shows.related();
+        if let Some(view) = self.views.iter_mut().find(is_the_same).filter(|_| shows.related().is_some()) {
+            match (view.importance, importance) {
+                // The run has done without it, and now cannot.
+                (Importance::Lost, Importance::Essential) if !is_dispensable(shows.related()) => {}
+                (Importance::Lost | Importance::Essential, _) | (_, Importance::Helpful) => return,
+                _ => return view.importance = importance,
+            }
         }
         let resume_from = shows.replay_from().map(|version| version.to_string());
         let feed = Feed::start(self.cluster.clone(), self.views.len(), query.clone(), resume_from, self.sender.clone());
@@ -155,7 +178,7 @@ impl Watches {
     }
 
     fn essential(&self) -> impl Iterator<Item = &View> {
-        self.views.iter().filter(|view| view.importance == Importance::Essential)
+        self.views.iter().filter(|view| view.must_be_current())
     }
 
     pub fn have_listed(&self) -> bool {
@@ -172,7 +195,7 @@ impl Watches {
     }
 
     pub fn refresh_older_than(&mut self, time: Instant) {
-        let is_stale = |view: &&mut View| view.importance == Importance::Essential && view.listed_at < Some(time);
+        let is_stale = |view: &&mut View| view.must_be_current() && view.listed_at < Some(time);
         self.views.iter_mut().filter(is_stale).for_each(View::refresh);
     }
 
@@ -184,7 +207,7 @@ impl Watches {
     pub fn deliver(&mut self, first: Update, run: &mut Run) -> Result<(), EngineError> {
         let mut next = Some(first);
         while let Some(Update { feed, news }) = next {
-            if let Err(error) = self.views[feed].take(news, run, &self.names) {
+            if let Err(error) = self.views[feed].take(news, run, &self.subjects) {
                 self.do_without(feed, error, run)?;
             }
             next = self.updates.try_recv().ok();
@@ -195,18 +218,29 @@ impl Watches {
     /// Fails if no verdict is possible without the view.
     fn do_without(&mut self, feed: usize, cause: Error, run: &mut Run) -> Result<(), EngineError> {
         let view = &mut self.views[feed];
-        let Some(kind @ (Related::Event | Related::ControllerRevision | Related::Node)) = view.shows.related() else {
-            return Err(EngineError::Observe { what: view.query.kind.plural.clone(), cause });
-        };
-        view.importance = Importance::Lost;
-        run.do_without(kind);
-        if kind == Related::Event && cause.rejection().is_some() {
-            self.cluster
-                .events()
-                .warn(format!("without events, failing probes and mounts cannot be explained: {cause}"));
+        let (importance, kind) = (std::mem::replace(&mut view.importance, Importance::Lost), view.shows.related());
+        let warn = |what: &str| self.cluster.events().warn(what);
+        match (importance, kind) {
+            (_, Some(kind)) if is_dispensable(Some(kind)) => {
+                run.do_without(kind);
+                if kind == Related::Event && cause.rejection().is_some() {
+                    warn(&format!("without events, failing probes and mounts cannot be explained: {cause}"));
+                }
+            }
+            (Importance::Extra(ExtraFor::OwnedWorkloads), Some(kind)) if cause.code() == Some(403) => {
+                run.do_without_owned(kind);
+                warn(OWNED_UNSEEN);
+            }
+            (Importance::Extra(_), _) if cause.code() == Some(403) => warn(DEPENDENCIES_UNSEEN),
+            _ => return Err(EngineError::Observe { what: view.query.kind.plural.clone(), cause }),
         }
         Ok(())
     }
+}
+
+/// Whether these only ever explain or excuse.
+fn is_dispensable(kind: Option<Related>) -> bool {
+    matches!(kind, Some(Related::Event | Related::ControllerRevision | Related::Node))
 }
 
 /// `None` stands for the object itself.
@@ -253,6 +287,9 @@ fn is_troubled(tracker: &Tracker) -> bool {
 
 fn api_kind_of(related: Related) -> Arc<ApiKind> {
     match related {
+        Related::Deployment => ApiKind::of::<Deployment>(),
+        Related::StatefulSet => ApiKind::of::<StatefulSet>(),
+        Related::DaemonSet => ApiKind::of::<DaemonSet>(),
         Related::ReplicaSet => ApiKind::of::<ReplicaSet>(),
         Related::ControllerRevision => ApiKind::of::<ControllerRevision>(),
         Related::Pod => ApiKind::of::<Pod>(),

@@ -3,6 +3,7 @@
 //! These types are stored in run records, so they hold hashes rather than content. A field that may be absent can be
 //! added. Any other change, to a field or to the way that the hashes are computed, needs a new record version.
 
+mod awaits;
 mod content;
 mod marks;
 mod template;
@@ -15,9 +16,11 @@ use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use awaits::Awaits;
+pub use awaits::{Analysis, new_probes};
 pub use content::Content;
 pub use marks::Edit;
-pub use template::{RESTARTED_AT, Template, has_pod_template};
+pub use template::{OWED_RESTARTS, RESTARTED_AT, Template, has_pod_template, template_fingerprint};
 
 use crate::model::{
     fields,
@@ -61,6 +64,11 @@ pub struct Applied {
     pub expires: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<JobOutcome>,
+    /// Whether the run restarted it, because its configuration changed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restarted: bool,
+    #[serde(default, skip_serializing_if = "Awaits::is_empty")]
+    pub awaits: Awaits,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -89,7 +97,14 @@ impl Applied {
             changed,
             expires: id.is(Kind::Job) && reply["spec"].get("ttlSecondsAfterFinished").is_some(),
             outcome: None,
+            restarted: false,
+            awaits: Awaits::default(),
         }
+    }
+
+    /// For an object that the run gates without having set any of its fields.
+    pub fn nothing(live: &Value, at: Timestamp) -> Self {
+        Self::new(&Value::Null, &Template::default(), live, at, false)
     }
 
     /// Says so if a later deploy did more to the object than relabel it.
@@ -128,6 +143,7 @@ fn digest(object: &Value) -> String {
     fields::walk(fields::ours(object).unwrap_or(&Value::Null), object, &mut |path, value| match path {
         [] | ["f:spec", "f:replicas"] | ["f:status", ..] => {}
         ["f:metadata", "f:labels", label] if label.strip_prefix("f:") == Some(run_id::LABEL) => {}
+        ["f:metadata", "f:annotations", key] if key.strip_prefix("f:") == Some(OWED_RESTARTS) => {}
         _ => hash.update(format!("{}={}\n", path.join("/"), value.unwrap_or(&Value::Null)).as_bytes()),
     });
     BASE64.encode(&hash.finish().as_ref()[..9])

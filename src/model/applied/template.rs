@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD as BASE64};
+use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -10,6 +12,8 @@ use crate::model::{id::ObjectId, kinds::Kind};
 
 /// The annotation that `kubectl rollout restart` puts on a pod template.
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+/// The annotation on a ConfigMap or Secret that lists the workloads which a change of it has yet to restart.
+pub const OWED_RESTARTS: &str = "rollcheck.dev/restarts";
 /// Restarting a workload rewrites these and undoes nothing. Flagger parks a DaemonSet with the last.
 const COME_AND_GO: [&str; 4] = [RESTARTED_AT, "reloader.stakater.com/", "[STAKATER_", "flagger.app/scale-to-zero"];
 
@@ -56,6 +60,12 @@ impl Template {
 
 pub fn has_pod_template(object: &Value) -> bool {
     object["spec"]["template"]["spec"].get("containers").is_some()
+}
+
+/// Tells one pod template from another. Unlike the marks of a `Template`, it changes with a restart too.
+pub fn template_fingerprint(workload: &Value) -> String {
+    let whole = digest(&SHA256, workload["spec"]["template"].to_string().as_bytes());
+    BASE64.encode(&whole.as_ref()[..9])
 }
 
 fn leaves(id: &ObjectId, object: &Value) -> Vec<Leaf> {

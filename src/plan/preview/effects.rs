@@ -1,16 +1,17 @@
 //! Says what a plan does to pods.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashSet;
 
 use serde::Serialize;
 use serde_json::Value;
 
-use super::uses::{self, Delivery};
 use crate::{
-    model::{Kind, ObjectId, Pods, has_pod_template},
+    model::{Kind, ObjectId, Pods, has_pod_template, uses::Delivery},
     plan::{
         change::{Change, Operation},
+        draft::Plan,
         forecast,
+        links::{Reader, Response},
     },
 };
 
@@ -38,41 +39,37 @@ pub struct Effect {
     pub message: String,
 }
 
-/// The keys whose values change, in each ConfigMap and Secret that has any.
-type ChangedKeys = HashMap<ObjectId, BTreeSet<String>>;
-
-pub fn of(changes: &[Change]) -> Vec<Effect> {
-    let changed: ChangedKeys =
-        changes.iter().filter_map(|change| Some((change.id.clone(), changed_keys(change)?))).collect();
+pub fn of(plan: &Plan) -> Vec<Effect> {
     let mut effects = Vec::new();
-    for change in changes.iter().filter(|change| !change.is_invalid) {
+    for change in plan.changes.iter().filter(|change| !change.is_invalid) {
         let effect = |(consequence, message)| Effect { consequence, object: change.lasting_id(), message };
-        effects.extend(of_change(change, &changed).into_iter().map(effect));
+        effects.extend(of_change(change).into_iter().map(effect));
     }
+    let restarts = effects.iter().filter(|effect| effect.consequence == Consequence::Restarts);
+    let restarting: HashSet<_> = restarts.map(|effect| effect.object.clone()).collect();
+    effects.extend(plan.readers.iter().filter(|reader| !restarting.contains(&reader.workload)).map(of_reader));
     effects.sort_by_key(|effect| effect.consequence);
     effects
 }
 
-fn changed_keys(change: &Change) -> Option<BTreeSet<String>> {
-    if !matches!(change.id.known_kind(), Kind::ConfigMap | Kind::Secret)
-        || change.operation == Operation::Keep
-        || change.is_invalid
-    {
-        return None;
-    }
-    let before = change.before.as_ref().map(|before| before.object.unpack()).unwrap_or_default();
-    let after = forecast::expected(change);
-    let mut keys = BTreeSet::new();
-    for map in ["data", "binaryData"] {
-        let all = [&before[map], &after[map]].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys());
-        keys.extend(all.filter(|key| before[map][key] != after[map][key]).cloned());
-    }
-    Some(keys)
+fn of_reader(Reader { workload, config, delivery, response }: &Reader) -> Effect {
+    let unless = if *response == Response::Reloader { ", unless Reloader restarts it" } else { "" };
+    let (consequence, message) = match (response, delivery) {
+        (Response::Restart, _) => (Consequence::Restarts, format!("Restarts, since {config} changes")),
+        (Response::Analysis, _) => (Consequence::Restarts, format!("Gets a Flagger analysis, since {config} changes")),
+        (_, Delivery::AtStart) => {
+            (Consequence::KeepsOldConfig, format!("Keeps the old {config}, which it reads only at start{unless}"))
+        }
+        (_, Delivery::Continuous) => {
+            (Consequence::GetsNewFiles, format!("Gets the new files of {config} without a restart{unless}"))
+        }
+    };
+    Effect { consequence, object: workload.clone(), message }
 }
 
 type Said = (Consequence, String);
 
-fn of_change(change: &Change, changed: &ChangedKeys) -> Vec<Said> {
+fn of_change(change: &Change) -> Vec<Said> {
     let facts = change.id.known_kind().facts();
     if facts.pods == Pods::None && !change.id.is_custom() {
         return replaced_after_deletion(change).into_iter().collect();
@@ -85,9 +82,9 @@ fn of_change(change: &Change, changed: &ChangedKeys) -> Vec<Said> {
     let mut said = Vec::from_iter(replaced_after_deletion(change));
     match facts.pods {
         Pods::Once if change.id.is(Kind::Job) => said.push(workload.as_job()),
-        Pods::Once | Pods::Rolled | Pods::Kept => said.extend(workload.as_lasting(facts.pods, changed)),
+        Pods::Once | Pods::Rolled | Pods::Kept => said.extend(workload.as_lasting(facts.pods)),
         // An Argo Rollout or a Knative Service, say.
-        Pods::None if has_pod_template(&workload.after) => said.extend(workload.as_lasting(Pods::Rolled, changed)),
+        Pods::None if has_pod_template(&workload.after) => said.extend(workload.as_lasting(Pods::Rolled)),
         Pods::None | Pods::Later => {}
     }
     said
@@ -118,7 +115,7 @@ impl Workload<'_> {
         (consequence, message.into())
     }
 
-    fn as_lasting(&self, pods: Pods, changed: &ChangedKeys) -> Vec<Said> {
+    fn as_lasting(&self, pods: Pods) -> Vec<Said> {
         let replicas = |object: &Value| object["spec"]["replicas"].as_i64();
         let Some(before) = &self.before else {
             return Vec::from_iter((replicas(&self.after) != Some(0)).then(|| (Consequence::Starts, "Starts".into())));
@@ -130,14 +127,8 @@ impl Workload<'_> {
             said.push((Consequence::Scales, format!("Scales from {from} to {to}")));
         }
         let has_pods_throughout = replicas(before) != Some(0) && replicas(&self.after) != Some(0);
-        if !has_pods_throughout {
-            return said;
-        }
-        let update = self.update_of_pods(before, pods);
-        let restarts = update.as_ref().is_some_and(|(consequence, _)| *consequence == Consequence::Restarts);
-        said.extend(update);
-        if !restarts {
-            said.extend(self.under_changed_config(changed));
+        if has_pods_throughout {
+            said.extend(self.update_of_pods(before, pods));
         }
         said
     }
@@ -174,35 +165,6 @@ impl Workload<'_> {
         } else {
             (Consequence::Restarts, "Restarts".into())
         })
-    }
-
-    fn under_changed_config(&self, changed: &ChangedKeys) -> Vec<Said> {
-        let pod = self.after.pointer(&format!("{}/spec", self.template)).unwrap_or(&Value::Null);
-        let mut affected: BTreeMap<ObjectId, Delivery> = BTreeMap::new();
-        for used in uses::of_pod(pod) {
-            let (kind, namespace) = (used.kind.name().into(), self.change.id.namespace.clone());
-            let id = ObjectId { api_version: "v1".into(), kind, namespace, name: used.name.into() };
-            let Some(keys) = changed.get(&id) else { continue };
-            if used.key.map_or(!keys.is_empty(), |key| keys.contains(key)) {
-                let delivery = affected.entry(id).or_insert(used.delivery);
-                *delivery = used.delivery.max(*delivery);
-            }
-        }
-        let unless = if self.asks_for_reloader() { ", unless Reloader restarts it" } else { "" };
-        let say = |(id, delivery)| match delivery {
-            Delivery::AtStart => {
-                (Consequence::KeepsOldConfig, format!("Keeps the old {id}, which it reads only at start{unless}"))
-            }
-            Delivery::Continuous => {
-                (Consequence::GetsNewFiles, format!("Gets the new files of {id} without a restart{unless}"))
-            }
-        };
-        affected.into_iter().map(say).collect()
-    }
-
-    fn asks_for_reloader(&self) -> bool {
-        let mut annotations = self.after["metadata"]["annotations"].as_object().into_iter().flatten();
-        annotations.any(|(key, _)| key.contains("reloader.stakater.com/"))
     }
 }
 

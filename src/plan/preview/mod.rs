@@ -4,7 +4,6 @@ mod difference;
 mod effects;
 mod masks;
 mod objects;
-mod uses;
 
 pub use difference::{Difference, How, PathStep};
 pub use objects::{ObjectPreview, Preview};

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     difference::{self, Difference, How},
-    effects::{self, Effect},
+    effects::{self, Consequence, Effect},
     masks,
 };
 use crate::{
@@ -49,14 +49,16 @@ impl Preview {
     pub fn of(plan: &Plan) -> Self {
         Self {
             objects: plan.changes.iter().map(ObjectPreview::of).collect(),
-            effects: effects::of(&plan.changes),
+            effects: effects::of(plan),
             remarks: plan.changes.iter().flat_map(|change| change.remarks.clone()).collect(),
             steps: plan.steps.clone(),
         }
     }
 
     pub fn changes_anything(&self) -> bool {
-        self.objects.iter().any(|object| object.operation != Operation::Keep)
+        // A restart that an earlier run still owes changes none of the run's fields.
+        let restarts = self.effects.iter().any(|effect| effect.consequence == Consequence::Restarts);
+        restarts || self.objects.iter().any(|object| object.operation != Operation::Keep)
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Placed, Plan, PlanOptions, Rehearsal, Snapshot};
+use super::{Graph, Lookup, Placed, Plan, PlanOptions, Rehearsal, Snapshot, Survey, Which};
 use crate::model::{ObjectId, Origin, Packed, Strictness, run_id};
 
 fn object(api_version: &str, kind: &str, name: &str) -> Value {
@@ -73,12 +73,17 @@ fn draft(manifests: &[Value], live: &[Value]) -> Plan {
         run: "now".parse().unwrap(),
         force_conflicts: true,
         replace_jobs: false,
+        restart_on_config_change: false,
         validate: false,
         wait: None,
         preview: true,
         strictness: Strictness::default(),
     };
-    Plan::draft(&manifests.iter().map(place).collect::<Vec<_>>(), Snapshot { objects, ..Snapshot::default() }, &options)
+    Plan::draft(
+        &manifests.iter().map(place).collect::<Vec<_>>(),
+        &mut Snapshot { objects, ..Snapshot::default() },
+        &options,
+    )
 }
 
 /// A preview for which the server has answered no dry run.
@@ -87,5 +92,34 @@ fn forecast_plan(manifests: &[Value], live: &[Value]) -> Plan {
     for position in 0..plan.changes.len() {
         plan.complete(position, Rehearsal::default());
     }
+    link(&mut plan, live, &[]);
     plan
+}
+
+/// Answers the graph's lookups from the live objects, but for those of the forbidden kinds. Returns the lookups.
+fn link(plan: &mut Plan, live: &[Value], forbidden: &[&str]) -> Vec<Lookup> {
+    let (mut graph, mut made) = (Graph::new(plan), Vec::new());
+    let autoscalers = live.iter().filter(|object| object["kind"] == "HorizontalPodAutoscaler");
+    graph.add_autoscalers(&Vec::from_iter(autoscalers.cloned()));
+    loop {
+        let survey = Survey::of(&graph, plan);
+        let wanted = graph.take_wanted();
+        if wanted.is_empty() {
+            plan.link(survey);
+            return made;
+        }
+        for lookup in wanted {
+            let is_allowed = !forbidden.contains(&&*lookup.shelf.kind);
+            for object in live.iter().filter(|object| is_allowed && finds(&lookup, &ObjectId::of(object))) {
+                graph.add(&lookup, &Arc::default(), object);
+            }
+            graph.finish(lookup.clone(), is_allowed);
+            made.push(lookup);
+        }
+    }
+}
+
+fn finds(lookup: &Lookup, id: &ObjectId) -> bool {
+    let name = if let Which::One(name) = &lookup.which { name } else { &id.name };
+    lookup.shelf.id(name).identity() == id.identity()
 }

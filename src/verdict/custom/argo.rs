@@ -1,40 +1,24 @@
 //! Argo Rollouts' Rollout.
 
-use k8s_openapi::api::core::v1::Pod;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{conventions, reading::Reading, resource::CustomResource, rule::PodSource};
+use super::{conventions, reading::Reading, resource::CustomResource, rule::Revisions};
 use crate::{
     model::text,
     verdict::{
         condition::{condition, generation},
-        meta::label,
-        pods,
         scene::Scene,
         status::words,
+        world::Related,
     },
 };
 
-pub const PODS: PodSource = PodSource { selector, through_replica_sets: true, current: current_pods };
-const HASH: &str = "rollouts-pod-template-hash";
+pub const REVISIONS: Revisions =
+    Revisions { label: "rollouts-pod-template-hash", kinds: &[Related::ReplicaSet, Related::Pod], current };
 
-fn selector(rollout: &Value) -> Value {
-    match &rollout["spec"]["selector"] {
-        own @ Value::Object(_) => own.clone(),
-        // With a workloadRef, the selector is in another object.
-        _ => json!({"matchExpressions": [{"key": HASH, "operator": "Exists"}]}),
-    }
-}
-
-fn current_pods<'a>(scene: &mut Scene<'a>, rollout: &CustomResource) -> Vec<&'a Pod> {
-    let (world, hash) = (scene.world, text(&rollout.object, "/status/currentPodHash"));
-    let is_stale = lags_its_workload(scene, &rollout.object) || creation_error(&rollout.object).is_some();
-    let current = world.replica_sets_of(&rollout.meta).find(|set| label(&set.metadata, HASH) == Some(hash));
-    let Some(set) = current.filter(|_| !is_stale) else { return Vec::new() };
-    let mut all = world.replica_sets_of(&rollout.meta).flat_map(|set| world.pods_of(&set.metadata));
-    let in_motion = all.any(|pod| pods::is_leaving(pod) || pods::is_active(pod) && !pods::is_ready(pod));
-    pods::refusal_in_conditions(scene, set, in_motion);
-    world.pods_of(&set.metadata).collect()
+fn current(scene: &mut Scene, CustomResource { object, .. }: &CustomResource) -> Option<String> {
+    let is_stale = lags_its_workload(scene, object) || creation_error(object).is_some();
+    (!is_stale).then(|| text(object, "/status/currentPodHash").into())
 }
 
 /// With a workloadRef the template is in another object, whose changes have a generation of their own. The annotation

@@ -1,25 +1,26 @@
-//! Turns what a custom resource says, and what its pods show, into its readiness.
+//! Turns what a custom resource says, and what its workloads show, into its readiness.
 
 use std::time::Duration;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
     conventions, known,
     reading::{REACTION_TIME, Reading},
     resource::CustomResource,
-    rule::Rule,
+    rule::{Revisions, Rule},
     silence,
+    workloads::{self, Workloads},
 };
 use crate::{
-    model::ObjectId,
+    model::{
+        ObjectId,
+        operators::{self, Creates},
+    },
     verdict::{
         code::Code,
         condition::{condition, current, generation},
         needs::Needs,
-        pods,
         policy::Policy,
         problem::Class,
         readiness::{Readiness, UNSEEN},
@@ -40,55 +41,113 @@ pub struct Custom {
     rule: Option<&'static Rule>,
     /// Whether the kind has a status subresource.
     has_status: bool,
-    /// Whether this run changed an object that existed, so that its status may describe the old spec.
-    updated: bool,
+    change: Change,
+    /// Whether the workloads that it owns are looked for.
+    may_own_workloads: bool,
+}
+
+/// What the run did to it.
+#[derive(Clone, Copy, PartialEq)]
+enum Change {
+    None,
+    Created,
+    /// Its status may describe the old spec.
+    Updated,
 }
 
 impl Custom {
     pub fn new(id: &ObjectId, object: Value, has_status: bool, changed: bool) -> Self {
-        let updated = changed && generation(&object["metadata"]["generation"]) > Some(1);
+        let change = match generation(&object["metadata"]["generation"]) {
+            _ if !changed => Change::None,
+            Some(2..) => Change::Updated,
+            _ => Change::Created,
+        };
         let rule = known::rule_for(id);
         let resource = CustomResource::new(object, rule.is_none_or(|rule| rule.has_own_generation));
-        Self { resource, rule, has_status, updated }
+        // One that is unchanged and can never have had a status is most likely plain configuration.
+        let is_inert = !changed && !has_status && resource.status_is_empty();
+        let may_own_workloads = id.is_custom() && operators::creates(id) == Creates::Anything && !is_inert;
+        Self { resource, rule, has_status, change, may_own_workloads }
     }
 
-    pub fn needs(&self, policy: &Policy) -> Needs {
-        let pods = self.rule.and_then(|rule| rule.pods.as_ref());
+    pub fn spec(&self) -> &Value {
+        &self.resource.object["spec"]
+    }
+
+    pub fn needs(&self, id: &ObjectId, policy: &Policy) -> Needs {
         let may_say_something = self.has_status || !self.resource.status_is_empty();
+        let watches = self.may_own_workloads.then(|| workloads::watches(id.namespace.as_ref(), self.revisions()));
         Needs {
             itself: may_say_something || !self.is_guessed(policy),
-            selector: pods.and_then(|pods| LabelSelector::deserialize((pods.selector)(&self.resource.object)).ok()),
-            replica_sets: pods.is_some_and(|pods| pods.through_replica_sets),
             events: self.rule.is_some_and(|rule| rule.needs_events) && policy.ready_when.is_none(),
+            extras: watches.unwrap_or_default(),
             ..Needs::default()
         }
     }
 
     pub fn judge(&self, scene: &mut Scene) -> Readiness {
-        if self.status_is_behind(scene) {
+        // Some operators date their status only on success, so a status that is behind does not excuse the workloads.
+        let is_behind = self.status_is_behind(scene);
+        let workloads = match self.revisions() {
+            Some(_) if is_behind => Workloads::default(),
+            revisions if self.may_own_workloads => workloads::inspect(scene, &self.resource, revisions),
+            _ => Workloads::default(),
+        };
+        if is_behind {
             return Readiness::Pending(UNSEEN.into());
         }
-        let pods_are_stable = self.inspect_pods(scene);
         let reading = self.read(scene);
-        if self.status_may_be_outdated() && !scene.has_lasted(scene.waiting_since(), REACTION_TIME) {
-            return Readiness::Pending("giving its controller a moment to report".into());
+        if self.may_not_have_reacted(&reading, &workloads) && !scene.has_lasted(scene.waiting_since(), REACTION_TIME) {
+            return Readiness::Pending("giving its controller a moment to react".into());
         }
 
         let pods_show_cause = scene.found.problems.iter().any(|problem| !problem.is_routine());
-        match reading {
-            Reading::Ready if pods_are_stable => Readiness::Ready,
-            Reading::Ready => Readiness::Pending("checking that its pods stay up".into()),
-            Reading::Silent(why) if self.is_guessed(scene.policy) && self.has_status => {
-                silence::judge(scene, &self.resource, why)
-            }
-            Reading::Silent(why) => Readiness::Unchecked(why.into()),
+        match (reading, &workloads.awaited) {
+            (Reading::Ready | Reading::Silent(_), Some(awaited)) => Readiness::Pending(awaited.clone()),
+            (Reading::Ready, None) => self.pass(scene, &workloads),
+            (Reading::Silent(why), None) => self.judge_silent(scene, why, &workloads),
             // Its pods say more, and say whether it may heal. Knative calls even the wait for a node a failure.
-            Reading::Waiting(what) | Reading::Failing(what) if pods_show_cause => Readiness::Pending(what),
-            Reading::Waiting(what) => self.report(scene, Code::ResourceNotReady, Class::Waiting, what),
+            (Reading::Waiting(what) | Reading::Failing(what), _) if pods_show_cause => Readiness::Pending(what),
+            (Reading::Waiting(what), _) => self.report(scene, Code::ResourceNotReady, Class::Waiting, what),
             // The failure may be that of the old spec, so the controller gets time to take it back.
-            Reading::Failed(what) if self.status_may_be_outdated() => self.report_failing(scene, what),
-            Reading::Failing(what) => self.report_failing(scene, what),
-            Reading::Failed(what) => self.report(scene, Code::ResourceFailed, Class::Final, what),
+            (Reading::Failed(what), _) if self.status_may_be_outdated() => self.report_failing(scene, what),
+            (Reading::Failing(what), _) => self.report_failing(scene, what),
+            (Reading::Failed(what), _) => self.report(scene, Code::ResourceFailed, Class::Final, what),
+        }
+    }
+
+    fn revisions(&self) -> Option<&'static Revisions> {
+        self.rule?.revisions.as_ref()
+    }
+
+    /// An operator may say that all is well before it has created or updated a workload.
+    fn may_not_have_reacted(&self, reading: &Reading, workloads: &Workloads) -> bool {
+        let may_get_workloads = match self.change {
+            Change::None => false,
+            Change::Created => self.may_own_workloads,
+            Change::Updated => workloads.exist,
+        };
+        let would_pass = matches!(reading, Reading::Ready | Reading::Silent(_));
+        self.status_may_be_outdated() || may_get_workloads && would_pass && !self.resource.status_is_dated()
+    }
+
+    fn pass(&self, scene: &mut Scene, workloads: &Workloads) -> Readiness {
+        let can_tell = !scene.world.frozen && scene.world.unsearched.is_empty();
+        if self.revisions().is_some() && !workloads.have_pods && can_tell {
+            scene.note("has no pod now, so none ran to show that it works");
+        }
+        Readiness::Ready
+    }
+
+    fn judge_silent(&self, scene: &mut Scene, why: &str, workloads: &Workloads) -> Readiness {
+        let may_yet_act = self.has_status || self.change == Change::Created && self.may_own_workloads;
+        let readiness = match self.is_guessed(scene.policy) && may_yet_act {
+            true => silence::judge(scene, &self.resource, self.has_status, why),
+            false => Readiness::Unchecked(why.into()),
+        };
+        match readiness {
+            Readiness::Unchecked(_) if workloads.are_judged => Readiness::Ready,
+            readiness => readiness,
         }
     }
 
@@ -99,7 +158,7 @@ impl Custom {
 
     /// Whether the run changed the spec, and the status does not say which spec it describes.
     fn status_may_be_outdated(&self) -> bool {
-        self.updated && !self.resource.status_is_dated() && !self.resource.status_is_empty()
+        self.change == Change::Updated && !self.resource.status_is_dated() && !self.resource.status_is_empty()
     }
 
     fn report_failing(&self, scene: &mut Scene, what: String) -> Readiness {
@@ -140,18 +199,6 @@ impl Custom {
         } else {
             conventions::read(object)
         }
-    }
-
-    /// Reports the problems of the current revision's pods, and says whether they are all ready and stable.
-    fn inspect_pods(&self, scene: &mut Scene) -> bool {
-        let Some(source) = self.rule.and_then(|rule| rule.pods.as_ref()) else { return true };
-        let mut pods = (source.current)(scene, &self.resource);
-        pods.sort_by_key(|pod| &pod.metadata.name);
-        let active = pods.iter().filter(|pod| pods::is_active(pod)).count();
-        if active == 0 && !scene.world.frozen && matches!(self.read(scene), Reading::Ready) {
-            scene.note("has no pod now, so none ran to show that it works");
-        }
-        pods::inspect(scene, pods, active).stable == active
     }
 
     /// Many operators keep the details for their events.

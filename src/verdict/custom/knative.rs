@@ -1,41 +1,31 @@
 //! Knative Serving's Service.
 
-use k8s_openapi::api::core::v1::Pod;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{reading::Reading, resource::CustomResource, rule::PodSource};
+use super::{reading::Reading, resource::CustomResource, rule::Revisions};
 use crate::{
     model::text,
     verdict::{
         condition::{condition, current},
-        meta::{created, label},
         readiness::UNSEEN,
         scene::Scene,
+        world::Related,
     },
 };
 
-pub const PODS: PodSource = PodSource { selector, through_replica_sets: false, current: current_pods };
-
-fn selector(service: &Value) -> Value {
-    json!({"matchLabels": {"serving.knative.dev/service": service["metadata"]["name"]}})
-}
+pub const REVISIONS: Revisions = Revisions {
+    label: "serving.knative.dev/revision",
+    kinds: &[Related::Deployment, Related::ReplicaSet, Related::Pod],
+    current: current_revision,
+};
 
 /// The Service reports its new generation at once, and names the revision before until its Configuration catches up.
 fn names_an_old_revision(service: &Value) -> bool {
     condition(service, "ConfigurationsReady").is_some_and(|found| found.reason() == "OutOfDate")
 }
 
-fn current_pods<'a>(scene: &mut Scene<'a>, service: &CustomResource) -> Vec<&'a Pod> {
-    scene.found.looks_around = true;
-    let revision = text(&service.object, "/status/latestCreatedRevisionName");
-    let has_new_revision = scene.applied.is_some_and(|applied| applied.new_template);
-    let is_current = |pod: &&Pod| {
-        let is_from_before = has_new_revision && scene.predates_run(created(&pod.metadata));
-        let is_its = pod.metadata.namespace == scene.id.namespace
-            && label(&pod.metadata, "serving.knative.dev/revision") == Some(revision);
-        is_its && !is_from_before && !names_an_old_revision(&service.object)
-    };
-    scene.world.all_pods().filter(is_current).collect()
+fn current_revision(_: &mut Scene, CustomResource { object, .. }: &CustomResource) -> Option<String> {
+    (!names_an_old_revision(object)).then(|| text(object, "/status/latestCreatedRevisionName").into())
 }
 
 pub fn read(_: &mut Scene, service: &CustomResource) -> Option<Reading> {

@@ -1,6 +1,6 @@
 //! Rules for the custom resources that people commonly deploy. Only these may fail a run early.
 
-use super::{argo, cert_manager, external_secrets, flux, gateway, keda, knative, kserve, rule::Rule};
+use super::{argo, cert_manager, external_secrets, flagger, flux, gateway, keda, knative, kserve, rule::Rule};
 use crate::model::ObjectId;
 
 const READY: Rule = Rule {
@@ -11,7 +11,7 @@ const READY: Rule = Rule {
     special: |_, _| None,
     has_own_generation: true,
     needs_events: false,
-    pods: None,
+    revisions: None,
 };
 const FLUX: Rule = Rule { is_error: |reason| reason.ends_with("Failed"), special: flux::read, ..READY };
 const GATEWAY: Rule = Rule { group: "gateway.networking.k8s.io", is_error: gateway::is_error, ..READY };
@@ -21,7 +21,7 @@ const RULES: &[Rule] = &[
         group: "serving.knative.dev",
         kinds: &["Service"],
         special: knative::read,
-        pods: Some(knative::PODS),
+        revisions: Some(knative::REVISIONS),
         ..READY
     },
     // KServe copies the generation of the Deployment or Knative Service that it makes.
@@ -33,7 +33,7 @@ const RULES: &[Rule] = &[
         has_own_generation: false,
         ..READY
     },
-    Rule { group: "argoproj.io", kinds: &["Rollout"], special: argo::read, pods: Some(argo::PODS), ..READY },
+    Rule { group: "argoproj.io", kinds: &["Rollout"], special: argo::read, revisions: Some(argo::REVISIONS), ..READY },
     Rule {
         group: "cert-manager.io",
         kinds: &["Certificate"],
@@ -48,6 +48,7 @@ const RULES: &[Rule] = &[
         special: external_secrets::read,
         ..READY
     },
+    Rule { group: "flagger.app", kinds: &["Canary"], special: flagger::read, ..READY },
     Rule { group: "bitnami.com", kinds: &["SealedSecret"], conditions: &["Synced"], ..READY },
     Rule { group: "keda.sh", kinds: &["ScaledObject", "ScaledJob"], special: keda::read, needs_events: true, ..READY },
     Rule { group: "kustomize.toolkit.fluxcd.io", kinds: &["Kustomization"], ..FLUX },

@@ -1,6 +1,5 @@
 //! The form of a rule for a custom kind.
 
-use k8s_openapi::api::core::v1::Pod;
 use serde_json::Value;
 
 use super::{reading::Reading, resource::CustomResource};
@@ -8,6 +7,7 @@ use crate::verdict::{
     condition::{Condition, condition},
     readiness::UNSEEN,
     scene::Scene,
+    world::Related,
 };
 
 pub struct Rule {
@@ -22,15 +22,17 @@ pub struct Rule {
     /// Whether `status.observedGeneration` counts this object's generations.
     pub has_own_generation: bool,
     pub needs_events: bool,
-    pub pods: Option<PodSource>,
+    pub revisions: Option<Revisions>,
 }
 
-/// How to find the pods of a kind that runs some.
-pub struct PodSource {
-    pub selector: fn(&Value) -> Value,
-    pub through_replica_sets: bool,
-    /// Those of the current revision.
-    pub current: for<'a> fn(&mut Scene<'a>, &CustomResource) -> Vec<&'a Pod>,
+/// For a kind that keeps the workloads of earlier revisions running, and names the current one in its status.
+pub struct Revisions {
+    /// The label that has the revision, on its workloads and their pods.
+    pub label: &'static str,
+    /// The kinds of those.
+    pub kinds: &'static [Related],
+    /// Nothing while its status does not name the one that its spec describes.
+    pub current: fn(&mut Scene, &CustomResource) -> Option<String>,
 }
 
 impl Rule {

@@ -19,8 +19,8 @@ use crate::{
 const LONG_SILENCE: Duration = Duration::from_secs(600);
 const TELLING_FIELDS: [&str; 5] = ["conditions", "phase", "state", "ready", "health"];
 
-/// `why` says in what way the status tells nothing.
-pub fn judge(scene: &mut Scene, resource: &CustomResource, why: &str) -> Readiness {
+/// `has_status` says whether the kind has a status subresource, and `why` in what way the status tells nothing.
+pub fn judge(scene: &mut Scene, resource: &CustomResource, has_status: bool, why: &str) -> Readiness {
     scene.found.looks_around = true;
     // Its operator may be among the run's workloads, and then cannot begin before that is up.
     if scene.world.peers.any_starting && !scene.world.frozen {
@@ -28,14 +28,14 @@ pub fn judge(scene: &mut Scene, resource: &CustomResource, why: &str) -> Readine
         let awaited = "waiting for the run's workloads to start, and then its controller to report";
         return Readiness::Pending(awaited.into());
     }
-    if has_waited_enough(scene, resource) {
+    if has_waited_enough(scene, resource, has_status) {
         Readiness::Unchecked(why.into())
     } else {
         Readiness::Pending("waiting for its controller to report".into())
     }
 }
 
-fn has_waited_enough(scene: &mut Scene, resource: &CustomResource) -> bool {
+fn has_waited_enough(scene: &mut Scene, resource: &CustomResource, has_status: bool) -> bool {
     let is_changed = scene.applied.is_some_and(|applied| applied.changed);
     let own_start = if is_changed { scene.waiting_since() } else { scene.latest(created(&resource.meta)) };
     let start = operator_start(scene).map_or(own_start, |operator_start| own_start.max(operator_start));
@@ -45,7 +45,8 @@ fn has_waited_enough(scene: &mut Scene, resource: &CustomResource) -> bool {
         return true;
     }
 
-    match expectation(scene, resource) {
+    let expectation = if has_status { expectation(scene, resource) } else { Expectation::NoStatus };
+    match expectation {
         Expectation::Unknown => false,
         Expectation::NoStatus => scene.has_lasted(if is_changed { start } else { own_start }, REACTION_TIME),
         Expectation::Status if scene.has_passed(start, grace) => {

@@ -48,7 +48,9 @@ pub fn judge(scene: &mut Scene, deployment: &Deployment) -> Readiness {
     if let Some(waiting) = unobserved(meta, status.observed_generation) {
         return waiting;
     }
-    if current.is_some_and(|current| history::check(scene, deployment, current) != Revert::RuledOut) {
+    // An operator goes back to an earlier revision whenever it is told to.
+    if !scene.is_owned && current.is_some_and(|current| history::check(scene, deployment, current) != Revert::RuledOut)
+    {
         return Readiness::Pending("checking whether a change was reverted".into());
     }
     scene.found.is_idle = desired == 0;

@@ -1,31 +1,31 @@
 //! One rule per kind. A new kind is a variant of `Subject`, an arm in `read` and `judge`, and its rule.
-//! One that runs pods also gives their selector in `needs`.
+//! One that runs pods also gives their selector in `needs`, and their template in `template`.
 
-mod daemon_set;
-mod deployment;
+pub mod daemon_set;
+pub mod deployment;
 mod excused_nodes;
 mod infrastructure;
 mod job;
 mod pod;
-mod replica_set;
+pub mod replica_set;
 mod replicas;
-mod stateful_set;
+pub mod stateful_set;
 
 use k8s_openapi::{
     api::{
         apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet},
         batch::v1::Job,
-        core::v1::{Namespace, PersistentVolumeClaim, Pod, Service},
+        core::v1::{Container, Namespace, PersistentVolumeClaim, Pod, PodSpec, Service},
         networking::v1::Ingress,
     },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinitionStatus,
-    apimachinery::pkg::apis::meta::v1::LabelSelector,
+    apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta},
     kube_aggregator::pkg::apis::apiregistration::v1::APIService,
 };
-use serde_json::{Value, from_value};
+use serde_json::{Value, from_value, to_value};
 
 use super::{custom::Custom, needs::Needs, policy::Policy, readiness::Readiness, scene::Scene};
-use crate::model::{Applied, JobOutcome, Kind, ObjectId};
+use crate::model::{Applied, JobOutcome, Kind, Labels, ObjectId, labels};
 
 pub enum Subject {
     Deployment(Box<Deployment>),
@@ -103,7 +103,7 @@ impl Subject {
         }
     }
 
-    pub fn needs(&self, policy: &Policy) -> Needs {
+    pub fn needs(&self, id: &ObjectId, policy: &Policy) -> Needs {
         // A workload that is scaled to zero is judged by its status alone.
         let wanted = |replicas: Option<i32>, selector: &LabelSelector| {
             (replicas != Some(0) || policy.wait_for_old_pods).then(|| selector.clone())
@@ -116,12 +116,46 @@ impl Subject {
             Self::Job(job) if self.outcome() != Some(JobOutcome::Succeeded) => {
                 job.spec.as_ref().and_then(|spec| spec.selector.clone())
             }
-            Self::Custom(object) => return object.needs(policy),
+            Self::Custom(object) => return object.needs(id, policy),
             Self::Ingress(_) | Self::Unchecked(_) => return Needs::default(),
             _ => None,
         };
         let replica_sets = selector.is_some() && matches!(self, Self::Deployment(_));
         Needs { itself: true, selector, replica_sets, ..Needs::default() }
+    }
+
+    fn template(&self) -> Option<(&ObjectMeta, &PodSpec)> {
+        let template = match self {
+            Self::Deployment(object) => &object.spec.as_ref()?.template,
+            Self::ReplicaSet(object) => object.spec.as_ref()?.template.as_ref()?,
+            Self::StatefulSet(object) => &object.spec.as_ref()?.template,
+            Self::DaemonSet(object) => &object.spec.as_ref()?.template,
+            Self::Job(object) => &object.spec.as_ref()?.template,
+            Self::Pod(pod) => return Some((&pod.metadata, pod.spec.as_ref()?)),
+            _ => return None,
+        };
+        template.metadata.as_ref().zip(template.spec.as_ref())
+    }
+
+    /// Whether a Service with this selector leads to the pods of its template.
+    pub fn is_selected_by(&self, selector: &Labels) -> bool {
+        let own = self.template().and_then(|(meta, _)| meta.labels.as_ref());
+        own.is_some_and(|own| labels::selects(selector, own))
+    }
+
+    /// Whether its pods keep running, and are ready as soon as they do.
+    pub fn has_no_readiness_probe(&self) -> bool {
+        let has_probe =
+            |container: &Container| container.readiness_probe.is_some() || container.startup_probe.is_some();
+        !matches!(self, Self::Job(_)) && self.template().is_some_and(|(_, pod)| !pod.containers.iter().any(has_probe))
+    }
+
+    /// Where it may name what it depends on: the spec of its pods and, for a custom resource, its own.
+    pub fn description(&self) -> Option<(Value, &Value)> {
+        match self {
+            Self::Custom(object) => Some((object.spec()["template"]["spec"].clone(), object.spec())),
+            _ => Some((to_value(self.template()?.1).ok()?, &Value::Null)),
+        }
     }
 
     pub fn outcome(&self) -> Option<JobOutcome> {

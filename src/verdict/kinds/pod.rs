@@ -27,7 +27,7 @@ pub fn judge(scene: &mut Scene, pod: &Pod) -> Readiness {
         pods::report_unfinished(scene, pod);
         Readiness::Pending("waiting for it to finish".into())
     } else if stable {
-        Readiness::Ready
+        pods::await_first_runs(scene, &[pod]).unwrap_or(Readiness::Ready)
     } else if pods::is_ready(pod) {
         Readiness::Pending(pods::PROVING.into())
     } else {

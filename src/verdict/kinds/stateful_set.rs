@@ -84,6 +84,8 @@ pub fn judge(scene: &mut Scene, set: &StatefulSet) -> Readiness {
     scene.found.is_idle = desired == 0;
 
     let all: Vec<_> = world.pods_of(meta).collect();
+    // A replica may crash until its peers are up.
+    scene.found.suppliers.extend(all.iter().filter_map(|pod| pods::as_supplier(pod, scene.now)));
     let (current, mut old): (Vec<&Pod>, Vec<&Pod>) = all.iter().partition(|pod| goal.is_current(scene, pod));
     old.retain(|pod| pods::is_active(pod));
     // Old pods below the partition are meant to stay, whatever state they are in. A dump may leave the pods out.

@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::Pod;
 use super::{
     container::{Container, Role, is_proxy},
     health::{self, Health},
-    proof,
+    liveness, proof,
     purpose::Purpose,
     start,
     status::{is_active, is_ready, node, transition},
@@ -24,13 +24,14 @@ use crate::{
 
 /// Counts the pods of a long-running workload, and reports their problems.
 pub fn inspect<'a>(scene: &mut Scene, pods: impl IntoIterator<Item = &'a Pod>, desired: usize) -> Tally {
-    let mut tally = Tally::default();
+    let (mut tally, mut active) = (Tally::default(), Vec::new());
     for pod in pods {
         stopped::remember(scene, pod);
         if is_active(pod) {
             let problems = scene.found.problems.len();
             let stable = inspect_one(scene, pod, Purpose::Serve);
             let untroubled = scene.found.problems[problems..].iter().all(|problem| problem.class == Class::Waiting);
+            active.push(pod);
             tally.active += 1;
             tally.ready += usize::from(is_ready(pod));
             tally.stable += usize::from(stable);
@@ -41,6 +42,7 @@ pub fn inspect<'a>(scene: &mut Scene, pods: impl IntoIterator<Item = &'a Pod>, d
     if scene.world.frozen && tally.active == 0 && desired > 0 {
         scene.note("judged by its status alone, because the dump holds none of its current pods");
     }
+    tally.unprobed = liveness::await_first_runs(scene, &active);
     stopped::report(scene, &tally, desired);
     scene.found.replicas = Some((tally.ready, desired));
     tally

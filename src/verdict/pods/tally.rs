@@ -17,6 +17,8 @@ pub struct Tally {
     /// Pods that are not ready yet and show nothing wrong.
     pub starting: usize,
     pub newest: Option<Timestamp>,
+    /// Set while the first run of a liveness probe is awaited.
+    pub unprobed: Option<Readiness>,
 }
 
 impl Tally {
@@ -29,8 +31,10 @@ impl Tally {
             None
         } else if self.ready < wanted {
             Some(Readiness::Pending(format!("{}/{wanted} replicas ready", self.ready)))
+        } else if self.stable < wanted {
+            Some(Readiness::Pending(PROVING.into()))
         } else {
-            (self.stable < wanted).then(|| Readiness::Pending(PROVING.into()))
+            self.unprobed.clone()
         }
     }
 }

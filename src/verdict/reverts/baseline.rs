@@ -11,7 +11,7 @@ use super::{
     superseded::{KNATIVE_SERVICE, Revert, owner_title, superseded},
 };
 use crate::{
-    model::{Applied, Edit, Kind, ObjectId, RESTARTED_AT, Template, fields, items, text},
+    model::{Applied, Edit, Kind, ObjectId, RESTARTED_AT, Template, controller_of, fields, text},
     verdict::{problem::Problem, scene::Scene},
 };
 
@@ -30,7 +30,8 @@ pub struct Baseline {
 impl Baseline {
     pub fn new(id: &ObjectId, applied: Option<&Applied>, first_seen: &Value) -> Self {
         let path = ["f:spec", "f:template", "f:metadata", "f:annotations", &format!("f:{RESTARTED_AT}")];
-        let is_gated = applied.is_none() || fields::ours(first_seen).is_some_and(|ours| fields::has(ours, &path));
+        let is_in_manifest = fields::ours(first_seen).is_some_and(|ours| fields::has(ours, &path));
+        let is_gated = is_in_manifest || applied.is_none_or(|applied| applied.restarted);
         Self {
             template: applied.map_or_else(|| Template::of(id, first_seen), |applied| applied.template.clone()),
             generation: applied.map_or(first_seen["metadata"]["generation"].as_i64(), |applied| applied.generation),
@@ -111,7 +112,7 @@ fn describe(changes: Vec<Edit>, what: &str) -> Option<String> {
 }
 
 fn owner_of(object: &Value) -> Option<String> {
-    let owner = items(object, "/metadata/ownerReferences").iter().find(|owner| owner["controller"] == true)?;
+    let owner = controller_of(object)?;
     let knative_service = object["metadata"]["labels"][KNATIVE_SERVICE].as_str();
     Some(owner_title(text(owner, "/kind"), text(owner, "/name"), knative_service))
 }

@@ -3,7 +3,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::replay::sequence;
 use crate::{
     model::{
         Applied, ObjectId,
@@ -13,13 +12,13 @@ use crate::{
     verdict::{Answer, Policy, Related, Run, Tracker},
 };
 
-fn resource(kind: &str, status: Value) -> Value {
+pub fn resource(kind: &str, status: Value) -> Value {
     let (kind, group) = kind.split_once('.').unwrap();
     json!({"apiVersion": format!("{group}/v1"), "kind": kind, "metadata": {"name": "a", "uid": "a", "generation": 2}, "status": status})
 }
 
 /// Conditions from `Type=Status` or `Type=Status:Reason`, separated by spaces.
-fn conditions(text: &str) -> Value {
+pub fn conditions(text: &str) -> Value {
     let condition = |text: &str| {
         let parts: Vec<_> = text.split(['=', ':']).collect();
         json!({"type": parts[0], "status": parts[1], "reason": parts.get(2)})
@@ -27,12 +26,12 @@ fn conditions(text: &str) -> Value {
     json!({"conditions": text.split(' ').map(condition).collect::<Vec<_>>()})
 }
 
-fn with(mut map: Value, key: &str, value: impl Into<Value>) -> Value {
+pub fn with(mut map: Value, key: &str, value: impl Into<Value>) -> Value {
     map[key] = value.into();
     map
 }
 
-fn watching(object: &Value, changed: bool) -> Run {
+pub fn watching(object: &Value, changed: bool) -> Run {
     let mut run = Run::new(None, Policy::default());
     let applied = Applied::new(object, &Template::default(), object, Timestamp::UNIX_EPOCH, changed);
     run.add(Tracker::new(ObjectId::of(object), Some(applied), true));
@@ -41,15 +40,15 @@ fn watching(object: &Value, changed: bool) -> Run {
 }
 
 /// The state at once, and a minute later.
-fn states(mut run: Run) -> [State; 2] {
+pub fn states(mut run: Run) -> [State; 2] {
     [0, 60].map(|seconds| judge_at(&mut run, seconds, &[]))
 }
 
 /// Any question is answered with `known`.
-fn judge_at(run: &mut Run, seconds: u64, known: &[Value]) -> State {
+pub fn judge_at(run: &mut Run, seconds: u64, known: &[Value]) -> State {
     let now = Timestamp::UNIX_EPOCH + Duration::from_secs(seconds);
     run.judge(now);
-    for question in run.trackers()[0].questions().to_vec() {
+    for question in Vec::from_iter(run.trackers()[0].questions().cloned()) {
         run.answer(question, Answer::Objects(known.into()), now);
     }
     run.judge(now);
@@ -207,20 +206,6 @@ fn ready_when_overrides_everything_else() {
 }
 
 #[test]
-fn only_the_latest_knative_revisions_pods_are_diagnosed() {
-    for (revision, expected) in [("a-2", FAILS), ("a-1", WAITS)] {
-        let mut pod =
-            sequence("crash-loop").steps.into_iter().rfind(|step| step.object["kind"] == "Pod").unwrap().object;
-        pod["metadata"]["labels"]["serving.knative.dev/revision"] = revision.into();
-        pod["metadata"]["namespace"].take();
-        let mut run =
-            watching(&resource("Service.serving.knative.dev", json!({"latestCreatedRevisionName": "a-2"})), false);
-        run.observe_related(Related::Pod, &pod.to_string()).unwrap();
-        assert_eq!(states(run), expected);
-    }
-}
-
-#[test]
 fn an_argo_rollout_must_have_seen_the_workload_that_it_refers_to() {
     for (observed, expected) in [("3", READY), ("2", WAITS)] {
         let mut object =
@@ -235,28 +220,11 @@ fn an_argo_rollout_must_have_seen_the_workload_that_it_refers_to() {
 }
 
 #[test]
-fn a_knative_service_shows_the_cause_and_is_not_blamed_for_the_revision_before() {
-    let service = |text| {
-        let status = with(conditions(text), "latestCreatedRevisionName", "a-2");
-        watching(&resource("Service.serving.knative.dev", status), false)
-    };
-    let mut refused = service("ConfigurationsReady=False:RevisionFailed Ready=False:RevisionMissing");
-    assert_eq!(judge_at(&mut refused, 0, &[]), Pending);
-    assert_eq!(refused.trackers()[0].message(), "ConfigurationsReady is False: RevisionFailed");
-
-    for (captured, text) in [
-        ("crash-loop", "ConfigurationsReady=Unknown:OutOfDate Ready=Unknown:OutOfDate"),
-        ("readiness", "ConfigurationsReady=False:RevisionFailed Ready=False:RevisionFailed"),
-    ] {
-        let mut run = service(text);
-        for step in sequence(captured).replacing(r#""app":"web""#, r#""serving.knative.dev/revision":"a-2""#).steps {
-            let mut object = step.object;
-            object["metadata"]["namespace"].take();
-            Related::of_kind(ObjectId::of(&object).known_kind())
-                .map(|kind| run.observe_related(kind, &object.to_string()).unwrap());
-        }
-        assert_eq!(states(run), WAITS, "{captured}");
-    }
+fn a_knative_service_shows_the_cause() {
+    let status = conditions("ConfigurationsReady=False:RevisionFailed Ready=False:RevisionMissing");
+    let mut run = watching(&resource("Service.serving.knative.dev", status), false);
+    assert_eq!(judge_at(&mut run, 0, &[]), Pending);
+    assert_eq!(run.trackers()[0].message(), "ConfigurationsReady is False: RevisionFailed");
 }
 
 #[test]
@@ -330,6 +298,6 @@ fn silence_gets_the_grace_period_where_a_status_is_to_come() {
         let mut run = watching(&resource("Gizmo.example.com", Value::Null), true);
         let states = [0, 10, 31].map(|seconds| judge_at(&mut run, seconds, &known));
         assert_eq!(states, [Pending, after_ten_seconds, Unchecked], "{known:?}");
-        assert_eq!(run.trackers()[0].notes().len(), usize::from(after_ten_seconds == Pending));
+        assert_eq!(run.trackers()[0].notes().count(), usize::from(after_ten_seconds == Pending));
     }
 }

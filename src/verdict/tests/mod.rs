@@ -2,7 +2,10 @@
 
 mod custom;
 mod evidence;
+mod holds;
+mod liveness;
 mod nodes;
+mod owned;
 mod properties;
 mod replay;
 mod sequences;

@@ -55,7 +55,7 @@ fn judge(nodes: &[(Value, &str)], missing: usize) -> (State, String) {
     }
     run.judge("2026-01-01T10:05:00Z".parse().unwrap());
     let tracker = &run.trackers()[0];
-    (tracker.state(), format!("{} {}", tracker.message(), tracker.notes().join(" ")))
+    (tracker.state(), format!("{} {}", tracker.message(), Vec::from_iter(tracker.notes().cloned()).join(" ")))
 }
 
 #[test]

@@ -4,10 +4,10 @@ use std::{ops::Range, time::Duration};
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
-    model::{Applied, ObjectId, Template},
+    model::{Applied, ObjectId, Template, new_probes},
     verdict::{Answer, Code, Conclusion, Policy, Related, Run, Tracker},
 };
 
@@ -89,6 +89,25 @@ impl Sequence {
         self
     }
 
+    /// As if the run had applied this custom resource, and its operator the workloads. Their owner is `parent`.
+    pub fn operated(mut self, resource: &Value, parent: &Value) -> Self {
+        let ObjectId { api_version, kind, name, .. } = ObjectId::of(parent);
+        let uid = &parent["metadata"]["uid"];
+        let owner = json!({"apiVersion": api_version, "kind": kind, "name": name, "uid": uid, "controller": true});
+        for step in &mut self.steps {
+            let is_workload =
+                ["Deployment", "StatefulSet", "DaemonSet"].iter().any(|kind| step.object["kind"] == *kind);
+            if step.r#type == "APPLIED" {
+                let namespace = step.object["metadata"]["namespace"].take();
+                step.object = resource.clone();
+                step.object["metadata"]["namespace"] = namespace;
+            } else if is_workload {
+                step.object["metadata"]["ownerReferences"] = json!([owner]);
+            }
+        }
+        self
+    }
+
     /// As if the same manifests were applied again at that moment.
     pub fn reapply_at(&mut self, at: f64) {
         (self.applied_at, self.is_retry) = (self.applied_at + at, true);
@@ -111,10 +130,14 @@ impl Sequence {
                 .steps
                 .iter()
                 .rfind(|step| step.object["metadata"]["uid"] == *uid && generation(&step.object) < generation(reply));
-            let before = before.map(|step| Template::of(&id, &step.object)).unwrap_or_default();
+            let before = before.map(|step| &step.object);
+            let template = before.map(|before| Template::of(&id, before)).unwrap_or_default();
             let second = Timestamp::from_second(self.time(0.0).as_second()).unwrap();
-            let applied = self.has_run.then(|| Applied::new(reply, &before, reply, second, !self.is_retry));
-            let index = run.add(Tracker::new(id, applied, true));
+            let mut applied = Applied::new(reply, &template, reply, second, !self.is_retry);
+            if !self.is_retry {
+                applied.awaits.probes = new_probes(&id, before, reply);
+            }
+            let index = run.add(Tracker::new(id, self.has_run.then_some(applied), true));
             run.observe(index, reply.clone());
             uids.push(uid);
         }
@@ -166,7 +189,7 @@ impl Ending {
         for tracker in self.run.trackers() {
             self.codes_seen.extend(tracker.problems().iter().map(|problem| problem.code));
             let problems = tracker.problems().iter().flat_map(|problem| [&*problem.message, &problem.hint]);
-            for line in problems.chain(tracker.held()).chain(tracker.notes().iter().map(String::as_str)) {
+            for line in problems.chain(tracker.held()).chain(tracker.notes().map(String::as_str)) {
                 let line = format!("{}: {line}", tracker.id);
                 self.said.extend((!self.said.contains(&line)).then_some(line));
             }

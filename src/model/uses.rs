@@ -2,10 +2,13 @@
 
 use serde_json::Value;
 
-use crate::model::{Kind, items, text};
+use super::{
+    json::{items, text},
+    kinds::Kind,
+};
 
 /// When a pod gets a value.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Delivery {
     /// The kubelet keeps the files of a volume up to date.
     Continuous,
@@ -13,17 +16,32 @@ pub enum Delivery {
     AtStart,
 }
 
-pub struct Use<'a> {
+#[derive(Clone, PartialEq)]
+pub struct Use {
     pub kind: Kind,
-    pub name: &'a str,
+    pub name: String,
     /// All keys if absent.
-    pub key: Option<&'a str>,
+    pub key: Option<String>,
     pub delivery: Delivery,
+    /// Whether the pod starts without it.
+    pub is_optional: bool,
 }
 
-pub fn of_pod(pod: &Value) -> Vec<Use<'_>> {
+impl Use {
+    fn new(kind: Kind, source: &Value, key: Option<&str>, delivery: Delivery) -> Option<Self> {
+        let name = source["name"].as_str().or(source["secretName"].as_str())?.into();
+        Some(Self { kind, name, key: key.map(Into::into), delivery, is_optional: source["optional"] == true })
+    }
+}
+
+pub fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
+    items(pod, "/initContainers").iter().chain(items(pod, "/containers"))
+}
+
+/// Takes a pod's spec. The kubelet passes over a volume that no container mounts, and so does this.
+pub fn of_pod(pod: &Value) -> Vec<Use> {
     let mut uses = Vec::new();
-    for container in items(pod, "/initContainers").iter().chain(items(pod, "/containers")) {
+    for container in containers(pod) {
         add_variables(container, &mut uses);
         for mount in items(container, "/volumeMounts") {
             let volume = items(pod, "/volumes").iter().find(|volume| volume["name"] == mount["name"]);
@@ -33,7 +51,7 @@ pub fn of_pod(pod: &Value) -> Vec<Use<'_>> {
     uses
 }
 
-fn add_variables<'a>(container: &'a Value, uses: &mut Vec<Use<'a>>) {
+fn add_variables(container: &Value, uses: &mut Vec<Use>) {
     let single = items(container, "/env").iter().map(|variable| &variable["valueFrom"]);
     for source in single.chain(items(container, "/envFrom")) {
         for (field, kind) in [
@@ -42,22 +60,20 @@ fn add_variables<'a>(container: &'a Value, uses: &mut Vec<Use<'a>>) {
             ("secretKeyRef", Kind::Secret),
             ("secretRef", Kind::Secret),
         ] {
-            if let Some(name) = source[field]["name"].as_str() {
-                uses.push(Use { kind, name, key: source[field]["key"].as_str(), delivery: Delivery::AtStart });
-            }
+            uses.extend(Use::new(kind, &source[field], source[field]["key"].as_str(), Delivery::AtStart));
         }
     }
 }
 
-fn add_mount<'a>(volume: &'a Value, mount: &'a Value, uses: &mut Vec<Use<'a>>) {
+fn add_mount(volume: &Value, mount: &Value, uses: &mut Vec<Use>) {
     let file = mount["subPath"].as_str().filter(|path| !path.is_empty());
     let is_fixed = file.is_some() || mount["subPathExpr"].is_string();
     let delivery = if is_fixed { Delivery::AtStart } else { Delivery::Continuous };
     for source in [volume].into_iter().chain(items(volume, "/projected/sources")) {
         for (field, kind) in [("configMap", Kind::ConfigMap), ("secret", Kind::Secret)] {
             let source = &source[field];
-            let Some(name) = source["name"].as_str().or(source["secretName"].as_str()) else { continue };
-            uses.extend(mounted_keys(source, file).into_iter().map(|key| Use { kind, name, key, delivery }));
+            let keys = mounted_keys(source, file);
+            uses.extend(keys.into_iter().filter_map(|key| Use::new(kind, source, key, delivery)));
         }
     }
 }

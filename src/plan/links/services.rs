@@ -1,0 +1,296 @@
+//! The links from a Service: to pods by its selector, and to their ports.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde_json::Value;
+
+use super::{
+    backends::{self, Backend},
+    fault::Fault,
+    graph::{Graph, Presence, Shelf},
+    nearest,
+    node::{Facts, Node},
+    workload::{Port, Surface},
+};
+use crate::model::{Concern, Kind, Labels, Pods, items, labels};
+
+const MEND_SELECTOR: &str = "correct the selector, or the labels of the pod template";
+const MEND_PORT: &str = "correct the targetPort, or the container's ports";
+
+#[derive(PartialEq)]
+pub struct Service {
+    /// Empty if it has none, or if it is only another name for a host.
+    selector: Labels,
+    pub ports: Vec<ServicePort>,
+    pub is_external_name: bool,
+}
+
+#[derive(PartialEq)]
+pub struct ServicePort {
+    pub own: Port,
+    target: Target,
+}
+
+/// How a port is referred to.
+#[derive(Clone, PartialEq)]
+pub enum Target {
+    Name(String),
+    Number(i64),
+}
+
+impl Target {
+    /// Nothing if the value is neither a name nor a number.
+    pub fn read(value: &Value) -> Option<Self> {
+        let name = value.as_str().filter(|name| !name.is_empty()).map(|name| Self::Name(name.into()));
+        name.or(value.as_i64().filter(|number| *number != 0).map(Self::Number))
+    }
+
+    pub fn is(&self, port: &Port) -> bool {
+        match self {
+            Self::Name(name) => port.name.as_ref() == Some(name),
+            Self::Number(number) => port.number == *number,
+        }
+    }
+}
+
+impl std::fmt::Display for Target {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Name(name) => write!(f, "the port named {name}"),
+            Self::Number(number) => write!(f, "port {number}"),
+        }
+    }
+}
+
+impl Service {
+    pub fn read(service: &Value) -> Self {
+        let is_external_name = service["spec"]["type"] == "ExternalName";
+        let read_port = |port: &Value| {
+            let own = Port::read(port, "port")?;
+            Some(ServicePort { target: Target::read(&port["targetPort"]).unwrap_or(Target::Number(own.number)), own })
+        };
+        Self {
+            selector: if is_external_name { Labels::new() } else { labels::read(&service["spec"]["selector"]) },
+            ports: items(service, "/spec/ports").iter().filter_map(read_port).collect(),
+            is_external_name,
+        }
+    }
+}
+
+impl ServicePort {
+    fn is_named(&self) -> bool {
+        matches!(self.target, Target::Name(_))
+    }
+
+    /// Only a name has to agree in its protocol: a number need not be declared at all.
+    fn is_among<'a>(&self, mut ports: impl Iterator<Item = &'a Port>) -> bool {
+        ports.any(|port| self.target.is(port) && (!self.is_named() || port.protocol == self.own.protocol))
+    }
+
+    fn is_in(&self, pods: &[&Surface]) -> bool {
+        self.is_among(pods.iter().flat_map(|pod| &pod.ports))
+    }
+
+    /// Pods that declare no port at all may listen on any number.
+    fn will_be_in(&self, backends: &[Backend]) -> bool {
+        let may_have_any = |backend: &Backend| !self.is_named() && backend.ports.is_empty();
+        backends.iter().any(|backend| may_have_any(backend) || self.is_among(backend.ports.iter().copied()))
+    }
+}
+
+pub fn faults(graph: &Graph) -> Vec<Fault<'_>> {
+    let mut losing: HashMap<&str, Vec<&Node>> = HashMap::new();
+    let mut by_name = HashMap::new();
+    for (node, workload) in graph.each(Facts::workload).filter(|(node, _)| node.position.is_some()) {
+        if backends::loses_surface(node) {
+            losing.entry(node.namespace()).or_default().push(node);
+        }
+        // A Job or a CronJob often has the name of the app that it serves.
+        if matches!(workload.pods, Pods::Rolled | Pods::Kept) || node.id.is(Kind::Pod) {
+            by_name.insert((node.namespace(), &node.id.name), node);
+            ask_for_namesake(graph, node);
+        }
+    }
+    for namespace in losing.keys() {
+        graph.has_all(&Shelf::core(namespace, Kind::Service));
+    }
+
+    let mut faults = Vec::new();
+    for (node, service) in graph.each(Facts::service).filter(|(_, service)| !service.selector.is_empty()) {
+        let namesake = by_name.get(&(node.namespace(), &node.id.name)).copied();
+        let losers = losing.get(node.namespace()).into_iter().flatten().copied();
+        let losers = losers.filter(|workload| may_have_selected(node, workload)).collect();
+        faults.extend(Link { graph, node, service, namesake, losers }.faults());
+    }
+    faults
+}
+
+/// A workload with new labels or ports may contradict a live Service of its name.
+fn ask_for_namesake(graph: &Graph, workload: &Node) {
+    let services = Shelf::core(workload.namespace(), Kind::Service);
+    if backends::is_resurfaced(workload) {
+        let _: Presence = graph.find(&services, &workload.id.name);
+    }
+}
+
+/// Whether the Service leads to the workload now, or would once its pods had gained a label.
+fn may_have_selected(service: &Node, workload: &Node) -> bool {
+    let (Some(service), Some(workload)) = (service.was(Facts::service), workload.was(Facts::workload)) else {
+        return false;
+    };
+    service.selector.iter().any(|(key, value)| workload.surface.labels.get(key) == Some(value))
+}
+
+struct Link<'a> {
+    graph: &'a Graph,
+    node: &'a Node,
+    /// As it will be.
+    service: &'a Service,
+    /// The run's workload of the same name.
+    namesake: Option<&'a Node>,
+    /// The workloads that it may select now, and whose pods lose a label or a port.
+    losers: Vec<&'a Node>,
+}
+
+/// What a Service leads to now.
+struct Present<'a> {
+    service: &'a Service,
+    serving: Vec<&'a Surface>,
+    templates: Vec<&'a Surface>,
+}
+
+impl<'a> Link<'a> {
+    fn faults(&self) -> Vec<Fault<'a>> {
+        let is_touched = self.node.changes || !self.losers.is_empty() || self.namesake.is_some_and(|node| node.changes);
+        if !is_touched {
+            return Vec::new();
+        }
+        let (graph, namespace) = (self.graph, self.node.namespace());
+        let backends = backends::after(graph, namespace, &self.service.selector);
+        let is_redirected = self.node.was(Facts::service).is_some_and(|before| before != self.service);
+        let leads_everywhere = !backends.is_empty() && self.service.ports.iter().all(|port| port.will_be_in(&backends));
+        if leads_everywhere && !is_redirected {
+            return Vec::new();
+        }
+
+        // The templates do not settle it, so it takes the live pods, and the workloads that have none for now.
+        graph.ask_for_workloads(namespace);
+        if graph.is_steered(self.node) | !graph.has_all(&backends::pods(namespace)) {
+            return Vec::new();
+        }
+        let present = self.node.was(Facts::service).map(|service| Present {
+            service,
+            serving: backends::serving(graph, namespace, &service.selector),
+            templates: backends::templates_before(graph, namespace, &service.selector),
+        });
+        if backends.is_empty() {
+            return Vec::from_iter(self.without_pods(present.as_ref()));
+        }
+        let lost = self.service.ports.iter().filter(|port| !port.will_be_in(&backends));
+        let mut faults: Vec<_> = lost.filter_map(|port| self.without_port(port, &backends, present.as_ref())).collect();
+        if faults.is_empty() {
+            faults.extend(present.and_then(|present| self.gap(&present, &backends)));
+        }
+        faults
+    }
+
+    fn without_pods(&self, present: Option<&Present>) -> Option<Fault<'a>> {
+        let (namespace, selector) = (self.node.namespace(), &self.service.selector);
+        let is_serving = present.is_some_and(|present| !present.serving.is_empty());
+        if self.graph.expects_pods(namespace, selector) {
+            return is_serving.then(|| self.gap_until("an operator has started them"));
+        }
+        let contradicted = self.namesake.filter(|workload| contradicts(workload, selector));
+        let was_linked = present.is_some_and(|present| !present.templates.is_empty());
+        let concern = match contradicted {
+            _ if is_serving => Concern::BrokenLink,
+            Some(_) => Concern::BrokenLink,
+            None if self.node.changes || was_linked => Concern::DanglingLink,
+            None => return None,
+        };
+
+        let nearest = contradicted.or_else(|| nearest::workload(self.graph, namespace, selector));
+        let nearest = nearest.or(self.losers.first().copied()).or(self.namesake);
+        let contrast = nearest.map_or("no pod has that".into(), |workload| nearest::contrast(workload, selector));
+        let outcome = if is_serving { ", so it would lose its pods" } else { "" };
+        let message = format!("selects {}; {contrast}{outcome}", labels::show(selector));
+        let next_step = match concern {
+            Concern::BrokenLink => MEND_SELECTOR.into(),
+            _ => format!("unless its pods or their labels come later, {MEND_SELECTOR}"),
+        };
+        Some(Fault::new(concern, self.node, message, next_step).to(nearest).to(self.losers.iter().copied()))
+    }
+
+    fn without_port(
+        &self,
+        port: &ServicePort,
+        backends: &[Backend<'a>],
+        present: Option<&Present>,
+    ) -> Option<Fault<'a>> {
+        let is_same_port =
+            |old: &&ServicePort| (old.own.number, &old.own.protocol) == (port.own.number, &port.own.protocol);
+        let old = present.and_then(|present| Some((present, present.service.ports.iter().find(is_same_port)?)));
+        let is_serving = old.is_some_and(|(present, old)| {
+            !present.serving.is_empty() && (!old.is_named() || old.is_in(&present.serving))
+        });
+        let was_linked = old.is_some_and(|(present, old)| old.is_in(&present.templates) || old.is_in(&present.serving));
+
+        let has_no_way = self.service.ports.iter().all(|port| port.is_named() && !port.will_be_in(backends));
+        let namesake = backends.iter().find(|backend| self.namesake.is_some_and(|node| node.id == backend.node.id));
+        let concern = if port.is_named() && is_serving || has_no_way && namesake.is_some() {
+            Concern::BrokenLink
+        } else if self.node.changes || was_linked {
+            Concern::DanglingLink
+        } else {
+            return None;
+        };
+
+        let backend = namesake.or(backends.first())?;
+        let outcome =
+            if concern == Concern::BrokenLink && is_serving { ", so that port would stop working" } else { "" };
+        let has = show_ports(&backend.ports);
+        let message =
+            format!("sends port {} to {}; {} has {has}{outcome}", port.own.number, port.target, backend.node.id);
+        Some(Fault::new(concern, self.node, message, MEND_PORT).to([backend.node]))
+    }
+
+    /// The fault, if the Service serves now, and none of the pods that it moves to is ready yet.
+    fn gap(&self, present: &Present, backends: &[Backend<'a>]) -> Option<Fault<'a>> {
+        if present.serving.is_empty() || present.service == self.service {
+            return None;
+        }
+        let serving = backends::serving(self.graph, self.node.namespace(), &self.service.selector);
+        let was_there = |port: &ServicePort| present.service.ports.iter().any(|old| old.own.number == port.own.number);
+        let is_renamed = |port: &ServicePort| port.is_named() && was_there(port) && !port.is_in(&serving);
+        if !serving.is_empty() && !self.service.ports.iter().any(is_renamed) {
+            return None;
+        }
+        let backend = backends.iter().find(|backend| !backend.is_idle).or(backends.first())?;
+        let until = match backend.is_idle {
+            true => format!("{} is scaled up", backend.node.id),
+            false => format!("those of {} are ready", backend.node.id),
+        };
+        Some(self.gap_until(&until).to([backend.node]))
+    }
+
+    fn gap_until(&self, until: &str) -> Fault<'a> {
+        let message = format!("moves to other pods, and has none until {until}");
+        let next_step = "change the Service in a later wave: deploy the pods first, and it once they are ready";
+        Fault::new(Concern::ServiceGap, self.node, message, next_step)
+    }
+}
+
+/// Whether its pods will have another value for one of the selector's keys.
+fn contradicts(workload: &Node, selector: &Labels) -> bool {
+    let Some(workload) = workload.will_be(Facts::workload) else { return false };
+    selector.iter().any(|(key, value)| workload.surface.labels.get(key).is_some_and(|own| own != value))
+}
+
+/// A probe's port is left out if it is declared too.
+fn show_ports(ports: &[&Port]) -> String {
+    let is_repeat = |port: &Port| {
+        port.name.is_none() && ports.iter().any(|other| other.name.is_some() && other.number == port.number)
+    };
+    let shown: BTreeSet<_> = ports.iter().filter(|port| !is_repeat(port)).map(|port| port.show()).collect();
+    if shown.is_empty() { "no ports".into() } else { Vec::from_iter(shown).join(", ") }
+}

@@ -1,0 +1,107 @@
+//! All that the graph shows, and how a plan takes that in.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{
+    budgets, canaries,
+    graph::Graph,
+    needs,
+    node::Node,
+    readers::{self, Reader, Reading, Response},
+    routes, scalers, services,
+};
+use crate::{
+    model::{Analysis, ApiKind, Finding, OWED_RESTARTS, ObjectId, Packed},
+    plan::Plan,
+};
+
+pub struct Survey {
+    findings: Vec<Finding>,
+    readers: Vec<Reader>,
+    follow_ups: Vec<FollowUp>,
+    /// The restarts to note on each ConfigMap or Secret, by its position in the plan.
+    debts: BTreeMap<usize, Vec<String>>,
+}
+
+/// Something to do or to await once the changes are applied. If its object is not in the run, the run gates that too.
+pub struct FollowUp {
+    pub id: ObjectId,
+    pub kind: Arc<ApiKind>,
+    pub duty: Duty,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Duty {
+    /// Restart it for this configuration, if its pod template still has the fingerprint.
+    Restart { from: String, config: ObjectId },
+    /// Wait for Reloader to change the pod template that has this fingerprint.
+    AwaitReloader { from: String },
+    /// Wait for an autoscaler to raise it to its minimum.
+    AwaitReplicas(i64),
+    /// Wait for this Canary's next analysis, if its target or that one's configuration has changed.
+    AwaitAnalysis { target: ObjectId, last: Analysis },
+}
+
+impl FollowUp {
+    pub(super) fn new(node: &Node, duty: Duty) -> Self {
+        Self { id: node.id.clone(), kind: node.kind.clone(), duty }
+    }
+}
+
+impl Survey {
+    /// It stands only if the graph then wants nothing more to be read.
+    pub fn of(graph: &Graph, plan: &Plan) -> Self {
+        let readings = readers::find(graph, plan.options.restart_on_config_change);
+        let mut faults = services::faults(graph);
+        faults.extend(routes::faults(graph));
+        faults.extend(needs::faults(graph));
+        faults.extend(scalers::faults(graph));
+        faults.extend(budgets::faults(graph));
+        faults.extend(readings.iter().filter_map(Reading::fault));
+        let mut findings: Vec<_> = faults.into_iter().filter_map(|fault| fault.into_finding(plan)).collect();
+        findings.sort_by(|a, b| (&a.origin, &a.message).cmp(&(&b.origin, &b.message)));
+        findings.dedup();
+
+        let readers: Vec<_> = readings.iter().map(Reading::to_reader).collect();
+        let mut follow_ups: Vec<_> = readings.iter().filter_map(follow_up).collect();
+        follow_ups.extend(scalers::follow_ups(graph));
+        follow_ups.extend(canaries::follow_ups(graph, &readers));
+        Self { findings, readers, follow_ups, debts: debts(&readings) }
+    }
+}
+
+fn follow_up(reading: &Reading) -> Option<FollowUp> {
+    let from = reading.fingerprint.into();
+    let duty = match reading.response {
+        Response::Restart => Duty::Restart { from, config: reading.config.id.clone() },
+        Response::Reloader => Duty::AwaitReloader { from },
+        Response::NewTemplate | Response::Analysis | Response::Nothing => return None,
+    };
+    Some(FollowUp::new(reading.workload, duty))
+}
+
+fn debts(readings: &[Reading]) -> BTreeMap<usize, Vec<String>> {
+    let mut debts: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for reading in readings.iter().filter(|reading| reading.response == Response::Restart) {
+        if let Some(position) = reading.config.position {
+            debts.entry(position).or_default().push(readers::debt_of(&reading.workload.id, reading.fingerprint));
+        }
+    }
+    debts
+}
+
+impl Plan {
+    pub fn link(&mut self, survey: Survey) {
+        // An invalid or misplaced object is an end that the graph cannot read, so what it finds may not be so.
+        if self.errors.is_empty() {
+            self.findings.extend(survey.findings);
+        }
+        (self.readers, self.follow_ups) = (survey.readers, survey.follow_ups);
+        for (position, debts) in survey.debts {
+            let change = &mut self.changes[position];
+            let mut manifest = change.manifest.unpack();
+            manifest["metadata"]["annotations"][OWED_RESTARTS] = debts.join(",").into();
+            change.manifest = Packed::new(&manifest);
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Custom resources, judged by the workloads that they own.
+
+use serde_json::{Value, json};
+
+use super::{
+    custom::{conditions, resource, with},
+    replay::{Sequence, sequence},
+    sequences::{FAILED, PENDING, STABLE, lasting},
+};
+use crate::verdict::{Answer, Code::*};
+
+/// It says that all is well, whatever happens.
+fn optimist() -> Value {
+    resource("Shop.example.com", with(conditions("Ready=True"), "observedGeneration", 2))
+}
+
+fn operated(name: &str) -> Sequence {
+    lasting(name).operated(&optimist(), &optimist())
+}
+
+fn other(kind: &str, uid: &str, owner: Option<&Value>) -> Value {
+    let mut other = resource(kind, Value::Null);
+    other["metadata"]["uid"] = uid.into();
+    let reference = |owner: &Value| json!([{"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": "a", "uid": owner["metadata"]["uid"]}]);
+    other["metadata"]["ownerReferences"] = owner.map(reference).into();
+    other
+}
+
+#[test]
+fn a_broken_workload_fails_its_owner_with_the_pods_cause() {
+    operated("crash-loop").play().is(FAILED).because(CrashLoop, "in deployment/web, container app keeps exiting");
+    operated("out-of-memory").play().is(FAILED).because(OutOfMemory, "24Mi");
+    operated("image-not-found").play().is(FAILED).because(ImageNotFound, "localhost:5000/web:v9");
+    operated("one-bad-replica").play().is(FAILED).because(CrashLoop, "in statefulset/db");
+}
+
+#[test]
+fn the_owner_passes_only_once_its_workload_is_ready() {
+    let alone = lasting("healthy").play().is(STABLE).at;
+    operated("healthy").with(|sequence| sequence.first_look = 1.0).play().is(STABLE).between(alone - 0.1, alone + 1.0);
+    operated("readiness").with(|sequence| sequence.first_look = 1.0).play().is(PENDING);
+}
+
+#[test]
+fn ownership_is_followed_through_other_resources() {
+    let middle = other("Shard.example.com", "middle", Some(&optimist()));
+    let bottom = other("Replica.example.com", "bottom", Some(&middle));
+    let mut deep = lasting("crash-loop").operated(&optimist(), &bottom);
+    (deep.first_look, deep.answer) = (1.0, Answer::Objects(vec![middle, bottom]));
+    deep.play().is(FAILED).because(CrashLoop, "code 7");
+}
+
+#[test]
+fn a_workload_of_another_resource_does_not_count_even_if_owners_form_a_loop() {
+    let first = other("Shop.example.com", "first", Some(&other("Shop.example.com", "second", None)));
+    let second = other("Shop.example.com", "second", Some(&first));
+    let mut beside = sequence("crash-loop").operated(&optimist(), &first);
+    (beside.first_look, beside.answer) = (40.0, Answer::Objects(vec![first, second]));
+    beside.play().is(STABLE).never_saw(CrashLoop);
+}
+
+#[test]
+fn a_workload_that_was_broken_before_the_run_and_is_untouched_gets_a_warning() {
+    let mut retry = operated("crash-loop");
+    retry.reapply_at(40.0);
+    retry.first_look = 0.0;
+    retry.play().is(STABLE).said("deployment/web was not working before this run");
+}
+
+#[test]
+fn a_knative_service_answers_only_for_the_revision_that_it_names() {
+    let knative = |text, revision| {
+        let status = with(conditions(text), "latestCreatedRevisionName", revision);
+        let labels = r#""serving.knative.dev/revision":"a-2","serving.knative.dev/serviceUID":"a""#;
+        let mut sequence = lasting("crash-loop").replacing(r#""app":"web""#, labels).operated(
+            &resource("Service.serving.knative.dev", status),
+            &other("Revision.serving.knative.dev", "r", None),
+        );
+        for step in sequence.steps.iter_mut().filter(|step| step.object["kind"] == "Deployment") {
+            step.object["metadata"]["labels"] = step.object["spec"]["selector"]["matchLabels"].clone();
+        }
+        sequence.play()
+    };
+    knative("Ready=Unknown", "a-2").is(FAILED).because(CrashLoop, "code 7");
+    knative("Ready=Unknown", "a-3").is(PENDING).never_saw(CrashLoop);
+    knative("ConfigurationsReady=Unknown:OutOfDate Ready=Unknown:OutOfDate", "a-2").is(PENDING).never_saw(CrashLoop);
+}
