@@ -28,5 +28,6 @@ pub use feed::{Feed, News, Update};
 pub use logs::Liveness;
 pub use proxy::Proxied;
 pub use query::{Header, Query};
+pub use read_each::WORTH_A_LIST;
 pub use request::{Mode, Request};
 pub use throttle::CONCURRENCY;

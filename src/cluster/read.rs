@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use indexmap::IndexMap;
 use kube::{api::ListParams, core::ListMeta};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::{api::Cluster, error::Error, query::Query, request::Request};
-use crate::model::{ApiKind, ObjectId, text};
+use crate::model::{ApiKind, ObjectId};
 
 pub(super) const PAGE_SIZE: u32 = 500;
 const SAMPLE_PATIENCE: Duration = Duration::from_secs(4);
@@ -48,29 +47,31 @@ impl Cluster {
     }
 
     pub async fn list(&self, query: &Query) -> Result<Vec<Value>, Error> {
-        let mut by_uid = IndexMap::new();
-        self.list_each(query, |object| drop(by_uid.insert(text(&object, "/metadata/uid").to_owned(), object))).await?;
-        Ok(by_uid.into_values().collect())
+        self.gather(query, Vec::push).await
     }
 
     /// Holds one page at a time. If the list has to start again, an object is found a second time.
-    pub async fn list_each(&self, query: &Query, mut found: impl FnMut(Value)) -> Result<(), Error> {
-        let (mut token, mut restarts) = (None::<String>, 0);
+    pub async fn list_each(&self, query: &Query, found: impl Fn(Value)) -> Result<(), Error> {
+        self.gather(query, |(), object| found(object)).await
+    }
+
+    async fn gather<T: Default>(&self, query: &Query, add: impl Fn(&mut T, Value)) -> Result<T, Error> {
+        let (mut gathered, mut token, mut restarts) = (T::default(), None::<String>, 0);
         loop {
             match self.page(query, token.as_deref()).await {
                 Ok(page) => {
                     for item in page.items.iter().flatten() {
-                        found(query.parse(item)?);
+                        add(&mut gathered, query.parse(item)?);
                     }
                     token = page.next();
                     if token.is_none() {
-                        return Ok(());
+                        return Ok(gathered);
                     }
                 }
                 // The version that the earlier pages came from has been compacted away.
                 Err(error) if error.code() == Some(410) && token.is_some() => {
                     self.pause_after(error, restarts).await?;
-                    token = None;
+                    (gathered, token) = (T::default(), None);
                     restarts += 1;
                 }
                 Err(error) => return Err(error),

@@ -19,7 +19,7 @@ use super::{
 use crate::model::{ApiKind, Kind, ObjectId};
 
 /// With this many objects of one kind and namespace, one list is cheaper than a get for each.
-const WORTH_A_LIST: usize = 8;
+pub const WORTH_A_LIST: usize = 8;
 
 /// The position of each wanted object of one kind and namespace, by name.
 type Positions<'a> = HashMap<&'a str, usize>;

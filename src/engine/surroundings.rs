@@ -1,18 +1,17 @@
 //! Reads the live objects that the graph of links asks for. A run can do without any of them.
 
-use std::{cell::RefCell, collections::BTreeSet, sync::Arc};
+use std::{cell::RefCell, collections::BTreeSet, sync::Arc, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
 use crate::{
-    cluster::{CONCURRENCY, Cluster, Error, Query},
+    cluster::{CONCURRENCY, Cluster, Error, Query, WORTH_A_LIST},
     model::{ApiKind, Kind, group_of, is_built_in},
     plan::{Graph, Lookup, Plan, Survey, Which},
 };
 
-/// With this many objects wanted from one shelf, one list is cheaper than a get for each.
-const WORTH_A_LIST: usize = 4;
+const CUSTOM_PATIENCE: Duration = Duration::from_secs(4);
 
 /// `autoscalers` are the live ones that the snapshot has read.
 pub async fn survey(cluster: &Cluster, plan: &Plan, autoscalers: &[Value]) -> Result<Survey, Error> {
@@ -69,12 +68,19 @@ async fn read_all(
             Some(kind) => {
                 let found = |object: Value| graph.borrow_mut().add(&lookup, &kind, &object);
                 match read(cluster, &kind, &lookup, found).await {
+                    Ok(()) => true,
+                    // Names only make a message better.
+                    Err(_) if lookup.which == Which::Names => false,
                     Err(error) if matches!(error.code(), Some(403 | 405)) => {
-                        // Names only make a message better.
-                        forbidden.borrow_mut().extend((lookup.which != Which::Names).then(|| kind.plural.clone()));
+                        forbidden.borrow_mut().push(kind.plural.clone());
                         false
                     }
-                    result => result.map(|()| true)?,
+                    // Its conversion webhook may be what this run is to repair.
+                    Err(error) if !is_built_in(kind.group()) => {
+                        cluster.events().warn(format!("links to and from {} are not checked: {error}", kind.plural));
+                        false
+                    }
+                    Err(error) => return Err(error),
                 }
             }
         };
@@ -98,10 +104,12 @@ async fn kind_of(cluster: &Cluster, lookup: &Lookup) -> Result<Option<Arc<ApiKin
 }
 
 async fn read(cluster: &Cluster, kind: &Arc<ApiKind>, lookup: &Lookup, found: impl Fn(Value)) -> Result<(), Error> {
-    let all = Query::all(kind.clone(), Some(&lookup.shelf.namespace));
+    let (all, is_custom) = (Query::all(kind.clone(), Some(&lookup.shelf.namespace)), !is_built_in(kind.group()));
+    let all = if is_custom { all.optional(CUSTOM_PATIENCE) } else { all };
     match &lookup.which {
         Which::All => cluster.list_each(&all, found).await,
         Which::Names => cluster.list_each(&all.metadata_only(), found).await,
+        Which::One(name) if is_custom => cluster.list_each(&all.named(name), found).await,
         Which::One(name) => {
             let object = cluster.get(kind, &lookup.shelf.id(name)).await?;
             object.into_iter().for_each(found);

@@ -19,7 +19,7 @@ pub fn reaches_zero(autoscaler: &Value) -> bool {
 pub fn minimum(id: &ObjectId, object: &Value) -> Option<i64> {
     let annotations = labels::read(&object["metadata"]["annotations"]);
     let switches_off = |(key, value): (&String, &String)| {
-        (key.starts_with("autoscaling.keda.sh/paused") || key == "rollcheck.dev/skip") && value != "false"
+        (key.starts_with("autoscaling.keda.sh/paused") || key == super::annotations::SKIP) && value != "false"
     };
     if annotations.iter().any(switches_off) {
         None

@@ -1,5 +1,6 @@
 //! What every layer speaks of. Nothing here does I/O, or uses another layer.
 
+pub mod annotations;
 mod applied;
 pub mod autoscaling;
 mod catalog;

@@ -12,6 +12,7 @@ mod custom;
 mod dump;
 mod evidence;
 mod hold;
+mod judgement;
 mod kinds;
 mod memory;
 mod meta;

@@ -5,10 +5,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{check_http::HttpCheck, ready_when::ReadyWhen};
-use crate::model::{ObjectId, Pods, allowed_by, duration, has_pod_template};
+use crate::model::{ObjectId, Pods, allowed_by, annotations::RESTART, duration, has_pod_template};
 
 const PREFIX: &str = "rollcheck.dev/";
-const RESTART: &str = "restart-on-config-change";
 const ANNOTATIONS: [&str; 9] = [
     "skip",
     "max-restarts",
@@ -17,7 +16,7 @@ const ANNOTATIONS: [&str; 9] = [
     "tolerate-failures-until-deadline",
     "ready-when",
     "check-http",
-    RESTART,
+    "restart-on-config-change",
     "allow",
 ];
 /// rollcheck writes these itself, so a backup of a namespace has them.
@@ -74,7 +73,7 @@ impl Policy {
             return Err(format!("annotation {PREFIX}{name} is unknown; the known ones are {}", ANNOTATIONS.join(", ")));
         }
         allowed_by(manifest).map_err(|cause| format!("each code in annotation {PREFIX}allow {cause}"))?;
-        check_restart(manifest).map_err(|cause| format!("annotation {PREFIX}{RESTART} {cause}"))?;
+        check_restart(manifest).map_err(|cause| format!("annotation {RESTART} {cause}"))?;
         Self::default().for_object(manifest).map(drop)
     }
 
@@ -100,7 +99,7 @@ fn parse_boolean(value: &str) -> Result<bool, String> {
 
 /// It is the plan that acts on this annotation.
 fn check_restart(manifest: &Value) -> Result<(), String> {
-    let Some((_, value)) = own_annotations(manifest).find(|(name, _)| *name == RESTART) else { return Ok(()) };
+    let Some(value) = manifest["metadata"]["annotations"][RESTART].as_str() else { return Ok(()) };
     let id = ObjectId::of(manifest);
     let can_restart = id.known_kind().facts().pods == Pods::Rolled || id.is_custom() && has_pod_template(manifest);
     if parse_boolean(value)? && !can_restart {

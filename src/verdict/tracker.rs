@@ -6,15 +6,15 @@ use serde_json::Value;
 use super::{
     awaited::Outline,
     code::Code,
+    judgement::{judge_subject, judge_unseen},
     kinds::Subject,
     memory::Memory,
     needs::Needs,
-    pods,
     policy::Policy,
     problem::{self, Class, Problem},
     questions::Question,
     readiness::Readiness,
-    reverts::{self, Baseline, Revert},
+    reverts::{self, Baseline},
     scene::{Assessment, Scene},
     ties::Ties,
     world::World,
@@ -342,45 +342,5 @@ impl Tracker {
                 self.memory.graces.insert(key, began);
             }
         }
-    }
-}
-
-fn judge_subject(scene: &mut Scene, subject: &Subject, outline: &Outline, baseline: Option<&Baseline>) -> Readiness {
-    if !scene.policy.skip && baseline.is_some_and(|baseline| baseline.check_scale(scene) != Revert::RuledOut) {
-        return Readiness::Pending("was scaled to zero".into());
-    }
-    let readiness = subject.judge(scene);
-    // Flagger keeps its target at zero, except for an analysis.
-    let is_meant_to_idle =
-        baseline.is_some_and(Baseline::has_manifests_count) || scene.world.peers.is_analysed(scene.id);
-    if scene.found.is_idle && !is_meant_to_idle {
-        scene.note("has 0 replicas, so no pod ran to show that it works");
-    }
-    match (readiness, &scene.policy.check) {
-        (Readiness::Pending(awaited), _) => Readiness::Pending(awaited),
-        (_, Some(check)) if !scene.policy.skip => check.judge(scene),
-        (Readiness::Ready, _) => outline.awaited(scene).unwrap_or_else(|| confirm(scene)),
-        (unchecked, _) => unchecked,
-    }
-}
-
-fn confirm(scene: &mut Scene) -> Readiness {
-    if pods::confirm_with_nodes(scene) {
-        Readiness::Ready
-    } else {
-        Readiness::Pending("asking its nodes whether it still runs".into())
-    }
-}
-
-/// An object that has not been observed may be a Job that is gone, and whose outcome the run recorded.
-fn judge_unseen(scene: &mut Scene, outcome: Option<JobOutcome>) -> Readiness {
-    match outcome {
-        Some(JobOutcome::Succeeded) => Readiness::Ready,
-        Some(JobOutcome::Failed) => {
-            let hint = "See the output of the deploy that waited for it.";
-            scene.report(Code::JobFailed, Class::Fatal, "failed, and has since been deleted", hint);
-            Readiness::Pending(String::new())
-        }
-        None => Readiness::Pending("not observed yet".into()),
     }
 }

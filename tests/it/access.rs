@@ -92,3 +92,30 @@ fn as_impersonates() {
         .exits(4)
         .says("User \"nobody\" cannot get resource \"services\"");
 }
+
+/// A workload and a Service whose checks need more than examples/role.yaml.
+fn beyond_the_example_role() -> [Value; 2] {
+    let pod =
+        |workload: Value, field: &str, value: Value| workload.with(&format!("/spec/template/spec/{field}"), value);
+    let web = pod(deployment("web", server("true")), "serviceAccountName", json!("rollcheck"));
+    let web = pod(web, "imagePullSecrets", json!([{"name": "registry"}]));
+    [web, service("web").with("/metadata/annotations/rollcheck.dev~1check-http", "/")]
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_example_role_passes_and_names_what_it_cannot_check() {
+    let outcome = limited(&[]).deploy(&beyond_the_example_role(), "--strict");
+    outcome.exits(0).says("for lack of permission to get services/proxy");
+    let about_links: Vec<_> = outcome.stderr.lines().filter(|line| line.contains("links")).collect();
+    assert!(about_links.len() == 1 && about_links[0].contains("secrets, serviceaccounts"), "{about_links:?}");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn with_the_extra_role_nothing_is_missed() {
+    let sandbox = limited(&[]);
+    sandbox.write("extras.yaml", include_str!("../../examples/role-extras.yaml"));
+    sandbox.kubectl("apply -f extras.yaml");
+    sandbox.deploy(&beyond_the_example_role(), "").exits(0).says("pulls with secret/registry").never_says("permission");
+}

@@ -85,7 +85,7 @@ fn what_depends_on_other_objects_of_the_run_is_validated_and_applied_on_an_empty
         .says("service/web: spec.ports[0].port");
     assert!(!sandbox.exists("namespace/$NS") && !sandbox.exists("crd/gizmos.$NS.example.com"));
 
-    (objects[0], objects[1]) = (gizmo.with("/spec/size", 1), service("web"));
+    (objects[0], objects[1]) = (gizmo.with("/spec/size", 1), service("web").with("/spec/selector", json!({})));
     sandbox.deploy(&objects, "--run-id fresh").exits(0).never_says("Warning");
     sandbox.run("status --run-id fresh").exits(0).never_says("Warning");
 

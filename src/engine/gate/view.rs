@@ -38,6 +38,15 @@ pub enum Importance {
     Lost,
 }
 
+impl Importance {
+    /// For a view that a second tracker wants too.
+    pub fn raise_to(&mut self, wanted: Self) {
+        if !matches!(self, Self::Lost | Self::Essential) && wanted != Self::Helpful {
+            *self = wanted;
+        }
+    }
+}
+
 /// The objects whose events are worth keeping.
 #[derive(Default)]
 pub struct Subjects {

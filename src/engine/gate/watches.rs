@@ -164,13 +164,11 @@ impl Watches {
 
     fn open(&mut self, query: Query, shows: Shows, importance: Importance) {
         let is_the_same = |view: &&mut View| view.query == query && view.shows.related() == shows.related();
-        if let Some(view) = self.views.iter_mut().find(is_the_same).filter(|_| shows.related().is_some()) {
-            match (view.importance, importance) {
-                // The run has done without it, and now cannot.
-                (Importance::Lost, Importance::Essential) if !is_dispensable(shows.related()) => {}
-                (Importance::Lost | Importance::Essential, _) | (_, Importance::Helpful) => return,
-                _ => return view.importance = importance,
-            }
+        let existing = self.views.iter_mut().find(is_the_same).filter(|_| shows.related().is_some());
+        // A view that the run has done without is tried again if a verdict now depends on it.
+        let is_vital = importance == Importance::Essential && !is_dispensable(shows.related());
+        if let Some(view) = existing.filter(|view| view.importance != Importance::Lost || !is_vital) {
+            return view.importance.raise_to(importance);
         }
         let resume_from = shows.replay_from().map(|version| version.to_string());
         let feed = Feed::start(self.cluster.clone(), self.views.len(), query.clone(), resume_from, self.sender.clone());

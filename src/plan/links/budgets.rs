@@ -26,7 +26,7 @@ pub fn faults(graph: &Graph) -> Vec<Fault<'_>> {
         let keeps_labels =
             |before: &Workload| before.surface.labels.keys().all(|key| after.surface.labels.contains_key(key));
         if !node.was(Facts::workload).is_none_or(keeps_labels) {
-            graph.has_all(&Shelf::new(node.namespace(), BUDGET));
+            graph.ask_for_all(&Shelf::new(node.namespace(), BUDGET));
         }
     }
     graph.each(Facts::budget).filter_map(|(node, selector)| check(graph, node, selector)).collect()

@@ -8,7 +8,7 @@ use super::{
     readers::Reader,
     survey::{Duty, FollowUp},
 };
-use crate::model::{Analysis, ObjectId, Pods, text};
+use crate::model::{Analysis, ObjectId, Pods, annotations, text};
 
 const CANARY: (&str, &str) = ("flagger.app/v1beta1", "Canary");
 
@@ -79,7 +79,7 @@ pub fn follow_ups(graph: &Graph, readers: &[Reader]) -> Vec<FollowUp> {
             continue;
         }
         let Some((canary, state)) = of_workload(graph, node) else { continue };
-        let is_skipped = canary.after.annotation("rollcheck.dev/skip") == Some("true");
+        let is_skipped = canary.after.annotation(annotations::SKIP) == Some("true");
         if let Some(last) = state.last.clone().filter(|_| !is_skipped) {
             let last = Analysis { has_new_config, ..last };
             follow_ups.push(FollowUp::new(canary, Duty::AwaitAnalysis { target: node.id.clone(), last }));

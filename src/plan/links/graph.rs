@@ -10,6 +10,7 @@ use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use serde_json::Value;
 
 use super::{
+    hints,
     node::{Facts, Node},
     operators::Operator,
 };
@@ -64,6 +65,8 @@ pub struct Graph {
     workloads: HashMap<String, Vec<usize>>,
     names: HashMap<ShelfKey, BTreeSet<String>>,
     pub(super) operators: Vec<Operator>,
+    /// Whether a role of the run does.
+    pub(super) lets_pods_be_labelled: bool,
     /// The namespaces that the run creates, in which there is nothing to read.
     new_namespaces: HashSet<String>,
     /// Whether each lookup that has been made was answered.
@@ -115,6 +118,7 @@ impl Graph {
             if change.id.is_custom() {
                 graph.operators.push(Operator::read(&change.id, &change.manifest.unpack()));
             }
+            graph.lets_pods_be_labelled |= hints::lets_pods_be_labelled(&change.id, || change.manifest.unpack());
             if change.id.namespace.is_some() {
                 graph.insert(Node::of_change(position, change));
             }
@@ -177,10 +181,18 @@ impl Graph {
         self.has_read(shelf, Which::All)
     }
 
+    pub(super) fn ask_for_all(&self, shelf: &Shelf) {
+        self.has_all(shelf);
+    }
+
+    pub(super) fn ask_for_one(&self, shelf: &Shelf, name: &str) {
+        self.find(shelf, name);
+    }
+
     /// Asks for the namespace's Deployments, StatefulSets and DaemonSets.
     pub(super) fn ask_for_workloads(&self, namespace: &str) {
         for kind in LASTING {
-            self.has_all(&Shelf::new(namespace, kind));
+            self.ask_for_all(&Shelf::new(namespace, kind));
         }
     }
 
@@ -191,7 +203,7 @@ impl Graph {
 
     /// Asks for all the objects of a shelf, and gives those that the graph has.
     pub(super) fn all_on(&self, shelf: &Shelf) -> impl Iterator<Item = &Node> + use<'_> {
-        self.has_all(shelf);
+        self.ask_for_all(shelf);
         self.on(shelf)
     }
 

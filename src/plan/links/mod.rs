@@ -9,6 +9,7 @@ mod budgets;
 mod canaries;
 mod fault;
 mod graph;
+mod hints;
 mod nearest;
 mod needs;
 mod node;
@@ -17,7 +18,8 @@ mod readers;
 mod reloader;
 mod routes;
 mod scalers;
-mod services;
+mod selectors;
+mod service;
 mod survey;
 mod workload;
 

@@ -53,7 +53,7 @@ pub fn contrast(workload: &Node, wanted: &Labels) -> String {
 }
 
 /// The label with that key, else one with that value under a key that is spelt much the same.
-fn counterpart<'a>((key, value): (&String, &String), own: &'a Labels) -> Option<(&'a String, &'a String)> {
+pub fn counterpart<'a>((key, value): (&String, &String), own: &'a Labels) -> Option<(&'a String, &'a String)> {
     let is_misspelt = |(own_key, own_value): &(&String, &String)| {
         *own_value == value && strsim::damerau_levenshtein(own_key, key) <= 2
     };

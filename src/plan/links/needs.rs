@@ -24,7 +24,7 @@ pub fn faults(graph: &Graph) -> Vec<Fault<'_>> {
     }
     for namespace in &shrinking {
         graph.ask_for_workloads(namespace);
-        graph.has_all(&Shelf::new(namespace, CRON_JOB));
+        graph.ask_for_all(&Shelf::new(namespace, CRON_JOB));
     }
 
     let mut faults = Vec::new();

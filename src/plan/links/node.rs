@@ -1,7 +1,7 @@
 //! One object of the graph: the little of it that links rest on, before and after the run.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     rc::Rc,
     sync::Arc,
@@ -13,14 +13,16 @@ use serde_json::Value;
 use super::{
     budgets,
     canaries::Canary,
+    hints,
     routes::Route,
     scalers::{self, Scaler},
-    services::Service,
+    service::Service,
     workload::{LivePod, Workload},
 };
 use crate::{
     model::{
         ApiKind, Concern, Kind, Labels, ObjectId, allowed_by, autoscaling, has_controller, has_pod_template, labels,
+        strings,
     },
     plan::{Change, Operation, forecast, takeover::LAST_APPLIED},
 };
@@ -44,6 +46,8 @@ pub struct Facts {
     pub allowed: Vec<Concern>,
     /// Whether a controller owns it, and so may change it along with the run.
     pub is_managed: bool,
+    /// The possible ports in a ConfigMap's values, or in what a workload's containers are started with.
+    pub numbers: BTreeSet<u16>,
     body: Body,
 }
 
@@ -112,7 +116,12 @@ impl Facts {
         };
         let mut annotations = labels::read(&object["metadata"]["annotations"]);
         annotations.remove(LAST_APPLIED);
-        Self { annotations, allowed: allowed_by(object).unwrap_or_default(), is_managed: has_controller(object), body }
+        let numbers = match kind {
+            Kind::ConfigMap => hints::numbers_in(strings(&object["data"])),
+            _ => hints::numbers_of_pod(&object["spec"]["template"]["spec"]),
+        };
+        let allowed = allowed_by(object).unwrap_or_default();
+        Self { annotations, allowed, is_managed: has_controller(object), numbers, body }
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {

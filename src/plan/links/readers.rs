@@ -12,9 +12,9 @@ use super::{
     graph::Graph,
     node::{Facts, Keys, Node},
     reloader,
-    workload::{RESTART_ANNOTATION, Workload},
+    workload::Workload,
 };
-use crate::model::{Concern, Kind, OWED_RESTARTS, ObjectId, Pods, uses::Delivery};
+use crate::model::{Concern, Kind, OWED_RESTARTS, ObjectId, Pods, annotations, uses::Delivery};
 
 /// What gets new configuration to a workload's pods.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -134,7 +134,7 @@ impl<'a> ConfigEdit<'a> {
 
 /// The workload's annotation wins over the flag. An operator would undo a restart of what it owns.
 fn wants_restart(node: &Node, workload: &Workload, by_flag: bool) -> bool {
-    let is_asked_for = node.after.annotation(RESTART_ANNOTATION).map_or(by_flag, |value| value == "true");
+    let is_asked_for = node.after.annotation(annotations::RESTART).map_or(by_flag, |value| value == "true");
     is_asked_for && workload.pods == Pods::Rolled && !node.after.is_managed
 }
 
@@ -156,7 +156,7 @@ impl<'a> Reading<'a> {
             return None;
         }
         let next_step = match self.workload.will_be(Facts::workload)?.pods {
-            _ if self.workload.after.annotation(RESTART_ANNOTATION).is_some() => return None,
+            _ if self.workload.after.annotation(annotations::RESTART).is_some() => return None,
             Pods::Rolled => "pass --restart-on-config-change to restart it and gate that",
             _ => "replace its pods yourself",
         };

@@ -8,7 +8,7 @@ use super::{
     graph::{Graph, Presence, Shelf},
     nearest,
     node::{Facts, Node},
-    services::{Service, Target},
+    service::{Service, Target},
 };
 use crate::model::{Concern, Kind, ObjectId, items, text};
 
@@ -93,7 +93,7 @@ pub fn faults(graph: &Graph) -> Vec<Fault<'_>> {
             |before: &Service| before.ports.iter().all(|old| after.ports.iter().any(|port| port.own == old.own));
         if !node.was(Facts::service).is_none_or(keeps) {
             for kind in ROUTES {
-                graph.has_all(&Shelf::new(node.namespace(), kind));
+                graph.ask_for_all(&Shelf::new(node.namespace(), kind));
             }
         }
     }

@@ -8,7 +8,7 @@ use super::{
     needs,
     node::Node,
     readers::{self, Reader, Reading, Response},
-    routes, scalers, services,
+    routes, scalers, selectors,
 };
 use crate::{
     model::{Analysis, ApiKind, Finding, OWED_RESTARTS, ObjectId, Packed},
@@ -52,7 +52,7 @@ impl Survey {
     /// It stands only if the graph then wants nothing more to be read.
     pub fn of(graph: &Graph, plan: &Plan) -> Self {
         let readings = readers::find(graph, plan.options.restart_on_config_change);
-        let mut faults = services::faults(graph);
+        let mut faults = selectors::faults(graph);
         faults.extend(routes::faults(graph));
         faults.extend(needs::faults(graph));
         faults.extend(scalers::faults(graph));

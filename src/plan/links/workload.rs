@@ -7,7 +7,6 @@ use crate::model::{
     uses::{self, Use},
 };
 
-pub const RESTART_ANNOTATION: &str = "rollcheck.dev/restart-on-config-change";
 /// The labels by which a ReplicaSet's name differs from its owner's.
 const TEMPLATE_HASHES: [&str; 2] = ["pod-template-hash", "rollouts-pod-template-hash"];
 

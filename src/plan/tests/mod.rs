@@ -1,6 +1,7 @@
 //! Plans made without a cluster, from objects as the server gives them.
 
 mod drafts;
+mod links;
 mod previews;
 mod takeovers;
 

@@ -122,13 +122,13 @@ impl Custom {
 
     /// An operator may say that all is well before it has created or updated a workload.
     fn may_not_have_reacted(&self, reading: &Reading, workloads: &Workloads) -> bool {
-        let may_get_workloads = match self.change {
-            Change::None => false,
-            Change::Created => self.may_own_workloads,
-            Change::Updated => workloads.exist,
+        let may_get_workloads = match (self.change, reading) {
+            // A new one that says nothing gets its time in `silence`.
+            (Change::Created, Reading::Ready) => self.may_own_workloads,
+            (Change::Updated, Reading::Ready | Reading::Silent(_)) => workloads.exist,
+            _ => false,
         };
-        let would_pass = matches!(reading, Reading::Ready | Reading::Silent(_));
-        self.status_may_be_outdated() || may_get_workloads && would_pass && !self.resource.status_is_dated()
+        self.status_may_be_outdated() || may_get_workloads && !self.resource.status_is_dated()
     }
 
     fn pass(&self, scene: &mut Scene, workloads: &Workloads) -> Readiness {

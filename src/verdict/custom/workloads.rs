@@ -87,13 +87,15 @@ fn watch_pods_of(scene: &mut Scene, owned: Owned) {
 
 /// Whether it has a pod from after the apply, or is to get one. Without a run, all of history counts.
 fn is_touched(scene: &Scene, owned: Owned) -> bool {
-    let is_new = |pod: &&k8s_openapi::api::core::v1::Pod| scene.during_run(created(&pod.metadata));
-    let is_rewritten = scene.during_run(scene.world.owners.written_at(owned.meta()));
-    let is_leaving = matches!(owned, Owned::Pod(pod) if pods::is_leaving(pod));
-    scene.applied.is_none()
-        || owned.pods(scene.world).iter().any(is_new)
-        || is_rewritten && owned.is_under_way()
-        || is_leaving
+    if scene.applied.is_none() {
+        return true;
+    }
+    let has_new_pod = owned.pods(scene.world).iter().any(|pod| scene.during_run(created(&pod.metadata)));
+    let awaits_new_pod = match owned {
+        Owned::Pod(pod) if pods::is_leaving(pod) => true,
+        _ => owned.is_under_way() && scene.during_run(scene.world.owners.written_at(owned.meta())),
+    };
+    has_new_pod || awaits_new_pod
 }
 
 fn awaited_of(scene: &mut Scene, owned: Owned, readiness: Readiness, found: &Assessment) -> Option<String> {
@@ -105,10 +107,20 @@ fn awaited_of(scene: &mut Scene, owned: Owned, readiness: Readiness, found: &Ass
         let is_put_off = !awaits_operator || scene.has_lasted(scene.latest(last_step), scene.policy.grace);
         return (!is_put_off).then(|| format!("waiting for its operator to update the pods of {id}"));
     };
-    // `ready-when` is the way to say that some pods are not meant to be ready, as a standby's or a sealed vault's.
-    let is_only_unready = |problem: &Problem| problem.code == Code::ReadinessProbeFailed;
-    let is_excused = scene.policy.ready_when.is_some() && found.problems.first().is_some_and(is_only_unready);
-    (!is_excused).then(|| format!("{id}: {what}"))
+    (!is_meant_to_be_unready(scene, owned, found)).then(|| format!("{id}: {what}"))
+}
+
+/// `ready-when` is the way to say that some pods never become ready, as a standby's or a sealed vault's. They still get
+/// the grace period in which to crash.
+fn is_meant_to_be_unready(scene: &mut Scene, owned: Owned, found: &Assessment) -> bool {
+    let is_only_unready = found.problems.first().is_some_and(|problem| problem.code == Code::ReadinessProbeFailed);
+    let newest = owned.pods(scene.world).iter().map(|pod| created(&pod.metadata)).max();
+    let Some(newest) = newest.filter(|_| is_only_unready && scene.policy.ready_when.is_some()) else { return false };
+    let is_excused = scene.has_lasted(scene.latest(newest), scene.policy.grace);
+    if is_excused {
+        scene.note(format!("{} has pods that are not ready, which rollcheck.dev/ready-when excuses", owned.id()));
+    }
+    is_excused
 }
 
 /// Makes what was found of a workload the resource's own.

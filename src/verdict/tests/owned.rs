@@ -85,3 +85,12 @@ fn a_knative_service_answers_only_for_the_revision_that_it_names() {
     knative("Ready=Unknown", "a-3").is(PENDING).never_saw(CrashLoop);
     knative("ConfigurationsReady=Unknown:OutOfDate Ready=Unknown:OutOfDate", "a-2").is(PENDING).never_saw(CrashLoop);
 }
+
+#[test]
+fn ready_when_excuses_a_pod_that_stays_unready_but_only_after_the_grace_period() {
+    let mut resource = optimist();
+    resource["metadata"]["annotations"]["rollcheck.dev/ready-when"] = "condition=Ready".into();
+    let play = |name| lasting(name).operated(&resource, &resource).with(|sequence| sequence.first_look = 1.0).play();
+    play("readiness").is(STABLE).between(29.0, 35.0).said("has pods that are not ready");
+    play("liveness").is(FAILED);
+}

@@ -2,101 +2,19 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use serde_json::Value;
-
 use super::{
     backends::{self, Backend},
     fault::Fault,
-    graph::{Graph, Presence, Shelf},
-    nearest,
+    graph::{Graph, Shelf},
+    hints, nearest,
     node::{Facts, Node},
+    service::{Service, ServicePort, Target},
     workload::{Port, Surface},
 };
-use crate::model::{Concern, Kind, Labels, Pods, items, labels};
+use crate::model::{Concern, Kind, Labels, Pods, labels};
 
 const MEND_SELECTOR: &str = "correct the selector, or the labels of the pod template";
 const MEND_PORT: &str = "correct the targetPort, or the container's ports";
-
-#[derive(PartialEq)]
-pub struct Service {
-    /// Empty if it has none, or if it is only another name for a host.
-    selector: Labels,
-    pub ports: Vec<ServicePort>,
-    pub is_external_name: bool,
-}
-
-#[derive(PartialEq)]
-pub struct ServicePort {
-    pub own: Port,
-    target: Target,
-}
-
-/// How a port is referred to.
-#[derive(Clone, PartialEq)]
-pub enum Target {
-    Name(String),
-    Number(i64),
-}
-
-impl Target {
-    /// Nothing if the value is neither a name nor a number.
-    pub fn read(value: &Value) -> Option<Self> {
-        let name = value.as_str().filter(|name| !name.is_empty()).map(|name| Self::Name(name.into()));
-        name.or(value.as_i64().filter(|number| *number != 0).map(Self::Number))
-    }
-
-    pub fn is(&self, port: &Port) -> bool {
-        match self {
-            Self::Name(name) => port.name.as_ref() == Some(name),
-            Self::Number(number) => port.number == *number,
-        }
-    }
-}
-
-impl std::fmt::Display for Target {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Name(name) => write!(f, "the port named {name}"),
-            Self::Number(number) => write!(f, "port {number}"),
-        }
-    }
-}
-
-impl Service {
-    pub fn read(service: &Value) -> Self {
-        let is_external_name = service["spec"]["type"] == "ExternalName";
-        let read_port = |port: &Value| {
-            let own = Port::read(port, "port")?;
-            Some(ServicePort { target: Target::read(&port["targetPort"]).unwrap_or(Target::Number(own.number)), own })
-        };
-        Self {
-            selector: if is_external_name { Labels::new() } else { labels::read(&service["spec"]["selector"]) },
-            ports: items(service, "/spec/ports").iter().filter_map(read_port).collect(),
-            is_external_name,
-        }
-    }
-}
-
-impl ServicePort {
-    fn is_named(&self) -> bool {
-        matches!(self.target, Target::Name(_))
-    }
-
-    /// Only a name has to agree in its protocol: a number need not be declared at all.
-    fn is_among<'a>(&self, mut ports: impl Iterator<Item = &'a Port>) -> bool {
-        ports.any(|port| self.target.is(port) && (!self.is_named() || port.protocol == self.own.protocol))
-    }
-
-    fn is_in(&self, pods: &[&Surface]) -> bool {
-        self.is_among(pods.iter().flat_map(|pod| &pod.ports))
-    }
-
-    /// Pods that declare no port at all may listen on any number.
-    fn will_be_in(&self, backends: &[Backend]) -> bool {
-        let may_have_any = |backend: &Backend| !self.is_named() && backend.ports.is_empty();
-        backends.iter().any(|backend| may_have_any(backend) || self.is_among(backend.ports.iter().copied()))
-    }
-}
 
 pub fn faults(graph: &Graph) -> Vec<Fault<'_>> {
     let mut losing: HashMap<&str, Vec<&Node>> = HashMap::new();
@@ -108,11 +26,14 @@ pub fn faults(graph: &Graph) -> Vec<Fault<'_>> {
         // A Job or a CronJob often has the name of the app that it serves.
         if matches!(workload.pods, Pods::Rolled | Pods::Kept) || node.id.is(Kind::Pod) {
             by_name.insert((node.namespace(), &node.id.name), node);
-            ask_for_namesake(graph, node);
+            // With new labels or ports it may contradict a live Service of its name.
+            if backends::is_resurfaced(node) {
+                graph.ask_for_one(&Shelf::core(node.namespace(), Kind::Service), &node.id.name);
+            }
         }
     }
     for namespace in losing.keys() {
-        graph.has_all(&Shelf::core(namespace, Kind::Service));
+        graph.ask_for_all(&Shelf::core(namespace, Kind::Service));
     }
 
     let mut faults = Vec::new();
@@ -123,14 +44,6 @@ pub fn faults(graph: &Graph) -> Vec<Fault<'_>> {
         faults.extend(Link { graph, node, service, namesake, losers }.faults());
     }
     faults
-}
-
-/// A workload with new labels or ports may contradict a live Service of its name.
-fn ask_for_namesake(graph: &Graph, workload: &Node) {
-    let services = Shelf::core(workload.namespace(), Kind::Service);
-    if backends::is_resurfaced(workload) {
-        let _: Presence = graph.find(&services, &workload.id.name);
-    }
 }
 
 /// Whether the Service leads to the workload now, or would once its pods had gained a label.
@@ -175,7 +88,8 @@ impl<'a> Link<'a> {
 
         // The templates do not settle it, so it takes the live pods, and the workloads that have none for now.
         graph.ask_for_workloads(namespace);
-        if graph.is_steered(self.node) | !graph.has_all(&backends::pods(namespace)) {
+        let has_pods = graph.has_all(&backends::pods(namespace));
+        if graph.is_steered(self.node) || !has_pods {
             return Vec::new();
         }
         let present = self.node.was(Facts::service).map(|service| Present {
@@ -205,7 +119,10 @@ impl<'a> Link<'a> {
         let concern = match contradicted {
             _ if is_serving => Concern::BrokenLink,
             Some(_) => Concern::BrokenLink,
-            None if self.node.changes || was_linked => Concern::DanglingLink,
+            None if was_linked => Concern::DanglingLink,
+            None if self.node.changes && !hints::may_be_labelled(self.graph, namespace, selector) => {
+                Concern::DanglingLink
+            }
             None => return None,
         };
 
@@ -239,7 +156,7 @@ impl<'a> Link<'a> {
         let namesake = backends.iter().find(|backend| self.namesake.is_some_and(|node| node.id == backend.node.id));
         let concern = if port.is_named() && is_serving || has_no_way && namesake.is_some() {
             Concern::BrokenLink
-        } else if self.node.changes || was_linked {
+        } else if was_linked || self.node.changes && !self.is_undeclared_extra(port, backends) {
             Concern::DanglingLink
         } else {
             return None;
@@ -252,6 +169,13 @@ impl<'a> Link<'a> {
         let message =
             format!("sends port {} to {}; {} has {has}{outcome}", port.own.number, port.target, backend.node.id);
         Some(Fault::new(concern, self.node, message, MEND_PORT).to([backend.node]))
+    }
+
+    /// Pods often declare their main port, and open one for metrics by their configuration alone.
+    fn is_undeclared_extra(&self, port: &ServicePort, backends: &[Backend]) -> bool {
+        let Target::Number(number) = port.target else { return false };
+        let has_main_port = self.service.ports.iter().any(|other| other.will_be_in(backends));
+        has_main_port && backends.iter().any(|backend| hints::is_configured_with(self.graph, backend.node, number))
     }
 
     /// The fault, if the Service serves now, and none of the pods that it moves to is ready yet.

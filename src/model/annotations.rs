@@ -1,0 +1,4 @@
+//! The names of the annotations that more than one layer reads.
+
+pub const SKIP: &str = "rollcheck.dev/skip";
+pub const RESTART: &str = "rollcheck.dev/restart-on-config-change";

@@ -1,0 +1,138 @@
+use super::*;
+
+fn selecting(selector: Value) -> Value {
+    service(json!({"selector": selector}))
+}
+
+fn sending_to(target: Value) -> Value {
+    service(json!({"ports": [{"name": "web", "port": 80, "targetPort": target}]}))
+}
+
+fn labelled(workload: Value, labels: Value) -> Value {
+    with_pod(workload, json!({"metadata": {"labels": labels}}))
+}
+
+fn released(workload: Value) -> Value {
+    with_pod(workload, json!({"metadata": {"annotations": {"release": "2"}}}))
+}
+
+#[test]
+fn a_selector_that_the_workload_of_the_same_name_contradicts_is_refused() {
+    let found = found(&[selecting(json!({"app": "wbe"})), web()], &[]);
+    assert_eq!(found, ["Refusal BrokenLink: service/web selects app=wbe; deployment/web has app=web"]);
+}
+
+#[test]
+fn a_service_that_would_lose_its_pods_is_refused_whichever_end_changes() {
+    let words = ["Refusal BrokenLink", "so it would lose its pods"];
+    finds_one(&[selecting(json!({"app": "wbe"}))], &serving(), &words);
+
+    let front = named(selecting(json!({"tier": "front"})), "front");
+    let live = running(&[front, labelled(web(), json!({"tier": "front"}))]);
+    finds_one(&[web()], &live, &[words[0], "service/front", "deployment/web has app=web, and no label tier"]);
+}
+
+#[test]
+fn a_new_service_without_pods_is_only_doubted() {
+    let others = named(selecting(json!({"app": "billing"})), "billing");
+    finds_one(&[others.clone(), web()], &[], &["Doubt DanglingLink", "selects app=billing; no pod has that"]);
+    let theirs = labelled(named(web(), "payments"), json!({"app": "billing"}));
+    assert_eq!(found(&[others, web()], &running(&[theirs])), NOTHING);
+    finds_one(&[selecting(json!({"role": "leader"})), web()], &[], &["Doubt DanglingLink", "no label role"]);
+}
+
+#[test]
+fn a_label_that_pods_get_at_run_time_comes_back() {
+    let leader = selecting(json!({"role": "leader"}));
+    let mut live = running(&[leader.clone(), web()]);
+    live[2]["metadata"]["labels"]["role"] = "leader".into();
+    assert_eq!(found(&[leader, released(web())], &live), NOTHING);
+}
+
+#[test]
+fn the_hash_of_a_template_does_not_come_back() {
+    let pinned = selecting(json!({"pod-template-hash": "h1"}));
+    finds_one(&[pinned.clone(), released(web())], &running(&[pinned.clone(), web()]), &["Refusal BrokenLink"]);
+}
+
+#[test]
+fn scaling_to_zero_breaks_nothing() {
+    assert_eq!(found(&[service(json!({})), with(web(), json!({"spec": {"replicas": 0}}))], &serving()), NOTHING);
+}
+
+#[test]
+fn a_named_port_that_serves_may_not_go() {
+    let renamed = web_with(json!({"ports": [{"name": "web", "containerPort": 8080}]}));
+    let words = ["Refusal BrokenLink", "sends port 80 to the port named http; deployment/web has web (8080)"];
+    finds_one(from_ref(&renamed), &serving(), &words);
+    finds_one(&[service(json!({})), renamed.clone()], &[], &words);
+    finds_one(&[sending_to(json!("web")), renamed], &serving(), &["Doubt ServiceGap"]);
+}
+
+#[test]
+fn a_number_need_not_be_declared() {
+    let words = ["Doubt DanglingLink", "to port 8081; deployment/web has http (8080)"];
+    finds_one(&[sending_to(json!(8081)), web()], &serving(), &words);
+    assert_eq!(found(&[sending_to(json!(8081)), web_with(json!({"ports": null}))], &[]), NOTHING);
+    let probed = web_with(json!({"readinessProbe": {"tcpSocket": {"port": 8081}}}));
+    assert_eq!(found(&[sending_to(json!(8081)), probed], &[]), NOTHING);
+}
+
+#[test]
+fn moving_to_pods_that_are_not_ready_yet_leaves_a_gap() {
+    let green = labelled(named(web(), "green"), json!({"app": "green"}));
+    let switched = selecting(json!({"app": "green"}));
+    finds_one(&[switched.clone(), green.clone()], &serving(), &["Doubt ServiceGap", "deployment/green"]);
+    assert_eq!(found(&[switched, green.clone(), web()], &[serving(), running(&[green])].concat()), NOTHING);
+}
+
+#[test]
+fn a_service_that_a_controller_steers_is_left_to_it() {
+    let broken = selecting(json!({"app": "wbe"}));
+    let rollout = json!({"spec": {"strategy": {"blueGreen": {"activeService": "web"}}}});
+    let canary = json!({"spec": {"targetRef": {"kind": "Deployment", "name": "web"}}});
+    let canary = with(object("flagger.app/v1beta1", "Canary", "shop"), canary);
+    assert_eq!(
+        found(&[broken.clone(), with(object("argoproj.io/v1alpha1", "Rollout", "a"), rollout)], &serving()),
+        NOTHING
+    );
+    assert_eq!(found(&[broken], &[serving(), vec![canary]].concat()), NOTHING);
+}
+
+#[test]
+fn an_operator_is_expected_to_start_the_pods_that_bear_its_resources_name() {
+    let for_operator = selecting(json!({"app": "postgres", "cluster": "orders"}));
+    assert_eq!(found(&[for_operator, object("example.com/v1", "Database", "orders")], &[]), NOTHING);
+}
+
+#[test]
+fn either_end_can_allow_a_finding() {
+    let allowing = |object| annotated(object, "rollcheck.dev/allow", "BrokenLink");
+    finds_one(&[allowing(selecting(json!({"app": "wbe"}))), web()], &[], &["Allowed"]);
+    finds_one(&[selecting(json!({"app": "wbe"})), allowing(web())], &[], &["Allowed"]);
+}
+
+#[test]
+fn a_second_port_need_not_be_declared_if_the_pods_are_configured_with_it() {
+    let both =
+        service(json!({"ports": [{"name": "a", "port": 80, "targetPort": "http"}, {"name": "b", "port": 8001}]}));
+    assert_eq!(found(&[both.clone(), web_with(json!({"args": ["--metrics=:8001"]}))], &[]), NOTHING);
+    assert_eq!(found(&[both.clone(), reader(), settings(json!({"mode": "port: 8001"}))], &[]), NOTHING);
+    finds_one(&[both, web_with(json!({"args": ["--metrics=:18001"]}))], &[], &["Doubt DanglingLink"]);
+    finds_one(&[sending_to(json!(80)), web_with(json!({"args": ["--upstream=api:80"]}))], &[], &["Doubt DanglingLink"]);
+}
+
+#[test]
+fn an_app_that_may_change_pods_is_expected_to_label_them() {
+    let role = |verb| {
+        let rules = json!({"rules": [{"resources": ["pods"], "verbs": ["get", verb]}]});
+        with(object("rbac.authorization.k8s.io/v1", "Role", "web"), rules)
+    };
+    let leader = named(selecting(json!({"role": "leader"})), "leader");
+    assert_eq!(found(&[leader.clone(), web(), role("patch")], &[]), NOTHING);
+    finds_one(&[leader.clone(), web(), role("list")], &[], &["Doubt DanglingLink"]);
+    for misspelt in [json!({"app": "wbe"}), json!({"app": null, "ap": "web"})] {
+        let service = with(leader.clone(), json!({"spec": {"selector": misspelt}}));
+        finds_one(&[service, web(), role("patch")], &[], &["Doubt DanglingLink"]);
+    }
+}
