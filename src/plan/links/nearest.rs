@@ -10,6 +10,8 @@ use crate::model::{Labels, labels};
 
 /// Below this, a suggestion would be noise.
 const LEAST_LIKENESS: f64 = 0.5;
+/// Up to this many labels are shown whole.
+const SHORT_SELECTOR: usize = 2;
 
 /// One name with a prefix or a suffix counts as being like the other, however long that is.
 pub fn name<'a>(wanted: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
@@ -39,9 +41,26 @@ pub fn workload<'a>(graph: &'a Graph, namespace: &str, wanted: &Labels) -> Optio
     best(graph.workloads_in(namespace).filter_map(|node| Some((score(node)?, node))))
 }
 
+/// `app=wbe; deployment/web has app=web`. Of a long selector it gives the labels that the workload does not match.
+pub fn mismatch(selector: &Labels, workload: Option<&Node>) -> String {
+    let Some(workload) = workload else { return format!("{}; no pod has that", labels::show(selector)) };
+    let own = labels_of(workload);
+    let unmatched = labels::show(selector.iter().filter(|(key, value)| own.get(*key) != Some(value)));
+    let shown = match selector.len() > SHORT_SELECTOR {
+        true => format!("{unmatched}, among its {} labels", selector.len()),
+        false => labels::show(selector),
+    };
+    format!("{shown}; {}", contrast(workload, selector))
+}
+
+fn labels_of(workload: &Node) -> Labels {
+    workload.will_be(Facts::workload).map(|workload| workload.surface.labels.clone()).unwrap_or_default()
+}
+
 /// `deployment/web has app=web, and no label tier`.
-pub fn contrast(workload: &Node, wanted: &Labels) -> String {
-    let own = workload.will_be(Facts::workload).map(|workload| workload.surface.labels.clone()).unwrap_or_default();
+pub fn contrast(workload: &Node, selector: &Labels) -> String {
+    let (own, mut wanted) = (labels_of(workload), selector.clone());
+    wanted.retain(|key, value| selector.len() <= SHORT_SELECTOR || own.get(key) != Some(value));
     let has = labels::show(wanted.iter().filter_map(|label| counterpart(label, &own)));
     let lacks: Vec<_> =
         wanted.iter().filter(|label| counterpart(*label, &own).is_none()).map(|(key, _)| &**key).collect();

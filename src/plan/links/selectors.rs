@@ -11,7 +11,7 @@ use super::{
     service::{Service, ServicePort, Target},
     workload::{Port, Surface},
 };
-use crate::model::{Concern, Kind, Labels, Pods, labels};
+use crate::model::{Concern, Kind, Labels, Pods};
 
 const MEND_SELECTOR: &str = "correct the selector, or the labels of the pod template";
 const MEND_PORT: &str = "correct the targetPort, or the container's ports";
@@ -128,9 +128,8 @@ impl<'a> Link<'a> {
 
         let nearest = contradicted.or_else(|| nearest::workload(self.graph, namespace, selector));
         let nearest = nearest.or(self.losers.first().copied()).or(self.namesake);
-        let contrast = nearest.map_or("no pod has that".into(), |workload| nearest::contrast(workload, selector));
         let outcome = if is_serving { ", so it would lose its pods" } else { "" };
-        let message = format!("selects {}; {contrast}{outcome}", labels::show(selector));
+        let message = format!("selects {}{outcome}", nearest::mismatch(selector, nearest));
         let next_step = match concern {
             Concern::BrokenLink => MEND_SELECTOR.into(),
             _ => format!("unless its pods or their labels come later, {MEND_SELECTOR}"),

@@ -136,3 +136,9 @@ fn an_app_that_may_change_pods_is_expected_to_label_them() {
         finds_one(&[service, web(), role("patch")], &[], &["Doubt DanglingLink"]);
     }
 }
+
+#[test]
+fn of_a_long_selector_only_what_differs_is_shown() {
+    let objects = [selecting(json!({"team": "a", "tier": "bd"})), labelled(web(), json!({"team": "a", "tier": "db"}))];
+    finds_one(&objects, &[], &["selects tier=bd, among its 3 labels; deployment/web has tier=db"]);
+}
