@@ -17,7 +17,7 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list]
-  # Whether a pull secret or a certificate exists, and which Services a crashing workload's Secrets name.
+  # Whether a pull secret or a certificate exists, and which Services an unready workload's Secrets name.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]

@@ -46,12 +46,10 @@ impl Cluster {
         Ok(())
     }
 
-    /// A custom kind that the run can do without. Nothing if it is not served, or its group does not answer.
-    pub async fn side_kind(&self, api_version: &str, kind: &str) -> Option<Arc<ApiKind>> {
-        if self.kinds_in(api_version, Some(SIDE_GROUP_PATIENCE)).await.is_err() {
-            return None;
-        }
-        self.client.catalog().find(api_version, kind)
+    /// A custom kind that the run can do without, so its group gets little time to answer. Nothing if it is not served.
+    pub async fn side_kind(&self, api_version: &str, kind: &str) -> Result<Option<Arc<ApiKind>>, Error> {
+        self.kinds_in(api_version, Some(SIDE_GROUP_PATIENCE)).await?;
+        Ok(self.client.catalog().find(api_version, kind))
     }
 
     /// The kind that kubectl would take a word such as `deploy` for.

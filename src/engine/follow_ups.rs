@@ -1,6 +1,7 @@
 //! Does what follows once the changes are applied: restarts workloads, and tells the verdict what else to await.
 
 use futures::{StreamExt, TryStreamExt, stream};
+use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -18,7 +19,7 @@ pub async fn rehearse(cluster: &Cluster, plan: &Plan) -> Result<(), EngineError>
             async { cluster.send(Request::restart(kind, id, cluster.now(), Mode::DryRun)?.metadata_only()).await };
         trial.await.map(drop).map_err(|cause| restart_error(id, cause))
     };
-    let restarts = plan.follow_ups.iter().filter(|follow_up| matches!(follow_up.duty, Duty::Restart { .. }));
+    let restarts = plan.follow_ups.iter().filter(|follow_up| is_restart(follow_up));
     stream::iter(restarts).map(Ok).try_for_each_concurrent(CONCURRENCY, try_restart).await
 }
 
@@ -33,15 +34,42 @@ pub async fn carry_out(
     began: Timestamp,
     roster: &mut Roster,
 ) -> Result<(), EngineError> {
-    for follow_up in &plan.follow_ups {
-        let FollowUp { id, kind, duty } = follow_up;
-        if !is_called_for(duty, roster) {
-            continue;
+    let mut by_object: IndexMap<&ObjectId, Vec<&FollowUp>> = IndexMap::new();
+    for follow_up in plan.follow_ups.iter().filter(|follow_up| is_called_for(&follow_up.duty, roster)) {
+        by_object.entry(&follow_up.id).or_default().push(follow_up);
+    }
+    let tasks: Vec<_> = by_object.into_iter().map(|(id, all)| (all, roster.applied(id).cloned())).collect();
+    let mut results =
+        stream::iter(tasks).map(|(all, applied)| follow(cluster, all, applied, began)).buffered(CONCURRENCY);
+    while let Some(followed) = results.try_next().await? {
+        if let Some((FollowUp { id, kind, .. }, applied, live)) = followed {
+            roster.follow(id, kind, applied, live);
         }
+    }
+    Ok(())
+}
+
+/// Does all that concerns one object. Returns what the run has now done to it and its live state, if it can be gated.
+async fn follow<'a>(
+    cluster: &Cluster,
+    all: Vec<&'a FollowUp>,
+    applied: Option<Applied>,
+    began: Timestamp,
+) -> Result<Option<(&'a FollowUp, Applied, Value)>, EngineError> {
+    let first @ FollowUp { id, kind, .. } = all[0];
+    let mut live = match cluster.get(kind, id).await {
+        Ok(Some(live)) => live,
         // What is not in the run may have been deleted meanwhile, which leaves nothing to do.
-        let Some(mut live) = cluster.get(kind, id).await? else { continue };
-        let mut applied = roster.applied(id).cloned().unwrap_or_else(|| Applied::nothing(&live, began));
-        match duty {
+        Ok(None) => return Ok(None),
+        Err(error) if error.code() == Some(403) && !all.iter().any(|follow_up| is_restart(follow_up)) => {
+            cluster.events().warn(format!("{id} is not waited for: {error}"));
+            return Ok(None);
+        }
+        Err(error) => return Err(error.into()),
+    };
+    let mut applied = applied.unwrap_or_else(|| Applied::nothing(&live, began));
+    for follow_up in all {
+        match &follow_up.duty {
             Duty::Restart { from, config } if template_fingerprint(&live) == *from => {
                 live = restart(cluster, follow_up).await.map_err(|cause| restart_error(id, cause))?;
                 (applied.restarted, applied.changed, applied.new_template) = (true, true, true);
@@ -54,9 +82,12 @@ pub async fn carry_out(
             Duty::AwaitReplicas(minimum) => applied.awaits.replicas = Some(*minimum),
             Duty::AwaitAnalysis { last, .. } => applied.awaits.analysis_after = Some(last.clone()),
         }
-        roster.follow(id, kind, applied, live);
     }
-    Ok(())
+    Ok(Some((first, applied, live)))
+}
+
+fn is_restart(follow_up: &FollowUp) -> bool {
+    matches!(follow_up.duty, Duty::Restart { .. })
 }
 
 /// Only the server's answer to the apply shows for certain whether a pod template has changed.

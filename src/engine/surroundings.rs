@@ -1,4 +1,4 @@
-//! Reads the live objects that the graph of links asks for. A run can do without any of them.
+//! Reads the live objects that the graph of links asks for. A run does without those that it may not read.
 
 use std::{cell::RefCell, collections::BTreeSet, sync::Arc, time::Duration};
 
@@ -62,28 +62,24 @@ async fn read_all(
 ) -> Result<Vec<String>, Error> {
     let (graph, forbidden) = (&RefCell::new(graph), &RefCell::new(Vec::new()));
     let make = async |(lookup, also_answers): (Lookup, Vec<Lookup>)| {
-        let was_answered = match kind_of(cluster, &lookup).await? {
-            // The cluster does not serve the kind, so it has no such objects.
-            None => true,
-            Some(kind) => {
-                let found = |object: Value| graph.borrow_mut().add(&lookup, &kind, &object);
-                match read(cluster, &kind, &lookup, found).await {
-                    Ok(()) => true,
-                    // Names only make a message better.
-                    Err(_) if lookup.which == Which::Names => false,
-                    Err(error) if matches!(error.code(), Some(403 | 405)) => {
-                        forbidden.borrow_mut().push(kind.plural.clone());
-                        false
-                    }
-                    // Its conversion webhook may be what this run is to repair.
-                    Err(error) if !is_built_in(kind.group()) => {
-                        cluster.events().warn(format!("links to and from {} are not checked: {error}", kind.plural));
-                        false
-                    }
-                    Err(error) => return Err(error),
-                }
+        let found = |kind: &Arc<ApiKind>, object: Value| graph.borrow_mut().add(&lookup, kind, &object);
+        let result = read(cluster, &lookup, found).await;
+        let was_answered = result.is_ok();
+        match result {
+            Ok(()) => {}
+            // Names only make a message better.
+            Err(_) if lookup.which == Which::Names => {}
+            Err(error) if matches!(error.code(), Some(403 | 405)) => {
+                forbidden.borrow_mut().push(plural(cluster, &lookup))
             }
-        };
+            // Its conversion webhook may be what this run is to repair.
+            Err(error) if is_custom(&lookup) => {
+                cluster
+                    .events()
+                    .warn(format!("links to and from {} are not checked: {error}", plural(cluster, &lookup)));
+            }
+            Err(error) => return Err(error),
+        }
         for lookup in also_answers.into_iter().chain([lookup]) {
             graph.borrow_mut().finish(lookup, was_answered);
         }
@@ -93,25 +89,31 @@ async fn read_all(
     Ok(forbidden.take())
 }
 
-async fn kind_of(cluster: &Cluster, lookup: &Lookup) -> Result<Option<Arc<ApiKind>>, Error> {
-    let (api_version, kind) = (&*lookup.shelf.api_version, &lookup.shelf.kind);
-    if is_built_in(group_of(api_version)) {
-        cluster.discover([api_version]).await?;
-        Ok(cluster.catalog().find(api_version, kind))
-    } else {
-        Ok(cluster.side_kind(api_version, kind).await)
-    }
+fn is_custom(lookup: &Lookup) -> bool {
+    !is_built_in(group_of(&lookup.shelf.api_version))
 }
 
-async fn read(cluster: &Cluster, kind: &Arc<ApiKind>, lookup: &Lookup, found: impl Fn(Value)) -> Result<(), Error> {
-    let (all, is_custom) = (Query::all(kind.clone(), Some(&lookup.shelf.namespace)), !is_built_in(kind.group()));
+/// The kind itself if even its discovery failed.
+fn plural(cluster: &Cluster, Lookup { shelf, .. }: &Lookup) -> String {
+    cluster.catalog().find(&shelf.api_version, &shelf.kind).map_or(shelf.kind.clone(), |kind| kind.plural.clone())
+}
+
+/// A kind that the cluster does not serve has no objects.
+async fn read(cluster: &Cluster, lookup: &Lookup, found: impl Fn(&Arc<ApiKind>, Value)) -> Result<(), Error> {
+    let (shelf, is_custom) = (&lookup.shelf, is_custom(lookup));
+    if !is_custom {
+        cluster.discover([&*shelf.api_version]).await?;
+    }
+    let Some(kind) = cluster.side_kind(&shelf.api_version, &shelf.kind).await? else { return Ok(()) };
+    let found = |object| found(&kind, object);
+    let all = Query::all(kind.clone(), Some(&shelf.namespace));
     let all = if is_custom { all.optional(CUSTOM_PATIENCE) } else { all };
     match &lookup.which {
         Which::All => cluster.list_each(&all, found).await,
         Which::Names => cluster.list_each(&all.metadata_only(), found).await,
         Which::One(name) if is_custom => cluster.list_each(&all.named(name), found).await,
         Which::One(name) => {
-            let object = cluster.get(kind, &lookup.shelf.id(name)).await?;
+            let object = cluster.get(&kind, &shelf.id(name)).await?;
             object.into_iter().for_each(found);
             Ok(())
         }

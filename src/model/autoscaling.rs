@@ -2,7 +2,12 @@
 
 use serde_json::Value;
 
-use super::{id::ObjectId, json::has_controller, kinds::Kind, labels};
+use super::{
+    id::ObjectId,
+    json::{has_controller, text},
+    kinds::{Kind, group_of},
+    labels,
+};
 
 pub fn is_scaled_object(id: &ObjectId) -> bool {
     id.group() == "keda.sh" && id.kind == "ScaledObject"
@@ -14,6 +19,15 @@ pub fn reaches_zero(autoscaler: &Value) -> bool {
     autoscaler["spec"]["minReplicas"] == 0 || has_controller(autoscaler)
 }
 
+/// Whether a HorizontalPodAutoscaler looks for a workload outside the group `apps`, where its controller finds none.
+pub fn has_wrong_group(id: &ObjectId, object: &Value) -> bool {
+    let target = &object["spec"]["scaleTargetRef"];
+    let is_built_in = matches!(text(target, "/kind"), "Deployment" | "StatefulSet" | "ReplicaSet");
+    id.is(Kind::HorizontalPodAutoscaler)
+        && is_built_in
+        && matches!(group_of(text(target, "/apiVersion")), "" | "extensions")
+}
+
 /// The count to which it raises a target that is not at zero. Nothing if the object is no autoscaler, is paused, or is
 /// not to be waited for.
 pub fn minimum(id: &ObjectId, object: &Value) -> Option<i64> {
@@ -21,7 +35,7 @@ pub fn minimum(id: &ObjectId, object: &Value) -> Option<i64> {
     let switches_off = |(key, value): (&String, &String)| {
         (key.starts_with("autoscaling.keda.sh/paused") || key == super::annotations::SKIP) && value != "false"
     };
-    if annotations.iter().any(switches_off) {
+    if annotations.iter().any(switches_off) || has_wrong_group(id, object) {
         None
     } else if id.is(Kind::HorizontalPodAutoscaler) {
         object["spec"]["minReplicas"].as_i64()

@@ -22,6 +22,10 @@ pub fn creates(id: &ObjectId) -> Creates {
         "secrets.hashicorp.com" | "secrets-store.csi.x-k8s.io" => Creates::Configuration,
         "keda.sh" | "flagger.app" | "traefik.io" | "networking.gke.io" | "cloud.google.com" => Creates::Nothing,
         "networking.istio.io" | "security.istio.io" | "telemetry.istio.io" => Creates::Nothing,
+        "autoscaling.k8s.io" | "snapshot.storage.k8s.io" | "monitoring.googleapis.com" => Creates::Nothing,
+        "cilium.io" | "projectcalico.org" | "crd.projectcalico.org" | "kyverno.io" => Creates::Nothing,
+        "linkerd.io" | "policy.linkerd.io" | "route.openshift.io" | "elbv2.k8s.aws" => Creates::Nothing,
+        "traefik.containo.us" | "getambassador.io" | "configuration.konghq.com" => Creates::Nothing,
         // What Flux applies has no owner references.
         "source.toolkit.fluxcd.io" | "kustomize.toolkit.fluxcd.io" | "helm.toolkit.fluxcd.io" => Creates::Nothing,
         "monitoring.coreos.com" if FOR_PROMETHEUS.contains(&&*id.kind) => Creates::Nothing,

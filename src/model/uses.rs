@@ -1,5 +1,7 @@
 //! Finds the ConfigMaps and Secrets that a pod reads.
 
+use std::path::Path;
+
 use serde_json::Value;
 
 use super::{
@@ -10,6 +12,8 @@ use super::{
 /// When a pod gets a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Delivery {
+    /// It is an item of a volume, and so must exist, but is outside the `subPath` that is mounted.
+    Never,
     /// The kubelet keeps the files of a volume up to date.
     Continuous,
     /// Variables, and files that are mounted by `subPath`, stay as they were when the container started.
@@ -69,21 +73,20 @@ fn add_mount(volume: &Value, mount: &Value, uses: &mut Vec<Use>) {
     let file = mount["subPath"].as_str().filter(|path| !path.is_empty());
     let is_fixed = file.is_some() || mount["subPathExpr"].is_string();
     let delivery = if is_fixed { Delivery::AtStart } else { Delivery::Continuous };
-    for source in [volume].into_iter().chain(items(volume, "/projected/sources")) {
+    let projected = items(volume, "/projected/sources");
+    for source in [volume].into_iter().chain(projected) {
         for (field, kind) in [("configMap", Kind::ConfigMap), ("secret", Kind::Secret)] {
-            let source = &source[field];
-            let keys = mounted_keys(source, file);
-            uses.extend(keys.into_iter().filter_map(|key| Use::new(kind, source, key, delivery)));
+            let (source, listed) = (&source[field], items(&source[field], "/items"));
+            for item in listed {
+                let is_mounted = file.is_none_or(|path| Path::new(text(item, "/path")).starts_with(path));
+                let delivery = if is_mounted { delivery } else { Delivery::Never };
+                uses.extend(Use::new(kind, source, item["key"].as_str(), delivery));
+            }
+            // Without `items` each key is a file of its own name, which any one of several sources may supply.
+            if let Some(mut used) = Use::new(kind, source, file, delivery).filter(|_| listed.is_empty()) {
+                used.is_optional |= file.is_some() && projected.len() > 1;
+                uses.push(used);
+            }
         }
-    }
-}
-
-/// Without `items`, each key is a file of its own name.
-fn mounted_keys<'a>(source: &'a Value, sub_path: Option<&'a str>) -> Vec<Option<&'a str>> {
-    let is_mounted =
-        |item: &&Value| sub_path.is_none_or(|path| std::path::Path::new(text(item, "/path")).starts_with(path));
-    match items(source, "/items") {
-        [] => vec![sub_path],
-        listed => listed.iter().filter(is_mounted).map(|item| item["key"].as_str()).collect(),
     }
 }

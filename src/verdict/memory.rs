@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Probe;
 
 use super::{check_http::CheckMemory, problem::Problem};
 use crate::model::LogSource;
@@ -32,6 +33,8 @@ pub struct Memory {
     pub graces: HashMap<(Option<String>, Option<String>), Timestamp>,
     /// For a custom resource: that of each workload that it owns, by UID.
     pub owned: HashMap<String, Memory>,
+    /// And the liveness probes that those had before the run, by container name.
+    pub earlier_probes: Vec<(String, Probe)>,
     /// Whether a Canary has been seen in the middle of an analysis.
     pub has_seen_analysis: bool,
     pub check: CheckMemory,

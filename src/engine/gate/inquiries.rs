@@ -30,7 +30,7 @@ const NODE_PATIENCE: Duration = Duration::from_secs(60);
 /// What the run says, once, when it does without something for lack of a permission.
 pub const OWNED_UNSEEN: &str = "a custom resource may own workloads that are not judged, for lack of permission to list \
                                 workloads, pods or their owners";
-pub const DEPENDENCIES_UNSEEN: &str = "a crashing workload may have dependencies that are not waited for, for lack of \
+pub const DEPENDENCIES_UNSEEN: &str = "a failing workload may have dependencies that are not waited for, for lack of \
                                        permission to read its configuration, or Services and their pods";
 const SIDE_PATIENCE: Duration = Duration::from_secs(4);
 const MOST_SIBLINGS: u32 = 50;
@@ -208,7 +208,7 @@ async fn owners(
     kind: &str,
     namespace: Option<&str>,
 ) -> Result<Vec<Value>, Error> {
-    let Some(kind) = cluster.side_kind(api_version, kind).await else { return Ok(Vec::new()) };
+    let Some(kind) = cluster.side_kind(api_version, kind).await? else { return Ok(Vec::new()) };
     cluster.list(&Query::all(kind, namespace).metadata_only()).await
 }
 

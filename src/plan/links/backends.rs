@@ -18,6 +18,14 @@ pub struct Backend<'a> {
     pub is_idle: bool,
 }
 
+impl Backend<'_> {
+    /// Whether they are a Job's. Those often share the labels of the app that they work for, and serve nothing.
+    pub fn is_task(&self) -> bool {
+        let owner = self.node.will_be(Facts::live_pod).and_then(|pod| pod.workload.as_ref());
+        matches!(owner.unwrap_or(&self.node.id).known_kind(), Kind::Job | Kind::CronJob)
+    }
+}
+
 pub fn pods(namespace: &str) -> Shelf {
     Shelf::core(namespace, Kind::Pod)
 }
@@ -73,7 +81,7 @@ fn successor<'a>(graph: &'a Graph, node: &'a Node, pod: &'a LivePod, selector: &
     if !has_any {
         return None;
     }
-    let Some((owner, before, after)) = changing_owner(graph, node.namespace(), pod) else {
+    let Some((owner, before, after)) = changing_owner(graph, pod) else {
         let ports = pod.surface.ports.iter().collect();
         return selects(selector, &pod.surface.labels).then_some(Backend { node, ports, is_idle: false });
     };
@@ -91,13 +99,9 @@ fn successor<'a>(graph: &'a Graph, node: &'a Node, pod: &'a LivePod, selector: &
 }
 
 /// The pod's workload with its template before and after, if the run changes that workload.
-fn changing_owner<'a>(
-    graph: &'a Graph,
-    namespace: &str,
-    pod: &LivePod,
-) -> Option<(&'a Node, &'a Workload, &'a Workload)> {
-    let name = pod.workload.as_ref()?;
-    let owner = graph.workloads_in(namespace).find(|node| node.changes && node.id.name == *name)?;
+fn changing_owner<'a>(graph: &'a Graph, pod: &LivePod) -> Option<(&'a Node, &'a Workload, &'a Workload)> {
+    let id = pod.workload.as_ref()?;
+    let owner = graph.known(&Shelf::of(id), &id.name).filter(|owner| owner.changes)?;
     Some((owner, owner.was(Facts::workload)?, owner.will_be(Facts::workload)?))
 }
 

@@ -65,7 +65,7 @@ pub struct Graph {
     workloads: HashMap<String, Vec<usize>>,
     names: HashMap<ShelfKey, BTreeSet<String>>,
     pub(super) operators: Vec<Operator>,
-    /// Whether a role of the run does.
+    /// Whether a role of the run lets pods be patched, as an app needs to label its own.
     pub(super) lets_pods_be_labelled: bool,
     /// The namespaces that the run creates, in which there is nothing to read.
     new_namespaces: HashSet<String>,
@@ -84,7 +84,7 @@ impl Shelf {
         Self::new(namespace, ("v1", kind.name()))
     }
 
-    fn of(id: &ObjectId) -> Self {
+    pub fn of(id: &ObjectId) -> Self {
         Self::new(id.namespace.as_deref().unwrap_or_default(), (&id.api_version, &id.kind))
     }
 

@@ -38,6 +38,15 @@ pub fn faults(graph: &Graph) -> Vec<Fault<'_>> {
     faults
 }
 
+/// What a template does with an object, and that one's kind and name.
+type Named<'a> = (&'static str, Kind, &'a String);
+
+fn named_by(workload: &Workload) -> impl Iterator<Item = Named<'_>> {
+    let account = workload.account.iter().map(|name| ("runs as", Kind::ServiceAccount, name));
+    let claims = workload.claims.iter().map(|name| ("mounts", Kind::PersistentVolumeClaim, name));
+    account.chain(claims).chain(workload.pull_secrets.iter().map(|name| ("pulls with", Kind::Secret, name)))
+}
+
 struct Needs<'a> {
     graph: &'a Graph,
     node: &'a Node,
@@ -48,16 +57,16 @@ impl<'a> Needs<'a> {
     fn faults(&self) -> Vec<Fault<'a>> {
         let required = self.workload.uses.iter().filter(|used| !used.is_optional);
         let mut faults: Vec<_> = required.filter_map(|used| self.check_use(used)).collect();
-        if self.node.changes {
-            let Workload { account, claims, pull_secrets, .. } = self.workload;
-            let unmade_claims = claims.iter().filter(|name| !self.is_made_by_stateful_set(name));
-            faults.extend(account.iter().filter_map(|name| self.check_object("runs as", Kind::ServiceAccount, name)));
-            faults.extend(
-                unmade_claims.filter_map(|name| self.check_object("mounts", Kind::PersistentVolumeClaim, name)),
-            );
-            faults.extend(pull_secrets.iter().filter_map(|name| self.check_object("pulls with", Kind::Secret, name)));
+        for (verb, kind, name) in named_by(self.workload).filter(|named| self.is_new(named)) {
+            if !self.is_made_by_stateful_set(kind, name) {
+                faults.extend(self.check_object(verb, kind, name));
+            }
         }
         faults
+    }
+
+    fn is_new(&self, named: &Named) -> bool {
+        self.node.was(Facts::workload).is_none_or(|before| named_by(before).all(|old| old != *named))
     }
 
     fn check_use(&self, used: &Use) -> Option<Fault<'a>> {
@@ -69,7 +78,8 @@ impl<'a> Needs<'a> {
         // A Secret may arrive late, or be filled in by the app. If it does not, the pods show that to the verdict.
         let is_empty = |config: &Node| config.will_be(Facts::keys).is_none_or(Keys::is_empty);
         let may_arrive = used.kind == Kind::Secret && self.workload.pods != Pods::Later && in_run.is_none_or(is_empty);
-        if may_arrive || !self.node.changes {
+        let is_new = self.node.was(Facts::workload).is_none_or(|before| !before.uses.contains(used));
+        if may_arrive || !is_new {
             return None;
         }
         match self.graph.find(&shelf, &used.name) {
@@ -88,7 +98,13 @@ impl<'a> Needs<'a> {
         let added = after.keys().filter(|key| !before.contains_key(*key));
         let message =
             format!("needs the key {key} of {}, which this run removes{}", config.id, nearest_key(key, added));
-        let concern = if self.workload.is_idle { Concern::DanglingLink } else { Concern::BrokenLink };
+        // Its operator may be about to change it, or keep it only as an old revision.
+        let may_follow = self.node.after.is_managed && self.graph.has_operators(self.node.namespace());
+        let concern = match (self.workload.is_idle, may_follow) {
+            (true, true) => return None,
+            (false, false) => Concern::BrokenLink,
+            _ => Concern::DanglingLink,
+        };
         Some(Fault::new(concern, self.node, message, "keep the key until nothing needs it").to([config]))
     }
 
@@ -113,9 +129,10 @@ impl<'a> Needs<'a> {
         Some(Fault::new(Concern::DanglingLink, self.node, message, "create it, or correct the name"))
     }
 
-    fn is_made_by_stateful_set(&self, claim: &str) -> bool {
+    fn is_made_by_stateful_set(&self, kind: Kind, name: &str) -> bool {
         let workloads = self.graph.workloads_in(self.node.namespace()).filter_map(|node| node.will_be(Facts::workload));
-        workloads.flat_map(|workload| &workload.claim_prefixes).any(|prefix| claim.starts_with(prefix))
+        let mut prefixes = workloads.flat_map(|workload| &workload.claim_prefixes);
+        kind == Kind::PersistentVolumeClaim && prefixes.any(|prefix| name.starts_with(prefix))
     }
 }
 

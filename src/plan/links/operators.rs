@@ -66,6 +66,11 @@ impl Graph {
         self.operators.iter().filter(move |operator| operator.id.namespace.as_ref().is_none_or(|own| own == namespace))
     }
 
+    /// Whether the run has a custom resource there that may own workloads.
+    pub(super) fn has_operators(&self, namespace: &str) -> bool {
+        self.operators_in(namespace).any(|operator| operator.creates == Creates::Anything)
+    }
+
     /// Whether something in the run is known, or likely, to create an object that does not exist yet.
     pub(super) fn expects(&self, namespace: &str, kind: Kind, name: &str) -> bool {
         self.operators_in(namespace).any(|operator| operator.may_create(kind, name))

@@ -37,7 +37,8 @@ pub struct Reader {
     pub response: Response,
 }
 
-pub struct Reading<'a> {
+/// The same as a `Reader`, with the nodes at both ends.
+pub struct Impact<'a> {
     pub workload: &'a Node,
     pub config: &'a Node,
     /// Of the pod template that runs with the old configuration.
@@ -53,8 +54,8 @@ impl Reader {
 }
 
 /// `restarts` is `--restart-on-config-change`.
-pub fn find(graph: &Graph, restarts: bool) -> Vec<Reading<'_>> {
-    let mut readings = Vec::new();
+pub fn find(graph: &Graph, restarts: bool) -> Vec<Impact<'_>> {
+    let mut impacts = Vec::new();
     for (config, after) in graph.each(Facts::keys).filter(|(config, _)| config.position.is_some()) {
         let edit = ConfigEdit::new(config, after);
         if edit.may_matter_outside() {
@@ -62,9 +63,9 @@ pub fn find(graph: &Graph, restarts: bool) -> Vec<Reading<'_>> {
         } else if edit.changed.is_empty() {
             continue;
         }
-        readings.extend(graph.workloads_in(config.namespace()).filter_map(|node| edit.reading(graph, node, restarts)));
+        impacts.extend(graph.workloads_in(config.namespace()).filter_map(|node| edit.impact_on(graph, node, restarts)));
     }
-    readings
+    impacts
 }
 
 struct ConfigEdit<'a> {
@@ -90,7 +91,7 @@ impl<'a> ConfigEdit<'a> {
         self.before.is_some() && !self.changed.is_empty() || !self.owed.is_empty()
     }
 
-    fn reading(&self, graph: &Graph, node: &'a Node, restarts: bool) -> Option<Reading<'a>> {
+    fn impact_on(&self, graph: &Graph, node: &'a Node, restarts: bool) -> Option<Impact<'a>> {
         let (before, after) = (node.was(Facts::workload)?, node.will_be(Facts::workload)?);
         let wants_restart = wants_restart(node, after, restarts);
         let is_owed =
@@ -112,7 +113,7 @@ impl<'a> ConfigEdit<'a> {
         } else {
             Response::Nothing
         };
-        Some(Reading { workload: node, config: self.config, fingerprint: &before.fingerprint, delivery, response })
+        Some(Impact { workload: node, config: self.config, fingerprint: &before.fingerprint, delivery, response })
     }
 
     /// How the workload gets the values that change. Nothing if it reads none. What no pod can start without
@@ -128,7 +129,7 @@ impl<'a> ConfigEdit<'a> {
                 None => !self.changed.is_empty() && (used.is_optional || self.before.is_some()),
             }
         });
-        affected.map(|used| used.delivery).max()
+        affected.map(|used| used.delivery).filter(|delivery| *delivery != Delivery::Never).max()
     }
 }
 
@@ -143,7 +144,7 @@ pub fn debt_of(workload: &ObjectId, fingerprint: &str) -> String {
     format!("{workload}={fingerprint}")
 }
 
-impl<'a> Reading<'a> {
+impl<'a> Impact<'a> {
     pub fn to_reader(&self) -> Reader {
         let (workload, config) = (self.workload.id.clone(), self.config.id.clone());
         Reader { workload, config, delivery: self.delivery, response: self.response }
@@ -156,7 +157,7 @@ impl<'a> Reading<'a> {
             return None;
         }
         let next_step = match self.workload.will_be(Facts::workload)?.pods {
-            _ if self.workload.after.annotation(annotations::RESTART).is_some() => return None,
+            _ if self.workload.after.annotation(annotations::RESTART) == Some("false") => return None,
             Pods::Rolled => "pass --restart-on-config-change to restart it and gate that",
             _ => "replace its pods yourself",
         };

@@ -28,6 +28,8 @@ pub struct Route {
 struct Rule {
     /// Which requests, such as `shop.example.com/api`.
     requests: String,
+    /// All that an HTTPRoute tells them by, headers too.
+    matches: Value,
     /// The route's own if absent.
     namespace: Option<String>,
     service: String,
@@ -44,7 +46,8 @@ impl Route {
             let port = &backend["service"]["port"];
             let port = Target::read(&port["name"]).or(Target::read(&port["number"]));
             let service = backend["service"]["name"].as_str()?.into();
-            (port != Some(Target::Name(NO_SERVICE.into()))).then_some(Rule { requests, namespace: None, service, port })
+            let is_action = port == Some(Target::Name(NO_SERVICE.into()));
+            (!is_action).then_some(Rule { requests, matches: Value::Null, namespace: None, service, port })
         };
         let mut rules = Vec::from_iter(rule("other requests".into(), &ingress["spec"]["defaultBackend"]));
         for host in items(ingress, "/spec/rules") {
@@ -67,6 +70,7 @@ impl Route {
             let requests = rule["matches"][0]["path"]["value"].as_str().unwrap_or("/");
             rules.extend(items(rule, "/backendRefs").iter().filter(is_used_service).map(|backend| Rule {
                 requests: requests.into(),
+                matches: rule["matches"].clone(),
                 namespace: backend["namespace"].as_str().map(Into::into),
                 service: text(backend, "/name").into(),
                 port: Target::read(&backend["port"]),
@@ -129,7 +133,7 @@ fn check_rule<'a>(graph: &'a Graph, route: &'a Node, rule: &Rule) -> Option<Faul
             (Some(node), format!("{} of {}, which has {has}", rule.port.as_ref()?, node.id))
         }
     };
-    let (concern, outcome) = match is_served_now(graph, route, &rule.requests) {
+    let (concern, outcome) = match is_served_now(graph, route, rule) {
         true => (Concern::BrokenLink, ", so a route that works now would stop"),
         false => (Concern::DanglingLink, ""),
     };
@@ -141,10 +145,10 @@ fn is_expected(graph: &Graph, shelf: &Shelf, name: &str) -> bool {
     graph.expects(&shelf.namespace, Kind::Service, name) || canaries::steers(graph, &shelf.namespace, name)
 }
 
-/// Whether all the rules for these requests lead to a Service's port before the run.
-fn is_served_now(graph: &Graph, route: &Node, requests: &str) -> bool {
+/// Whether all the rules for the same requests lead to a Service's port before the run.
+fn is_served_now(graph: &Graph, route: &Node, new: &Rule) -> bool {
     let rules = route.was(Facts::route).into_iter().flat_map(|route| &route.rules);
-    let rules: Vec<_> = rules.filter(|rule| rule.requests == requests).collect();
+    let rules: Vec<_> = rules.filter(|rule| rule.requests == new.requests && rule.matches == new.matches).collect();
     let works = |rule: &&Rule| match graph.find(&rule.shelf(route), &rule.service) {
         Presence::Found(node) => node.was(Facts::service).is_some_and(|service| rule.fits(service)),
         Presence::Missing | Presence::Unknown => false,

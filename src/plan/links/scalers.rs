@@ -15,6 +15,7 @@ use crate::model::{Concern, Kind, ObjectId, autoscaling, items, text};
 pub struct Scaler {
     target: Shelf,
     target_name: String,
+    has_wrong_group: bool,
     minimum: Option<i64>,
     /// Each resource whose utilisation it goes by, with the container if it is only one's.
     measures: Vec<(String, Option<String>)>,
@@ -31,6 +32,7 @@ impl Scaler {
         Self {
             target: Shelf::new(id.namespace.as_deref().unwrap_or_default(), kind),
             target_name: text(target, "/name").into(),
+            has_wrong_group: autoscaling::has_wrong_group(id, scaler),
             minimum: autoscaling::minimum(id, scaler),
             measures: if measures_pods { measures_of(spec) } else { Vec::new() },
         }
@@ -61,6 +63,11 @@ pub fn faults(graph: &Graph) -> Vec<Fault<'_>> {
 }
 
 fn check<'a>(graph: &'a Graph, node: &'a Node, scaler: &Scaler) -> Option<Fault<'a>> {
+    if scaler.has_wrong_group && node.changes {
+        let message =
+            format!("looks for {} outside the group apps, so it cannot scale", scaler.target.id(&scaler.target_name));
+        return Some(Fault::new(Concern::DanglingLink, node, message, "set scaleTargetRef.apiVersion to apps/v1"));
+    }
     let target = match target_of(graph, node, scaler) {
         Presence::Found(target) => target,
         Presence::Missing if !graph.expects(node.namespace(), Kind::Deployment, &scaler.target_name) => {

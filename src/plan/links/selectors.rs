@@ -20,7 +20,7 @@ pub fn faults(graph: &Graph) -> Vec<Fault<'_>> {
     let mut losing: HashMap<&str, Vec<&Node>> = HashMap::new();
     let mut by_name = HashMap::new();
     for (node, workload) in graph.each(Facts::workload).filter(|(node, _)| node.position.is_some()) {
-        if backends::loses_surface(node) {
+        if backends::loses_surface(node) && !matches!(node.id.known_kind(), Kind::Job | Kind::CronJob) {
             losing.entry(node.namespace()).or_default().push(node);
         }
         // A Job or a CronJob often has the name of the app that it serves.
@@ -79,7 +79,7 @@ impl<'a> Link<'a> {
             return Vec::new();
         }
         let (graph, namespace) = (self.graph, self.node.namespace());
-        let backends = backends::after(graph, namespace, &self.service.selector);
+        let backends = self.backends();
         let is_redirected = self.node.was(Facts::service).is_some_and(|before| before != self.service);
         let leads_everywhere = !backends.is_empty() && self.service.ports.iter().all(|port| port.will_be_in(&backends));
         if leads_everywhere && !is_redirected {
@@ -108,13 +108,24 @@ impl<'a> Link<'a> {
         faults
     }
 
+    /// A Job's pods count only for a Service that is meant for no others.
+    fn backends(&self) -> Vec<Backend<'a>> {
+        let mut backends = backends::after(self.graph, self.node.namespace(), &self.service.selector);
+        let is_for_app = self.namesake.is_some() || !self.losers.is_empty();
+        if is_for_app || !backends.iter().all(Backend::is_task) {
+            backends.retain(|backend| !backend.is_task());
+        }
+        backends
+    }
+
     fn without_pods(&self, present: Option<&Present>) -> Option<Fault<'a>> {
         let (namespace, selector) = (self.node.namespace(), &self.service.selector);
         let is_serving = present.is_some_and(|present| !present.serving.is_empty());
-        if self.graph.expects_pods(namespace, selector) {
+        let contradicted = self.namesake.filter(|workload| contradicts(workload, selector));
+        let has_culprit = contradicted.is_some() || !self.losers.is_empty();
+        if !has_culprit && self.graph.expects_pods(namespace, selector) {
             return is_serving.then(|| self.gap_until("an operator has started them"));
         }
-        let contradicted = self.namesake.filter(|workload| contradicts(workload, selector));
         let was_linked = present.is_some_and(|present| !present.templates.is_empty());
         let concern = match contradicted {
             _ if is_serving => Concern::BrokenLink,
@@ -153,9 +164,11 @@ impl<'a> Link<'a> {
 
         let has_no_way = self.service.ports.iter().all(|port| port.is_named() && !port.will_be_in(backends));
         let namesake = backends.iter().find(|backend| self.namesake.is_some_and(|node| node.id == backend.node.id));
-        let concern = if port.is_named() && is_serving || has_no_way && namesake.is_some() {
+        let (stops_serving, is_contradicted) = (port.is_named() && is_serving, has_no_way && namesake.is_some());
+        let is_newly_dangling = self.node.changes && !self.is_undeclared_extra(port, backends);
+        let concern = if stops_serving || is_contradicted {
             Concern::BrokenLink
-        } else if was_linked || self.node.changes && !self.is_undeclared_extra(port, backends) {
+        } else if was_linked || is_newly_dangling {
             Concern::DanglingLink
         } else {
             return None;

@@ -7,7 +7,7 @@ use super::{
     graph::Graph,
     needs,
     node::Node,
-    readers::{self, Reader, Reading, Response},
+    readers::{self, Impact, Reader, Response},
     routes, scalers, selectors,
 };
 use crate::{
@@ -51,40 +51,40 @@ impl FollowUp {
 impl Survey {
     /// It stands only if the graph then wants nothing more to be read.
     pub fn of(graph: &Graph, plan: &Plan) -> Self {
-        let readings = readers::find(graph, plan.options.restart_on_config_change);
+        let impacts = readers::find(graph, plan.options.restart_on_config_change);
         let mut faults = selectors::faults(graph);
         faults.extend(routes::faults(graph));
         faults.extend(needs::faults(graph));
         faults.extend(scalers::faults(graph));
         faults.extend(budgets::faults(graph));
-        faults.extend(readings.iter().filter_map(Reading::fault));
+        faults.extend(impacts.iter().filter_map(Impact::fault));
         let mut findings: Vec<_> = faults.into_iter().filter_map(|fault| fault.into_finding(plan)).collect();
         findings.sort_by(|a, b| (&a.origin, &a.message).cmp(&(&b.origin, &b.message)));
         findings.dedup();
 
-        let readers: Vec<_> = readings.iter().map(Reading::to_reader).collect();
-        let mut follow_ups: Vec<_> = readings.iter().filter_map(follow_up).collect();
+        let readers: Vec<_> = impacts.iter().map(Impact::to_reader).collect();
+        let mut follow_ups: Vec<_> = impacts.iter().filter_map(follow_up).collect();
         follow_ups.extend(scalers::follow_ups(graph));
         follow_ups.extend(canaries::follow_ups(graph, &readers));
-        Self { findings, readers, follow_ups, debts: debts(&readings) }
+        Self { findings, readers, follow_ups, debts: debts(&impacts) }
     }
 }
 
-fn follow_up(reading: &Reading) -> Option<FollowUp> {
-    let from = reading.fingerprint.into();
-    let duty = match reading.response {
-        Response::Restart => Duty::Restart { from, config: reading.config.id.clone() },
+fn follow_up(impact: &Impact) -> Option<FollowUp> {
+    let from = impact.fingerprint.into();
+    let duty = match impact.response {
+        Response::Restart => Duty::Restart { from, config: impact.config.id.clone() },
         Response::Reloader => Duty::AwaitReloader { from },
         Response::NewTemplate | Response::Analysis | Response::Nothing => return None,
     };
-    Some(FollowUp::new(reading.workload, duty))
+    Some(FollowUp::new(impact.workload, duty))
 }
 
-fn debts(readings: &[Reading]) -> BTreeMap<usize, Vec<String>> {
+fn debts(impacts: &[Impact]) -> BTreeMap<usize, Vec<String>> {
     let mut debts: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for reading in readings.iter().filter(|reading| reading.response == Response::Restart) {
-        if let Some(position) = reading.config.position {
-            debts.entry(position).or_default().push(readers::debt_of(&reading.workload.id, reading.fingerprint));
+    for impact in impacts.iter().filter(|impact| impact.response == Response::Restart) {
+        if let Some(position) = impact.config.position {
+            debts.entry(position).or_default().push(readers::debt_of(&impact.workload.id, impact.fingerprint));
         }
     }
     debts

@@ -3,12 +3,13 @@
 use serde_json::Value;
 
 use crate::model::{
-    Kind, Labels, Pods, controller_of, items, labels, template_fingerprint, text,
+    Kind, Labels, ObjectId, Pods, controller_of, items, labels, template_fingerprint, text,
     uses::{self, Use},
 };
 
-/// The labels by which a ReplicaSet's name differs from its owner's.
-const TEMPLATE_HASHES: [&str; 2] = ["pod-template-hash", "rollouts-pod-template-hash"];
+/// The labels by which a ReplicaSet's name differs from its owner's, with that one's API version and kind.
+const TEMPLATE_HASHES: [(&str, &str, &str); 2] =
+    [("pod-template-hash", "apps/v1", "Deployment"), ("rollouts-pod-template-hash", "argoproj.io/v1alpha1", "Rollout")];
 
 /// What a Service sees of a pod.
 #[derive(Clone, PartialEq)]
@@ -46,8 +47,8 @@ pub struct Workload {
 
 pub struct LivePod {
     pub surface: Surface,
-    /// The name of the workload that it belongs to.
-    pub workload: Option<String>,
+    /// The workload that it belongs to.
+    pub workload: Option<ObjectId>,
     pub is_ready: bool,
 }
 
@@ -97,7 +98,11 @@ impl Workload {
         volumes.retain(|volume| !claim_templates.iter().any(|name| volume["name"] == *name));
         let account = pod["serviceAccountName"].as_str().or(pod["serviceAccount"].as_str());
         Self {
-            pods: if kind == Kind::Custom { Pods::Rolled } else { facts.pods },
+            pods: match kind {
+                _ if holds_pods_back(spec) => Pods::Kept,
+                Kind::Custom => Pods::Rolled,
+                _ => facts.pods,
+            },
             surface: Surface::read(template),
             uses: uses::of_pod(pod),
             account: account.filter(|name| !name.is_empty()).map(Into::into),
@@ -113,6 +118,13 @@ impl Workload {
             pod_annotations: labels::read(&template["metadata"]["annotations"]),
         }
     }
+}
+
+/// Whether a new template would replace none of its pods.
+fn holds_pods_back(spec: &Value) -> bool {
+    let partition = spec["updateStrategy"]["rollingUpdate"]["partition"].as_i64().unwrap_or(0);
+    let is_all_partitioned = partition > 0 && partition >= spec["replicas"].as_i64().unwrap_or(1);
+    spec["paused"] == true || spec["updateStrategy"]["type"] == "OnDelete" || is_all_partitioned
 }
 
 /// A limit stands in for a missing request, and the pod's own resources for those of its containers.
@@ -135,13 +147,18 @@ impl LivePod {
             return None;
         }
         let surface = Surface::read(pod);
-        let hash = TEMPLATE_HASHES.iter().find_map(|label| surface.labels.get(*label));
-        let workload = controller_of(pod).map(|owner| {
-            let name = text(owner, "/name");
-            hash.and_then(|hash| name.strip_suffix(&format!("-{hash}"))).unwrap_or(name).into()
-        });
-        Some(Self { surface, workload, is_ready: is_ready(pod) })
+        Some(Self { workload: workload_of(pod, &surface.labels), surface, is_ready: is_ready(pod) })
     }
+}
+
+fn workload_of(pod: &Value, labels: &Labels) -> Option<ObjectId> {
+    let owner = controller_of(pod)?;
+    let (api_version, kind, name) = (text(owner, "/apiVersion"), text(owner, "/kind"), text(owner, "/name"));
+    let above_replica_set = TEMPLATE_HASHES.into_iter().find_map(|(label, api_version, kind)| {
+        Some((api_version, kind, name.strip_suffix(&format!("-{}", labels.get(label)?))?))
+    });
+    let (api_version, kind, name) = above_replica_set.unwrap_or((api_version, kind, name));
+    Some(ObjectId { api_version: api_version.into(), kind: kind.into(), name: name.into(), ..ObjectId::of(pod) })
 }
 
 fn is_ready(pod: &Value) -> bool {

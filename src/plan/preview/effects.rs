@@ -60,7 +60,7 @@ fn of_reader(Reader { workload, config, delivery, response }: &Reader) -> Effect
         (_, Delivery::AtStart) => {
             (Consequence::KeepsOldConfig, format!("Keeps the old {config}, which it reads only at start{unless}"))
         }
-        (_, Delivery::Continuous) => {
+        (_, Delivery::Continuous | Delivery::Never) => {
             (Consequence::GetsNewFiles, format!("Gets the new files of {config} without a restart{unless}"))
         }
     };

@@ -3,7 +3,7 @@
 use k8s_openapi::{
     api::{
         apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet},
-        core::v1::Pod,
+        core::v1::{Pod, PodSpec, Probe},
     },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
@@ -131,16 +131,38 @@ impl<'a> Owned<'a> {
         (readiness, scene.found)
     }
 
-    /// The run set none of its fields, so only the time carries over. Its probes are known to be new only if it is.
+    /// The run set none of its fields, so only the time carries over.
     fn as_applied(self, owner: &Scene) -> Option<Applied> {
         let mut applied = Applied::nothing(&Value::Null, owner.applied_at()?);
-        if owner.during_run(created(self.meta())) {
-            let specs = self.pods(owner.world).into_iter().filter_map(|pod| pod.spec.as_ref());
-            let containers = specs.flat_map(|spec| spec.containers.iter().chain(spec.init_containers.iter().flatten()));
-            applied.awaits.probes = containers.map(|container| container.name.clone()).collect();
-        }
+        let specs = self.pods(owner.world).into_iter().filter_map(|pod| pod.spec.as_ref());
+        let new = specs.flat_map(liveness_probes).filter(|probe| !owner.memory.earlier_probes.contains(probe));
+        applied.awaits.probes = new.map(|(container, _)| container).collect();
         Some(applied)
     }
+
+    /// Remembers the liveness probes of its pods and ReplicaSets from before the run, which may soon be gone.
+    pub fn note_earlier_probes(self, owner: &mut Scene) {
+        let mut sets = Vec::from_iter(owner.world.replica_sets_of(self.meta()));
+        if let Self::ReplicaSet(set) = self {
+            sets.push(set);
+        }
+        let templates = sets
+            .into_iter()
+            .filter_map(|set| Some((&set.metadata, set.spec.as_ref()?.template.as_ref()?.spec.as_ref()?)));
+        let pods = self.pods(owner.world).into_iter().filter_map(|pod| Some((&pod.metadata, pod.spec.as_ref()?)));
+        let earlier = templates.chain(pods).filter(|(meta, _)| !owner.during_run(created(meta)));
+        for probe in Vec::from_iter(earlier.flat_map(|(_, spec)| liveness_probes(spec))) {
+            if !owner.memory.earlier_probes.contains(&probe) {
+                owner.memory.earlier_probes.push(probe);
+            }
+        }
+    }
+}
+
+/// Each with its container's name.
+fn liveness_probes(pod: &PodSpec) -> impl Iterator<Item = (String, Probe)> {
+    let containers = pod.containers.iter().chain(pod.init_containers.iter().flatten());
+    containers.filter_map(|container| Some((container.name.clone(), container.liveness_probe.clone()?)))
 }
 
 fn keeps_running(pod: &Pod) -> bool {

@@ -55,7 +55,9 @@ pub fn inspect(scene: &mut Scene, resource: &CustomResource, revisions: Option<&
     // A resource that names its revision answers for that, unless the run is to replace it.
     let is_revision_kept = current.is_some() && !scene.applied.is_some_and(|applied| applied.new_template);
 
-    for owned in Owned::below(world, resource.meta.uid.as_deref().unwrap_or_default()) {
+    let all = Owned::below(world, resource.meta.uid.as_deref().unwrap_or_default());
+    all.iter().for_each(|owned| owned.note_earlier_probes(scene));
+    for owned in all {
         workloads.exist = true;
         watch_pods_of(scene, owned);
         let is_current = |(key, revision): &(&str, Option<String>)| {

@@ -54,3 +54,13 @@ fn a_database_without_a_probe_is_taken_to_be_starting() {
 fn a_replica_is_held_while_its_sibling_starts() {
     lasting("sibling-is-starting").play().is(STABLE).said("waiting for pod/db-0");
 }
+
+#[test]
+fn a_migration_that_has_its_apps_settings_still_holds_the_app() {
+    // The crashing app has the label of the Service here.
+    let migration = || with_service("waits-for-a-job").replacing(r#""app":"web""#, r#""app":"db""#);
+    let calls_the_app = || migration().replacing("sleep 30", "URL=http://db/ sleep 30");
+    let held = "waiting for job/migrate";
+    calls_the_app().replacing("echo broken", "URL=http://db/").play().said(held);
+    assert!(!calls_the_app().play().said.iter().any(|line| line.contains(held)));
+}

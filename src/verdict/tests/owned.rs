@@ -94,3 +94,10 @@ fn ready_when_excuses_a_pod_that_stays_unready_but_only_after_the_grace_period()
     play("readiness").is(STABLE).between(29.0, 35.0).said("has pods that are not ready");
     play("liveness").is(FAILED);
 }
+
+#[test]
+fn a_new_liveness_probe_of_an_owned_workload_is_waited_for() {
+    let play = |name| operated(name).with(|sequence| sequence.first_look = 1.0).play();
+    play("late-liveness-fails").is(FAILED).because(LivenessProbeFailed, "in deployment/web");
+    play("late-liveness-passes").is(STABLE).between(11.0, 18.0);
+}

@@ -26,9 +26,15 @@ pub struct NamedService {
     pub is_certain: bool,
 }
 
+pub struct Named {
+    pub services: Vec<NamedService>,
+    /// Whether some of its configuration could not be read, so that it may name others too.
+    pub is_partial: bool,
+}
+
 /// The Services, or what must be looked up first. `pod` is a pod's spec, and `spec` a custom resource's or null.
-pub fn find(world: &World, namespace: &str, pod: &Value, spec: &Value) -> Result<Vec<NamedService>, Vec<Question>> {
-    let mut lookups = Lookups { world, open: Vec::new() };
+pub fn find(world: &World, namespace: &str, pod: &Value, spec: &Value) -> Result<Named, Vec<Question>> {
+    let mut lookups = Lookups { world, open: Vec::new(), has_failed: false };
     let mut texts = own_texts(pod);
     texts.extend(strings(spec).into_iter().map(String::from));
     for used in uses::of_pod(pod) {
@@ -40,6 +46,8 @@ pub fn find(world: &World, namespace: &str, pod: &Value, spec: &Value) -> Result
         };
         texts.extend(lookups.objects(Question::Config(id)).iter().flat_map(|config| config_texts(config, &used)));
     }
+
+    let is_partial = lookups.has_failed;
 
     let hosts: BTreeSet<Host> = texts.iter().flat_map(|text| hosts::find(text)).collect();
     let mut by_namespace: BTreeMap<&str, BTreeMap<&str, bool>> = BTreeMap::from([(namespace, BTreeMap::new())]);
@@ -59,12 +67,13 @@ pub fn find(world: &World, namespace: &str, pod: &Value, spec: &Value) -> Result
         }
     }
     named.retain(|service| !service.selector.is_empty());
-    if lookups.open.is_empty() { Ok(named) } else { Err(lookups.open) }
+    if lookups.open.is_empty() { Ok(Named { services: named, is_partial }) } else { Err(lookups.open) }
 }
 
 struct Lookups<'a> {
     world: &'a World,
     open: Vec<Question>,
+    has_failed: bool,
 }
 
 impl<'a> Lookups<'a> {
@@ -72,7 +81,7 @@ impl<'a> Lookups<'a> {
     fn objects(&mut self, question: Question) -> &'a [Value] {
         match self.world.answers.get(&question) {
             Some((Answer::Objects(objects), _)) => return objects,
-            Some(_) => {}
+            Some(_) => self.has_failed = true,
             None => self.open.push(question),
         }
         &[]

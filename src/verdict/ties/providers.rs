@@ -8,9 +8,9 @@ use std::{
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 
-use super::named::{self, NamedService};
+use super::named::{self, Named, NamedService};
 use crate::{
-    model::{ObjectId, duration, labels},
+    model::{ObjectId, Pods, duration, labels},
     verdict::{
         needs::{Extra, ExtraFor},
         pods,
@@ -29,8 +29,8 @@ const UNPROBED_START: Duration = Duration::from_secs(60);
 /// What one object of the run depends on.
 #[derive(Default)]
 pub struct Ties {
-    /// Absent until they have been looked up.
-    services: Option<Vec<NamedService>>,
+    /// Absent until that has been looked up.
+    named: Option<Named>,
     /// What that lookup is waiting for.
     pub questions: Vec<Question>,
     providers: Vec<Provider>,
@@ -39,6 +39,12 @@ pub struct Ties {
     pub watches: Vec<Extra>,
     /// For a provider: what the report is to advise, since a client had to wait for it blindly.
     pub advice: Option<String>,
+}
+
+impl Ties {
+    fn services(&self) -> impl Iterator<Item = &NamedService> {
+        self.named.iter().flat_map(|named| &named.services)
+    }
 }
 
 /// Another object of the run, behind a Service that this one names.
@@ -54,11 +60,10 @@ pub fn refresh(trackers: &mut [Tracker], world: &mut World, now: Timestamp) -> B
     if !trackers.iter().any(Tracker::may_be_held) {
         return in_need;
     }
-    for index in 0..trackers.len() {
-        if !matches!(trackers[index].readiness, Readiness::Pending(_)) {
-            continue;
-        }
-        look_up_services(&mut trackers[index], world);
+    let is_pending = |index: &usize| matches!(trackers[*index].readiness, Readiness::Pending(_));
+    let pending: Vec<_> = (0..trackers.len()).filter(is_pending).collect();
+    pending.iter().for_each(|&index| look_up_services(&mut trackers[index], world));
+    for index in pending {
         let Found { providers, suppliers, watches, unprobed } = follow_services(trackers, index, world, now);
         let client = trackers[index].id.clone();
         for provider in unprobed {
@@ -75,13 +80,13 @@ pub fn refresh(trackers: &mut [Tracker], world: &mut World, now: Timestamp) -> B
 }
 
 fn look_up_services(tracker: &mut Tracker, world: &World) {
-    if tracker.ties.services.is_some() {
+    if tracker.ties.named.is_some() {
         return;
     }
     let (Some(subject), Some(namespace)) = (tracker.subject(), &tracker.id.namespace) else { return };
     let Some((pod, spec)) = subject.description() else { return };
-    (tracker.ties.services, tracker.ties.questions) = match named::find(world, namespace, &pod, spec) {
-        Ok(services) => (Some(services), Vec::new()),
+    (tracker.ties.named, tracker.ties.questions) = match named::find(world, namespace, &pod, spec) {
+        Ok(named) => (Some(named), Vec::new()),
         Err(questions) => (None, questions),
     };
 }
@@ -97,7 +102,7 @@ struct Found {
 
 fn follow_services(trackers: &[Tracker], client: usize, world: &World, now: Timestamp) -> Found {
     let (mut found, is_crashing) = (Found::default(), trackers[client].is_crashing());
-    for service in trackers[client].ties.services.iter().flatten() {
+    for service in trackers[client].ties.services() {
         let is_selected = |pod: &&Pod| {
             pod.metadata.namespace == service.id.namespace
                 && pod.metadata.labels.as_ref().is_some_and(|own| labels::selects(&service.selector, own))
@@ -110,7 +115,8 @@ fn follow_services(trackers: &[Tracker], client: usize, world: &World, now: Time
             found.suppliers.extend(suppliers.map(|pod| Supplier { title: service.id.to_string(), ..pod }));
         }
         for index in in_run.into_iter().filter(|index| *index != client) {
-            found.providers.push(Provider { index, is_certain: service.is_certain });
+            let is_certain = service.is_certain && !shares_settings(&trackers[client], &trackers[index], service);
+            found.providers.push(Provider { index, is_certain });
             if let Some(supplier) = as_unprobed(&trackers[index]).filter(|_| is_crashing) {
                 found.unprobed.extend(supplier.is_starting(now).then_some(index));
                 found.suppliers.push(supplier);
@@ -118,6 +124,12 @@ fn follow_services(trackers: &[Tracker], client: usize, world: &World, now: Time
         }
     }
     found
+}
+
+/// A migration often has its app's settings, which name the app. The app may still be waiting for it, and cannot show
+/// that, since a Job has no Service.
+fn shares_settings(client: &Tracker, provider: &Tracker, service: &NamedService) -> bool {
+    client.id.known_kind().facts().pods == Pods::Once && provider.ties.services().any(|own| own.id == service.id)
 }
 
 /// Those whose pod template has the Service's labels, or that own one of its pods.
@@ -154,6 +166,9 @@ fn advice(client: &ObjectId) -> String {
 
 /// The objects that depend on this one, directly or not, unless it may depend on them too.
 pub fn clients_of(trackers: &[Tracker], provider: usize) -> HashSet<usize> {
+    if trackers[provider].ties.named.as_ref().is_some_and(|named| named.is_partial) {
+        return HashSet::new();
+    }
     let providers_of = |index: usize| trackers[index].ties.providers.iter();
     let its_own = reachable(provider, |from| providers_of(from).map(|provider| provider.index).collect());
     let clients = reachable(provider, |to| {

@@ -67,3 +67,36 @@ fn a_secret_that_the_run_has_made_is_expected() {
         assert_eq!(found(&[cron_job(needs_login()), maker], &[]), NOTHING);
     }
 }
+
+#[test]
+fn a_key_that_an_operators_workload_needs_may_go_along_with_its_resource() {
+    let owner = json!({"apiVersion": "example.com/v1", "kind": "Shop", "name": "a", "controller": true});
+    let owned = with(reader(), json!({"metadata": {"ownerReferences": [owner]}}));
+    let (live, after) = (running(&[settings(json!({"mode": "a"})), owned]), settings(json!({"MODE": "a"})));
+    finds_one(from_ref(&after), &live, &["Refusal BrokenLink"]);
+    finds_one(&[after, object("example.com/v1", "Shop", "a")], &live, &["Doubt DanglingLink"]);
+}
+
+fn mounting_file(file: &str, volume: Value) -> Value {
+    let workload = web_with(json!({"volumeMounts": [{"name": "v", "mountPath": "/v", "subPath": file}]}));
+    with_pod(workload, json!({"spec": {"volumes": [with(volume, json!({"name": "v"}))]}}))
+}
+
+#[test]
+fn a_projected_file_may_come_from_any_source() {
+    let sources = json!([{"configMap": {"name": "settings"}}, {"configMap": {"name": "more"}}]);
+    let workload = mounting_file("mode", json!({"projected": {"sources": sources}}));
+    assert_eq!(
+        found(&[workload, settings(json!({"a": "a"})), named(settings(json!({"mode": "a"})), "more")], &[]),
+        NOTHING
+    );
+}
+
+#[test]
+fn an_item_that_is_not_mounted_is_needed_but_not_read() {
+    let items = json!([{"key": "a", "path": "a"}, {"key": "b", "path": "b"}]);
+    let workload = mounting_file("a", json!({"configMap": {"name": "settings", "items": items}}));
+    let live = running(&[settings(json!({"a": "1", "b": "1"})), workload]);
+    finds_one(&[settings(json!({"a": "1"}))], &live, &["Refusal BrokenLink", "the key b"]);
+    assert_eq!(found(&[settings(json!({"a": "1", "b": "2"}))], &live), NOTHING);
+}

@@ -107,3 +107,12 @@ fn a_canary_is_awaited_for_a_new_template_or_tracked_configuration() {
     assert_eq!(awaited(annotated(reader(), "team", "shop"), &canary), NOTHING);
     assert_eq!(awaited(web(), &annotated(canary, "rollcheck.dev/skip", "true")), NOTHING);
 }
+
+#[test]
+fn a_workload_that_would_keep_its_pods_is_doubted_instead_of_restarted() {
+    let partitioned = json!({"updateStrategy": {"rollingUpdate": {"partition": 2}}});
+    for spec in [json!({"paused": true}), json!({"updateStrategy": {"type": "OnDelete"}}), partitioned] {
+        let plan = restarting(&[new()], &running(&[old(), with(reader(), json!({"spec": spec}))]));
+        assert_eq!((restarts(&plan).len(), findings_of(&plan).len()), (0, 1), "{spec}");
+    }
+}

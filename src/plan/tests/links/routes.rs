@@ -59,3 +59,12 @@ fn a_missing_certificate_is_doubted_unless_cert_manager_is_asked_for_it() {
     finds_one(from_ref(&secured), &serving(), &["Doubt DanglingLink", "secret/shop-tls"]);
     assert_eq!(found(&[annotated(secured, "cert-manager.io/cluster-issuer", "acme")], &serving()), NOTHING);
 }
+
+#[test]
+fn a_rule_for_other_headers_is_a_new_route() {
+    let old = http_route(json!({"name": "web", "port": 80}));
+    let mut new = old.clone();
+    let beta = json!({"matches": [{"headers": [{"name": "beta"}]}], "backendRefs": [{"name": "beta", "port": 80}]});
+    new["spec"]["rules"].as_array_mut().unwrap().push(beta);
+    finds_one(&[new], &behind(old), &["Doubt DanglingLink", "service/beta"]);
+}

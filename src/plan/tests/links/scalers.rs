@@ -51,3 +51,10 @@ fn a_budget_that_protects_nothing_is_doubted() {
     finds_one(&[budget("wbe"), web()], &[], &["Doubt DanglingLink", "selects app=wbe; deployment/web has app=web"]);
     assert_eq!(found(&[budget("web")], &serving()), NOTHING);
 }
+
+#[test]
+fn a_target_in_the_wrong_group_is_doubted_and_not_awaited() {
+    let outdated = with(autoscaler("web"), json!({"spec": {"scaleTargetRef": {"apiVersion": "extensions/v1beta1"}}}));
+    finds_one(from_ref(&outdated), &running(&[requesting()]), &["Doubt DanglingLink", "outside the group apps"]);
+    assert!(plan(&[outdated], &running(&[requesting()])).follow_ups.is_empty());
+}

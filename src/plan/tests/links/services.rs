@@ -142,3 +142,20 @@ fn of_a_long_selector_only_what_differs_is_shown() {
     let objects = [selecting(json!({"team": "a", "tier": "bd"})), labelled(web(), json!({"team": "a", "tier": "db"}))];
     finds_one(&objects, &[], &["selects tier=bd, among its 3 labels; deployment/web has tier=db"]);
 }
+
+#[test]
+fn a_job_with_the_apps_labels_and_name_hides_nothing() {
+    let front = |workload| labelled(workload, json!({"tier": "front"}));
+    let template = front(web_with(json!({"ports": null})))["spec"]["template"].clone();
+    let job = with_pod(object("batch/v1", "Job", "web"), template);
+    let live = running(&[selecting(json!({"tier": "front"})), front(web())]);
+    finds_one(&[job.clone(), web()], &live, &["Refusal BrokenLink"]);
+    finds_one(&[job.clone(), sending_to(json!(8081)), web()], &[], &["Doubt DanglingLink"]);
+    assert_eq!(found(&[job, named(sending_to(json!(22)), "workers")], &[]), NOTHING);
+}
+
+#[test]
+fn a_custom_resource_with_the_apps_name_hides_nothing() {
+    let objects = [selecting(json!({"tier": "fornt"})), labelled(web(), json!({"tier": "front"}))];
+    finds_one(&[&objects[..], &[object("example.com/v1", "Policy", "web")]].concat(), &[], &["Refusal BrokenLink"]);
+}
