@@ -30,12 +30,12 @@ fn restart_error(id: &ObjectId, cause: Error) -> EngineError {
 /// `began` is when the run began to apply, by the server's clock.
 pub async fn carry_out(
     cluster: &Cluster,
-    plan: &Plan,
+    follow_ups: impl Iterator<Item = &FollowUp>,
     began: Timestamp,
     roster: &mut Roster,
 ) -> Result<(), EngineError> {
     let mut by_object: IndexMap<&ObjectId, Vec<&FollowUp>> = IndexMap::new();
-    for follow_up in plan.follow_ups.iter().filter(|follow_up| is_called_for(&follow_up.duty, roster)) {
+    for follow_up in follow_ups.filter(|follow_up| is_called_for(&follow_up.duty, roster)) {
         by_object.entry(&follow_up.id).or_default().push(follow_up);
     }
     let tasks: Vec<_> = by_object.into_iter().map(|(id, all)| (all, roster.applied(id).cloned())).collect();
@@ -72,12 +72,14 @@ async fn follow<'a>(
         match &follow_up.duty {
             Duty::Restart { from, config } if template_fingerprint(&live) == *from => {
                 live = restart(cluster, follow_up).await.map_err(|cause| restart_error(id, cause))?;
-                (applied.restarted, applied.changed, applied.new_template) = (true, true, true);
-                applied.generation = live["metadata"]["generation"].as_i64();
+                applied.note_restart(&live);
                 cluster.events().send(Event::Restarted { id: id.clone(), config: config.clone() });
             }
             // It has a new pod template already, and so gets new pods.
             Duty::Restart { .. } => {}
+            // The verdict reads the annotation.
+            Duty::Check => {}
+            Duty::Retry(awaits) => applied.awaits = awaits.clone(),
             Duty::AwaitReloader { from } => applied.awaits.reload_from = Some(from.clone()),
             Duty::AwaitReplicas(minimum) => applied.awaits.replicas = Some(*minimum),
             Duty::AwaitAnalysis { last, .. } => applied.awaits.analysis_after = Some(last.clone()),

@@ -11,6 +11,7 @@ mod logs;
 mod planning;
 mod recorder;
 mod rehearse;
+mod retries;
 mod roster;
 mod run;
 pub mod search;

@@ -1,8 +1,9 @@
 //! Runs a plan: for each step, records, applies and waits.
 
-use std::time::Duration;
+use std::{rc::Rc, time::Duration};
 
-use futures::future::{join, try_join_all};
+use futures::future::{FutureExt, LocalBoxFuture, Shared, join, try_join_all};
+use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
 use super::{
@@ -12,6 +13,7 @@ use super::{
     gate::{Gate, GateSettings},
     jobs,
     recorder::{self, Recorder},
+    retries,
     roster::{Handling, Roster},
     stages::apply_stages,
     writer::Writer,
@@ -26,6 +28,9 @@ use crate::{
 
 /// For gathering logs and recording outcomes once the verdict is known.
 const WRAP_UP: Duration = Duration::from_secs(3);
+
+/// The run records of the namespace, which are listed while the run applies.
+type Records<'a> = Shared<LocalBoxFuture<'a, Rc<Vec<Value>>>>;
 
 pub enum Finish {
     /// Everything was applied, and the last step was not to be waited for.
@@ -82,25 +87,31 @@ impl Engine {
         let cluster = self.cluster.clone();
         let recorder = Recorder::new(&cluster, record);
         let namespace = recorder.namespace().map(String::from);
+        let listing = async {
+            let Some(namespace) = &namespace else { return Rc::default() };
+            Rc::new(history::list_records(&cluster, namespace).await)
+        };
+        let records = listing.boxed_local().shared();
         let tidy_up = async {
             if let Some(namespace) = &namespace {
-                history::remove_old_records(&cluster, namespace, &plan.options.run).await;
+                history::remove_old_records(&cluster, namespace, &records.clone().await, &plan.options.run).await;
             }
         };
-        join(self.run_steps(plan, recorder, roster), tidy_up).await.0
+        join(self.run_steps(plan, recorder, &records, roster), tidy_up).await.0
     }
 
     async fn run_steps(
         &mut self,
         plan: &Plan,
         mut recorder: Recorder,
+        records: &Records<'_>,
         roster: &mut Roster,
     ) -> Result<Finish, EngineError> {
         // One gate serves all the steps, so its watches outlive each.
         let mut gate = Gate::new(&self.cluster, self.settings);
         let mut finish = Finish::Applied;
         for step in &plan.steps {
-            let applied = self.apply(plan, step, &mut recorder, roster).await;
+            let applied = self.apply(plan, step, &mut recorder, records, roster).await;
             // What was applied is recorded even after a failure, and while the wait goes on.
             let saving = recorder.save(&self.cluster, recorder::entries(plan, roster));
             let waiting = async {
@@ -121,6 +132,7 @@ impl Engine {
         plan: &Plan,
         step: &Step,
         recorder: &mut Recorder,
+        records: &Records<'_>,
         roster: &mut Roster,
     ) -> Result<(), EngineError> {
         let began = self.cluster.now();
@@ -136,7 +148,8 @@ impl Engine {
             self.record_in(namespace, &plan.options.run);
         }
         self.apply_stages(plan, &after_record, roster).await?;
-        follow_ups::carry_out(&self.cluster, plan, began, roster).await
+        let of_retry = retries::follow_ups(&self.cluster, &records.clone().await, roster).await?;
+        follow_ups::carry_out(&self.cluster, of_retry.iter().chain(&plan.follow_ups), began, roster).await
     }
 
     async fn apply_stages(&self, plan: &Plan, stages: &[Vec<usize>], roster: &mut Roster) -> Result<(), EngineError> {
@@ -152,7 +165,8 @@ impl Engine {
         apply_stages(Writer { cluster: &self.cluster, plan }, stages, note).await
     }
 
-    /// Fetches the logs for the report, and records how Jobs ended. This has a moment of its own, even after the deadline.
+    /// Fetches the logs for the report, and records how Jobs ended and what is unproven. This has a moment of its own,
+    /// even after the deadline.
     pub async fn wrap_up(&self, roster: &mut Roster) {
         if !roster.members().iter().any(|member| member.is_awaited) {
             return;
@@ -161,7 +175,8 @@ impl Engine {
         let trackers = roster.run.trackers();
         let saving = async {
             let (namespace, run) = self.record.as_ref()?;
-            recorder::save_outcomes(&cluster, namespace, run, trackers).await.ok()
+            let _ = recorder::save_outcomes(&cluster, namespace, run, trackers).await;
+            retries::save(&cluster, namespace, run, trackers).await.ok()
         };
         let _ = timeout_at(cluster.deadline, join(roster.logs.gather(&cluster, trackers), saving)).await;
     }

@@ -5,7 +5,6 @@ use std::{cmp::Reverse, collections::HashSet};
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::core::{Expression, Selector};
 use serde_json::Value;
 
 use super::{
@@ -41,14 +40,17 @@ impl<'a> Stored<'a> {
     }
 }
 
-/// Spares the current run's. A failure only leaves them for the next deploy.
-pub async fn remove_old_records(cluster: &Cluster, namespace: &str, current: &RunId) {
-    let of_others =
-        Selector::from_iter([Expression::Exists(LABEL.into()), Expression::NotEqual(LABEL.into(), name_of(current))]);
-    let query = Query::all(ApiKind::of::<ConfigMap>(), Some(namespace)).labels(of_others);
+/// The metadata of a namespace's records. Empty if they cannot be listed.
+pub async fn list_records(cluster: &Cluster, namespace: &str) -> Vec<Value> {
+    let query = Query::all(ApiKind::of::<ConfigMap>(), Some(namespace)).labels(LABEL);
     // The cache spares the server reading every ConfigMap. Each deletion checks the version.
-    let Ok(found) = cluster.list_cached(&query.metadata_only().optional(PATIENCE)).await else { return };
-    let stored: Vec<_> = found.iter().filter_map(Stored::read).collect();
+    cluster.list_cached(&query.metadata_only().optional(PATIENCE)).await.unwrap_or_default()
+}
+
+/// Spares the current run's. A failure only leaves them for the next deploy.
+pub async fn remove_old_records(cluster: &Cluster, namespace: &str, records: &[Value], current: &RunId) {
+    let own = name_of(current);
+    let stored: Vec<_> = records.iter().filter_map(Stored::read).filter(|stored| stored.record != own).collect();
     let doomed = expired(&stored, cluster.now());
     join_all(doomed.iter().map(|stored| delete(cluster, namespace, stored.name, Some(stored.version)))).await;
 }

@@ -4,8 +4,10 @@ mod error;
 mod expiry;
 mod format;
 mod store;
+mod unproven;
 
 pub use error::RecordError;
-pub use expiry::remove_old_records;
+pub use expiry::{list_records, remove_old_records};
 pub use format::Entry;
 pub use store::Record;
+pub use unproven::{Unproven, UnprovenObject, manifests_hash};

@@ -23,7 +23,7 @@ mod state;
 pub mod uses;
 
 pub use applied::{
-    Analysis, Applied, Edit, JobOutcome, OWED_RESTARTS, RESTARTED_AT, Template, has_pod_template, new_probes,
+    Analysis, Applied, Awaits, Edit, JobOutcome, OWED_RESTARTS, RESTARTED_AT, Template, has_pod_template, new_probes,
     template_fingerprint,
 };
 pub use catalog::{ApiKind, Catalog, is_possible_api_version};

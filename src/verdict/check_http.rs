@@ -48,8 +48,9 @@ impl HttpCheck {
         if !id.is(Kind::Service) || service["spec"]["type"] == "ExternalName" {
             return Err("belongs on a Service that leads to pods".into());
         }
-        let (port, path) =
-            value.split_at(value.find('/').ok_or("must be [PORT]/path, such as /healthz or 8080/healthz")?);
+        let (port, path) = value.split_at(
+            value.find('/').ok_or("must be [PORT]/path, such as /healthz, or 80/healthz with a port of the Service")?,
+        );
         // The API server would resolve such a step, and take the request for one of its own.
         let climbs =
             path.to_lowercase().replace("%2e", ".").replace("%2f", "/").split(['/', '?']).any(|step| step == "..");

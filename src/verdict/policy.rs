@@ -20,7 +20,7 @@ const ANNOTATIONS: [&str; 9] = [
     "allow",
 ];
 /// rollcheck writes these itself, so a backup of a namespace has them.
-const BOOKKEEPING: [&str; 2] = ["updated", "restarts"];
+const BOOKKEEPING: [&str; 3] = ["updated", "restarts", "unproven"];
 
 #[derive(Clone, Debug)]
 pub struct Policy {

@@ -43,6 +43,11 @@ fn a_crash_two_owners_down_fails_a_resource_that_claims_to_be_ready() {
     claim_to_be_ready(&sandbox);
     sandbox.open_gate("deploy/web");
     deploy.finish().exits(1).says("gizmo/shop: in deployment/web, container app").says("> fatal: no such table");
+
+    // The pod crashes again once its gate is open, which the retry has to wait for.
+    let retry = start(&sandbox);
+    sandbox.open_gate("deploy/web");
+    retry.finish().exits(1).says("in deployment/web, container app");
 }
 
 #[test]

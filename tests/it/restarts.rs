@@ -13,7 +13,9 @@ const FLAG: &str = "--restart-on-config-change";
 /// It crashes if its mode is `bad`.
 fn reader(name: &str) -> Value {
     let container = server("[ $mode != bad ] || { echo unknown mode; exit 7; }");
-    deployment(name, container.with("/envFrom", json!([{"configMapRef": {"name": "settings"}}])))
+    let workload = deployment(name, container.with("/envFrom", json!([{"configMapRef": {"name": "settings"}}])));
+    // Charts often render an empty map, which makes rollcheck the owner of one that controllers add to.
+    workload.with("/metadata/annotations", json!({}))
 }
 
 fn release(mode: &str) -> [Value; 2] {
@@ -42,14 +44,21 @@ fn bad_configuration_is_a_doubt_without_the_flag_and_a_failure_with_it() {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn a_reader_outside_the_run_is_named_by_diff_and_gated_by_status() {
+fn a_reader_outside_the_run_is_named_by_diff_and_gated_by_status_and_by_a_retry() {
     let sandbox = Sandbox::new();
+    sandbox.deploy(&release("a"), "").exits(0);
     sandbox.deploy(&release("a"), "").exits(0);
     sandbox.manifests("settings.yaml", &release("bad")[..1]);
     sandbox.run(&format!("diff -f settings.yaml {FLAG}")).exits(0).says("deployment/web");
     assert_eq!(generation(&sandbox, "web"), 1);
     sandbox.run(&format!("deploy -f settings.yaml {FLAG} --run-id two --status-check=false")).exits(0);
     sandbox.run("status --run-id two --max-restarts 0").exits(1).says("deployment/web: container app");
+    let retry = sandbox.run(&format!("deploy -f settings.yaml {FLAG} --max-restarts 0"));
+    retry.exits(1).says("deployment/web: container app").never_says("restarted, since");
+
+    sandbox.manifests("settings.yaml", &release("b")[..1]);
+    sandbox.run(&format!("deploy -f settings.yaml {FLAG}")).exits(0).says("deployment/web is ready");
+    sandbox.run(&format!("deploy -f settings.yaml {FLAG}")).exits(0).never_says("deployment/web");
 }
 
 #[test]

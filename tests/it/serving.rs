@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, Sandbox, objects::*};
+use crate::support::{Folder, Sandbox, at_the_deadline, objects::*};
 
 fn checked(target: &str) -> Value {
     service("web").with("/metadata/annotations", json!({"rollcheck.dev/check-http": target}))
@@ -53,4 +53,28 @@ fn an_autoscalers_minimum_is_awaited() {
     let web = deployment("web", server("true").with("/resources/requests/cpu", "1m"));
     sandbox.deploy(&[web, autoscaler("web").with("/spec/minReplicas", 2)], "").exits(0);
     assert_eq!(sandbox.get("deployment/web")["status"]["readyReplicas"], 2);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_check_of_a_service_outside_the_run_tests_the_new_pods() {
+    let sandbox = Sandbox::new();
+    sandbox.deploy(&[deployment("web", server("touch /tmp/orders")), checked("/orders")], "").exits(0);
+    let release = [deployment("web", server("true"))];
+    sandbox.deploy(&release, "--grace 4s --wait-for-old-pods").exits(1).says("service/web: GET /orders");
+    sandbox.deploy(&release, "--grace 2s").exits(1).says("404");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_retry_does_not_pass_a_liveness_probe_that_is_failing() {
+    let sandbox = Sandbox::new();
+    let probe = json!({"exec": {"command": ["cat", "/tmp/gate"]}, "periodSeconds": 2, "failureThreshold": 999});
+    sandbox.manifests("all.yaml", &[deployment("web", server("true").with("/livenessProbe", probe))]);
+    for _ in 0..2 {
+        let deploy = |deadline: &str| sandbox.run(&format!("deploy -f all.yaml {deadline}"));
+        at_the_deadline(12, &["fails its liveness probe"], deploy).exits(3);
+    }
+    sandbox.open_gate("deploy/web");
+    sandbox.run("deploy -f all.yaml").exits(0);
 }

@@ -22,10 +22,13 @@ pub struct Awaits {
     /// For a Canary whose target changed: the analysis that is not this run's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub analysis_after: Option<Analysis>,
+    /// Whether an earlier run of the same manifests failed to see it ready. This one then answers for that one's changes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retried: bool,
 }
 
 impl Awaits {
-    pub(super) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
 }

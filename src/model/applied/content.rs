@@ -40,7 +40,7 @@ const ZERO: [u8; 4] = [0; 4];
 
 /// The hashes are salted with the object's UID, which the record leaves out for a Secret.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Content(#[serde(with = "packed")] Vec<Mark>);
+pub struct Content(#[serde(with = "packed")] pub(super) Vec<Mark>);
 
 impl Content {
     /// A value that a webhook has changed is left out.

@@ -16,8 +16,7 @@ use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use awaits::Awaits;
-pub use awaits::{Analysis, new_probes};
+pub use awaits::{Analysis, Awaits, new_probes};
 pub use content::Content;
 pub use marks::Edit;
 pub use template::{OWED_RESTARTS, RESTARTED_AT, Template, has_pod_template, template_fingerprint};
@@ -67,6 +66,9 @@ pub struct Applied {
     /// Whether the run restarted it, because its configuration changed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub restarted: bool,
+    /// Whether it is outside the manifests, so that the run only gates it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outside: bool,
     #[serde(default, skip_serializing_if = "Awaits::is_empty")]
     pub awaits: Awaits,
 }
@@ -98,13 +100,25 @@ impl Applied {
             expires: id.is(Kind::Job) && reply["spec"].get("ttlSecondsAfterFinished").is_some(),
             outcome: None,
             restarted: false,
+            outside: false,
             awaits: Awaits::default(),
         }
     }
 
     /// For an object that the run gates without having set any of its fields.
     pub fn nothing(live: &Value, at: Timestamp) -> Self {
-        Self::new(&Value::Null, &Template::default(), live, at, false)
+        Self { outside: true, ..Self::new(&Value::Null, &Template::default(), live, at, false) }
+    }
+
+    /// Takes the server's answer to a restart.
+    pub fn note_restart(&mut self, reply: &Value) {
+        (self.restarted, self.changed, self.new_template) = (true, true, true);
+        (self.generation, self.digest) = (reply["metadata"]["generation"].as_i64(), digest(reply));
+    }
+
+    /// Hashes of its pod template's fields and its other values, which are the same whenever its manifest is.
+    pub fn values(&self) -> Vec<u8> {
+        self.template.set.iter().chain(&self.content.0).flatten().copied().collect()
     }
 
     /// Says so if a later deploy did more to the object than relabel it.
@@ -116,7 +130,7 @@ impl Applied {
         } else {
             label.filter(|label| *label != run).map(|label| format!("a later run, {label}"))
         };
-        later.filter(|_| digest(live) != self.digest).map(|who| format!("was changed by {who}"))
+        later.filter(|_| !self.outside && digest(live) != self.digest).map(|who| format!("was changed by {who}"))
     }
 }
 

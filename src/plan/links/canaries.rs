@@ -8,7 +8,7 @@ use super::{
     readers::Reader,
     survey::{Duty, FollowUp},
 };
-use crate::model::{Analysis, ObjectId, Pods, annotations, text};
+use crate::model::{Analysis, ObjectId, annotations, text};
 
 const CANARY: (&str, &str) = ("flagger.app/v1beta1", "Canary");
 
@@ -72,10 +72,9 @@ pub fn tracks(graph: &Graph, workload: &Node, config: &ObjectId) -> bool {
 
 pub fn follow_ups(graph: &Graph, readers: &[Reader]) -> Vec<FollowUp> {
     let mut follow_ups = Vec::new();
-    for (node, after) in graph.each(Facts::workload).filter(|(_, workload)| workload.pods == Pods::Rolled) {
-        let has_new_template = node.was(Facts::workload).is_some_and(|before| before.fingerprint != after.fingerprint);
+    for (node, _) in graph.each(Facts::workload) {
         let has_new_config = readers.iter().any(|reader| reader.workload == node.id && reader.is_analysed());
-        if !has_new_template && !has_new_config {
+        if !node.rolls_out() && !has_new_config {
             continue;
         }
         let Some((canary, state)) = of_workload(graph, node) else { continue };

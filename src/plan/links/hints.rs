@@ -32,6 +32,12 @@ pub fn is_configured_with(graph: &Graph, node: &Node, port: i64) -> bool {
     configs.chain([node]).any(|node| node.after.numbers.contains(&port))
 }
 
+/// As `sidecar.istio.io/inject` and `linkerd.io/inject` do.
+pub fn asks_for_sidecar(node: &Node) -> bool {
+    let Some(workload) = node.will_be(Facts::workload) else { return false };
+    workload.pod_annotations.keys().chain(workload.surface.labels.keys()).any(|key| key.ends_with("inject"))
+}
+
 /// Whether the object is a Role or a ClusterRole that names pods, and lets them be changed.
 pub fn lets_pods_be_labelled(id: &ObjectId, object: impl FnOnce() -> Value) -> bool {
     let allows = |rule: &Value| {

@@ -7,6 +7,7 @@
 mod backends;
 mod budgets;
 mod canaries;
+mod checks;
 mod fault;
 mod graph;
 mod hints;

@@ -21,8 +21,8 @@ use super::{
 };
 use crate::{
     model::{
-        ApiKind, Concern, Kind, Labels, ObjectId, allowed_by, autoscaling, has_controller, has_pod_template, labels,
-        strings,
+        ApiKind, Concern, Kind, Labels, ObjectId, Pods, allowed_by, autoscaling, has_controller, has_pod_template,
+        labels, strings,
     },
     plan::{Change, Operation, forecast, takeover::LAST_APPLIED},
 };
@@ -92,6 +92,12 @@ impl Node {
 
     pub fn will_be<T>(&self, part: fn(&Facts) -> Option<&T>) -> Option<&T> {
         part(&self.after)
+    }
+
+    /// Whether it is a workload whose pods the run replaces, by changing its template.
+    pub fn rolls_out(&self) -> bool {
+        let states = self.was(Facts::workload).zip(self.will_be(Facts::workload));
+        states.is_some_and(|(before, after)| after.pods == Pods::Rolled && before.fingerprint != after.fingerprint)
     }
 }
 

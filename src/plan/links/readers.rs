@@ -94,8 +94,7 @@ impl<'a> ConfigEdit<'a> {
     fn impact_on(&self, graph: &Graph, node: &'a Node, restarts: bool) -> Option<Impact<'a>> {
         let (before, after) = (node.was(Facts::workload)?, node.will_be(Facts::workload)?);
         let wants_restart = wants_restart(node, after, restarts);
-        let is_owed =
-            || wants_restart && self.owed.split(',').any(|debt| debt == debt_of(&node.id, &before.fingerprint));
+        let is_owed = || self.owed.split(',').any(|debt| debt == debt_of(&node.id, &before.fingerprint));
         let delivery = self.delivery_to(after).or_else(|| is_owed().then_some(Delivery::AtStart))?;
         let keeps_running = matches!(after.pods, Pods::Rolled | Pods::Kept) || node.id.is(Kind::Pod);
         let response = if !keeps_running {
@@ -158,7 +157,9 @@ impl<'a> Impact<'a> {
         }
         let next_step = match self.workload.will_be(Facts::workload)?.pods {
             _ if self.workload.after.annotation(annotations::RESTART) == Some("false") => return None,
-            Pods::Rolled => "pass --restart-on-config-change to restart it and gate that",
+            Pods::Rolled => {
+                "pass --restart-on-config-change to restart it and gate that, or use kubectl rollout restart once this is applied"
+            }
             _ => "replace its pods yourself",
         };
         let message = format!(

@@ -134,7 +134,7 @@ fn check_rule<'a>(graph: &'a Graph, route: &'a Node, rule: &Rule) -> Option<Faul
         }
     };
     let (concern, outcome) = match is_served_now(graph, route, rule) {
-        true => (Concern::BrokenLink, ", so a route that works now would stop"),
+        true => (Concern::BrokenLink, "; that route works now"),
         false => (Concern::DanglingLink, ""),
     };
     let message = format!("sends {} to {backend}{outcome}", rule.requests);

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::model::{Concern, Kind, Labels, Pods};
 
+const ADDRESSES: [(&str, &str); 2] = [("v1", "Endpoints"), ("discovery.k8s.io/v1", "EndpointSlice")];
 const MEND_SELECTOR: &str = "correct the selector, or the labels of the pod template";
 const MEND_PORT: &str = "correct the targetPort, or the container's ports";
 
@@ -37,13 +38,29 @@ pub fn faults(graph: &Graph) -> Vec<Fault<'_>> {
     }
 
     let mut faults = Vec::new();
-    for (node, service) in graph.each(Facts::service).filter(|(_, service)| !service.selector.is_empty()) {
+    for (node, service) in graph.each(Facts::service) {
+        if service.selector.is_empty() {
+            faults.extend(without_selector(graph, node, service));
+            continue;
+        }
         let namesake = by_name.get(&(node.namespace(), &node.id.name)).copied();
         let losers = losing.get(node.namespace()).into_iter().flatten().copied();
         let losers = losers.filter(|workload| may_have_selected(node, workload)).collect();
         faults.extend(Link { graph, node, service, namesake, losers }.faults());
     }
     faults
+}
+
+/// A Service that loses its selector keeps the addresses that it has, unless the run gives it others.
+fn without_selector<'a>(graph: &Graph, node: &'a Node, service: &Service) -> Option<Fault<'a>> {
+    let had_one = !node.was(Facts::service)?.selector.is_empty();
+    let has_own_addresses =
+        ADDRESSES.iter().any(|kind| graph.on(&Shelf::new(node.namespace(), *kind)).next().is_some());
+    if !had_one || service.is_external_name || has_own_addresses || graph.is_steered(node) {
+        return None;
+    }
+    let message = "loses its selector, so it will not follow its pods when they are replaced";
+    Some(Fault::new(Concern::DanglingLink, node, message, "keep the selector, or add an EndpointSlice"))
 }
 
 /// Whether the Service leads to the workload now, or would once its pods had gained a label.
@@ -164,7 +181,13 @@ impl<'a> Link<'a> {
 
         let has_no_way = self.service.ports.iter().all(|port| port.is_named() && !port.will_be_in(backends));
         let namesake = backends.iter().find(|backend| self.namesake.is_some_and(|node| node.id == backend.node.id));
-        let (stops_serving, is_contradicted) = (port.is_named() && is_serving, has_no_way && namesake.is_some());
+        let has_moved =
+            old.is_some_and(|(present, old)| old.target == port.target && has_moved(old, present, backends));
+        let stops_serving = is_serving && (port.is_named() || has_moved);
+        // A headless Service gives pods their names whatever its ports, and an injected proxy brings ports of its own.
+        let may_work =
+            self.service.is_headless || namesake.is_some_and(|backend| hints::asks_for_sidecar(backend.node));
+        let is_contradicted = has_no_way && namesake.is_some() && !may_work;
         let is_newly_dangling = self.node.changes && !self.is_undeclared_extra(port, backends);
         let concern = if stops_serving || is_contradicted {
             Concern::BrokenLink
@@ -202,18 +225,28 @@ impl<'a> Link<'a> {
             return None;
         }
         let backend = backends.iter().find(|backend| !backend.is_idle).or(backends.first())?;
-        let until = match backend.is_idle {
-            true => format!("{} is scaled up", backend.node.id),
-            false => format!("those of {} are ready", backend.node.id),
+        let fault = if backend.is_idle {
+            let message = format!("moves to {}, which has no replicas, so it would lose its pods", backend.node.id);
+            Fault::new(Concern::BrokenLink, self.node, message, "scale that up first, or correct the selector")
+        } else {
+            self.gap_until(&format!("those of {} are ready", backend.node.id))
         };
-        Some(self.gap_until(&until).to([backend.node]))
+        Some(fault.to([backend.node]))
     }
 
     fn gap_until(&self, until: &str) -> Fault<'a> {
         let message = format!("moves to other pods, and has none until {until}");
-        let next_step = "change the Service in a later wave: deploy the pods first, and it once they are ready";
+        let next_step =
+            "change the Service in a later wave: deploy the pods first, and the Service once they are ready";
         Fault::new(Concern::ServiceGap, self.node, message, next_step)
     }
+}
+
+/// Whether the pods that serve declare the port, and the next ones a new number instead. Merely leaving it out
+/// would not stop them listening there.
+fn has_moved(port: &ServicePort, present: &Present, backends: &[Backend]) -> bool {
+    let is_new = |port: &&Port| present.serving.iter().flat_map(|pod| &pod.ports).all(|old| old.number != port.number);
+    port.is_in(&present.serving) && backends.iter().flat_map(|backend| &backend.ports).any(is_new)
 }
 
 /// Whether its pods will have another value for one of the selector's keys.

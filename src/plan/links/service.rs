@@ -14,6 +14,7 @@ pub struct Service {
     pub selector: Labels,
     pub ports: Vec<ServicePort>,
     pub is_external_name: bool,
+    pub is_headless: bool,
 }
 
 #[derive(PartialEq)]
@@ -64,6 +65,7 @@ impl Service {
             selector: if is_external_name { Labels::new() } else { labels::read(&service["spec"]["selector"]) },
             ports: items(service, "/spec/ports").iter().filter_map(read_port).collect(),
             is_external_name,
+            is_headless: service["spec"]["clusterIP"] == "None",
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    budgets, canaries,
+    budgets, canaries, checks,
     graph::Graph,
     needs,
     node::Node,
@@ -11,7 +11,7 @@ use super::{
     routes, scalers, selectors,
 };
 use crate::{
-    model::{Analysis, ApiKind, Finding, OWED_RESTARTS, ObjectId, Packed},
+    model::{Analysis, ApiKind, Awaits, Finding, OWED_RESTARTS, ObjectId, Packed},
     plan::Plan,
 };
 
@@ -40,6 +40,10 @@ pub enum Duty {
     AwaitReplicas(i64),
     /// Wait for this Canary's next analysis, if its target or that one's configuration has changed.
     AwaitAnalysis { target: ObjectId, last: Analysis },
+    /// Send its `rollcheck.dev/check-http`.
+    Check,
+    /// Wait for what an earlier run of the same manifests did not see.
+    Retry(Awaits),
 }
 
 impl FollowUp {
@@ -64,6 +68,7 @@ impl Survey {
 
         let readers: Vec<_> = impacts.iter().map(Impact::to_reader).collect();
         let mut follow_ups: Vec<_> = impacts.iter().filter_map(follow_up).collect();
+        follow_ups.extend(checks::follow_ups(graph, &impacts));
         follow_ups.extend(scalers::follow_ups(graph));
         follow_ups.extend(canaries::follow_ups(graph, &readers));
         Self { findings, readers, follow_ups, debts: debts(&impacts) }

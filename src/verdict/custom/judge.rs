@@ -120,15 +120,16 @@ impl Custom {
         self.rule?.revisions.as_ref()
     }
 
-    /// An operator may say that all is well before it has created or updated a workload.
+    /// An operator may say that all is well before it, or the one below it, has created or updated a workload.
     fn may_not_have_reacted(&self, reading: &Reading, workloads: &Workloads) -> bool {
         let may_get_workloads = match (self.change, reading) {
-            // A new one that says nothing gets its time in `silence`.
             (Change::Created, Reading::Ready) => self.may_own_workloads,
-            (Change::Updated, Reading::Ready | Reading::Silent(_)) => workloads.exist,
+            // A new one that says nothing and owns nothing gets its time in `silence`.
+            (Change::Created | Change::Updated, Reading::Ready | Reading::Silent(_)) => workloads.exist,
             _ => false,
         };
-        self.status_may_be_outdated() || may_get_workloads && !self.resource.status_is_dated()
+        let has_shown_it = self.resource.status_is_dated() && (workloads.are_judged || self.rule.is_some());
+        self.status_may_be_outdated() || (may_get_workloads && !has_shown_it)
     }
 
     fn pass(&self, scene: &mut Scene, workloads: &Workloads) -> Readiness {
@@ -140,14 +141,13 @@ impl Custom {
     }
 
     fn judge_silent(&self, scene: &mut Scene, why: &str, workloads: &Workloads) -> Readiness {
-        let may_yet_act = self.has_status || self.change == Change::Created && self.may_own_workloads;
-        let readiness = match self.is_guessed(scene.policy) && may_yet_act {
-            true => silence::judge(scene, &self.resource, self.has_status, why),
-            false => Readiness::Unchecked(why.into()),
-        };
-        match readiness {
-            Readiness::Unchecked(_) if workloads.are_judged => Readiness::Ready,
-            readiness => readiness,
+        let may_yet_act = self.has_status || (self.change == Change::Created && self.may_own_workloads);
+        if workloads.are_judged {
+            Readiness::Ready
+        } else if self.is_guessed(scene.policy) && may_yet_act {
+            silence::judge(scene, &self.resource, self.has_status, why)
+        } else {
+            Readiness::Unchecked(why.into())
         }
     }
 
@@ -182,7 +182,8 @@ impl Custom {
                 .is_some_and(|found| found.is(status) && generation(&found.0["observedGeneration"]) == latest)
         };
         let failed_since = scene.policy.ready_when.is_none() && (admits("Ready", "False") || admits("Stalled", "True"));
-        self.resource.observed_generation().is_some_and(|observed| Some(observed) < latest) && !failed_since
+        let lags = self.resource.observed_generation().is_some_and(|observed| Some(observed) < latest);
+        (lags || self.resource.awaits_kopf()) && !failed_since
     }
 
     fn read(&self, scene: &mut Scene) -> Reading {

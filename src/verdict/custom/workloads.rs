@@ -87,9 +87,9 @@ fn watch_pods_of(scene: &mut Scene, owned: Owned) {
     }
 }
 
-/// Whether it has a pod from after the apply, or is to get one. Without a run, all of history counts.
+/// Whether it has a pod from after the apply, or is to get one. Without a run, and in a retry, all of history counts.
 fn is_touched(scene: &Scene, owned: Owned) -> bool {
-    if scene.applied.is_none() {
+    if scene.applied.is_none_or(|applied| applied.awaits.retried) {
         return true;
     }
     let has_new_pod = owned.pods(scene.world).iter().any(|pod| scene.during_run(created(&pod.metadata)));

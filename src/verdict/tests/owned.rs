@@ -3,11 +3,14 @@
 use serde_json::{Value, json};
 
 use super::{
-    custom::{conditions, resource, with},
+    custom::{conditions, resource, states, watching, with},
     replay::{Sequence, sequence},
     sequences::{FAILED, PENDING, STABLE, lasting},
 };
-use crate::verdict::{Answer, Code::*};
+use crate::{
+    model::State::{Pending, Ready},
+    verdict::{Answer, Code::*},
+};
 
 /// It says that all is well, whatever happens.
 fn optimist() -> Value {
@@ -100,4 +103,20 @@ fn a_new_liveness_probe_of_an_owned_workload_is_waited_for() {
     let play = |name| operated(name).with(|sequence| sequence.first_look = 1.0).play();
     play("late-liveness-fails").is(FAILED).because(LivenessProbeFailed, "in deployment/web");
     play("late-liveness-passes").is(STABLE).between(11.0, 18.0);
+}
+
+#[test]
+fn a_resource_is_not_ready_until_kopf_has_handled_its_spec() {
+    for (handled, expected) in [(r#"{"spec":{"size":1}}"#, Pending), (r#"{"spec":{"size":2}}"#, Ready)] {
+        let mut resource = with(optimist(), "spec", json!({"size": 2}));
+        resource["metadata"]["annotations"]["kopf.zalando.org/last-handled-configuration"] = handled.into();
+        assert_eq!(states(watching(&resource, true))[1], expected);
+    }
+}
+
+#[test]
+fn a_new_resource_that_is_ready_at_once_gets_a_moment_for_its_workloads_to_appear() {
+    let mut new = optimist();
+    (new["metadata"]["generation"], new["status"]["observedGeneration"]) = (json!(1), json!(1));
+    assert_eq!(states(watching(&new, true)), [Pending, Ready]);
 }

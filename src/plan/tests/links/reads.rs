@@ -19,11 +19,14 @@ fn nothing_is_read_if_nothing_changes() {
 }
 
 #[test]
-fn a_new_image_costs_only_the_look_for_canaries() {
+fn a_new_image_costs_only_the_look_for_canaries_and_checks() {
     let old = with_pod(reader(), json!({"spec": {"serviceAccountName": "web", "imagePullSecrets": [{"name": "a"}]}}));
     let mut new = old.clone();
     new["spec"]["template"]["spec"]["containers"][0]["image"] = "web:2".into();
-    assert_eq!(kinds(&lookups(&[service(json!({})), new], &running(&[service(json!({})), old]))), ["Canary"]);
+    assert_eq!(
+        kinds(&lookups(&[service(json!({})), new], &running(&[service(json!({})), old]))),
+        ["Canary", "Service"]
+    );
 }
 
 #[test]

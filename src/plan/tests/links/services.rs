@@ -159,3 +159,32 @@ fn a_custom_resource_with_the_apps_name_hides_nothing() {
     let objects = [selecting(json!({"tier": "fornt"})), labelled(web(), json!({"tier": "front"}))];
     finds_one(&[&objects[..], &[object("example.com/v1", "Policy", "web")]].concat(), &[], &["Refusal BrokenLink"]);
 }
+
+#[test]
+fn a_number_that_serves_may_not_give_way_to_another() {
+    let live = running(&[sending_to(json!(8080)), web()]);
+    let moved = web_with(json!({"ports": [{"name": "http", "containerPort": 9090}]}));
+    finds_one(from_ref(&moved), &live, &["Refusal BrokenLink", "to port 8080; deployment/web has http (9090)"]);
+    assert_eq!(found(&[moved, sending_to(json!(9090))], &live), NOTHING);
+    assert_eq!(found(&[web_with(json!({"ports": null}))], &live), NOTHING);
+}
+
+#[test]
+fn a_name_that_no_pod_has_is_only_doubted_if_the_service_may_work_all_the_same() {
+    let headless = with(sending_to(json!("peer")), json!({"spec": {"clusterIP": "None"}}));
+    finds_one(&[headless, web()], &[], &["Doubt DanglingLink"]);
+    let meshed = with_pod(web(), json!({"metadata": {"annotations": {"linkerd.io/inject": "enabled"}}}));
+    finds_one(&[sending_to(json!("linkerd-admin")), meshed], &[], &["Doubt DanglingLink"]);
+}
+
+#[test]
+fn a_service_that_serves_may_not_move_to_a_workload_without_replicas() {
+    let green = with(labelled(named(web(), "green"), json!({"app": "green"})), json!({"spec": {"replicas": 0}}));
+    finds_one(&[selecting(json!({"app": "green"})), green], &serving(), &["Refusal BrokenLink", "has no replicas"]);
+}
+
+#[test]
+fn dropping_a_selector_is_doubted_unless_the_run_has_addresses() {
+    finds_one(&[selecting(Value::Null)], &serving(), &["Doubt DanglingLink", "loses its selector"]);
+    assert_eq!(found(&[selecting(Value::Null), object("v1", "Endpoints", "web")], &serving()), NOTHING);
+}
