@@ -46,9 +46,15 @@ impl Cluster {
         Ok(())
     }
 
-    /// A custom kind that the run can do without, so its group gets little time to answer. Nothing if it is not served.
+    /// A kind that the run can do without, so a custom one's group gets little time to answer. Nothing if it is not served.
     pub async fn side_kind(&self, api_version: &str, kind: &str) -> Result<Option<Arc<ApiKind>>, Error> {
-        self.kinds_in(api_version, Some(SIDE_GROUP_PATIENCE)).await?;
+        let patience = patience_for(api_version);
+        let is_known = self.client.catalog().kinds_in(api_version).is_some();
+        // Most clusters lack the group, and their bare 404 for it could as well be a gateway's.
+        if patience.is_some() && !is_known && !self.lists(api_version).await? {
+            self.client.catalog().insert(api_version, Vec::new());
+        }
+        self.kinds_in(api_version, patience).await?;
         Ok(self.client.catalog().find(api_version, kind))
     }
 
@@ -65,8 +71,7 @@ impl Cluster {
     pub async fn all_kinds(&self) -> Result<Kinds, Error> {
         // Not every kind is in its group's preferred version.
         let versions = self.api_versions().await?;
-        let patience = |version| (!is_built_in(group_of(version))).then_some(SIDE_GROUP_PATIENCE);
-        let answers = join_all(versions.iter().map(|version| self.kinds_in(version, patience(version)))).await;
+        let answers = join_all(versions.iter().map(|version| self.kinds_in(version, patience_for(version)))).await;
         let (mut kinds, mut seen) = (Vec::new(), BTreeSet::new());
         for (version, answer) in versions.iter().zip(answers) {
             let group = group_of(version);
@@ -119,8 +124,7 @@ impl Cluster {
         let root = if api_version == "v1" { "api" } else { "apis" };
         let mut request = Request::path(&format!("/{root}/{api_version}"))?;
         request.patience = patience;
-        let is_listed = || async { Ok(self.api_versions().await?.iter().any(|listed| listed == api_version)) };
-        match self.send_if_served(request, is_listed).await {
+        match self.send_if_served(request, || self.lists(api_version)).await {
             Ok(Some(reply)) => Ok(reply.json::<APIResourceList>()?.resources),
             Ok(None) => Ok(Vec::new()),
             Err(error) if error.code() != Some(404) => Err(error),
@@ -129,6 +133,10 @@ impl Cluster {
             }
             Err(_) => Ok(Vec::new()),
         }
+    }
+
+    async fn lists(&self, api_version: &str) -> Result<bool, Error> {
+        Ok(self.api_versions().await?.iter().any(|listed| listed == api_version))
     }
 
     /// A group's versions come in order of preference.
@@ -165,4 +173,8 @@ impl Cluster {
             failures += 1;
         }
     }
+}
+
+fn patience_for(api_version: &str) -> Option<Duration> {
+    (!is_built_in(group_of(api_version))).then_some(SIDE_GROUP_PATIENCE)
 }

@@ -79,7 +79,10 @@ async fn follow<'a>(
             Duty::Restart { .. } => {}
             // The verdict reads the annotation.
             Duty::Check => {}
-            Duty::Retry(awaits) => applied.awaits = awaits.clone(),
+            Duty::Retry(awaits) => {
+                applied.awaits.probes.extend(awaits.probes.iter().cloned());
+                applied.awaits.first_tried = awaits.first_tried.filter(|_| !applied.changed);
+            }
             Duty::AwaitReloader { from } => applied.awaits.reload_from = Some(from.clone()),
             Duty::AwaitReplicas(minimum) => applied.awaits.replicas = Some(*minimum),
             Duty::AwaitAnalysis { last, .. } => applied.awaits.analysis_after = Some(last.clone()),

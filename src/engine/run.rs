@@ -50,11 +50,13 @@ pub struct Engine {
     settings: GateSettings,
     /// The namespace of the run's record, if it has one, and its id.
     record: Option<(String, RunId)>,
+    /// The metadata of that namespace's records, as the run found them.
+    earlier_records: Rc<Vec<Value>>,
 }
 
 impl Engine {
     pub fn new(cluster: Cluster, settings: GateSettings) -> Self {
-        Self { cluster, settings, record: None }
+        Self { cluster, settings, record: None, earlier_records: Rc::default() }
     }
 
     /// Says where to record how the run's Jobs end.
@@ -148,7 +150,8 @@ impl Engine {
             self.record_in(namespace, &plan.options.run);
         }
         self.apply_stages(plan, &after_record, roster).await?;
-        let of_retry = retries::follow_ups(&self.cluster, &records.clone().await, roster).await?;
+        self.earlier_records = records.clone().await;
+        let of_retry = retries::follow_ups(&self.cluster, &self.earlier_records, roster).await;
         follow_ups::carry_out(&self.cluster, of_retry.iter().chain(&plan.follow_ups), began, roster).await
     }
 
@@ -174,9 +177,9 @@ impl Engine {
         let cluster = self.cluster.until(Instant::now() + WRAP_UP);
         let trackers = roster.run.trackers();
         let saving = async {
-            let (namespace, run) = self.record.as_ref()?;
+            let Some((namespace, run)) = &self.record else { return };
             let _ = recorder::save_outcomes(&cluster, namespace, run, trackers).await;
-            retries::save(&cluster, namespace, run, trackers).await.ok()
+            retries::save(&cluster, namespace, run, &self.earlier_records, trackers).await;
         };
         let _ = timeout_at(cluster.deadline, join(roster.logs.gather(&cluster, trackers), saving)).await;
     }

@@ -101,9 +101,6 @@ fn plural(cluster: &Cluster, Lookup { shelf, .. }: &Lookup) -> String {
 /// A kind that the cluster does not serve has no objects.
 async fn read(cluster: &Cluster, lookup: &Lookup, found: impl Fn(&Arc<ApiKind>, Value)) -> Result<(), Error> {
     let (shelf, is_custom) = (&lookup.shelf, is_custom(lookup));
-    if !is_custom {
-        cluster.discover([&*shelf.api_version]).await?;
-    }
     let Some(kind) = cluster.side_kind(&shelf.api_version, &shelf.kind).await? else { return Ok(()) };
     let found = |object| found(&kind, object);
     let all = Query::all(kind.clone(), Some(&shelf.namespace));

@@ -16,7 +16,7 @@ use crate::{
     model::{ApiKind, RunId, text},
 };
 
-const KEPT_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
+pub(super) const KEPT_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// With the current run's.
 const MOST_KEPT: usize = 200;
 
@@ -44,7 +44,12 @@ impl<'a> Stored<'a> {
 pub async fn list_records(cluster: &Cluster, namespace: &str) -> Vec<Value> {
     let query = Query::all(ApiKind::of::<ConfigMap>(), Some(namespace)).labels(LABEL);
     // The cache spares the server reading every ConfigMap. Each deletion checks the version.
-    cluster.list_cached(&query.metadata_only().optional(PATIENCE)).await.unwrap_or_default()
+    cluster.list_cached(&query.metadata_only().optional(PATIENCE)).await.unwrap_or_else(|error| {
+        if error.code() != Some(403) {
+            cluster.events().warn(format!("what earlier runs left unproven is not known: {error}"));
+        }
+        Vec::new()
+    })
 }
 
 /// Spares the current run's. A failure only leaves them for the next deploy.

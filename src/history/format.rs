@@ -76,7 +76,11 @@ impl RecordDocument {
 /// Run ids may hold capitals and underscores, which names may not.
 pub fn name_of(run: &RunId) -> String {
     let hash = ring::digest::digest(&ring::digest::SHA256, run.as_str().as_bytes());
-    hash.as_ref()[..10].iter().fold("rollcheck-run-".into(), |name, byte| format!("{name}{byte:02x}"))
+    format!("rollcheck-run-{}", hex(&hash.as_ref()[..10]))
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Into runs of entries that each fit a ConfigMap. There is at least one.

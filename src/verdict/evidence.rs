@@ -44,6 +44,11 @@ impl Scene<'_> {
         self.applied_at().is_none_or(|applied_at| time >= applied_at)
     }
 
+    /// The same, but from the start of the run that this one is a retry of.
+    pub fn since_first_try(&self, time: Timestamp) -> bool {
+        self.applied.is_none_or(|applied| time >= applied.awaits.first_tried.unwrap_or(applied.at))
+    }
+
     /// Whether something happened after the apply for certain.
     pub fn after_apply(&self, time: Timestamp) -> bool {
         self.applied_at().is_none_or(|applied_at| time > applied_at)

@@ -19,8 +19,8 @@ const ANNOTATIONS: [&str; 9] = [
     "restart-on-config-change",
     "allow",
 ];
-/// rollcheck writes these itself, so a backup of a namespace has them.
-const BOOKKEEPING: [&str; 3] = ["updated", "restarts", "unproven"];
+/// rollcheck writes annotations that begin like these itself, so a backup of a namespace has them.
+const BOOKKEEPING: [&str; 3] = ["updated", "restarts", "unproven-"];
 
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -68,7 +68,8 @@ impl Policy {
                 "annotation {PREFIX}{name} belongs in the object's own metadata, not in its pod template"
             ));
         }
-        let is_known = |name: &str| ANNOTATIONS.contains(&name) || BOOKKEEPING.contains(&name);
+        let is_known =
+            |name: &str| ANNOTATIONS.contains(&name) || BOOKKEEPING.iter().any(|start| name.starts_with(start));
         if let Some((name, _)) = own_annotations(manifest).find(|(name, _)| !is_known(name)) {
             return Err(format!("annotation {PREFIX}{name} is unknown; the known ones are {}", ANNOTATIONS.join(", ")));
         }

@@ -86,3 +86,13 @@ fn a_custom_kind_that_cannot_be_listed_does_not_stop_the_run() {
     let release = idle_deployment("web").with("/spec/template/spec/containers/0/image", "busybox:1.37");
     sandbox.deploy(&[release], "").exits(0).says("links to and from canaries are not checked");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_custom_kind_that_the_cluster_lacks_is_not_asked_for_or_warned_of() {
+    let (sandbox, proxy) = behind_proxy();
+    sandbox.deploy(&[idle_deployment("web")], "").exits(0);
+    let release = idle_deployment("web").with("/spec/template/spec/containers/0/image", "busybox:1.37");
+    sandbox.deploy(&[release], "").exits(0).never_says("Warning");
+    assert_eq!(proxy.count(|request| request.line.contains("flagger.app")), 0);
+}

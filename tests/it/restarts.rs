@@ -55,10 +55,17 @@ fn a_reader_outside_the_run_is_named_by_diff_and_gated_by_status_and_by_a_retry(
     sandbox.run("status --run-id two --max-restarts 0").exits(1).says("deployment/web: container app");
     let retry = sandbox.run(&format!("deploy -f settings.yaml {FLAG} --max-restarts 0"));
     retry.exits(1).says("deployment/web: container app").never_says("restarted, since");
+    retry.says("deployment/web is gated too: the last run of these manifests left it unproven");
 
     sandbox.manifests("settings.yaml", &release("b")[..1]);
     sandbox.run(&format!("deploy -f settings.yaml {FLAG}")).exits(0).says("deployment/web is ready");
     sandbox.run(&format!("deploy -f settings.yaml {FLAG}")).exits(0).never_says("deployment/web");
+
+    // After another release, the same manifests are no retry.
+    sandbox.manifests("settings.yaml", &release("bad")[..1]);
+    for _ in 0..2 {
+        sandbox.run("deploy -f settings.yaml").exits(0).never_says("gated too");
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -22,9 +23,10 @@ pub struct Awaits {
     /// For a Canary whose target changed: the analysis that is not this run's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub analysis_after: Option<Analysis>,
-    /// Whether an earlier run of the same manifests failed to see it ready. This one then answers for that one's changes.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub retried: bool,
+    /// When an earlier run of the same manifests applied it, if that failed to see it ready. This run then answers for
+    /// that one's changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_tried: Option<Timestamp>,
 }
 
 impl Awaits {

@@ -4,17 +4,18 @@ use std::collections::BTreeMap;
 
 use super::{
     graph::{Graph, Shelf},
-    node::Facts,
+    node::{Facts, Node},
     readers::{Impact, Response},
     survey::{Duty, FollowUp},
 };
-use crate::model::{Kind, Labels, annotations, labels::selects};
+use crate::model::{Kind, Labels, Pods, annotations, labels::selects};
 
 pub fn follow_ups(graph: &Graph, impacts: &[Impact]) -> Vec<FollowUp> {
-    let restarted = impacts.iter().filter(|impact| impact.response == Response::Restart).map(|impact| impact.workload);
-    let rolled = graph.each(Facts::workload).map(|(node, _)| node).filter(|node| node.rolls_out());
+    let is_restart = |impact: &&Impact| matches!(impact.response, Response::Restart | Response::Reloader);
+    let restarted = impacts.iter().filter(is_restart).map(|impact| impact.workload);
+    let changed = graph.each(Facts::workload).map(|(node, _)| node).filter(|node| gets_new_pods(node));
     let mut new_pods: BTreeMap<&str, Vec<&Labels>> = BTreeMap::new();
-    for node in rolled.chain(restarted) {
+    for node in changed.chain(restarted) {
         let labels = node.will_be(Facts::workload).map(|workload| &workload.surface.labels);
         new_pods.entry(node.namespace()).or_default().extend(labels);
     }
@@ -30,4 +31,11 @@ pub fn follow_ups(graph: &Graph, impacts: &[Impact]) -> Vec<FollowUp> {
         }
     }
     follow_ups
+}
+
+/// Whether the run starts the workload, or replaces its pods.
+fn gets_new_pods(node: &Node) -> bool {
+    let will_run = node.will_be(Facts::workload).is_some_and(|after| after.pods == Pods::Rolled && !after.is_idle);
+    let had_none = node.was(Facts::workload).is_none_or(|before| before.is_idle);
+    will_run && (had_none || node.rolls_out())
 }

@@ -11,7 +11,7 @@ use super::{
     service::{Service, ServicePort, Target},
     workload::{Port, Surface},
 };
-use crate::model::{Concern, Kind, Labels, Pods};
+use crate::model::{Concern, Kind, Labels, Pods, labels::selects};
 
 const ADDRESSES: [(&str, &str); 2] = [("v1", "Endpoints"), ("discovery.k8s.io/v1", "EndpointSlice")];
 const MEND_SELECTOR: &str = "correct the selector, or the labels of the pod template";
@@ -125,10 +125,17 @@ impl<'a> Link<'a> {
         faults
     }
 
+    /// Whether a workload that it selects by its template alone loses a label or a port.
+    fn has_certain_loser(&self) -> bool {
+        let Some(before) = self.node.was(Facts::service) else { return false };
+        let mut losers = self.losers.iter().filter_map(|node| node.was(Facts::workload));
+        losers.any(|workload| selects(&before.selector, &workload.surface.labels))
+    }
+
     /// A Job's pods count only for a Service that is meant for no others.
     fn backends(&self) -> Vec<Backend<'a>> {
         let mut backends = backends::after(self.graph, self.node.namespace(), &self.service.selector);
-        let is_for_app = self.namesake.is_some() || !self.losers.is_empty();
+        let is_for_app = self.namesake.is_some() || self.has_certain_loser();
         if is_for_app || !backends.iter().all(Backend::is_task) {
             backends.retain(|backend| !backend.is_task());
         }
@@ -139,7 +146,7 @@ impl<'a> Link<'a> {
         let (namespace, selector) = (self.node.namespace(), &self.service.selector);
         let is_serving = present.is_some_and(|present| !present.serving.is_empty());
         let contradicted = self.namesake.filter(|workload| contradicts(workload, selector));
-        let has_culprit = contradicted.is_some() || !self.losers.is_empty();
+        let has_culprit = contradicted.is_some() || self.has_certain_loser();
         if !has_culprit && self.graph.expects_pods(namespace, selector) {
             return is_serving.then(|| self.gap_until("an operator has started them"));
         }
@@ -225,6 +232,10 @@ impl<'a> Link<'a> {
             return None;
         }
         let backend = backends.iter().find(|backend| !backend.is_idle).or(backends.first())?;
+        let is_scaled_to_zero = backend.is_idle && present.service.selector == self.service.selector;
+        if is_scaled_to_zero {
+            return None;
+        }
         let fault = if backend.is_idle {
             let message = format!("moves to {}, which has no replicas, so it would lose its pods", backend.node.id);
             Fault::new(Concern::BrokenLink, self.node, message, "scale that up first, or correct the selector")
@@ -242,11 +253,13 @@ impl<'a> Link<'a> {
     }
 }
 
-/// Whether the pods that serve declare the port, and the next ones a new number instead. Merely leaving it out
-/// would not stop them listening there.
+/// Whether the pods that serve declare the port, and the next ones give its name, or its lack of one, to a new number.
+/// Merely leaving it out would not stop them listening there.
 fn has_moved(port: &ServicePort, present: &Present, backends: &[Backend]) -> bool {
-    let is_new = |port: &&Port| present.serving.iter().flat_map(|pod| &pod.ports).all(|old| old.number != port.number);
-    port.is_in(&present.serving) && backends.iter().flat_map(|backend| &backend.ports).any(is_new)
+    let before = Vec::from_iter(present.serving.iter().flat_map(|pod| &pod.ports));
+    let is_new = |new: &&Port| before.iter().all(|old| old.number != new.number);
+    let takes_its_place = |new: &Port| before.iter().any(|old| port.target.is(old) && old.name == new.name);
+    backends.iter().flat_map(|backend| backend.ports.iter().copied()).filter(is_new).any(takes_its_place)
 }
 
 /// Whether its pods will have another value for one of the selector's keys.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{
     conventions, known,
     reading::{REACTION_TIME, Reading},
-    resource::CustomResource,
+    resource::{CustomResource, HANDLED_BY_KOPF},
     rule::{Revisions, Rule},
     silence,
     workloads::{self, Workloads},
@@ -35,6 +35,8 @@ const RECENT: Duration = Duration::from_secs(120);
 
 const OVERRIDE_GUESS: &str = "This is a guess from its status. To override it, annotate the object with \
                               rollcheck.dev/ready-when or rollcheck.dev/skip.";
+const OVERRIDE_KOPF: &str = "Read the operator's log. If it no longer uses kopf, remove that annotation, or add \
+                             rollcheck.dev/ready-when.";
 
 pub struct Custom {
     resource: CustomResource,
@@ -96,6 +98,11 @@ impl Custom {
         if is_behind {
             return Readiness::Pending(UNSEEN.into());
         }
+        if self.awaits_kopf(scene) {
+            let what = format!("its operator has not handled this spec, by the annotation {HANDLED_BY_KOPF}");
+            scene.report(Code::ResourceNotReady, Class::Waiting, what.clone(), OVERRIDE_KOPF);
+            return Readiness::Pending(what);
+        }
         let reading = self.read(scene);
         if self.may_not_have_reacted(&reading, &workloads) && !scene.has_lasted(scene.waiting_since(), REACTION_TIME) {
             return Readiness::Pending("giving its controller a moment to react".into());
@@ -142,12 +149,16 @@ impl Custom {
 
     fn judge_silent(&self, scene: &mut Scene, why: &str, workloads: &Workloads) -> Readiness {
         let may_yet_act = self.has_status || (self.change == Change::Created && self.may_own_workloads);
-        if workloads.are_judged {
-            Readiness::Ready
-        } else if self.is_guessed(scene.policy) && may_yet_act {
-            silence::judge(scene, &self.resource, self.has_status, why)
-        } else {
-            Readiness::Unchecked(why.into())
+        // An operator may create its workloads one after another, and report only when it has done so.
+        let may_be_midway = self.change == Change::Created && self.resource.status_is_empty();
+        let is_waited_for = self.is_guessed(scene.policy) && may_yet_act && (may_be_midway || !workloads.are_judged);
+        let readiness = match is_waited_for {
+            true => silence::judge(scene, &self.resource, self.has_status, why),
+            false => Readiness::Unchecked(why.into()),
+        };
+        match readiness {
+            Readiness::Unchecked(_) if workloads.are_judged => Readiness::Ready,
+            other => other,
         }
     }
 
@@ -183,7 +194,14 @@ impl Custom {
         };
         let failed_since = scene.policy.ready_when.is_none() && (admits("Ready", "False") || admits("Stalled", "True"));
         let lags = self.resource.observed_generation().is_some_and(|observed| Some(observed) < latest);
-        (lags || self.resource.awaits_kopf()) && !failed_since
+        lags && !failed_since
+    }
+
+    /// The annotation outlives an operator that gives kopf up, so it counts only where nothing better does.
+    fn awaits_kopf(&self, scene: &Scene) -> bool {
+        let is_of_run = scene.applied.is_none_or(|applied| applied.changed || applied.awaits.first_tried.is_some());
+        let has_better_sign = scene.policy.ready_when.is_some() || self.resource.status_is_dated();
+        is_of_run && !has_better_sign && self.resource.is_unhandled_by_kopf()
     }
 
     fn read(&self, scene: &mut Scene) -> Reading {

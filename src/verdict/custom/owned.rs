@@ -150,7 +150,7 @@ impl<'a> Owned<'a> {
             .into_iter()
             .filter_map(|set| Some((&set.metadata, set.spec.as_ref()?.template.as_ref()?.spec.as_ref()?)));
         let pods = self.pods(owner.world).into_iter().filter_map(|pod| Some((&pod.metadata, pod.spec.as_ref()?)));
-        let earlier = templates.chain(pods).filter(|(meta, _)| !owner.during_run(created(meta)));
+        let earlier = templates.chain(pods).filter(|(meta, _)| !owner.since_first_try(created(meta)));
         for probe in Vec::from_iter(earlier.flat_map(|(_, spec)| liveness_probes(spec))) {
             if !owner.memory.earlier_probes.contains(&probe) {
                 owner.memory.earlier_probes.push(probe);

@@ -9,7 +9,7 @@ use crate::{
     verdict::condition::{conditions, generation},
 };
 
-const HANDLED_BY_KOPF: &str = "kopf.zalando.org/last-handled-configuration";
+pub const HANDLED_BY_KOPF: &str = "kopf.zalando.org/last-handled-configuration";
 
 pub struct CustomResource {
     pub object: Value,
@@ -32,7 +32,7 @@ impl CustomResource {
     }
 
     /// An operator that is built on kopf notes the spec in an annotation once its handlers are through with it.
-    pub fn awaits_kopf(&self) -> bool {
+    pub fn is_unhandled_by_kopf(&self) -> bool {
         let note = self.object["metadata"]["annotations"][HANDLED_BY_KOPF].as_str();
         let handled = note.and_then(|note| serde_json::from_str::<Value>(note).ok());
         handled.is_some_and(|handled| handled["spec"].is_object() && handled["spec"] != self.object["spec"])

@@ -87,15 +87,15 @@ fn watch_pods_of(scene: &mut Scene, owned: Owned) {
     }
 }
 
-/// Whether it has a pod from after the apply, or is to get one. Without a run, and in a retry, all of history counts.
+/// Whether it has a pod from after the apply, or is to get one. Without a run, all of history counts.
 fn is_touched(scene: &Scene, owned: Owned) -> bool {
-    if scene.applied.is_none_or(|applied| applied.awaits.retried) {
+    if scene.applied.is_none() {
         return true;
     }
-    let has_new_pod = owned.pods(scene.world).iter().any(|pod| scene.during_run(created(&pod.metadata)));
+    let has_new_pod = owned.pods(scene.world).iter().any(|pod| scene.since_first_try(created(&pod.metadata)));
     let awaits_new_pod = match owned {
         Owned::Pod(pod) if pods::is_leaving(pod) => true,
-        _ => owned.is_under_way() && scene.during_run(scene.world.owners.written_at(owned.meta())),
+        _ => owned.is_under_way() && scene.since_first_try(scene.world.owners.written_at(owned.meta())),
     };
     has_new_pod || awaits_new_pod
 }

@@ -105,13 +105,37 @@ fn a_new_liveness_probe_of_an_owned_workload_is_waited_for() {
     play("late-liveness-passes").is(STABLE).between(11.0, 18.0);
 }
 
+fn handled_by_kopf(mut resource: Value, size: u32) -> Value {
+    resource["metadata"]["annotations"]["kopf.zalando.org/last-handled-configuration"] =
+        json!({"spec": {"size": size}}).to_string().into();
+    with(resource, "spec", json!({"size": 2}))
+}
+
 #[test]
 fn a_resource_is_not_ready_until_kopf_has_handled_its_spec() {
-    for (handled, expected) in [(r#"{"spec":{"size":1}}"#, Pending), (r#"{"spec":{"size":2}}"#, Ready)] {
-        let mut resource = with(optimist(), "spec", json!({"size": 2}));
-        resource["metadata"]["annotations"]["kopf.zalando.org/last-handled-configuration"] = handled.into();
-        assert_eq!(states(watching(&resource, true))[1], expected);
-    }
+    let undated = resource("Shop.example.com", conditions("Ready=True"));
+    assert_eq!(states(watching(&handled_by_kopf(undated.clone(), 1), true))[1], Pending);
+    assert_eq!(states(watching(&handled_by_kopf(undated, 2), true))[1], Ready);
+}
+
+#[test]
+fn an_annotation_that_kopf_left_behind_blocks_nothing_that_has_a_better_sign() {
+    let mut undated = handled_by_kopf(resource("Shop.example.com", conditions("Ready=True")), 1);
+    assert_eq!(states(watching(&undated, false))[1], Ready);
+    assert_eq!(states(watching(&handled_by_kopf(optimist(), 1), true))[1], Ready);
+    undated["metadata"]["annotations"]["rollcheck.dev/ready-when"] = "condition=Ready".into();
+    assert_eq!(states(watching(&undated, true))[1], Ready);
+}
+
+#[test]
+fn a_new_resource_whose_kind_reports_is_not_passed_on_its_first_workload_alone() {
+    let mut new = resource("Shop.example.com", Value::Null);
+    new["metadata"]["generation"] = 1.into();
+    let mut midway = lasting("healthy").operated(&new, &new);
+    (midway.first_look, midway.answer) = (1.0, Answer::Objects(Vec::new()));
+    midway.play().is(STABLE).between(5.0, 15.0);
+    midway.answer = Answer::Objects(vec![optimist()]);
+    midway.play().is(STABLE).between(29.0, 35.0).said("its controller has reported nothing");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     model::{Applied, ObjectId, Template, new_probes},
-    verdict::{Answer, Code, Conclusion, Policy, Related, Run, Tracker},
+    verdict::{Answer, Code, Conclusion, Policy, Question, Related, Run, Tracker},
 };
 
 #[derive(Clone, Debug, Deserialize)]
@@ -179,12 +179,17 @@ fn deliver(run: &mut Run, step: &Step, uids: &[&Value]) {
 }
 
 impl Ending {
+    fn next_question(&self) -> Option<Question> {
+        self.run.trackers().iter().flat_map(Tracker::questions).next().cloned()
+    }
+
     fn judge(&mut self, now: Timestamp, answer: &Answer) {
         self.run.judge(now);
-        for question in Vec::from_iter(self.run.trackers().iter().flat_map(Tracker::questions).cloned()) {
+        // An answer may raise the next question.
+        while let Some(question) = self.next_question() {
             self.run.answer(question, answer.clone(), now);
+            self.run.judge(now);
         }
-        self.run.judge(now);
         self.conclusion = self.run.conclusion();
         for tracker in self.run.trackers() {
             self.codes_seen.extend(tracker.problems().iter().map(|problem| problem.code));

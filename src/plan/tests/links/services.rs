@@ -1,4 +1,5 @@
 use super::*;
+use crate::plan::Duty;
 
 fn selecting(selector: Value) -> Value {
     service(json!({"selector": selector}))
@@ -58,6 +59,11 @@ fn the_hash_of_a_template_does_not_come_back() {
 #[test]
 fn scaling_to_zero_breaks_nothing() {
     assert_eq!(found(&[service(json!({})), with(web(), json!({"spec": {"replicas": 0}}))], &serving()), NOTHING);
+    let renamed = web_with(json!({"ports": [{"name": "web", "containerPort": 8080}]}));
+    assert_eq!(
+        found(&[sending_to(json!("web")), with(renamed, json!({"spec": {"replicas": 0}}))], &serving()),
+        NOTHING
+    );
 }
 
 #[test]
@@ -167,6 +173,8 @@ fn a_number_that_serves_may_not_give_way_to_another() {
     finds_one(from_ref(&moved), &live, &["Refusal BrokenLink", "to port 8080; deployment/web has http (9090)"]);
     assert_eq!(found(&[moved, sending_to(json!(9090))], &live), NOTHING);
     assert_eq!(found(&[web_with(json!({"ports": null}))], &live), NOTHING);
+    let only_metrics = web_with(json!({"ports": [{"name": "metrics", "containerPort": 9090}]}));
+    finds_one(&[only_metrics], &live, &["Doubt DanglingLink"]);
 }
 
 #[test]
@@ -187,4 +195,31 @@ fn a_service_that_serves_may_not_move_to_a_workload_without_replicas() {
 fn dropping_a_selector_is_doubted_unless_the_run_has_addresses() {
     finds_one(&[selecting(Value::Null)], &serving(), &["Doubt DanglingLink", "loses its selector"]);
     assert_eq!(found(&[selecting(Value::Null), object("v1", "Endpoints", "web")], &serving()), NOTHING);
+}
+
+#[test]
+fn a_workload_that_shares_one_label_with_a_jobs_service_is_not_taken_for_its_own() {
+    let labels = json!({"app": "web", "role": "worker"});
+    let job = labelled(with_pod(object("batch/v1", "Job", "batch"), web()["spec"]["template"].clone()), labels.clone());
+    let mut live = running(&[named(selecting(labels), "workers"), job.clone(), labelled(web(), json!({"old": "x"}))]);
+    let mut pod = pod_of(&job);
+    pod["metadata"]["ownerReferences"] =
+        json!([{"apiVersion": "batch/v1", "kind": "Job", "name": "batch", "controller": true}]);
+    live.push(pod);
+    assert_eq!(found(&[web()], &live), NOTHING);
+}
+
+#[test]
+fn a_check_outside_the_run_is_sent_whenever_the_service_gets_new_pods() {
+    let checked = annotated(service(json!({})), "rollcheck.dev/check-http", "/");
+    let is_checked = |before: &[Value], after: Value| {
+        let live = running(&[before, from_ref(&checked)].concat());
+        plan(&[after], &live).follow_ups.iter().any(|follow_up| follow_up.duty == Duty::Check)
+    };
+    let sized = |replicas: i32| with(web(), json!({"spec": {"replicas": replicas}}));
+    assert!(is_checked(&[web()], released(web())));
+    assert!(is_checked(&[], web()));
+    assert!(is_checked(&[sized(0)], sized(1)));
+    assert!(!is_checked(&[sized(1)], sized(1)));
+    assert!(!is_checked(&[sized(1)], released(sized(0))));
 }
