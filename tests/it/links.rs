@@ -77,7 +77,10 @@ fn a_custom_kind_that_cannot_be_listed_does_not_stop_the_run() {
     let canaries =
         json!({"name": "canaries", "kind": "Canary", "namespaced": true, "singularName": "", "verbs": ["list"]});
     let group = json!({"kind": "APIResourceList", "groupVersion": "flagger.app/v1beta1", "resources": [canaries]});
+    let version = json!({"groupVersion": "flagger.app/v1beta1", "version": "v1beta1"});
+    let groups = json!({"kind": "APIGroupList", "groups": [{"name": "flagger.app", "versions": [version]}]});
     proxy.inject(move |request: &Request| match &request.line {
+        line if line == "GET /apis" => Fault::Body(groups.to_string()),
         line if line.contains("/canaries") => Fault::Status(500),
         line if line.contains("/apis/flagger.app/v1beta1") => Fault::Body(group.to_string()),
         _ => Fault::None,
