@@ -65,11 +65,12 @@ pub fn after<'a>(graph: &'a Graph, namespace: &str, selector: &Labels) -> Vec<Ba
 
 fn is_given_by_kubernetes(workload: &Node, (key, value): (&String, &String)) -> bool {
     let name = &workload.id.name;
+    let is_ordinal = |text: &str| text.parse::<u32>().is_ok();
     match (workload.id.known_kind(), &**key) {
         (Kind::StatefulSet, "statefulset.kubernetes.io/pod-name") => {
-            value.rsplit_once('-').is_some_and(|(set, _)| set == name)
+            value.rsplit_once('-').is_some_and(|(set, ordinal)| set == name && is_ordinal(ordinal))
         }
-        (Kind::StatefulSet, "apps.kubernetes.io/pod-index") => true,
+        (Kind::StatefulSet, "apps.kubernetes.io/pod-index") => is_ordinal(value),
         (Kind::Job, "job-name" | "batch.kubernetes.io/job-name") => value == name,
         _ => false,
     }

@@ -57,6 +57,19 @@ fn the_hash_of_a_template_does_not_come_back() {
 }
 
 #[test]
+fn a_stateful_sets_pod_may_be_selected_by_a_name_or_index_that_it_can_have() {
+    let set = named(with(web(), json!({"kind": "StatefulSet"})), "db");
+    let labels = [("statefulset.kubernetes.io/pod-name", "db-0"), ("apps.kubernetes.io/pod-index", "0")];
+    for (key, value) in labels {
+        let service = selecting(json!({key: value}));
+        assert_eq!(found(&[set.clone(), service.clone()], &[]), NOTHING);
+        let pod = with(pod_of(&set), json!({"metadata": {"labels": {key: value}}}));
+        let mistyped = selecting(json!({key: format!("{value}x")}));
+        finds_one(&[mistyped], &[set.clone(), service, pod], &["Refusal BrokenLink", "would lose its pods"]);
+    }
+}
+
+#[test]
 fn scaling_to_zero_breaks_nothing() {
     assert_eq!(found(&[service(json!({})), with(web(), json!({"spec": {"replicas": 0}}))], &serving()), NOTHING);
     let renamed = web_with(json!({"ports": [{"name": "web", "containerPort": 8080}]}));
