@@ -10,6 +10,7 @@ use crate::{
     cluster::{CONCURRENCY, Cluster, Error, Mode, Request},
     model::{Applied, Event, ObjectId, template_fingerprint},
     plan::{Duty, FollowUp, Plan},
+    verdict::Policy,
 };
 
 /// Finds out before anything is applied whether the restarts will be let through.
@@ -57,16 +58,22 @@ async fn follow<'a>(
     began: Timestamp,
 ) -> Result<Option<(&'a FollowUp, Applied, Value)>, EngineError> {
     let first @ FollowUp { id, kind, .. } = all[0];
+    let is_optional = !all.iter().any(|follow_up| is_restart(follow_up));
     let mut live = match cluster.get(kind, id).await {
         Ok(Some(live)) => live,
         // What is not in the run may have been deleted meanwhile, which leaves nothing to do.
         Ok(None) => return Ok(None),
-        Err(error) if error.code() == Some(403) && !all.iter().any(|follow_up| is_restart(follow_up)) => {
+        Err(error) if error.code() == Some(403) && is_optional => {
             cluster.events().warn(format!("{id} is not waited for: {error}"));
             return Ok(None);
         }
         Err(error) => return Err(error.into()),
     };
+    // A mistake in what is not among the manifests is not this run's to mend.
+    if is_optional && let Err(cause) = Policy::default().for_object(&live) {
+        cluster.events().warn(format!("{id} is not waited for: its {cause}"));
+        return Ok(None);
+    }
     let mut applied = applied.unwrap_or_else(|| Applied::nothing(&live, began));
     for follow_up in all {
         match &follow_up.duty {
@@ -81,7 +88,11 @@ async fn follow<'a>(
             Duty::Check => {}
             Duty::Retry(awaits) => {
                 applied.awaits.probes.extend(awaits.probes.iter().cloned());
-                applied.awaits.first_tried = awaits.first_tried.filter(|_| !applied.changed);
+                applied.awaits.first_tried = applied.awaits.first_tried.or(awaits.first_tried);
+                if applied.outside {
+                    let why = "the last run of these manifests left it unproven";
+                    cluster.events().progress(format!("{id} is gated too: {why}"));
+                }
             }
             Duty::AwaitReloader { from } => applied.awaits.reload_from = Some(from.clone()),
             Duty::AwaitReplicas(minimum) => applied.awaits.replicas = Some(*minimum),

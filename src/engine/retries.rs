@@ -1,48 +1,76 @@
 //! Carries what a run did not prove over to its retry, so that pressing the button again does not turn red into green.
 
+use std::collections::HashSet;
+
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::roster::Roster;
 use crate::{
     cluster::Cluster,
     history::{Unproven, UnprovenObject, manifests_hash},
-    model::{Applied, Awaits, ObjectId, Pods, RunId, State},
-    plan::{Duty, FollowUp},
+    model::{Applied, Awaits, ObjectId, Pods, RunId, State, fields},
+    plan::{Change, Duty, FollowUp, Plan},
     verdict::Tracker,
 };
 
-/// The objects that tell a retry from another release. Jobs and Pods are left out, since a retry may make them anew.
-fn lasting(trackers: &[Tracker]) -> Vec<(&ObjectId, &Applied)> {
-    let applied = trackers.iter().filter_map(|tracker| Some((&tracker.id, tracker.applied.as_ref()?)));
-    applied.filter(|(id, applied)| !applied.outside && id.known_kind().facts().pods != Pods::Once).collect()
+/// A retry may make Jobs and Pods anew.
+fn is_lasting(id: &ObjectId) -> bool {
+    id.known_kind().facts().pods != Pods::Once
 }
 
-/// What an earlier run of the same manifests left. `records` are those of the namespace.
-pub async fn follow_ups(cluster: &Cluster, records: &[Value], roster: &Roster) -> Vec<FollowUp> {
-    let lasting = lasting(roster.run.trackers());
-    // Then another release came between, and this run finds out for itself what it does to the objects around it.
-    let has_changed_any = lasting.iter().any(|(_, applied)| applied.changed);
-    let note = Unproven::find(records, &manifests_hash(lasting));
+/// The objects that tell a retry from another release.
+fn lasting(trackers: &[Tracker]) -> Vec<(&ObjectId, &Applied)> {
+    let applied = trackers.iter().filter_map(|tracker| Some((&tracker.id, tracker.applied.as_ref()?)));
+    applied.filter(|(id, applied)| !applied.outside && is_lasting(id)).collect()
+}
+
+/// What earlier runs left for this one. `records` are those of the namespace.
+pub async fn follow_ups(cluster: &Cluster, plan: &Plan, records: &[Value], roster: &Roster) -> Vec<FollowUp> {
+    let note = Unproven::find(records, &manifests_hash(lasting(roster.run.trackers())));
+    let of_same_manifests = note.map(|note| left_by(note, plan, roster)).unwrap_or_default();
     let mut follow_ups = Vec::new();
-    for UnprovenObject { id, awaits } in note.into_iter().flat_map(|note| note.objects) {
-        let is_outside = roster.applied(&id).is_none();
-        if is_outside && has_changed_any {
-            continue;
-        }
+    for UnprovenObject { id, awaits } in untested_probes(plan, records).into_iter().chain(of_same_manifests) {
         match cluster.side_kind(&id.api_version, &id.kind).await {
-            Ok(Some(kind)) => {
-                if is_outside {
-                    cluster
-                        .events()
-                        .progress(format!("{id} is gated too: the last run of these manifests left it unproven"));
-                }
-                follow_ups.push(FollowUp { id, kind, duty: Duty::Retry(awaits) });
-            }
+            Ok(Some(kind)) => follow_ups.push(FollowUp { id, kind, duty: Duty::Retry(awaits) }),
             Ok(None) => {}
             Err(error) => cluster.events().warn(format!("{id} is not waited for: {error}")),
         }
     }
     follow_ups
+}
+
+/// What still counts of a note about the same manifests. Where another release came between, this run finds out for
+/// itself what it does to that object and to those outside. A change alone does not show that: a retry may bring a new
+/// build number as a label.
+fn left_by(mut note: Unproven, plan: &Plan, roster: &Roster) -> Vec<UnprovenObject> {
+    let is_changed = |id: &ObjectId| is_lasting(id) && roster.applied(id).is_some_and(|applied| applied.changed);
+    let overtaken = plan.changes.iter().filter(|change| is_changed(&change.id) && was_applied_after(change, note.at));
+    let overtaken: HashSet<_> = overtaken.map(|change| &change.id).collect();
+    note.objects.retain(|object| match roster.applied(&object.id) {
+        Some(_) => !overtaken.contains(&object.id),
+        None => overtaken.is_empty(),
+    });
+    note.objects
+}
+
+/// A liveness probe stays new until it has been seen to pass, so a release that does not mend it fails too.
+fn untested_probes(plan: &Plan, records: &[Value]) -> Vec<UnprovenObject> {
+    let mut untested = Vec::new();
+    for note in Unproven::all(records) {
+        for UnprovenObject { id, awaits } in note.objects.into_iter().filter(|object| !object.awaits.probes.is_empty())
+        {
+            if plan.changes.iter().any(|change| change.id == id && !was_applied_after(change, note.at)) {
+                untested.push(UnprovenObject { id, awaits: Awaits { probes: awaits.probes, ..Awaits::default() } });
+            }
+        }
+    }
+    untested
+}
+
+/// Whether some run had applied the object since then, when this one read it.
+fn was_applied_after(change: &Change, time: Timestamp) -> bool {
+    change.before.as_ref().and_then(|before| fields::applied_at(&before.object.unpack())) > Some(time)
 }
 
 /// Writes nothing for a run whose retry would see all for itself, unless an earlier note has to be taken back.

@@ -151,7 +151,7 @@ impl Engine {
         }
         self.apply_stages(plan, &after_record, roster).await?;
         self.earlier_records = records.clone().await;
-        let of_retry = retries::follow_ups(&self.cluster, &self.earlier_records, roster).await;
+        let of_retry = retries::follow_ups(&self.cluster, plan, &self.earlier_records, roster).await;
         follow_ups::carry_out(&self.cluster, of_retry.iter().chain(&plan.follow_ups), began, roster).await
     }
 

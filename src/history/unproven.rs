@@ -28,7 +28,7 @@ const MOST_OBJECTS: usize = 200;
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Unproven {
     version: u32,
-    at: Timestamp,
+    pub at: Timestamp,
     /// Empty once a retry has proved them.
     pub objects: Vec<UnprovenObject>,
 }
@@ -57,6 +57,11 @@ impl Unproven {
         notes.max_by_key(|note| note.at)
     }
 
+    /// The notes about any manifests.
+    pub fn all(records: &[Value]) -> impl Iterator<Item = Self> {
+        records.iter().flat_map(notes_on).map(|(_, note)| note)
+    }
+
     pub async fn save(
         &self,
         cluster: &Cluster,
@@ -75,11 +80,15 @@ impl Unproven {
     }
 }
 
+/// Each with its annotation's key.
+fn notes_on(record: &Value) -> impl Iterator<Item = (&String, Unproven)> {
+    let annotations = record["metadata"]["annotations"].as_object().into_iter().flatten();
+    annotations.filter(|(key, _)| key.starts_with(PREFIX)).filter_map(|(key, note)| Some((key, Unproven::read(note)?)))
+}
+
 /// As a patch that removes them. The record of a run id that is always used never expires itself.
 fn expired_notes(record: &Value, now: Timestamp) -> Map<String, Value> {
-    let is_old = |note: Unproven| now.duration_since(note.at) >= KEPT_FOR;
-    let annotations = record["metadata"]["annotations"].as_object().into_iter().flatten();
-    let expired = annotations.filter(|(key, note)| key.starts_with(PREFIX) && Unproven::read(note).is_some_and(is_old));
+    let expired = notes_on(record).filter(|(_, note)| now.duration_since(note.at) >= KEPT_FOR);
     expired.map(|(key, _)| (key.clone(), Value::Null)).collect()
 }
 

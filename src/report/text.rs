@@ -223,7 +223,8 @@ pub fn summary(report: &Report, palette: Palette) -> String {
             format!("{valid} valid{rest}. Nothing was applied.")
         }
         (Verdict::Stable, Activity::Applying) => {
-            format!("Applied {} in {took}, without waiting for the rollout.", plural(all, "object"))
+            let applied = report.resources.iter().filter(|resource| resource.action.is_some()).count();
+            format!("Applied {} in {took}, without waiting for the rollout.", plural(applied, "object"))
         }
         (Verdict::Stable, Activity::Explaining) => format!("Nothing is wrong: {}.", others(None)),
         (Verdict::Stable, _) => {

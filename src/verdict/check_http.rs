@@ -95,7 +95,7 @@ impl HttpCheck {
             Some((Answer::Http { status, .. }, _)) if status.is_success() => return Readiness::Ready,
             Some((Answer::Unavailable, _)) => {
                 scene.note(format!("{} was not sent, for lack of permission to get services/proxy", self.target));
-                return Readiness::Unchecked(String::new());
+                return Readiness::Unchecked(format!("{} was not sent", self.target));
             }
             Some((answer, at)) => {
                 scene.memory.check.failure = Some(self.failure(scene, answer));

@@ -52,6 +52,22 @@ fn a_crash_two_owners_down_fails_a_resource_that_claims_to_be_ready() {
 
 #[test]
 #[ignore = "needs a cluster"]
+fn a_retry_judges_the_workloads_of_a_kind_that_has_no_status() {
+    let sandbox = Sandbox::new();
+    sandbox.remove_afterwards("crd/gizmos.$NS.example.com");
+    let kind = definition("$NS.example.com", "Gizmo", anything()).with("/spec/versions/0/subresources", json!({}));
+    sandbox.deploy(&[kind], "").exits(0);
+    sandbox.deploy(&[gizmo("shop")], "--run-id one --status-check=false").exits(0);
+    sandbox.given(&[owned_by(&sandbox, "shop", deployment("web", server(CRASH)))]);
+    sandbox.run("status --run-id one --max-restarts 0").exits(1);
+    for flags in ["", "--label build=2"] {
+        let retry = sandbox.deploy(&[gizmo("shop")], &format!("--max-restarts 0 {flags}"));
+        retry.exits(1).says("in deployment/web, container app");
+    }
+}
+
+#[test]
+#[ignore = "needs a cluster"]
 fn a_failed_task_and_a_neighbours_crash_do_not_count() {
     let sandbox = with_gizmos();
     sandbox.given(&[gizmo("other")]);

@@ -63,6 +63,9 @@ fn the_check_of_a_service_outside_the_run_tests_the_new_pods() {
     let release = [deployment("web", server("true"))];
     sandbox.deploy(&release, "--grace 4s --wait-for-old-pods").exits(1).says("service/web: GET /orders");
     sandbox.deploy(&release, "--grace 2s").exits(1).says("404");
+
+    sandbox.kubectl("annotate service/web --overwrite rollcheck.dev/check-http=orders");
+    sandbox.deploy(&release, "").exits(0).says("service/web is not waited for: its annotation");
 }
 
 #[test]
@@ -77,4 +80,18 @@ fn a_retry_does_not_pass_a_liveness_probe_that_is_failing() {
     }
     sandbox.open_gate("deploy/web");
     sandbox.run("deploy -f all.yaml").exits(0);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_liveness_probe_stays_new_until_a_release_has_passed_it() {
+    let sandbox = Sandbox::new();
+    // Its first run comes after the time for which a pod must stay up.
+    let probe = json!({"exec": {"command": ["cat", "/tmp/alive"]}, "initialDelaySeconds": 10, "periodSeconds": 1});
+    let release = |script: &str| [deployment("web", server(script).with("/livenessProbe", probe.clone()))];
+    for script in ["echo one", "echo two"] {
+        sandbox.deploy(&release(script), "--max-restarts 0").exits(1).says("liveness probe");
+    }
+    sandbox.deploy(&release("touch /tmp/alive"), "").exits(0);
+    sandbox.deploy(&release("touch /tmp/alive; true"), "").exits(0).never_says("liveness probe");
 }

@@ -53,14 +53,18 @@ pub fn after<'a>(graph: &'a Graph, namespace: &str, selector: &Labels) -> Vec<Ba
     let mut backends = Vec::new();
     for node in graph.workloads_in(namespace) {
         let Some(workload) = node.will_be(Facts::workload) else { continue };
-        let has = |(key, value): (&String, &String)| workload.surface.labels.get(key) == Some(value);
-        if selector.iter().all(|label| has(label) || is_given_by_kubernetes(node, label)) {
+        if selector.iter().all(|label| has_label(node, workload, label)) {
             backends.push(Backend { node, ports: workload.surface.ports.iter().collect(), is_idle: workload.is_idle });
         }
     }
     let successors = live_pods(graph, namespace).filter_map(|(node, pod)| successor(graph, node, pod, selector));
     backends.extend(successors);
     backends
+}
+
+/// Whether a pod of the workload has the label from its start. `template` is the node's, before or after the run.
+pub fn has_label(node: &Node, template: &Workload, label @ (key, value): (&String, &String)) -> bool {
+    template.surface.labels.get(key) == Some(value) || is_given_by_kubernetes(node, label)
 }
 
 fn is_given_by_kubernetes(workload: &Node, (key, value): (&String, &String)) -> bool {

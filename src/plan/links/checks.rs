@@ -3,34 +3,40 @@
 use std::collections::BTreeMap;
 
 use super::{
+    backends,
     graph::{Graph, Shelf},
     node::{Facts, Node},
     readers::{Impact, Response},
     survey::{Duty, FollowUp},
 };
-use crate::model::{Kind, Labels, Pods, annotations, labels::selects};
+use crate::model::{Kind, Labels, Pods, annotations};
 
 pub fn follow_ups(graph: &Graph, impacts: &[Impact]) -> Vec<FollowUp> {
     let is_restart = |impact: &&Impact| matches!(impact.response, Response::Restart | Response::Reloader);
     let restarted = impacts.iter().filter(is_restart).map(|impact| impact.workload);
     let changed = graph.each(Facts::workload).map(|(node, _)| node).filter(|node| gets_new_pods(node));
-    let mut new_pods: BTreeMap<&str, Vec<&Labels>> = BTreeMap::new();
+    let mut new_pods: BTreeMap<&str, Vec<&Node>> = BTreeMap::new();
     for node in changed.chain(restarted) {
-        let labels = node.will_be(Facts::workload).map(|workload| &workload.surface.labels);
-        new_pods.entry(node.namespace()).or_default().extend(labels);
+        new_pods.entry(node.namespace()).or_default().push(node);
     }
 
     let mut follow_ups = Vec::new();
-    for (namespace, pods) in new_pods {
+    for (namespace, workloads) in new_pods {
         for node in graph.all_on(&Shelf::core(namespace, Kind::Service)) {
             let has_check = node.position.is_none() && node.after.annotation(annotations::CHECK_HTTP).is_some();
             let Some(service) = node.will_be(Facts::service).filter(|_| has_check) else { continue };
-            if !service.selector.is_empty() && pods.iter().any(|labels| selects(&service.selector, labels)) {
+            if !service.selector.is_empty() && workloads.iter().any(|workload| will_match(workload, &service.selector))
+            {
                 follow_ups.push(FollowUp::new(node, Duty::Check));
             }
         }
     }
     follow_ups
+}
+
+fn will_match(node: &Node, selector: &Labels) -> bool {
+    let template = node.will_be(Facts::workload);
+    template.is_some_and(|template| selector.iter().all(|label| backends::has_label(node, template, label)))
 }
 
 /// Whether the run starts the workload, or replaces its pods.

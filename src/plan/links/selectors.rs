@@ -65,10 +65,10 @@ fn without_selector<'a>(graph: &Graph, node: &'a Node, service: &Service) -> Opt
 
 /// Whether the Service leads to the workload now, or would once its pods had gained a label.
 fn may_have_selected(service: &Node, workload: &Node) -> bool {
-    let (Some(service), Some(workload)) = (service.was(Facts::service), workload.was(Facts::workload)) else {
+    let (Some(service), Some(template)) = (service.was(Facts::service), workload.was(Facts::workload)) else {
         return false;
     };
-    service.selector.iter().any(|(key, value)| workload.surface.labels.get(key) == Some(value))
+    service.selector.iter().any(|label| backends::has_label(workload, template, label))
 }
 
 struct Link<'a> {

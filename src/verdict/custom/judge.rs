@@ -5,16 +5,16 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{
-    conventions, known,
+    conventions, known, kopf,
     reading::{REACTION_TIME, Reading},
-    resource::{CustomResource, HANDLED_BY_KOPF},
+    resource::CustomResource,
     rule::{Revisions, Rule},
     silence,
     workloads::{self, Workloads},
 };
 use crate::{
     model::{
-        ObjectId,
+        Applied, ObjectId,
         operators::{self, Creates},
     },
     verdict::{
@@ -57,8 +57,14 @@ enum Change {
     Updated,
 }
 
+/// Whether the run changed it, or retries one that did. Without a run, all of history counts.
+fn is_answered_for(applied: Option<&Applied>) -> bool {
+    applied.is_none_or(|applied| applied.changed || applied.awaits.first_tried.is_some())
+}
+
 impl Custom {
-    pub fn new(id: &ObjectId, object: Value, has_status: bool, changed: bool) -> Self {
+    pub fn new(id: &ObjectId, object: Value, has_status: bool, applied: Option<&Applied>) -> Self {
+        let changed = applied.is_some_and(|applied| applied.changed);
         let change = match generation(&object["metadata"]["generation"]) {
             _ if !changed => Change::None,
             Some(2..) => Change::Updated,
@@ -66,8 +72,8 @@ impl Custom {
         };
         let rule = known::rule_for(id);
         let resource = CustomResource::new(object, rule.is_none_or(|rule| rule.has_own_generation));
-        // One that is unchanged and can never have had a status is most likely plain configuration.
-        let is_inert = !changed && !has_status && resource.status_is_empty();
+        // One that the run does not answer for, and that can never have had a status, is most likely plain configuration.
+        let is_inert = !is_answered_for(applied) && !has_status && resource.status_is_empty();
         let may_own_workloads = id.is_custom() && operators::creates(id) == Creates::Anything && !is_inert;
         Self { resource, rule, has_status, change, may_own_workloads }
     }
@@ -98,8 +104,7 @@ impl Custom {
         if is_behind {
             return Readiness::Pending(UNSEEN.into());
         }
-        if self.awaits_kopf(scene) {
-            let what = format!("its operator has not handled this spec, by the annotation {HANDLED_BY_KOPF}");
+        if let Some(what) = self.awaited_of_kopf(scene) {
             scene.report(Code::ResourceNotReady, Class::Waiting, what.clone(), OVERRIDE_KOPF);
             return Readiness::Pending(what);
         }
@@ -197,11 +202,10 @@ impl Custom {
         lags && !failed_since
     }
 
-    /// The annotation outlives an operator that gives kopf up, so it counts only where nothing better does.
-    fn awaits_kopf(&self, scene: &Scene) -> bool {
-        let is_of_run = scene.applied.is_none_or(|applied| applied.changed || applied.awaits.first_tried.is_some());
+    /// The annotations outlive an operator that gives kopf up, so they count only where nothing better does.
+    fn awaited_of_kopf(&self, scene: &Scene) -> Option<String> {
         let has_better_sign = scene.policy.ready_when.is_some() || self.resource.status_is_dated();
-        is_of_run && !has_better_sign && self.resource.is_unhandled_by_kopf()
+        kopf::unfinished(&self.resource.object).filter(|_| is_answered_for(scene.applied) && !has_better_sign)
     }
 
     fn read(&self, scene: &mut Scene) -> Reading {

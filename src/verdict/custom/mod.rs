@@ -12,6 +12,7 @@ mod judge;
 mod keda;
 mod knative;
 mod known;
+mod kopf;
 mod kserve;
 mod owned;
 mod reading;

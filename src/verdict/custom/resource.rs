@@ -9,8 +9,6 @@ use crate::{
     verdict::condition::{conditions, generation},
 };
 
-pub const HANDLED_BY_KOPF: &str = "kopf.zalando.org/last-handled-configuration";
-
 pub struct CustomResource {
     pub object: Value,
     /// Only its UID and its age.
@@ -29,13 +27,6 @@ impl CustomResource {
 
     pub fn observed_generation(&self) -> Option<i64> {
         generation(&self.object["status"]["observedGeneration"]).filter(|_| self.has_own_generation)
-    }
-
-    /// An operator that is built on kopf notes the spec in an annotation once its handlers are through with it.
-    pub fn is_unhandled_by_kopf(&self) -> bool {
-        let note = self.object["metadata"]["annotations"][HANDLED_BY_KOPF].as_str();
-        let handled = note.and_then(|note| serde_json::from_str::<Value>(note).ok());
-        handled.is_some_and(|handled| handled["spec"].is_object() && handled["spec"] != self.object["spec"])
     }
 
     pub fn status_is_dated(&self) -> bool {

@@ -54,14 +54,13 @@ impl Subject {
         applied: Option<&Applied>,
     ) -> serde_json::Result<Self> {
         let is_parked = id.is(Kind::Job) && job::is_meant_to_wait(&object, applied.is_some());
-        let changed = applied.is_some_and(|applied| applied.changed);
         // They are the bulk of an object, and no rule reads them.
         object.get_mut("metadata").and_then(Value::as_object_mut).map(|metadata| metadata.remove("managedFields"));
         // With `ready-when`, any object is judged as a custom resource is.
         let kind = if policy.ready_when.is_some() { Kind::Custom } else { id.known_kind() };
         Ok(match kind {
             _ if policy.skip => Self::Unchecked("skipped by its rollcheck.dev/skip annotation"),
-            Kind::Custom => Self::Custom(Box::new(Custom::new(id, object, has_status, changed))),
+            Kind::Custom => Self::Custom(Box::new(Custom::new(id, object, has_status, applied))),
             Kind::Deployment => Self::Deployment(from_value(object)?),
             Kind::ReplicaSet => Self::ReplicaSet(from_value(object)?),
             Kind::ReplicationController => Self::ReplicaSet(from_value(replica_set::from_controller(object))?),

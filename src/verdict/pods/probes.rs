@@ -15,6 +15,9 @@ use crate::verdict::{
 
 pub const CHECK_LIVENESS: &str = "Check the probe's port and path. If the app is slow to start, add a startupProbe.";
 
+/// How late a busy kubelet may write the event about a failed probe. One that passes leaves no event.
+const EVENT_LAG: Duration = Duration::from_secs(5);
+
 /// Why a container that has been running since then is not ready, if that can be told.
 pub fn not_ready(scene: &Scene, container: &Container, since: Timestamp) -> Option<Problem> {
     let problem = if container.role == Role::Init {
@@ -57,7 +60,7 @@ pub fn failing_liveness(scene: &mut Scene, container: &Container) -> Option<Prob
     let killed =
         container.last_event(scene, |event| event.at > since && event.message.contains("failed liveness probe"));
     let next_probe = Duration::from_secs((count(probe.period_seconds) + count(probe.timeout_seconds)) as u64);
-    if killed.is_none() && scene.has_lasted(scene.latest(failure.at), next_probe + ROUNDING) {
+    if killed.is_none() && scene.has_lasted(scene.latest(failure.at), next_probe + ROUNDING + EVENT_LAG) {
         return None;
     }
     let message = format!("{} fails its liveness probe: {}", container.title(), probe_output(&failure.message));

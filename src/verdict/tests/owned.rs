@@ -119,6 +119,17 @@ fn a_resource_is_not_ready_until_kopf_has_handled_its_spec() {
 }
 
 #[test]
+fn a_new_resource_is_not_ready_while_kopf_retries_a_handler() {
+    let state = |purpose: &str, success: bool| {
+        let progress = json!({"purpose": purpose, "success": success, "failure": false, "message": "backend is down"});
+        let mut new = resource("Shop.example.com", conditions("Ready=True"));
+        new["metadata"]["annotations"]["kopf.zalando.org/on_create"] = progress.to_string().into();
+        states(watching(&new, true))[1]
+    };
+    assert_eq!([state("create", false), state("create", true), state("resume", false)], [Pending, Ready, Ready]);
+}
+
+#[test]
 fn an_annotation_that_kopf_left_behind_blocks_nothing_that_has_a_better_sign() {
     let mut undated = handled_by_kopf(resource("Shop.example.com", conditions("Ready=True")), 1);
     assert_eq!(states(watching(&undated, false))[1], Ready);

@@ -70,6 +70,22 @@ fn a_stateful_sets_pod_may_be_selected_by_a_name_or_index_that_it_can_have() {
 }
 
 #[test]
+fn a_service_outside_the_run_may_select_nothing_but_a_stateful_sets_pod_name() {
+    let set = |workload| named(with(workload, json!({"kind": "StatefulSet"})), "db");
+    let name = json!({"statefulset.kubernetes.io/pod-name": "db-0"});
+    let mut service = annotated(service(json!({})), "rollcheck.dev/check-http", "/");
+    service["spec"]["selector"] = name.clone();
+    let owner = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "controller": true});
+    let pod = with(pod_of(&set(web())), json!({"metadata": {"labels": name, "ownerReferences": [owner]}}));
+    let live = [running(&[set(web()), service]), vec![pod]].concat();
+
+    let renamed = web_with(json!({"ports": [{"name": "web", "containerPort": 8080}]}));
+    finds_one(&[set(renamed)], &live, &["Refusal BrokenLink", "that port would stop working"]);
+    let release = plan(&[set(released(web()))], &live);
+    assert!(release.follow_ups.iter().any(|follow_up| follow_up.duty == Duty::Check));
+}
+
+#[test]
 fn scaling_to_zero_breaks_nothing() {
     assert_eq!(found(&[service(json!({})), with(web(), json!({"spec": {"replicas": 0}}))], &serving()), NOTHING);
     let renamed = web_with(json!({"ports": [{"name": "web", "containerPort": 8080}]}));
