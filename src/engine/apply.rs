@@ -18,6 +18,8 @@ use crate::{
 
 pub struct Done {
     pub action: Action,
+    /// Whether it was created, or more than its metadata changed.
+    pub has_new_body: bool,
     pub applied: Applied,
     /// The object as the server stored it.
     pub stored: Value,
@@ -69,7 +71,8 @@ fn outcome(change: &Change, reply: &Reply) -> Result<Done, Error> {
     };
     let mut applied = Applied::new(&change.manifest.unpack(), &old_template, &stored, at, action != Action::Unchanged);
     applied.awaits.probes = new_probes(&change.id, before.as_ref(), &stored);
-    Ok(Done { action, applied, stored })
+    let has_new_body = before.is_none_or(|before| plan::has_new_body(&before, &stored));
+    Ok(Done { action, has_new_body, applied, stored })
 }
 
 /// Learns from the server's rejections what a dry run would have shown: the fields to take, and a Job to replace.

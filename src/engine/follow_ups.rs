@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{error::EngineError, roster::Roster};
 use crate::{
     cluster::{CONCURRENCY, Cluster, Error, Mode, Request},
-    model::{Applied, Event, ObjectId, template_fingerprint},
+    model::{Applied, Event, Kind, ObjectId, template_fingerprint},
     plan::{Duty, FollowUp, Plan},
     verdict::Policy,
 };
@@ -58,19 +58,20 @@ async fn follow<'a>(
     began: Timestamp,
 ) -> Result<Option<(&'a FollowUp, Applied, Value)>, EngineError> {
     let first @ FollowUp { id, kind, .. } = all[0];
-    let is_optional = !all.iter().any(|follow_up| is_restart(follow_up));
     let mut live = match cluster.get(kind, id).await {
         Ok(Some(live)) => live,
         // What is not in the run may have been deleted meanwhile, which leaves nothing to do.
         Ok(None) => return Ok(None),
-        Err(error) if error.code() == Some(403) && is_optional => {
+        Err(error) if error.code() == Some(403) && !all.iter().any(|follow_up| is_restart(follow_up)) => {
             cluster.events().warn(format!("{id} is not waited for: {error}"));
             return Ok(None);
         }
         Err(error) => return Err(error.into()),
     };
-    // A mistake in what is not among the manifests is not this run's to mend.
-    if is_optional && let Err(cause) = Policy::default().for_object(&live) {
+    // A Service is followed only for its check, and a mistake in that one is not in the manifests.
+    if id.is(Kind::Service)
+        && let Err(cause) = Policy::default().for_object(&live)
+    {
         cluster.events().warn(format!("{id} is not waited for: its {cause}"));
         return Ok(None);
     }

@@ -1,11 +1,10 @@
 //! Carries what a run did not prove over to its retry, so that pressing the button again does not turn red into green.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
-use jiff::Timestamp;
 use serde_json::Value;
 
-use super::roster::Roster;
+use super::roster::{Handling, Member, Roster};
 use crate::{
     cluster::Cluster,
     history::{Unproven, UnprovenObject, manifests_hash},
@@ -28,9 +27,9 @@ fn lasting(trackers: &[Tracker]) -> Vec<(&ObjectId, &Applied)> {
 /// What earlier runs left for this one. `records` are those of the namespace.
 pub async fn follow_ups(cluster: &Cluster, plan: &Plan, records: &[Value], roster: &Roster) -> Vec<FollowUp> {
     let note = Unproven::find(records, &manifests_hash(lasting(roster.run.trackers())));
-    let of_same_manifests = note.map(|note| left_by(note, plan, roster)).unwrap_or_default();
+    let of_same_manifests = note.map(|note| left_by(note, roster)).unwrap_or_default();
     let mut follow_ups = Vec::new();
-    for UnprovenObject { id, awaits } in untested_probes(plan, records).into_iter().chain(of_same_manifests) {
+    for UnprovenObject { id, awaits } in untested_probes(plan, records, roster).into_iter().chain(of_same_manifests) {
         match cluster.side_kind(&id.api_version, &id.kind).await {
             Ok(Some(kind)) => follow_ups.push(FollowUp { id, kind, duty: Duty::Retry(awaits) }),
             Ok(None) => {}
@@ -40,37 +39,37 @@ pub async fn follow_ups(cluster: &Cluster, plan: &Plan, records: &[Value], roste
     follow_ups
 }
 
-/// What still counts of a note about the same manifests. Where another release came between, this run finds out for
-/// itself what it does to that object and to those outside. A change alone does not show that: a retry may bring a new
-/// build number as a label.
-fn left_by(mut note: Unproven, plan: &Plan, roster: &Roster) -> Vec<UnprovenObject> {
-    let is_changed = |id: &ObjectId| is_lasting(id) && roster.applied(id).is_some_and(|applied| applied.changed);
-    let overtaken = plan.changes.iter().filter(|change| is_changed(&change.id) && was_applied_after(change, note.at));
-    let overtaken: HashSet<_> = overtaken.map(|change| &change.id).collect();
+/// What still counts of a note about the same manifests. A retry may bring other metadata, such as a build number. If
+/// more changes, another release came between, and this run finds out for itself what it does to that object and to
+/// those outside.
+fn left_by(mut note: Unproven, roster: &Roster) -> Vec<UnprovenObject> {
+    let is_changed = |member: &Member| {
+        is_lasting(&member.id) && matches!(member.handling, Handling::Applied { has_new_body: true, .. })
+    };
+    let has_changed_any = roster.members().iter().any(is_changed);
     note.objects.retain(|object| match roster.applied(&object.id) {
-        Some(_) => !overtaken.contains(&object.id),
-        None => overtaken.is_empty(),
+        Some(_) => !is_changed(roster.member(&object.id)),
+        None => !has_changed_any,
     });
     note.objects
 }
 
-/// A liveness probe stays new until it has been seen to pass, so a release that does not mend it fails too.
-fn untested_probes(plan: &Plan, records: &[Value]) -> Vec<UnprovenObject> {
-    let mut untested = Vec::new();
-    for note in Unproven::all(records) {
-        for UnprovenObject { id, awaits } in note.objects.into_iter().filter(|object| !object.awaits.probes.is_empty())
-        {
-            if plan.changes.iter().any(|change| change.id == id && !was_applied_after(change, note.at)) {
-                untested.push(UnprovenObject { id, awaits: Awaits { probes: awaits.probes, ..Awaits::default() } });
-            }
-        }
+/// A liveness probe stays new until it has been seen to pass, so a release that does not mend it fails too. The latest
+/// note about an object counts, unless that has been applied since.
+fn untested_probes(plan: &Plan, records: &[Value], roster: &Roster) -> Vec<UnprovenObject> {
+    let mut notes = Vec::from_iter(Unproven::all(records));
+    notes.sort_by_key(|note| note.at);
+    let mut latest = HashMap::new();
+    for Unproven { at, objects, .. } in notes {
+        latest.extend(objects.into_iter().map(|object| (object.id, (at, object.awaits.probes))));
     }
-    untested
-}
-
-/// Whether some run had applied the object since then, when this one read it.
-fn was_applied_after(change: &Change, time: Timestamp) -> bool {
-    change.before.as_ref().and_then(|before| fields::applied_at(&before.object.unpack())) > Some(time)
+    let untested = |change: &Change| {
+        let (noted_at, probes) = latest.remove(&change.id)?;
+        let last_applied = fields::applied_at(&change.before.as_ref()?.object.unpack());
+        let awaits = Awaits { probes, ..Awaits::default() };
+        (!awaits.is_empty() && last_applied <= Some(noted_at)).then(|| UnprovenObject { id: change.id.clone(), awaits })
+    };
+    plan.changes.iter().filter(|change| roster.applied(&change.id).is_some()).filter_map(untested).collect()
 }
 
 /// Writes nothing for a run whose retry would see all for itself, unless an earlier note has to be taken back.

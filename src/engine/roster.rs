@@ -21,7 +21,7 @@ pub enum Handling {
     /// The run means to apply it, and has not.
     Unapplied,
     /// `replay_from` is the resource version from which no change to it may be missed.
-    Applied { action: Action, replay_from: Option<u64> },
+    Applied { action: Action, has_new_body: bool, replay_from: Option<u64> },
     /// This command did not apply it.
     Found,
 }

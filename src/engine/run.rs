@@ -157,12 +157,13 @@ impl Engine {
 
     async fn apply_stages(&self, plan: &Plan, stages: &[Vec<usize>], roster: &mut Roster) -> Result<(), EngineError> {
         let events = self.cluster.events();
-        let note = |change: &Change, Done { action, applied, stored }| {
+        let note = |change: &Change, Done { action, has_new_body, applied, stored }| {
             // A Job can finish and be deleted before a list could show it.
             let replay_from =
                 text(&stored, "/metadata/resourceVersion").parse().ok().filter(|_| change.id.is(Kind::Job));
             events.saw(&stored);
-            roster.note_applied(&change.id, Handling::Applied { action, replay_from }, applied, stored);
+            let handling = Handling::Applied { action, has_new_body, replay_from };
+            roster.note_applied(&change.id, handling, applied, stored);
             events.send(Event::Applied { id: change.id.clone(), action, dry_run: false });
         };
         apply_stages(Writer { cluster: &self.cluster, plan }, stages, note).await

@@ -34,11 +34,14 @@ pub fn essence(object: Value) -> Value {
 /// Whether an apply did more than relabel the object. Controllers add finalizers and owners at any time, so those
 /// say nothing about it.
 pub fn was_changed(before: &Value, after: &Value) -> bool {
-    let differ_in =
-        |pointer: &str, ignored: &[&str]| !members(before, pointer, ignored).eq(members(after, pointer, ignored));
-    differ_in("", &["metadata", "status"])
-        || differ_in("/metadata/labels", &BOOKKEEPING)
-        || differ_in("/metadata/annotations", &BOOKKEEPING)
+    let differ_in = |pointer| !members(before, pointer, &BOOKKEEPING).eq(members(after, pointer, &BOOKKEEPING));
+    has_new_body(before, after) || differ_in("/metadata/labels") || differ_in("/metadata/annotations")
+}
+
+/// Whether an apply changed more than the object's metadata.
+pub fn has_new_body(before: &Value, after: &Value) -> bool {
+    let body = |object| members(object, "", &["metadata", "status"]);
+    !body(before).eq(body(after))
 }
 
 fn members<'a>(object: &'a Value, pointer: &str, ignored: &'a [&str]) -> impl Iterator<Item = (&'a String, &'a Value)> {

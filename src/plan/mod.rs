@@ -21,7 +21,7 @@ pub mod takeover;
 mod tests;
 
 pub use change::{Before, Change, Operation};
-pub use compare::was_changed;
+pub use compare::{has_new_body, was_changed};
 pub use draft::{Plan, Rehearsal};
 pub use forecast::before_defaulting;
 pub use links::{Duty, FollowUp, Graph, Lookup, Survey, Which};

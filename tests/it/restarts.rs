@@ -56,7 +56,8 @@ fn a_reader_outside_the_run_is_named_by_diff_and_gated_by_status_and_by_a_retry(
     let retry = sandbox.run(&format!("deploy -f settings.yaml {FLAG} --max-restarts 0"));
     retry.exits(1).says("deployment/web: container app").never_says("restarted, since");
     retry.says("deployment/web is gated too: the last run of these manifests left it unproven");
-    let relabelled = sandbox.run(&format!("deploy -f settings.yaml {FLAG} --max-restarts 0 --label build=2"));
+    sandbox.run(&format!("deploy -f settings.yaml {FLAG} --label build=2 --status-check=false")).exits(0);
+    let relabelled = sandbox.run(&format!("deploy -f settings.yaml {FLAG} --max-restarts 0 --label build=3"));
     relabelled.exits(1).says("deployment/web: container app");
 
     sandbox.manifests("settings.yaml", &release("b")[..1]);

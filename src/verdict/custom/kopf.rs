@@ -11,13 +11,16 @@ const HANDLED: &str = "kopf.zalando.org/last-handled-configuration";
 /// Says what the operator has yet to do, if the annotations show anything.
 pub fn unfinished(resource: &Value) -> Option<String> {
     let annotations = resource["metadata"]["annotations"].as_object()?;
-    let mut of_kopf = annotations.iter().filter(|(key, _)| key.starts_with(PREFIX));
-    if let Some((key, error)) = of_kopf.find_map(|(key, note)| Some((key, retried_error(&read(note)?)?))) {
-        return Some(format!("its operator is retrying a handler, by the annotation {key}: {error}"));
+    let handled_spec = annotations.get(HANDLED).and_then(read).map(|handled| handled["spec"].clone());
+    // Going back to the handled spec calls no handler, and so leaves the notes of the failed ones in place.
+    if handled_spec.as_ref().is_some_and(|spec| !spec.is_object() || *spec == resource["spec"]) {
+        return None;
     }
-    let handled = read(annotations.get(HANDLED)?)?;
-    let is_outdated = handled["spec"].is_object() && handled["spec"] != resource["spec"];
-    is_outdated.then(|| format!("its operator has not handled this spec, by the annotation {HANDLED}"))
+    let mut of_kopf = annotations.iter().filter(|(key, _)| key.starts_with(PREFIX));
+    match of_kopf.find_map(|(key, note)| Some((key, retried_error(&read(note)?)?))) {
+        Some((key, error)) => Some(format!("its operator is retrying a handler, by the annotation {key}: {error}")),
+        None => handled_spec.map(|_| format!("its operator has not handled this spec, by the annotation {HANDLED}")),
+    }
 }
 
 fn read(annotation: &Value) -> Option<Value> {

@@ -130,6 +130,14 @@ fn a_new_resource_is_not_ready_while_kopf_retries_a_handler() {
 }
 
 #[test]
+fn going_back_to_the_spec_that_kopf_has_handled_is_not_held_up_by_the_failed_one() {
+    let progress = json!({"purpose": "update", "success": false, "failure": false, "message": "backend is down"});
+    let mut restored = handled_by_kopf(resource("Shop.example.com", conditions("Ready=True")), 2);
+    restored["metadata"]["annotations"]["kopf.zalando.org/on_update"] = progress.to_string().into();
+    assert_eq!(states(watching(&restored, true))[1], Ready);
+}
+
+#[test]
 fn an_annotation_that_kopf_left_behind_blocks_nothing_that_has_a_better_sign() {
     let mut undated = handled_by_kopf(resource("Shop.example.com", conditions("Ready=True")), 1);
     assert_eq!(states(watching(&undated, false))[1], Ready);
