@@ -122,12 +122,13 @@ fn the_pods_of_an_argo_rollout_are_diagnosed() {
     let deploy = sandbox
         .start_deploy(&[definition("argoproj.io", "Rollout", anything()), rollout], "--max-restarts 0")
         .until_it_says("Waiting for");
-    // The test plays the controller's part.
+    // The test plays the controller's part, which gives a ReplicaSet and its pods the same labels.
     let owner = json!([{"apiVersion": "argoproj.io/v1", "kind": "Rollout", "name": "web", "controller": true, "uid": sandbox.get("rollouts.argoproj.io/web")["metadata"]["uid"]}]);
     let labels = json!({"app": "web", "rollouts-pod-template-hash": "new"});
     sandbox.given(&[workload("ReplicaSet", "web", server(CRASH))
         .with("/metadata/ownerReferences", owner)
-        .with("/metadata/labels", labels)]);
+        .with("/metadata/labels", labels.clone())
+        .with("/spec/template/metadata/labels", labels)]);
     sandbox.set_status(
         "rollouts.argoproj.io/web",
         json!({"observedGeneration": "1", "phase": "Progressing", "currentPodHash": "new"}),
