@@ -1,4 +1,4 @@
-# All that rollcheck needs to deploy and gate Deployments, Services and ConfigMaps in one namespace.
+# All that rollcheck needs to deploy and gate Deployments, Jobs, Services and ConfigMaps in one namespace.
 # docs/permissions.md says what each rule is for, and what happens without it.
 apiVersion: v1
 kind: ServiceAccount
@@ -14,9 +14,10 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
     verbs: [get, list, watch, create, patch]
+  # delete is for running hooks anew, and for --replace-jobs. Hooks that are Pods need the same on pods.
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [get, list, watch, create, patch] # --replace-jobs also needs delete.
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [services]
     verbs: [get, list, watch, create, patch]
@@ -34,6 +35,10 @@ rules:
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]
+  # Seeing that replaced pods have left their Services, before an after or verify step.
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list]
   # Leaving an autoscaled replica count alone.
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]

@@ -185,6 +185,9 @@ pub struct SourceArgs {
     /// Add labels to each object, but not to its pods
     #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = values::label)]
     pub label: Vec<(String, String)>,
+    /// Include the tests, which run last: phase verify, Helm's test hooks and Skaffold's verify
+    #[arg(long, value_name = "BOOL")]
+    pub verify: Option<bool>,
 }
 
 #[derive(Args)]
@@ -235,7 +238,7 @@ pub struct ApplyArgs {
     /// The id to label objects with, for `status` to find; may be reused [default: a new UUID]
     #[arg(long, value_name = "ID")]
     pub run_id: Option<RunId>,
-    /// Wait for the rollout [default: true]
+    /// Wait for the rollout; false still waits for every step but the last [default: true]
     #[arg(long, value_name = "BOOL")]
     pub status_check: Option<bool>,
     /// Validate on the server, and apply nothing
@@ -247,9 +250,12 @@ pub struct ApplyArgs {
     /// Take fields from other managers, with a warning; false refuses instead [default: true]
     #[arg(long, value_name = "BOOL")]
     pub force_conflicts: Option<bool>,
-    /// Delete a Job whose template has changed, once it is not running, and run it anew
+    /// Delete a Job that has failed or whose template has changed, once it is not running, and run it anew
     #[arg(long, value_name = "BOOL")]
     pub replace_jobs: Option<bool>,
+    /// Apply everything in one step, whatever its phase and wave, and hooks as ordinary Jobs
+    #[arg(long, value_name = "BOOL")]
+    pub ignore_order: Option<bool>,
     /// Restart and gate the workloads that read a ConfigMap or Secret which this run changes
     #[arg(long, value_name = "BOOL")]
     pub restart_on_config_change: Option<bool>,
@@ -281,6 +287,9 @@ pub struct WaitArgs {
     /// Also wait until replaced pods are gone
     #[arg(long, value_name = "BOOL")]
     pub wait_for_old_pods: Option<bool>,
+    /// Show the logs of all new pods until the verdict, not only those of hooks
+    #[arg(long, value_name = "BOOL")]
+    pub tail: Option<bool>,
 }
 
 #[derive(Args)]

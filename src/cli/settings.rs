@@ -55,8 +55,17 @@ fn input(
     command: &'static str,
     matches: &ArgMatches,
 ) -> Input {
-    let args::SourceArgs { mut filename, mut kustomize, recursive: _, profile, module, images, build_artifacts, label } =
-        sources;
+    let args::SourceArgs {
+        mut filename,
+        mut kustomize,
+        recursive: _,
+        profile,
+        module,
+        images,
+        build_artifacts,
+        label,
+        verify,
+    } = sources;
     // A source on the command line replaces one from the environment, whichever flag each is for.
     match (is_typed(matches, "filename"), is_typed(matches, "kustomize")) {
         (true, false) => kustomize.clear(),
@@ -73,6 +82,7 @@ fn input(
             profiles_from_environment: !is_typed(matches, "profile"),
             build_artifacts,
             labels: label,
+            verify: verify.unwrap_or(false),
             command,
             namespace: non_empty(place.namespace),
             ..Sources::default()
@@ -99,6 +109,7 @@ fn waiting(args: args::WaitArgs) -> Waiting {
         deadline: args.deadline,
         tolerate_failures: args.tolerate_failures_until_deadline,
         fail_fast: args.fail_fast.unwrap_or(true),
+        tail: args.tail.unwrap_or(false),
         policy: Policy {
             stable_for: args.stable_for,
             wait_for_old_pods: args.wait_for_old_pods.unwrap_or(false),
@@ -137,13 +148,16 @@ fn plan(args: args::PlanArgs, preview: bool, matches: &ArgMatches) -> Deploy {
         run: applying.run_id.or(pinned_run_id(&args.sources)).unwrap_or_else(RunId::random),
         force_conflicts: applying.force_conflicts.unwrap_or(true),
         replace_jobs: applying.replace_jobs.unwrap_or(false),
+        verify: args.sources.verify.unwrap_or(false),
+        ignore_order: applying.ignore_order.unwrap_or(false),
         restart_on_config_change: applying.restart_on_config_change.unwrap_or(false),
         validate: applying.validate.unwrap_or(true),
         wait: applying.status_check,
         preview,
         strictness: Strictness { allowed: applying.allow, strict: applying.strict.unwrap_or(false) },
     };
-    let input = input(args.sources, args.connection.place, args.connection.impersonate, "deploy", matches);
+    let mut input = input(args.sources, args.connection.place, args.connection.impersonate, "deploy", matches);
+    input.sources.ignore_order = options.ignore_order;
     Deploy { input, waiting: waiting(args.waiting), options }
 }
 
@@ -172,7 +186,7 @@ pub fn status(args: args::StatusArgs, matches: &ArgMatches) -> Result<Status, St
         choices.into_iter().find_map(|(_, selection)| selection).or(pinned_run_id(&args.sources).map(Selection::Run));
     let selection = selection.ok_or("status needs to know what to wait for: KIND/NAME, --run-id, -l or -f")?;
 
-    let stray = ["profile", "module", "images", "build_artifacts", "recursive"]
+    let stray = ["profile", "module", "images", "build_artifacts", "recursive", "verify"]
         .into_iter()
         .find(|flag| is_typed(matches, flag));
     let stray_label =

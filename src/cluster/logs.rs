@@ -14,7 +14,7 @@ use crate::model::LogSource;
 const LOG_LINES: [i64; 3] = [100, 10, 1];
 const LOG_BYTES: usize = 2_000_000;
 /// Far more than a report shows of a line, even once its Secrets are taken out.
-const LOG_LINE_BYTES: usize = 8_000;
+pub(super) const LOG_LINE_BYTES: usize = 8_000;
 /// What the kubelet sends, as if it were the log, when it has just removed the instance that wrote it.
 const LOG_REMOVED: [&str; 2] = ["unable to retrieve container logs", "failed to try resolving symlinks"];
 /// The same when it has run out of file watches.
@@ -36,7 +36,7 @@ pub enum Liveness {
 }
 
 /// Whether a request for a log has had its answer, as opposed to the kubelet being slow or out of reach.
-fn is_final(error: &Error) -> bool {
+pub(super) fn is_final(error: &Error) -> bool {
     let message = error.rejection().map_or("", |rejection| &rejection.message);
     let may_pass = ["timeout", "connection", "EOF"].iter().any(|word| message.contains(word));
     error.any_code().is_some_and(|code| code != 429) && !may_pass

@@ -14,12 +14,16 @@ pub async fn run(session: &mut Session, deploy: Deploy) -> Result<Verdict, Stop>
         return Err(planning::invalid(session, plan.errors));
     }
     plan.changes.iter().flat_map(|change| &change.remarks).for_each(|remark| cluster.events().progress(remark));
+    plan.likely_stalls().into_iter().for_each(|remark| cluster.events().progress(remark));
     if plan.options.preview {
         announce(session, &cluster, &plan);
         show_dry_run(session, &plan);
         return Ok(Verdict::Stable);
     }
 
+    if deploy.waiting.tail && plan.steps.iter().all(|step| !step.waits) {
+        cluster.events().warn("--tail shows logs only while a rollout is waited for, so pass it to `status` instead");
+    }
     let engine = Engine::new(cluster.clone(), deploy.waiting.gate_settings(session));
     engine.wait_for_old_jobs(&plan).await?;
     announce(session, &cluster, &plan);
@@ -39,8 +43,11 @@ fn announce(session: &mut Session, cluster: &Cluster, plan: &Plan) {
 }
 
 fn show_dry_run(session: &Session, plan: &Plan) {
-    for change in &plan.changes {
-        let action = change.operation.expected_action();
-        session.console.show(Event::Applied { id: change.id.clone(), action, dry_run: true });
+    for (index, step) in plan.steps.iter().enumerate() {
+        plan.heading_of(index).into_iter().for_each(|heading| session.console.show(heading));
+        for change in step.positions().into_iter().map(|position| &plan.changes[position]) {
+            let action = change.operation.expected_action();
+            session.console.show(Event::Applied { id: change.id.clone(), action, dry_run: true });
+        }
     }
 }

@@ -19,7 +19,7 @@ pub struct Comparison {
 
 pub async fn run(session: &mut Session, Comparison { deploy, exit_code, full }: Comparison) -> Result<Verdict, Stop> {
     let Planned { cluster, plan, .. } = planning::plan(session, &deploy).await?;
-    if plan.changes.iter().all(|change| change.is_invalid) {
+    if !plan.errors.is_empty() && plan.changes.iter().all(|change| change.is_invalid) {
         return Err(planning::invalid(session, plan.errors));
     }
     session.roster.enlist_plan(&plan);

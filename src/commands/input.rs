@@ -45,6 +45,7 @@ impl Input {
         session.console.hide_secrets_in(all.map(|manifest| &manifest.object));
         session.skipped = std::mem::take(&mut project.skipped);
         session.raise(project.findings.drain(..).map(|finding| strictness.weigh(finding)).collect());
+        project.warnings.drain(..).for_each(|warning| session.events().warn(warning));
         // `status` goes by the live objects' annotations.
         if !self.sources.already_applied {
             reject_bad_annotations(&mut project);

@@ -3,8 +3,7 @@
 use super::{session::Session, stop::Stop};
 use crate::{
     engine::{Handling, Member},
-    manifests::Skipped,
-    model::{Activity, Finding, InputError, ObjectId, State},
+    model::{Activity, Finding, InputError, ObjectId, Skipped, State},
     report::{ObjectReport, Report, SkippedObject},
 };
 
@@ -32,6 +31,7 @@ impl Session {
             diff: None,
             errors,
             activity: self.roster.activity,
+            is_old_version_untouched: self.roster.is_old_version_untouched,
         };
         self.console.finish(report, self.diff)
     }
@@ -40,6 +40,7 @@ impl Session {
         let tracker = self.roster.tracker_of(member);
         let (state, message) = match (member.handling, tracker) {
             (Handling::Invalid, _) => (State::Unchecked, "invalid; not applied"),
+            (Handling::Withheld, _) => (State::Pending, "withheld: its step did not begin"),
             (Handling::Unapplied, _) => (State::Pending, "not applied"),
             (Handling::Previewed { deferred: true, .. }, _) => {
                 (State::Unchecked, "denied in the dry run, and may yet be admitted; not applied")
@@ -52,7 +53,7 @@ impl Session {
         };
         let action = match member.handling {
             Handling::Previewed { action, .. } | Handling::Applied { action, .. } => Some(action),
-            Handling::Invalid | Handling::Unapplied | Handling::Found => None,
+            Handling::Invalid | Handling::Withheld | Handling::Unapplied | Handling::Found => None,
         };
         ObjectReport {
             id: member.id.clone(),
@@ -64,9 +65,18 @@ impl Session {
             title: self.console.title(&member.id),
             origin: member.origin.clone(),
             replicas: tracker.and_then(|tracker| tracker.replicas()).map(|(_, desired)| desired),
-            unapplied: member.handling == Handling::Unapplied,
+            unapplied: member.handling.is_unapplied(),
+            withheld: member.handling == Handling::Withheld,
+            may_await: self
+                .withheld_among(&member.may_await)
+                .filter(|_| matches!(state, State::Pending | State::Failed))
+                .collect(),
             deferred: matches!(member.handling, Handling::Previewed { deferred: true, .. }),
         }
+    }
+
+    fn withheld_among(&self, ids: &[ObjectId]) -> impl Iterator<Item = String> {
+        ids.iter().filter(|id| self.roster.member(id).handling == Handling::Withheld).map(|id| self.console.title(id))
     }
 
     fn skipped_object(&self, Skipped { manifest, reason }: &Skipped) -> SkippedObject {

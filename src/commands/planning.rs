@@ -51,6 +51,7 @@ pub async fn plan(session: &mut Session, deploy: &Deploy) -> Result<Planned, Sto
         planned => planned?,
     };
     session.raise(planned.plan.findings.clone());
+    session.skipped.append(&mut planned.plan.skipped);
     InputError::sort(&mut planned.plan.errors);
     Ok(planned)
 }

@@ -1,18 +1,24 @@
 //! Finds the objects that `status` is asked about, and tracks them.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use serde_json::Value;
+use tokio::time::{Instant, sleep};
 
 use super::stop::Stop;
 use crate::{
     cluster::Cluster,
     engine::{self, Handling, Member, Roster, search},
     history::{Entry, Record, RecordError},
-    model::{Activity, ApiKind, InputError, Manifest, NAME_RULE, ObjectId, RunId, is_possible_name, run_id},
+    model::{
+        Activity, ApiKind, InputError, Manifest, NAME_RULE, ObjectId, RunId, is_possible_name, run_id,
+        timing::{DeletePolicy, Timing},
+    },
     plan::Namespaces,
     verdict::Policy,
 };
+
+const BETWEEN_READS: Duration = Duration::from_secs(1);
 
 pub enum Selection {
     Run(RunId),
@@ -30,6 +36,7 @@ impl Finder<'_> {
     /// Returns the namespace of the run's record, if it has one.
     pub async fn by_run(&mut self, namespaces: &Namespaces, run: &RunId) -> Result<Option<String>, Stop> {
         if let Some(record) = self.find_record(namespaces, run).await? {
+            let record = self.follow_steps(record, run).await?;
             self.by_record(run, record.entries).await?;
             return Ok(Some(record.namespace));
         }
@@ -70,25 +77,48 @@ impl Finder<'_> {
         }
     }
 
+    /// Reads the record again and again, until its deploy has applied the last step or has stopped short of that.
+    async fn follow_steps(&self, mut record: Record, run: &RunId) -> Result<Record, Stop> {
+        let mut announced = None;
+        while let Some(next) = record.next_step(self.cluster.now())
+            && Instant::now() + BETWEEN_READS < self.cluster.deadline
+        {
+            if announced.replace(next) != Some(next) {
+                self.cluster.events().progress(format!("Waiting for the deploy of run {run} to apply step {next}..."));
+            }
+            sleep(BETWEEN_READS).await;
+            record = Record::read(self.cluster, &record.namespace, run).await?;
+        }
+        Ok(record)
+    }
+
     async fn by_record(&mut self, run: &RunId, entries: Vec<Entry>) -> Result<(), Stop> {
-        let is_whole = entries.iter().all(|entry| entry.applied.is_some());
+        // The steps before those that were withheld have a verdict of their own.
+        let can_be_judged = entries.iter().all(|entry| entry.applied.is_some() || entry.step.is_some())
+            && entries.iter().any(|entry| entry.applied.is_some());
         self.cluster.discover(entries.iter().map(|entry| &*entry.id.api_version)).await?;
         let catalog = self.cluster.catalog();
         let (mut served, mut missing) = (Vec::new(), HashSet::new());
         for Entry { id, applied, .. } in entries {
             // A kind that is no longer served has taken its objects with it.
             let kind = catalog.find(&id.api_version, &id.kind);
-            let handling = if applied.is_some() { Handling::Found } else { Handling::Unapplied };
+            let handling = if applied.is_some() {
+                Handling::Found
+            } else if can_be_judged {
+                Handling::Withheld
+            } else {
+                Handling::Unapplied
+            };
             self.roster.enlist(Member::new(id.clone(), kind.clone().unwrap_or_default(), None, handling));
+            if applied.is_none() {
+                continue;
+            }
             let tracker = self.roster.track(&id, applied);
             missing.insert(tracker);
             served.extend(kind.map(|kind| (tracker, kind, id)));
         }
-        if !is_whole {
-            self.roster.activity = Activity::Applying;
-            return Err(Stop::cluster_error(format!(
-                "run {run} has not applied all its objects: its deploy failed, was stopped, or is still applying"
-            )));
+        if !can_be_judged {
+            return Err(incomplete(self.roster, run));
         }
         let wanted: Vec<_> = served.iter().map(|(_, kind, id)| (kind, id)).collect();
         let found = |position: usize, object: Value| {
@@ -153,11 +183,11 @@ impl Finder<'_> {
                 wanted.push(Member::new(id, kind, None, Handling::Found));
             }
         }
-        self.require(wanted).await
+        self.require(wanted, &HashSet::new()).await
     }
 
     pub async fn by_manifest(&mut self, namespaces: &Namespaces, manifests: Vec<Manifest>) -> Result<(), Stop> {
-        let (placed, mut errors) = engine::place(self.cluster, manifests, namespaces).await?;
+        let (mut placed, mut errors) = engine::place(self.cluster, manifests, namespaces).await?;
         for nameless in placed.iter().filter(|object| object.generate_name.is_some()) {
             let fault = "an object with generateName cannot be found by its manifest; use --run-id or -l";
             errors.push(nameless.origin.error(fault));
@@ -165,13 +195,18 @@ impl Finder<'_> {
         if !errors.is_empty() {
             return Err(errors.into());
         }
+        let optional = placed.iter().filter(|object| may_be_absent(&object.manifest.unpack()));
+        let optional: HashSet<_> = optional.map(|object| object.id.clone()).collect();
+        // Hooks that take turns share a name.
+        let mut seen = HashSet::new();
+        placed.retain(|object| seen.insert(object.id.clone()));
         let members =
             placed.into_iter().map(|object| Member::new(object.id, object.kind, Some(object.origin), Handling::Found));
-        self.require(members.collect()).await
+        self.require(members.collect(), &optional).await
     }
 
-    /// Tracks objects that must all exist.
-    async fn require(&mut self, members: Vec<Member>) -> Result<(), Stop> {
+    /// Tracks objects that must all exist, but for those that are `optional`.
+    async fn require(&mut self, members: Vec<Member>, optional: &HashSet<ObjectId>) -> Result<(), Stop> {
         let mut objects = vec![None; members.len()];
         let wanted: Vec<_> = members.iter().map(|member| (&member.kind, &member.id)).collect();
         self.cluster.read_each(&wanted, |position, object| objects[position] = Some(object)).await?;
@@ -180,11 +215,19 @@ impl Finder<'_> {
         for (member, object) in members.into_iter().zip(objects) {
             match object {
                 Some(object) => found.push((member, object)),
-                None => missing.push(does_not_exist(member)),
+                None => missing.push(member),
             }
         }
+        let (absent_hooks, missing): (Vec<_>, Vec<_>) =
+            missing.into_iter().partition(|member| optional.contains(&member.id) && !found.is_empty());
+        if !absent_hooks.is_empty() {
+            let names = absent_hooks.iter().map(|member| member.id.to_string()).collect::<Vec<_>>().join(", ");
+            self.cluster
+                .events()
+                .warn(format!("hooks that are gone or never ran are judged only by --run-id: {names}"));
+        }
         if !missing.is_empty() {
-            return Err(missing.into());
+            return Err(missing.into_iter().map(does_not_exist).collect::<Vec<_>>().into());
         }
         found.into_iter().try_for_each(|(member, object)| self.track(member, object))
     }
@@ -205,6 +248,21 @@ impl Finder<'_> {
         self.roster.run.observe(tracker, object);
         Ok(())
     }
+}
+
+pub fn incomplete(roster: &mut Roster, run: &RunId) -> Stop {
+    roster.activity = Activity::Applying;
+    Stop::cluster_error(format!(
+        "run {run} has not applied all its objects: its deploy failed, was stopped, or is still applying"
+    ))
+}
+
+/// Whether a deploy may have left a hook out, or cleaned it up since.
+fn may_be_absent(manifest: &Value) -> bool {
+    let is_cleaned_up =
+        !DeletePolicy::of(manifest).is_never() || !manifest["spec"]["ttlSecondsAfterFinished"].is_null();
+    Timing::of(manifest)
+        .is_some_and(|timing| timing.is_ever_deployed() && (is_cleaned_up || timing.depends_on_occasion()))
 }
 
 /// kubectl also takes `deployment web api`.

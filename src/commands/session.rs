@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     engine::{Budget, Engine, Roster},
-    manifests::Skipped,
-    model::{Events, Finding, RunId},
+    model::{Events, Finding, RunId, Skipped},
     report::{Console, Diff},
 };
 

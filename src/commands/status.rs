@@ -2,7 +2,7 @@
 
 use super::{
     input::Input,
-    selection::{Finder, Selection},
+    selection::{Finder, Selection, incomplete},
     session::Session,
     stop::{Stop, verdict_of},
     waiting::Waiting,
@@ -46,7 +46,12 @@ pub async fn run(session: &mut Session, status: Status) -> Result<Verdict, Stop>
         Selection::Manifests => finder.by_manifest(&Namespaces { explicit: false, ..namespaces }, manifests).await?,
     }
     session.adopt_common_namespace();
-    verdict_of(session.engine.insert(engine).watch(&mut session.roster).await?)
+    let verdict = verdict_of(session.engine.insert(engine).watch(&mut session.roster).await?)?;
+    let has_withheld = session.roster.members().iter().any(|member| member.handling.is_unapplied());
+    match &status.selection {
+        Selection::Run(run) if verdict == Verdict::Stable && has_withheld => Err(incomplete(&mut session.roster, run)),
+        _ => Ok(verdict),
+    }
 }
 
 async fn load(session: &mut Session, status: &Status) -> Result<(Vec<Manifest>, Settings), Stop> {

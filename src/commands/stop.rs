@@ -43,8 +43,12 @@ impl From<Vec<InputError>> for Stop {
 impl From<EngineError> for Stop {
     fn from(error: EngineError) -> Self {
         match error {
-            // Nothing has been applied, and the cluster is not at fault.
-            EngineError::AwaitDeletion(_) | EngineError::AwaitOldJob(_) => Self::new(Verdict::DeadlineExceeded, error),
+            // No step is half applied, and the cluster is not at fault.
+            EngineError::AwaitDeletion(_)
+            | EngineError::AwaitOldJob(_)
+            | EngineError::AwaitOldHook(_)
+            | EngineError::AwaitEndpoints(_)
+            | EngineError::StepInTime => Self::new(Verdict::DeadlineExceeded, error),
             _ => Self::cluster_error(error),
         }
     }

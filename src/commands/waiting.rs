@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::session::Session;
 use crate::{
-    engine::{GateSettings, Roster},
+    engine::{GateSettings, Roster, Shown},
     manifests::Settings,
     verdict::{Policy, Run},
 };
@@ -14,6 +14,7 @@ pub struct Waiting {
     pub deadline: Option<Duration>,
     pub tolerate_failures: Option<bool>,
     pub fail_fast: bool,
+    pub tail: bool,
     pub policy: Policy,
 }
 
@@ -29,6 +30,11 @@ impl Waiting {
     }
 
     pub(super) fn gate_settings(&self, session: &Session) -> GateSettings {
-        GateSettings { fail_fast: self.fail_fast, tick: session.console.tick() }
+        let logs = match (self.tail, session.console.is_quiet()) {
+            (true, _) => Shown::All,
+            (false, false) => Shown::Hooks,
+            (false, true) => Shown::Nobodys,
+        };
+        GateSettings { fail_fast: self.fail_fast, tick: session.console.tick(), logs }
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     error::ApplyError,
-    jobs,
+    jobs::{self, OldRun},
     writer::{Writer, apply_request},
 };
 use crate::{
@@ -27,10 +27,12 @@ pub struct Done {
 
 pub async fn apply(writer: Writer<'_>, change: &Change) -> Result<Done, ApplyError> {
     let options = &writer.plan.options;
-    if change.operation == Operation::Replace {
+    // What an advance has patched in belongs to another entry of the field managers.
+    let needs_preparation = |before: &&Before| before.needs_preparation || writer.plan.is_advanced(change);
+    if change.operation == Operation::Replace && !change.slot.is_hook {
         // It has been waited for, but what has been applied since may have let it start.
-        jobs::delete(writer, change, Duration::ZERO).await?;
-    } else if let Some(before) = change.before.as_ref().filter(|before| before.needs_preparation) {
+        jobs::delete(writer, change, &OldRun::of(change), Duration::ZERO).await?;
+    } else if let Some(before) = change.before.as_ref().filter(needs_preparation) {
         prepare(writer, change, before).await?;
     }
     let reply = if options.validate {
@@ -71,6 +73,7 @@ fn outcome(change: &Change, reply: &Reply) -> Result<Done, Error> {
     };
     let mut applied = Applied::new(&change.manifest.unpack(), &old_template, &stored, at, action != Action::Unchanged);
     applied.awaits.probes = new_probes(&change.id, before.as_ref(), &stored);
+    (applied.hook, applied.clean_up) = (change.slot.is_hook, change.clean_up);
     let has_new_body = before.is_none_or(|before| plan::has_new_body(&before, &stored));
     Ok(Done { action, has_new_body, applied, stored })
 }
@@ -89,7 +92,7 @@ async fn apply_unvalidated(writer: Writer<'_>, change: &Change) -> Result<Reply,
         && rejection.is_only_immutable()
         && may_replace
     {
-        jobs::delete(writer, change, jobs::IDLE_FOR).await?;
+        jobs::delete(writer, change, &OldRun::of(change), jobs::IDLE_FOR).await?;
         result = send(writer, change, true).await;
     }
     Ok(result?)

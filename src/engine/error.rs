@@ -18,6 +18,15 @@ pub enum EngineError {
         stop = .0.kubectl("delete")
     )]
     AwaitOldJob(ObjectId),
+    #[error(
+        "an earlier run of {0} was still running at the deadline, so it was left alone. To stop it: {stop}",
+        stop = .0.kubectl("delete")
+    )]
+    AwaitOldHook(ObjectId),
+    #[error("the replaced pod {0} was still in its Service at the deadline, so a check could have reached it")]
+    AwaitEndpoints(String),
+    #[error("the deadline came before the next step could begin")]
+    StepInTime,
     #[error("cannot apply {id} ({origin}): {cause}")]
     Apply { id: Box<ObjectId>, origin: Origin, cause: Box<ApplyError> },
     #[error("cannot restart {id} for its new configuration: {cause}")]

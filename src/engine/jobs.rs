@@ -1,4 +1,4 @@
-//! Replaces a Job without cutting its work short.
+//! Replaces a Job, or a Pod that is meant to finish, without cutting its work short.
 
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use kube::{
     api::{DeleteParams, Preconditions},
     core::Selector,
 };
+use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::{
@@ -16,7 +17,7 @@ use super::{
 };
 use crate::{
     cluster::{Cluster, Error, Query, Request},
-    model::ApiKind,
+    model::{ApiKind, Kind, ObjectId, Reason, items, text},
     plan::Change,
     verdict,
 };
@@ -27,7 +28,20 @@ pub const IDLE_FOR: Duration = Duration::from_secs(5);
 /// A pod that is still being set up after this long is taken to be stuck, as on a volume that is missing.
 const STARTING_TIME: Duration = Duration::from_secs(60);
 
-enum Work {
+/// The Job or Pod that a change takes the place of.
+pub struct OldRun {
+    pub id: ObjectId,
+    pub uid: String,
+}
+
+impl OldRun {
+    pub fn of(change: &Change) -> Self {
+        Self { id: change.id.clone(), uid: change.before.as_ref().map(|before| before.uid.clone()).unwrap_or_default() }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Work {
     Running,
     /// None runs at this moment.
     Idle {
@@ -36,13 +50,19 @@ enum Work {
     Over,
 }
 
-/// Waits until the Job has ended, or has run none of its own work for `idle_for`. False if the deadline came first.
-pub async fn wait_for_work(cluster: &Cluster, job: &Change, mut idle_for: Duration) -> Result<bool, Error> {
+/// Waits until it has ended, has run none of its own work for `idle_for`, or is still running at the deadline.
+pub async fn wait_for_work(
+    cluster: &Cluster,
+    kind: &ApiKind,
+    id: &ObjectId,
+    mut idle_for: Duration,
+) -> Result<Work, Error> {
     let (mut idle_since, mut is_announced) = (Instant::now(), false);
     let mut last_succeeded = None;
     loop {
-        let works = match work_of(cluster, job).await? {
-            Work::Over => return Ok(true),
+        let work = work_of(cluster, kind, id).await?;
+        let works = match work {
+            Work::Over => return Ok(work),
             Work::Running => true,
             // A short pod may never be seen running.
             Work::Idle { pods_succeeded } => {
@@ -53,33 +73,45 @@ pub async fn wait_for_work(cluster: &Cluster, job: &Change, mut idle_for: Durati
             idle_since = Instant::now();
             idle_for = IDLE_FOR;
         } else if idle_since.elapsed() >= idle_for {
-            return Ok(true);
+            return Ok(work);
         }
         if works && !is_announced {
-            let (id, stop) = (&job.id, job.id.kubectl("delete"));
+            let stop = id.kubectl("delete");
             cluster
                 .events()
                 .progress(format!("Waiting for the running {id} to end before replacing it. To stop it: {stop}"));
             is_announced = true;
         }
         if cluster.is_overdue() {
-            return Ok(false);
+            return Ok(Work::Running);
         }
         sleep(POLL_INTERVAL).await;
     }
 }
 
-async fn work_of(cluster: &Cluster, change: &Change) -> Result<Work, Error> {
-    let Some(job) = cluster.get(&change.kind, &change.id).await? else { return Ok(Work::Over) };
-    let job: Job = serde_json::from_value(job)?;
-    let status = job.status.clone().unwrap_or_default();
-    let mut conditions = status.conditions.iter().flatten().filter(|condition| condition.status == "True");
-    if conditions.any(|condition| matches!(&*condition.type_, "Complete" | "Failed")) {
-        return Ok(Work::Over);
-    }
+/// For a Job or a Pod.
+pub fn has_ended(object: &Value) -> bool {
+    let is_ending =
+        |condition: &Value| matches!(text(condition, "/type"), "Complete" | "Failed") && condition["status"] == "True";
+    items(object, "/status/conditions").iter().any(is_ending)
+        || matches!(text(object, "/status/phase"), "Succeeded" | "Failed")
+}
+
+async fn work_of(cluster: &Cluster, kind: &ApiKind, id: &ObjectId) -> Result<Work, Error> {
+    let Some(object) = cluster.get(kind, id).await?.filter(|object| !has_ended(object)) else { return Ok(Work::Over) };
     let is_young = |pod: &Pod| pod.creation_timestamp().is_some_and(|time| time.0 + STARTING_TIME > cluster.now());
+    let works = |pod: &Pod| verdict::is_at_work(pod) || verdict::is_about_to_start(pod) && is_young(pod);
+    if id.is(Kind::Pod) {
+        return Ok(if works(&serde_json::from_value(object)?) {
+            Work::Running
+        } else {
+            Work::Idle { pods_succeeded: 0 }
+        });
+    }
+    let job: Job = serde_json::from_value(object)?;
+    let status = job.status.clone().unwrap_or_default();
     let works = match pods_of(cluster, &job).await {
-        Ok(pods) => pods.iter().any(|pod| verdict::is_at_work(pod) || verdict::is_about_to_start(pod) && is_young(pod)),
+        Ok(pods) => pods.iter().any(works),
         // Without a view of its pods, any that exists may be working.
         Err(error) if error.code() == Some(403) => status.active > Some(0),
         Err(error) => return Err(error),
@@ -96,19 +128,37 @@ async fn pods_of(cluster: &Cluster, job: &Job) -> Result<Vec<Pod>, Error> {
 }
 
 /// The old Job's pods go first, so that two runs of a migration never overlap.
-pub async fn delete(writer: Writer<'_>, job: &Change, idle_for: Duration) -> Result<(), ApplyError> {
+pub async fn delete(writer: Writer<'_>, change: &Change, old: &OldRun, idle_for: Duration) -> Result<(), ApplyError> {
     let cluster = writer.cluster;
-    if !wait_for_work(cluster, job, idle_for).await? {
-        return Err(ApplyError::OldJobRuns);
+    match wait_for_work(cluster, &change.kind, &old.id, idle_for).await? {
+        Work::Running => return Err(ApplyError::OldJobRuns),
+        // One of another name is in the way only while it may still run.
+        Work::Over if old.id != change.id => return Ok(()),
+        Work::Over | Work::Idle { .. } => {}
     }
-    cluster.events().progress(format!("Deleting {} to run it anew...", job.id));
-    let uid = job.before.as_ref().map(|before| before.uid.clone());
-    let parameters = DeleteParams::foreground().preconditions(Preconditions { uid, resource_version: None });
-    match writer.send(job, Request::delete(&job.kind, &job.id, &parameters)?).await {
+    cluster.events().progress(format!("Deleting {} to run it anew...", old.id));
+    let preconditions =
+        Preconditions { uid: Some(old.uid.clone()).filter(|uid| !uid.is_empty()), resource_version: None };
+    let parameters = DeleteParams::foreground().preconditions(preconditions);
+    match writer.send(change, Request::delete(&change.kind, &old.id, &parameters)?).await {
         Ok(_) => {}
         // It has gone, or another has taken its place.
         Err(error) if matches!(error.code(), Some(404 | 409)) => {}
         Err(error) => return Err(error.into()),
     }
-    if wait_until_gone(cluster, job).await? { Ok(()) } else { Err(ApplyError::OldJobLingers) }
+    if wait_until_gone(cluster, &change.kind, &old.id, &old.uid).await? {
+        Ok(())
+    } else {
+        Err(ApplyError::OldJobLingers)
+    }
+}
+
+/// Asks the server, which checks the permission before it looks for the object.
+pub async fn may_delete(cluster: &Cluster, change: &Change) -> Result<bool, Error> {
+    let request = Request::delete(&change.kind, &change.id, &DeleteParams::background().dry_run())?;
+    match cluster.send(request).await {
+        Err(error) if error.is(Reason::MissingPermission) => Ok(false),
+        Ok(_) | Err(Error::Rejected(_)) => Ok(true),
+        Err(error) => Err(error),
+    }
 }

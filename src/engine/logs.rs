@@ -26,6 +26,8 @@ pub struct Logs {
     /// The containers of held objects whose lines have been asked for.
     shown: HashSet<(ObjectId, String)>,
     showing: JoinSet<()>,
+    /// The hooks that have been cleaned up, whose logs kubectl can no longer show.
+    gone: Vec<ObjectId>,
 }
 
 async fn show(cluster: Cluster, id: ObjectId, source: LogSource) {
@@ -89,6 +91,10 @@ impl Logs {
         }
     }
 
+    pub fn note_gone(&mut self, hooks: Vec<ObjectId>) {
+        self.gone = hooks;
+    }
+
     /// The problem with its log lines, and the command that shows more of them.
     pub fn complete(&self, id: &ObjectId, problem: &Problem) -> Problem {
         let mut problem = problem.clone();
@@ -99,6 +105,9 @@ impl Logs {
         let earlier = || fetched().next_back().filter(|_| problem.exit_code.is_some());
         if let Some((_, lines)) = fetched().find(|(other, _)| *other == source).or_else(earlier) {
             problem.attach_logs(lines);
+        }
+        if self.gone.contains(id) {
+            return problem;
         }
         let LogSource { namespace, pod, container, previous, .. } = source;
         let more = format!(

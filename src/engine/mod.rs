@@ -2,10 +2,14 @@
 
 mod apply;
 mod budget;
+mod clean_up;
 mod definitions;
+mod endpoints;
 mod error;
 mod follow_ups;
 mod gate;
+mod hooks;
+mod installs;
 mod jobs;
 mod logs;
 mod planning;
@@ -17,6 +21,8 @@ mod run;
 pub mod search;
 mod snapshot;
 mod stages;
+mod steps;
+mod streams;
 mod surroundings;
 mod writer;
 
@@ -26,3 +32,4 @@ pub use gate::GateSettings;
 pub use planning::{make_plan, place};
 pub use roster::{Handling, Member, Roster};
 pub use run::{Engine, Finish};
+pub use streams::Shown;

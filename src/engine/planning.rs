@@ -3,11 +3,13 @@
 use futures::future::try_join_all;
 use serde_json::Value;
 
-use super::{error::EngineError, follow_ups, rehearse, snapshot, surroundings, writer::wait_until_gone};
+use super::{
+    error::EngineError, follow_ups, installs, jobs, rehearse, snapshot, surroundings, writer::wait_until_gone,
+};
 use crate::{
     cluster::{Cluster, Error},
-    model::{InputError, Manifest, RunId},
-    plan::{self, Change, Namespaces, Placed, Plan, PlanOptions},
+    model::{InputError, Manifest, RunId, timing::Occasion},
+    plan::{self, Change, Namespaces, Operation, Past, Placed, Plan, PlanOptions, Schedule},
 };
 
 pub async fn make_plan(
@@ -17,8 +19,15 @@ pub async fn make_plan(
     options: &PlanOptions,
 ) -> Result<Plan, EngineError> {
     let (placed, misplaced) = place(cluster, manifests, namespaces).await?;
+    let past = match Past::matters_to(&placed, options) {
+        true => installs::past(cluster, &placed, &namespaces.default).await?,
+        false => Past::default(),
+    };
+    let Schedule { placed, skipped, errors: twins } = Schedule::of(placed, &past, options);
     let (mut plan, autoscalers) = draft(cluster, placed, options).await?;
-    plan.errors.extend(misplaced);
+    (plan.skipped, plan.is_install) = (skipped, past.occasion() == Occasion::Install);
+    plan.errors.extend(misplaced.into_iter().chain(twins));
+    check_right_to_delete(cluster, &mut plan).await?;
     for (position, rehearsal) in rehearse::all(cluster, &plan).await? {
         plan.complete(position, rehearsal);
     }
@@ -27,6 +36,25 @@ pub async fn make_plan(
         follow_ups::rehearse(cluster, &plan).await?;
     }
     Ok(plan)
+}
+
+/// What is to run anew, and may not be deleted, is applied as an ordinary Job or Pod.
+async fn check_right_to_delete(cluster: &Cluster, plan: &mut Plan) -> Result<(), Error> {
+    let runs_anew = |change: &Change| {
+        change.operation == Operation::Replace || change.slot.is_hook && change.generate_name.is_none()
+    };
+    let positions: Vec<_> = (0..plan.changes.len()).filter(|&position| runs_anew(&plan.changes[position])).collect();
+    let answers =
+        try_join_all(positions.iter().map(|&position| jobs::may_delete(cluster, &plan.changes[position]))).await?;
+    for (position, _) in positions.into_iter().zip(answers).filter(|(_, may_delete)| !may_delete) {
+        let Change { id, kind, .. } = &plan.changes[position];
+        cluster.events().warn(format!(
+            "{id} is applied as an ordinary {}, which runs only once: running it anew needs permission to delete {}",
+            id.kind, kind.plural
+        ));
+        plan.do_without_deleting(position);
+    }
+    Ok(())
 }
 
 /// Returns the objects that have a place in the cluster's API, and what is wrong with the others.
@@ -52,15 +80,15 @@ async fn draft(
     placed: Vec<Placed>,
     options: &PlanOptions,
 ) -> Result<(Plan, Vec<Value>), EngineError> {
-    let is_terminating = |change: &&Change| change.before.as_ref().is_some_and(|before| before.terminating);
     loop {
         let mut snapshot = snapshot::take(cluster, &placed).await?;
         let plan = Plan::draft(&placed, &mut snapshot, options);
-        let Some(change) = plan.changes.iter().find(is_terminating).filter(|_| !options.preview) else {
+        let mut existing = plan.changes.iter().filter_map(|change| Some((change, change.before.as_ref()?)));
+        let Some((change, before)) = existing.find(|(_, before)| before.terminating && !options.preview) else {
             return Ok((plan, snapshot.autoscalers));
         };
         cluster.events().progress(format!("Waiting for {} to finish being deleted...", change.id));
-        if !wait_until_gone(cluster, change).await? {
+        if !wait_until_gone(cluster, &change.kind, &change.id, &before.uid).await? {
             return Err(EngineError::AwaitDeletion(change.id.clone()));
         }
     }

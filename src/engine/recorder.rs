@@ -1,12 +1,12 @@
 //! Keeps the run record up to date. A run can do without one, so any failure here is only a warning.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::roster::{Handling, Roster};
 use crate::{
     cluster::Cluster,
     history::{Entry, Record, RecordError},
-    model::{Applied, RunId},
+    model::{Applied, Kind, ObjectId, RunId},
     plan::{Change, Plan},
     verdict::Tracker,
 };
@@ -14,24 +14,52 @@ use crate::{
 pub struct Recorder {
     /// Absent once it could not be read or written.
     record: Option<Record>,
+    /// Whether the run is an install that the next one would have to take up again.
+    pub is_installing: bool,
 }
 
 impl Recorder {
-    pub fn new(cluster: &Cluster, record: Result<Record, RecordError>) -> Self {
-        Self { record: record.inspect_err(|error| warn(cluster, error)).ok() }
+    pub fn new(cluster: &Cluster, plan: &Plan, record: Result<Record, RecordError>) -> Self {
+        Self { record: record.inspect_err(|error| warn(cluster, error)).ok(), is_installing: plan.is_install }
     }
 
     pub fn namespace(&self) -> Option<&str> {
         self.record.as_ref().map(|record| &*record.namespace)
     }
 
+    /// Every object of the plan with what has been applied so far, and the objects outside it that the run gates too.
+    /// Nothing while the record's namespace waits for a later step.
+    pub fn entries(&self, plan: &Plan, roster: &Roster) -> Vec<Entry> {
+        let is_to_come = |change: &Change| change.before.is_none() && roster.member(&change.id).handling.is_unapplied();
+        let is_home = |change: &&Change| change.id.is(Kind::Namespace) && Some(&*change.id.name) == self.namespace();
+        if plan.changes.iter().find(is_home).is_some_and(is_to_come) {
+            return Vec::new();
+        }
+        let applied = |id: &ObjectId| {
+            let tracker = roster.tracker_of(roster.member(id))?;
+            Some(Applied { outcome: tracker.outcome(), ..tracker.applied.clone()? })
+        };
+        let of_plan = plan.changes.iter().map(|change| Entry {
+            generate_name: change.generate_name.clone(),
+            step: (plan.steps.len() > 1).then_some(change.step + 1),
+            installing: self.is_installing,
+            ..Entry::new(change.id.clone(), applied(&change.id))
+        });
+        let followed = roster.members().iter().filter(|member| member.handling == Handling::Found);
+        of_plan.chain(followed.map(|member| Entry::new(member.id.clone(), applied(&member.id)))).collect()
+    }
+
     pub async fn save(&mut self, cluster: &Cluster, entries: Vec<Entry>) {
-        if let Some(record) = &mut self.record
+        if let Some(record) = self.record.as_mut().filter(|_| !entries.is_empty())
             && let Err(error) = record.merge(cluster, &entries).await
         {
             warn(cluster, &error);
             self.record = None;
         }
+    }
+
+    pub fn is_written(&self) -> bool {
+        self.record.as_ref().is_some_and(Record::exists)
     }
 }
 
@@ -41,36 +69,21 @@ fn warn(cluster: &Cluster, error: &RecordError) {
     ));
 }
 
-/// Every object of the plan with what has been applied so far, and the objects outside it that the run gates too.
-pub fn entries(plan: &Plan, roster: &Roster) -> Vec<Entry> {
-    let applied = |tracker: &Tracker| Some(Applied { outcome: tracker.outcome(), ..tracker.applied.clone()? });
-    let entry = |change: &Change| Entry {
-        id: change.id.clone(),
-        generate_name: change.generate_name.clone(),
-        applied: roster.tracker_of(roster.member(&change.id)).and_then(applied),
-    };
-    let followed = roster.members().iter().filter(|member| member.handling == Handling::Found).map(|member| Entry {
-        id: member.id.clone(),
-        generate_name: None,
-        applied: roster.tracker_of(member).and_then(applied),
-    });
-    plan.changes.iter().map(entry).chain(followed).collect()
-}
-
-/// Records how Jobs have ended, before their TTL can delete them.
-pub async fn save_outcomes(
+/// Records how Jobs have ended, before their TTL can delete them, and which objects will not be applied after all.
+pub async fn save_ending(
     cluster: &Cluster,
     namespace: &str,
     run: &RunId,
     trackers: &[Tracker],
+    withheld: &HashSet<ObjectId>,
 ) -> Result<(), RecordError> {
     let new_outcome = |tracker: &Tracker| {
         let applied = tracker.applied.as_ref().filter(|applied| applied.outcome.is_none())?;
         Some((applied.uid.clone()?, tracker.outcome()?))
     };
     let outcomes: HashMap<_, _> = trackers.iter().filter_map(new_outcome).collect();
-    if outcomes.is_empty() {
+    if outcomes.is_empty() && withheld.is_empty() {
         return Ok(());
     }
-    Record::read(cluster, namespace, run).await?.add_outcomes(cluster, &outcomes).await
+    Record::read(cluster, namespace, run).await?.add_ending(cluster, &outcomes, withheld).await
 }

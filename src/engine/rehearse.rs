@@ -27,7 +27,8 @@ const MOST_CATCH_UPS: usize = 8;
 /// too, and may have changed since the last.
 pub async fn all(cluster: &Cluster, plan: &Plan) -> Result<Vec<(usize, Rehearsal)>, EngineError> {
     let rehearse = async |(position, change): (usize, &Change)| {
-        let mut trial = Trial { writer: Writer { cluster, plan }, change, found: Rehearsal::default() };
+        let found = Rehearsal { replace: change.operation == Operation::Replace, ..Rehearsal::default() };
+        let mut trial = Trial { writer: Writer { cluster, plan }, change, found };
         trial.run().await.map_err(|cause| EngineError::Rehearse { id: change.id.clone().into(), cause })?;
         Ok::<_, EngineError>((position, trial.found))
     };
@@ -63,10 +64,14 @@ impl Trial<'_> {
     }
 
     async fn validate(&mut self) -> Result<(), Error> {
-        let mut rejection = self.dry_run().await?;
-        if let Some(before) = &self.change.before {
-            rejection = self.reconsider_update(before, rejection).await?;
-        }
+        let rejection = match &self.change.before {
+            None => self.dry_run().await?,
+            Some(_) if self.found.replace => self.dry_run_as_new().await?,
+            Some(before) => {
+                let as_it_is = self.dry_run().await?;
+                self.reconsider_update(before, as_it_is).await?
+            }
+        };
         match rejection {
             Some(rejection) => self.act_on(rejection).await,
             None => Ok(()),
@@ -92,7 +97,8 @@ impl Trial<'_> {
     }
 
     fn may_replace(&self) -> bool {
-        self.writer.plan.options.replace_jobs && self.change.id.is(Kind::Job)
+        // A hook that is not being replaced is one that the account may not delete.
+        self.writer.plan.options.replace_jobs && self.change.id.is(Kind::Job) && !self.change.slot.is_hook
     }
 
     fn check_against(&mut self, definition: &Change) {
@@ -104,7 +110,7 @@ impl Trial<'_> {
     }
 
     fn found_changed_job_template(&mut self) {
-        if self.writer.plan.options.replace_jobs {
+        if self.found.replace || self.may_replace() {
             self.found.replace = true;
         } else {
             self.found.faults.push(rejections::unchangeable(self.change, "spec.template"));

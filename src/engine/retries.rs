@@ -48,7 +48,7 @@ fn left_by(mut note: Unproven, roster: &Roster) -> Vec<UnprovenObject> {
     };
     let has_changed_any = roster.members().iter().any(is_changed);
     note.objects.retain(|object| match roster.applied(&object.id) {
-        Some(_) => !is_changed(roster.member(&object.id)),
+        Some(_) => !is_changed(roster.member(&object.id)) && !roster.member(&object.id).is_awaited,
         None => !has_changed_any,
     });
     note.objects
@@ -69,7 +69,9 @@ fn untested_probes(plan: &Plan, records: &[Value], roster: &Roster) -> Vec<Unpro
         let awaits = Awaits { probes, ..Awaits::default() };
         (!awaits.is_empty() && last_applied <= Some(noted_at)).then(|| UnprovenObject { id: change.id.clone(), awaits })
     };
-    plan.changes.iter().filter(|change| roster.applied(&change.id).is_some()).filter_map(untested).collect()
+    let is_of_this_step =
+        |change: &&Change| roster.applied(&change.id).is_some() && !roster.member(&change.id).is_awaited;
+    plan.changes.iter().filter(is_of_this_step).filter_map(untested).collect()
 }
 
 /// Writes nothing for a run whose retry would see all for itself, unless an earlier note has to be taken back.

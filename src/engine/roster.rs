@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use serde_json::Value;
 
-use super::logs::Logs;
+use super::{logs::Logs, streams::Streams};
 use crate::{
     model::{Action, Activity, ApiKind, Applied, ObjectId, Origin},
     plan::Plan,
@@ -18,12 +18,20 @@ pub enum Handling {
     Previewed { action: Action, deferred: bool },
     /// A plan that is only shown has an error about it.
     Invalid,
+    /// Its step has not begun.
+    Withheld,
     /// The run means to apply it, and has not.
     Unapplied,
     /// `replay_from` is the resource version from which no change to it may be missed.
     Applied { action: Action, has_new_body: bool, replay_from: Option<u64> },
     /// This command did not apply it.
     Found,
+}
+
+impl Handling {
+    pub fn is_unapplied(self) -> bool {
+        matches!(self, Self::Withheld | Self::Unapplied)
+    }
 }
 
 pub struct Member {
@@ -33,13 +41,15 @@ pub struct Member {
     pub handling: Handling,
     /// Whether a wait has begun for it.
     pub is_awaited: bool,
+    /// The objects of later steps that it may be waiting for.
+    pub may_await: Vec<ObjectId>,
     /// Its index in the run, once it is being judged.
     tracker: Option<usize>,
 }
 
 impl Member {
     pub fn new(id: ObjectId, kind: Arc<ApiKind>, origin: Option<Origin>, handling: Handling) -> Self {
-        Self { id, kind, origin, handling, is_awaited: false, tracker: None }
+        Self { id, kind, origin, handling, is_awaited: false, may_await: Vec::new(), tracker: None }
     }
 }
 
@@ -49,6 +59,9 @@ pub struct Roster {
     /// Judges the members that are tracked.
     pub run: Run,
     pub(super) logs: Logs,
+    pub(super) streams: Streams,
+    /// Whether the release exists already, and no step has begun that would change it.
+    pub is_old_version_untouched: bool,
     members: Vec<Member>,
     positions: HashMap<ObjectId, usize>,
 }
@@ -76,14 +89,25 @@ impl Roster {
 
     pub fn enlist_plan(&mut self, plan: &Plan) {
         self.activity = if plan.options.preview { Activity::DryRun } else { Activity::Applying };
-        for change in &plan.changes {
+        for (position, change) in plan.changes.iter().enumerate() {
             let handling = match plan.options.preview {
                 true if change.is_invalid => Handling::Invalid,
                 true => Handling::Previewed { action: change.operation.expected_action(), deferred: change.deferred },
+                false if change.step > 0 => Handling::Withheld,
                 false => Handling::Unapplied,
             };
-            self.enlist(Member::new(change.id.clone(), change.kind.clone(), Some(change.origin.clone()), handling));
+            let member = Member::new(change.id.clone(), change.kind.clone(), Some(change.origin.clone()), handling);
+            self.enlist(Member {
+                may_await: plan.may_be_awaited_by(position).into_iter().cloned().collect(),
+                ..member
+            });
         }
+    }
+
+    /// Says that its step has begun.
+    pub(super) fn release(&mut self, id: &ObjectId) {
+        self.members[self.positions[id]].handling = Handling::Unapplied;
+        self.track(id, None);
     }
 
     pub(super) fn begin_waiting(&mut self) {
@@ -92,7 +116,7 @@ impl Roster {
         self.run.restart_hold();
     }
 
-    /// Gives a member a tracker, in place of any that no gate has seen yet. Returns its index in the run.
+    /// Gives a member a tracker, in place of any that it has for the same object. Returns its index in the run.
     pub fn track(&mut self, id: &ObjectId, applied: Option<Applied>) -> usize {
         let member = &mut self.members[self.positions[id]];
         let tracker = Tracker::new(id.clone(), applied, member.kind.has_status);

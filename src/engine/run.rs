@@ -1,36 +1,34 @@
-//! Runs a plan: for each step, records, applies and waits.
+//! Runs a plan or only waits, and wraps up however that ends.
 
-use std::{rc::Rc, time::Duration};
+use std::{collections::HashSet, future::pending, rc::Rc, time::Duration};
 
-use futures::future::{FutureExt, LocalBoxFuture, Shared, join, try_join_all};
+use futures::future::{FutureExt, join, join3, try_join_all};
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
 use super::{
-    apply::Done,
+    clean_up,
     error::EngineError,
-    follow_ups,
     gate::{Gate, GateSettings},
-    jobs,
+    jobs::{self, Work},
     recorder::{self, Recorder},
     retries,
-    roster::{Handling, Roster},
-    stages::apply_stages,
-    writer::Writer,
+    roster::Roster,
+    steps::Steps,
 };
 use crate::{
     cluster::Cluster,
     history::{self, Record, RecordError},
-    model::{Activity, Event, Kind, RunId, text},
-    plan::{Change, Operation, Plan, Step},
+    model::RunId,
+    plan::{Change, Operation, Plan},
     verdict::Conclusion,
 };
 
 /// For gathering logs and recording outcomes once the verdict is known.
 const WRAP_UP: Duration = Duration::from_secs(3);
-
-/// The run records of the namespace, which are listed while the run applies.
-type Records<'a> = Shared<LocalBoxFuture<'a, Rc<Vec<Value>>>>;
+/// For deleting hooks after that. It gets the shorter time if the deadline is near.
+const SHORTEST_CLEAN_UP: Duration = Duration::from_secs(2);
+const LONGEST_CLEAN_UP: Duration = Duration::from_secs(10);
 
 pub enum Finish {
     /// Everything was applied, and the last step was not to be waited for.
@@ -45,23 +43,32 @@ impl From<Option<Conclusion>> for Finish {
     }
 }
 
+/// What the wrap-up needs to know of a run, which may have been interrupted at any point.
+#[derive(Default)]
+pub struct Trail {
+    run: Option<RunId>,
+    /// Whether this command deploys the run, and in several steps.
+    takes_steps: bool,
+    /// Absent if the run has no record.
+    pub record_namespace: Option<String>,
+    /// The metadata of that namespace's records, as the run found them.
+    pub earlier_records: Rc<Vec<Value>>,
+}
+
 pub struct Engine {
     cluster: Cluster,
     settings: GateSettings,
-    /// The namespace of the run's record, if it has one, and its id.
-    record: Option<(String, RunId)>,
-    /// The metadata of that namespace's records, as the run found them.
-    earlier_records: Rc<Vec<Value>>,
+    trail: Trail,
 }
 
 impl Engine {
     pub fn new(cluster: Cluster, settings: GateSettings) -> Self {
-        Self { cluster, settings, record: None, earlier_records: Rc::default() }
+        Self { cluster, settings, trail: Trail::default() }
     }
 
     /// Says where to record how the run's Jobs end.
     pub fn record_in(&mut self, namespace: &str, run: &RunId) {
-        self.record = Some((namespace.into(), run.clone()));
+        (self.trail.record_namespace, self.trail.run) = (Some(namespace.into()), Some(run.clone()));
     }
 
     /// Only waits, for members that are tracked already.
@@ -70,12 +77,15 @@ impl Engine {
     }
 
     /// This comes before anything is applied, so that a Job which outlasts the deadline leaves the run undone, not half done.
+    /// A hook is waited for only at its step, since an old check may be waiting for what this run mends.
     pub async fn wait_for_old_jobs(&self, plan: &Plan) -> Result<(), EngineError> {
-        let wait = async |job: &Change| match jobs::wait_for_work(&self.cluster, job, jobs::IDLE_FOR).await? {
-            true => Ok(()),
-            false => Err(EngineError::AwaitOldJob(job.id.clone())),
-        };
-        let replaced = plan.changes.iter().filter(|change| change.operation == Operation::Replace);
+        let wait =
+            async |job: &Change| match jobs::wait_for_work(&self.cluster, &job.kind, &job.id, jobs::IDLE_FOR).await? {
+                Work::Running => Err(EngineError::AwaitOldJob(job.id.clone())),
+                Work::Idle { .. } | Work::Over => Ok(()),
+            };
+        let replaced =
+            plan.changes.iter().filter(|change| change.operation == Operation::Replace && !change.slot.is_hook);
         try_join_all(replaced.map(wait)).await.map(drop)
     }
 
@@ -86,102 +96,66 @@ impl Engine {
         record: Result<Record, RecordError>,
         roster: &mut Roster,
     ) -> Result<Finish, EngineError> {
-        let cluster = self.cluster.clone();
-        let recorder = Recorder::new(&cluster, record);
+        let (cluster, run, takes_steps) = (&self.cluster, &plan.options.run, plan.steps.len() > 1);
+        self.trail = Trail { run: Some(run.clone()), takes_steps, ..Trail::default() };
+        let recorder = Recorder::new(cluster, plan, record);
         let namespace = recorder.namespace().map(String::from);
         let listing = async {
             let Some(namespace) = &namespace else { return Rc::default() };
-            Rc::new(history::list_records(&cluster, namespace).await)
+            Rc::new(history::list_records(cluster, namespace).await)
         };
         let records = listing.boxed_local().shared();
         let tidy_up = async {
             if let Some(namespace) = &namespace {
-                history::remove_old_records(&cluster, namespace, &records.clone().await, &plan.options.run).await;
+                history::remove_old_records(cluster, namespace, &records.clone().await, run).await;
             }
         };
-        join(self.run_steps(plan, recorder, &records, roster), tidy_up).await.0
-    }
-
-    async fn run_steps(
-        &mut self,
-        plan: &Plan,
-        mut recorder: Recorder,
-        records: &Records<'_>,
-        roster: &mut Roster,
-    ) -> Result<Finish, EngineError> {
-        // One gate serves all the steps, so its watches outlive each.
-        let mut gate = Gate::new(&self.cluster, self.settings);
-        let mut finish = Finish::Applied;
-        for step in &plan.steps {
-            let applied = self.apply(plan, step, &mut recorder, records, roster).await;
-            // What was applied is recorded even after a failure, and while the wait goes on.
-            let saving = recorder.save(&self.cluster, recorder::entries(plan, roster));
-            let waiting = async {
-                applied?;
-                if step.waits { gate.wait(roster).await.map(Finish::from) } else { Ok(Finish::Applied) }
-            };
-            finish = join(waiting, saving).await.0?;
-            if !matches!(finish, Finish::Applied | Finish::Concluded(Conclusion::Stable)) {
-                break;
+        let pulse = async {
+            match namespace.as_ref().filter(|_| takes_steps) {
+                Some(namespace) => history::keep_pulse(cluster, namespace, run).await,
+                None => pending().await,
             }
-        }
-        Ok(finish)
-    }
-
-    /// The record says what is meant to be applied before that is, so that a run which dies midway is never taken for whole.
-    async fn apply(
-        &mut self,
-        plan: &Plan,
-        step: &Step,
-        recorder: &mut Recorder,
-        records: &Records<'_>,
-        roster: &mut Roster,
-    ) -> Result<(), EngineError> {
-        let began = self.cluster.now();
-        roster.activity = Activity::Applying;
-        // Objects are judged, and so reported on, in the order of the manifests.
-        for position in step.positions() {
-            roster.track(&plan.changes[position].id, None);
-        }
-        let (before_record, after_record) = step.split_for_record(&plan.changes, recorder.namespace());
-        self.apply_stages(plan, &[before_record], roster).await?;
-        recorder.save(&self.cluster, recorder::entries(plan, roster)).await;
-        if let Some(namespace) = recorder.namespace() {
-            self.record_in(namespace, &plan.options.run);
-        }
-        self.apply_stages(plan, &after_record, roster).await?;
-        self.earlier_records = records.clone().await;
-        let of_retry = retries::follow_ups(&self.cluster, plan, &self.earlier_records, roster).await;
-        follow_ups::carry_out(&self.cluster, of_retry.iter().chain(&plan.follow_ups), began, roster).await
-    }
-
-    async fn apply_stages(&self, plan: &Plan, stages: &[Vec<usize>], roster: &mut Roster) -> Result<(), EngineError> {
-        let events = self.cluster.events();
-        let note = |change: &Change, Done { action, has_new_body, applied, stored }| {
-            // A Job can finish and be deleted before a list could show it.
-            let replay_from =
-                text(&stored, "/metadata/resourceVersion").parse().ok().filter(|_| change.id.is(Kind::Job));
-            events.saw(&stored);
-            let handling = Handling::Applied { action, has_new_body, replay_from };
-            roster.note_applied(&change.id, handling, applied, stored);
-            events.send(Event::Applied { id: change.id.clone(), action, dry_run: false });
         };
-        apply_stages(Writer { cluster: &self.cluster, plan }, stages, note).await
+        let gate = Gate::new(cluster, self.settings);
+        let steps = Steps { cluster, plan, recorder, records: records.clone(), gate, roster, trail: &mut self.trail };
+        tokio::select! {
+            (finish, ()) = join(steps.run(), tidy_up) => finish,
+            never = pulse => match never {},
+        }
     }
 
-    /// Fetches the logs for the report, and records how Jobs ended and what is unproven. This has a moment of its own,
-    /// even after the deadline.
+    /// Fetches the logs for the report, records how the run has ended, and then cleans up after its hooks. This has a
+    /// moment of its own, even after the deadline.
     pub async fn wrap_up(&self, roster: &mut Roster) {
-        if !roster.members().iter().any(|member| member.is_awaited) {
+        let has_waited = roster.members().iter().any(|member| member.is_awaited);
+        if !has_waited && !self.trail.takes_steps {
             return;
         }
         let cluster = self.cluster.until(Instant::now() + WRAP_UP);
-        let trackers = roster.run.trackers();
+        let is_recorded = self.keep_logs_and_ending(&cluster, roster, has_waited).await;
+
+        let Some(run) = &self.trail.run else { return };
+        let now = Instant::now();
+        let cluster = self.cluster.until(self.cluster.deadline.clamp(now + SHORTEST_CLEAN_UP, now + LONGEST_CLEAN_UP));
+        let cleaned = timeout_at(cluster.deadline, clean_up::carry_out(&cluster, roster, run, is_recorded)).await;
+        roster.logs.note_gone(cleaned.unwrap_or_default());
+    }
+
+    /// Says whether the record has the outcomes.
+    async fn keep_logs_and_ending(&self, cluster: &Cluster, roster: &mut Roster, has_waited: bool) -> bool {
+        let unapplied =
+            roster.members().iter().filter(|member| self.trail.takes_steps && member.handling.is_unapplied());
+        let withheld: HashSet<_> = unapplied.map(|member| member.id.clone()).collect();
+        let (trackers, mut is_recorded) = (roster.run.trackers(), false);
         let saving = async {
-            let Some((namespace, run)) = &self.record else { return };
-            let _ = recorder::save_outcomes(&cluster, namespace, run, trackers).await;
-            retries::save(&cluster, namespace, run, &self.earlier_records, trackers).await;
+            let (Some(namespace), Some(run)) = (&self.trail.record_namespace, &self.trail.run) else { return };
+            is_recorded = recorder::save_ending(cluster, namespace, run, trackers, &withheld).await.is_ok();
+            if has_waited {
+                retries::save(cluster, namespace, run, &self.trail.earlier_records, trackers).await;
+            }
         };
-        let _ = timeout_at(cluster.deadline, join(roster.logs.gather(&cluster, trackers), saving)).await;
+        let all = join3(roster.logs.gather(cluster, trackers), roster.streams.finish_all(cluster.deadline), saving);
+        let _ = timeout_at(cluster.deadline, all).await;
+        is_recorded
     }
 }

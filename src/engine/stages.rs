@@ -160,7 +160,7 @@ async fn apply_put_off<'a>(
     }
 }
 
-fn failure(change: &Change, cause: ApplyError) -> EngineError {
+pub fn failure(change: &Change, cause: ApplyError) -> EngineError {
     let cause = match cause {
         ApplyError::Send(Error::Rejected(rejection)) => ApplyError::Rejected(rejections::explain(&rejection, change)),
         cause => cause,

@@ -6,7 +6,7 @@ use tokio::time::sleep;
 
 use crate::{
     cluster::{Cluster, Error, Mode, Reply, Request},
-    model::Reason,
+    model::{ApiKind, ObjectId, Reason},
     plan::{Change, Plan, cure},
 };
 
@@ -41,15 +41,16 @@ impl Writer<'_> {
 }
 
 pub fn apply_request(change: &Change, force: bool, mode: Mode) -> Result<Request, Error> {
-    Request::apply(&change.kind, &change.id, &change.manifest, force, mode)
+    // A preview is to show the TTL that the hook has in the end.
+    let held = change.with_held_ttl().filter(|_| mode == Mode::Real);
+    Request::apply(&change.kind, &change.id, held.as_ref().unwrap_or(&change.manifest), force, mode)
 }
 
-/// Waits for the object that the plan saw to go. False if the deadline came first.
-pub async fn wait_until_gone(cluster: &Cluster, change: &Change) -> Result<bool, Error> {
-    let Some(before) = &change.before else { return Ok(true) };
+/// Waits for the object with this UID to go. False if the deadline came first.
+pub async fn wait_until_gone(cluster: &Cluster, kind: &ApiKind, id: &ObjectId, uid: &str) -> Result<bool, Error> {
     loop {
-        let live = cluster.get(&change.kind, &change.id).await?;
-        if live.is_none_or(|live| live["metadata"]["uid"] != before.uid) {
+        let live = cluster.get(kind, id).await?;
+        if live.is_none_or(|live| live["metadata"]["uid"] != uid) {
             return Ok(true);
         }
         if cluster.is_overdue() {

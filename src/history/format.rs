@@ -27,9 +27,22 @@ pub struct Entry {
     /// Absent until the object has been applied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub applied: Option<Applied>,
+    /// Counted from 1. Absent if the deploy has only one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step: Option<usize>,
+    /// Whether a deploy of several steps has ended without applying it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub withheld: bool,
+    /// Whether it is part of an install that has not been finished.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub installing: bool,
 }
 
 impl Entry {
+    pub fn new(id: ObjectId, applied: Option<Applied>) -> Self {
+        Self { id, generate_name: None, applied, step: None, withheld: false, installing: false }
+    }
+
     pub(super) fn key(&self) -> (&str, &str, Option<&str>, &str) {
         let (group, kind, namespace, name) = self.id.identity();
         (group, kind, namespace, self.generate_name.as_deref().unwrap_or(name))

@@ -6,17 +6,18 @@ use std::{
 };
 
 use futures::future::{join_all, try_join_all};
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{DeleteParams, Patch, Preconditions};
 use tokio::time::Instant;
 
 use super::{
     error::RecordError,
-    format::{Entry, RecordDocument, name_of, split},
+    format::{Entry, RecordDocument, UPDATED, name_of, split},
 };
 use crate::{
     cluster::{Cluster, Error, Mode, Query, Request},
-    model::{ApiKind, JobOutcome, RunId, text},
+    model::{ApiKind, JobOutcome, ObjectId, RunId, text},
 };
 
 /// For what a run can do without.
@@ -29,6 +30,8 @@ const READ_ATTEMPTS: usize = 3;
 pub struct Record {
     pub namespace: String,
     pub entries: Vec<Entry>,
+    /// By the server's clock.
+    pub(super) updated: Timestamp,
     run: RunId,
     /// The ConfigMap's resource version, if it exists.
     version: Option<String>,
@@ -40,6 +43,13 @@ impl Record {
         self.version.is_some()
     }
 
+    /// Whether all these objects are part of an install that has not been finished.
+    pub fn is_installing(&self, ids: &[ObjectId]) -> bool {
+        let installing = self.entries.iter().filter(|entry| entry.installing);
+        let installing: HashSet<_> = installing.map(|entry| entry.id.identity()).collect();
+        ids.iter().all(|id| installing.contains(&id.identity()))
+    }
+
     /// An empty record if there is none.
     pub async fn read(cluster: &Cluster, namespace: &str, run: &RunId) -> Result<Self, RecordError> {
         let kind = ApiKind::of::<ConfigMap>();
@@ -47,6 +57,7 @@ impl Record {
         let empty = Self {
             namespace: namespace.into(),
             entries: Vec::new(),
+            updated: Timestamp::UNIX_EPOCH,
             run: run.clone(),
             version: None,
             parts: Vec::new(),
@@ -60,7 +71,11 @@ impl Record {
                 document.objects.extend(RecordDocument::parse(part)?.objects);
             }
             let version = Some(text(&main, "/metadata/resourceVersion").into());
-            return Ok(Self { entries: document.objects, parts: document.parts, version, ..empty });
+            let updated = main["metadata"]["annotations"][UPDATED]
+                .as_str()
+                .and_then(|time| time.parse().ok())
+                .unwrap_or_default();
+            return Ok(Self { entries: document.objects, parts: document.parts, version, updated, ..empty });
         }
         Err(RecordError::MissingPart { name: name_of(run) })
     }
@@ -82,13 +97,17 @@ impl Record {
         self.update(cluster, merge).await
     }
 
-    /// Adds how Jobs, named by their UIDs, have ended.
-    pub async fn add_outcomes(
+    /// Adds how Jobs, named by their UIDs, have ended, and which objects the deploy has given up.
+    pub async fn add_ending(
         &mut self,
         cluster: &Cluster,
         outcomes: &HashMap<String, JobOutcome>,
+        withheld: &HashSet<ObjectId>,
     ) -> Result<(), RecordError> {
         let add = |entries: &mut Vec<Entry>| {
+            entries
+                .iter_mut()
+                .for_each(|entry| entry.withheld |= entry.applied.is_none() && withheld.contains(&entry.id));
             for applied in entries.iter_mut().filter_map(|entry| entry.applied.as_mut()) {
                 applied.outcome = applied.uid.as_ref().and_then(|uid| outcomes.get(uid)).copied().or(applied.outcome);
             }

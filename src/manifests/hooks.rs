@@ -1,54 +1,25 @@
-//! Reads Helm's and Argo CD's hook annotations, to leave out what is not meant for a deploy.
+//! Leaves out the hooks that are not meant for a deploy, and says which annotations have no effect.
 //!
 //! `helm template` prints a chart's hooks with the rest, even a Job that wipes the database on uninstall.
 
-use crate::model::{Concern, Finding, Manifest};
+use indexmap::IndexSet;
 
-const HELM: &str = "helm.sh/hook";
-const ARGO_CD: &str = "argocd.argoproj.io/hook";
+use super::sources::Sources;
+use crate::model::{
+    Concern, Finding, Manifest, Skipped,
+    annotations::WAVE,
+    timing::{HELM_HOOK, Timing, WAVES, annotation},
+};
 
-struct Tool {
-    name: &'static str,
-    annotation: &'static str,
-    /// The events that are part of a deploy.
-    deploying: &'static [&'static str],
-    other: &'static [&'static str],
-}
-
-/// In order of precedence: Argo CD reads Helm's annotation only where its own says nothing.
-const TOOLS: [Tool; 2] = [
-    Tool {
-        name: "an Argo CD",
-        annotation: ARGO_CD,
-        deploying: &["PreSync", "Sync", "PostSync"],
-        other: &["Skip", "SyncFail", "PreDelete", "PostDelete"],
-    },
-    Tool {
-        name: "a Helm",
-        annotation: HELM,
-        deploying: &["pre-install", "post-install", "pre-upgrade", "post-upgrade", "crd-install"],
-        other: &["pre-delete", "post-delete", "pre-rollback", "post-rollback", "test", "test-success", "test-failure"],
-    },
-];
-
-/// An object that is never applied.
-pub struct Skipped {
-    pub manifest: Manifest,
-    /// Such as `a Helm hook for pre-delete`.
-    pub reason: String,
-}
-
-impl std::fmt::Display for Skipped {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}: {} is skipped, as it is {}", self.manifest.origin, self.manifest.title(), self.reason)
-    }
-}
+/// The beginnings of the annotations by which other tools order objects, and which rollcheck does not follow.
+const UNFOLLOWED: [&str; 4] =
+    ["kapp.k14s.io/change-rule", "werf.io/deploy-dependency-", "werf.io/deploy-on", "config.kubernetes.io/depends-on"];
 
 /// Parts the objects to apply from those to skip.
-pub fn separate(manifests: Vec<Manifest>) -> (Vec<Manifest>, Vec<Skipped>) {
+pub fn separate(manifests: Vec<Manifest>, sources: &Sources) -> (Vec<Manifest>, Vec<Skipped>) {
     let (mut kept, mut skipped) = (Vec::new(), Vec::new());
     for manifest in manifests {
-        match reason_to_skip(&manifest) {
+        match reason_to_skip(&manifest, sources.verify) {
             Some(reason) => skipped.push(Skipped { manifest, reason }),
             None => kept.push(manifest),
         }
@@ -56,31 +27,65 @@ pub fn separate(manifests: Vec<Manifest>) -> (Vec<Manifest>, Vec<Skipped>) {
     (kept, skipped)
 }
 
-fn reason_to_skip(manifest: &Manifest) -> Option<String> {
-    for tool in &TOOLS {
-        let events = annotation(manifest, tool.annotation).unwrap_or_default();
-        let is_listed = |known: &&str| events.split(',').any(|event| event.trim().eq_ignore_ascii_case(known));
-        if tool.deploying.iter().any(is_listed) {
-            return None;
-        }
-        let other: Vec<_> = tool.other.iter().copied().filter(is_listed).collect();
-        if !other.is_empty() {
-            return Some(format!("{} hook for {}", tool.name, other.join(", ")));
-        }
+fn reason_to_skip(manifest: &Manifest, verify: bool) -> Option<String> {
+    let timing = Timing::of(&manifest.object).filter(|timing| !timing.is_ever_deployed())?;
+    match (timing.is_test(), verify) {
+        (true, true) => None,
+        (true, false) => Some(format!("{} (run by --verify)", timing.description)),
+        (false, _) => Some(timing.description),
     }
-    None
 }
 
 /// For a Helm hook that is applied, though not at its event.
-pub fn doubt(manifest: &Manifest) -> Option<Finding> {
-    let events = annotation(manifest, HELM)?;
+pub fn doubt(manifest: &Manifest, ignores_order: bool) -> Option<Finding> {
+    let events = annotation(&manifest.object, HELM_HOOK)?;
+    let next_step = match Timing::of(&manifest.object) {
+        None => "correct the event, or remove the annotation",
+        Some(timing) if ignores_order && timing.is_ever_deployed() => "leave out --ignore-order if its timing matters",
+        Some(_) => return None,
+    };
     let message = format!("this is a Helm hook for {events}, and is applied like any other object");
-    let next_step = "let Helm install the release if the hook's timing matters, or else remove the annotation";
     Some(Finding::doubt(Concern::HelmHook, message, next_step).at(&manifest.origin).about(&manifest.object))
 }
 
-fn annotation<'a>(manifest: &'a Manifest, key: &str) -> Option<&'a str> {
-    manifest.object["metadata"]["annotations"][key].as_str()
+pub fn warnings(manifests: &[Manifest], sources: &Sources) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if !sources.ignore_order {
+        warnings.extend(unfollowed_order(manifests));
+        warnings.extend(manifests.iter().find_map(unreadable_wave));
+    }
+    let is_test = |manifest: &Manifest| Timing::of(&manifest.object).is_some_and(|timing| timing.is_test());
+    if sources.verify && !manifests.iter().any(is_test) {
+        warnings.push("--verify finds no tests in the manifests".into());
+    }
+    warnings
+}
+
+/// One warning for all the objects.
+fn unfollowed_order(manifests: &[Manifest]) -> Option<String> {
+    let is_unfollowed = |key: &&String| UNFOLLOWED.iter().any(|start| key.starts_with(start));
+    let (mut first, mut keys) = (None, IndexSet::new());
+    for manifest in manifests {
+        let annotations = manifest.object["metadata"]["annotations"].as_object().into_iter().flatten();
+        for key in annotations.map(|(key, _)| key).filter(is_unfollowed) {
+            first.get_or_insert(manifest);
+            keys.extend(
+                UNFOLLOWED.iter().find(|start| key.starts_with(*start)).map(|start| start.trim_end_matches('-')),
+            );
+        }
+    }
+    let keys = Vec::from_iter(keys).join(" and ");
+    Some(format!("{}: the order in {keys} is not followed; if it matters, give the objects a {WAVE}", first?.origin))
+}
+
+fn unreadable_wave(manifest: &Manifest) -> Option<String> {
+    let is_unreadable = |value: &str| !value.is_empty() && value.parse::<i64>().is_err();
+    let key = WAVES.iter().find(|key| **key != WAVE && annotation(&manifest.object, key).is_some_and(is_unreadable))?;
+    Some(format!(
+        "{}: {}: annotation {key} is no whole number, so it is passed over",
+        manifest.origin,
+        manifest.title()
+    ))
 }
 
 #[cfg(test)]
@@ -90,29 +95,29 @@ mod tests {
     use super::*;
     use crate::model::Origin;
 
-    fn reason(annotations: Value) -> Option<String> {
-        let object = json!({"metadata": {"annotations": annotations}});
-        reason_to_skip(&Manifest { origin: Origin::whole("hook.yaml"), object })
+    fn annotated(annotations: Value) -> Manifest {
+        Manifest { origin: Origin::whole("hook.yaml"), object: json!({"metadata": {"annotations": annotations}}) }
     }
 
     #[test]
-    fn a_hook_is_skipped_unless_one_of_its_events_is_part_of_a_deploy() {
-        for events in ["pre-delete", " Post-Delete ,pre-rollback", "test", "test-success", "post-rollback,unknown"] {
-            assert!(reason(json!({HELM: events})).is_some(), "{events}");
+    fn a_hook_is_skipped_unless_one_of_its_events_is_part_of_the_deploy() {
+        let is_skipped = |events, verify| reason_to_skip(&annotated(json!({HELM_HOOK: events})), verify).is_some();
+        for events in ["pre-delete", " Post-Delete ,pre-rollback", "test-failure", "post-rollback,unknown"] {
+            assert!(is_skipped(events, true), "{events}");
         }
         for events in ["pre-install", "pre-rollback,pre-upgrade", "post-install, test", "crd-install", ""] {
-            assert_eq!(reason(json!({HELM: events})), None, "{events}");
+            assert!(!is_skipped(events, false), "{events}");
         }
-        for events in ["Skip", "SyncFail", "PreDelete,PostDelete"] {
-            assert!(reason(json!({ARGO_CD: events})).is_some(), "{events}");
-        }
-        assert_eq!(reason(json!({ARGO_CD: "PostSync,SyncFail"})), None);
+        assert!(is_skipped("test-success", false) && !is_skipped("test-success", true));
     }
 
     #[test]
-    fn argo_cds_annotation_overrides_helms() {
-        assert_eq!(reason(json!({ARGO_CD: "PostSync", HELM: "test"})), None);
-        assert_eq!(reason(json!({ARGO_CD: "Skip", HELM: "pre-install"})).unwrap(), "an Argo CD hook for Skip");
-        assert_eq!(reason(json!({ARGO_CD: "", HELM: "pre-delete"})).unwrap(), "a Helm hook for pre-delete");
+    fn the_order_of_other_tools_gets_one_warning() {
+        let keys = ["kapp.k14s.io/change-rule.db", "kapp.k14s.io/change-rule", "werf.io/deploy-dependency-db"];
+        assert_eq!(
+            warnings(&keys.map(|key| annotated(json!({key: "x"}))), &Sources::default()),
+            ["hook.yaml: the order in kapp.k14s.io/change-rule and werf.io/deploy-dependency is not followed; if it \
+              matters, give the objects a rollcheck.dev/wave"]
+        );
     }
 }

@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{
-    folders,
-    hooks::{self, Skipped},
+    folders, hooks,
     images::Images,
     kustomize,
     project::Project,
@@ -13,7 +12,7 @@ use super::{
     sources::Sources,
     validate,
 };
-use crate::model::{Finding, InputError, Manifest, dedupe};
+use crate::model::{Finding, InputError, Manifest, Skipped, dedupe};
 
 /// Reads and validates the sources. It blocks on files, stdin and other programs.
 pub fn load(sources: &Sources) -> Result<Project, Vec<InputError>> {
@@ -41,12 +40,14 @@ pub fn load(sources: &Sources) -> Result<Project, Vec<InputError>> {
         Err(untagged) => return Err([untagged, rejected].concat()),
     }
     add_labels(&mut manifests, &sources.labels);
+    let mut warnings = Vec::new();
     if !sources.already_applied {
-        findings.extend(manifests.iter().filter_map(hooks::doubt));
+        findings.extend(manifests.iter().filter_map(|manifest| hooks::doubt(manifest, sources.ignore_order)));
+        warnings = hooks::warnings(&manifests, sources);
     }
     let (manifests, conflicts) = dedupe(manifests);
     rejected.extend(conflicts);
-    Ok(Project { manifests, rejected, skipped, settings, findings })
+    Ok(Project { manifests, rejected, skipped, settings, findings, warnings })
 }
 
 /// Those given to `-f`, or with no source at all, the Skaffold config in the working directory.
@@ -112,7 +113,7 @@ fn refuse_skaffold_flags(reader: &mut Reader, sources: &Sources) {
 }
 
 fn set_hooks_aside(objects: Vec<Manifest>, sources: &Sources) -> (Vec<Manifest>, Vec<Skipped>) {
-    let (kept, skipped) = hooks::separate(objects);
+    let (kept, skipped) = hooks::separate(objects, sources);
     // Someone who asks for the status of nothing but such hooks, as after `helm test`, means those hooks.
     if kept.is_empty() && sources.already_applied {
         let hooks = skipped.into_iter().map(|skipped| skipped.manifest).collect();

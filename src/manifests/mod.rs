@@ -26,7 +26,6 @@ mod validate;
 mod yaml;
 
 pub use dump::read_dump;
-pub use hooks::Skipped;
 pub use load::load;
 pub use project::{Project, Settings};
 pub use scope::Scopes;

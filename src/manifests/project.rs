@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use super::hooks::Skipped;
-use crate::model::{Finding, InputError, Manifest};
+use crate::model::{Finding, InputError, Manifest, Skipped};
 
 /// What a Skaffold config says about the run. Strings are never empty.
 #[derive(Clone, Debug, Default)]
@@ -23,4 +22,6 @@ pub struct Project {
     pub skipped: Vec<Skipped>,
     pub settings: Settings,
     pub findings: Vec<Finding>,
+    /// No flag makes a refusal of these.
+    pub warnings: Vec<String>,
 }

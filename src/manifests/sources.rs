@@ -16,6 +16,9 @@ pub struct Sources {
     pub build_artifacts: Option<PathBuf>,
     /// Valid labels, for the top level of each object.
     pub labels: Vec<(String, String)>,
+    /// Whether tests are part of the run.
+    pub verify: bool,
+    pub ignore_order: bool,
     /// `deploy` or `render`, for activating profiles.
     pub command: &'static str,
     /// `--context`, or else the kubeconfig's current context, for activating profiles.

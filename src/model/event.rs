@@ -18,6 +18,12 @@ pub enum Event {
         context: Option<String>,
         dry_run: bool,
     },
+    /// One of several steps begins.
+    Step {
+        number: usize,
+        of: usize,
+        title: String,
+    },
     Applied {
         id: ObjectId,
         action: Action,
@@ -33,6 +39,11 @@ pub enum Event {
     Logs {
         id: ObjectId,
         container: String,
+        lines: Vec<String>,
+    },
+    /// What a container has just written. `source` is its pod's name, with its own if the pod has several.
+    Output {
+        source: String,
         lines: Vec<String>,
     },
     /// An object's state has changed, or it has a new problem.

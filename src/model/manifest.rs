@@ -1,12 +1,13 @@
 //! An object and the place it came from.
 
-use std::collections::{HashMap, hash_map::Entry};
+use std::{collections::HashMap, fmt};
 
 use serde_json::Value;
 
 use super::{
     kinds::{Kind, group_of},
     origin::{InputError, Origin},
+    timing,
 };
 
 #[derive(Clone, Debug)]
@@ -64,26 +65,36 @@ impl Manifest {
     }
 }
 
-/// Keeps the first definition of each object. A later one that differs from it is an error.
+/// An object in the manifests that this run does not apply.
+pub struct Skipped {
+    pub manifest: Manifest,
+    /// Such as `a Helm hook for pre-delete`.
+    pub reason: String,
+}
+
+impl fmt::Display for Skipped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {} is skipped, as it is {}", self.manifest.origin, self.manifest.title(), self.reason)
+    }
+}
+
+/// Keeps the first definition of each object. A later one that differs from it is an error, unless the two take turns.
 pub fn dedupe(manifests: Vec<Manifest>) -> (Vec<Manifest>, Vec<InputError>) {
-    let mut seen = HashMap::with_capacity(manifests.len());
+    let mut seen: HashMap<_, Vec<&Manifest>> = HashMap::with_capacity(manifests.len());
     let mut errors = Vec::new();
     let is_first = manifests.iter().map(|manifest| {
         let Some(name) = manifest.name() else { return true };
-        match seen.entry((manifest.group(), manifest.kind(), manifest.namespace(), name)) {
-            Entry::Vacant(entry) => {
-                entry.insert(manifest);
-                true
-            }
-            Entry::Occupied(first) => {
-                if first.get().object != manifest.object {
-                    let (title, first) = (manifest.title(), &first.get().origin);
-                    let message = format!("{title} is also defined at {first}, with different content; keep only one");
-                    errors.push(manifest.origin.error(message));
-                }
-                false
-            }
+        let namesakes = seen.entry((manifest.group(), manifest.kind(), manifest.namespace(), name)).or_default();
+        let Some(first) = namesakes.iter().find(|other| !timing::take_turns(&other.object, &manifest.object)) else {
+            namesakes.push(manifest);
+            return true;
+        };
+        if first.object != manifest.object {
+            let (title, first) = (manifest.title(), &first.origin);
+            let message = format!("{title} is also defined at {first}, with different content; keep only one");
+            errors.push(manifest.origin.error(message));
         }
+        false
     });
     let is_first: Vec<bool> = is_first.collect();
     (manifests.into_iter().zip(is_first).filter_map(|(manifest, keep)| keep.then_some(manifest)).collect(), errors)

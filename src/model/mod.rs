@@ -20,11 +20,12 @@ mod origin;
 mod rejection;
 pub mod run_id;
 mod state;
+pub mod timing;
 pub mod uses;
 
 pub use applied::{
-    Analysis, Applied, Awaits, Edit, JobOutcome, OWED_RESTARTS, RESTARTED_AT, Template, has_pod_template, new_probes,
-    template_fingerprint,
+    Analysis, Applied, Awaits, CleanUp, Edit, JobOutcome, OWED_RESTARTS, RESTARTED_AT, Template, has_pod_template,
+    new_probes, template_fingerprint,
 };
 pub use catalog::{ApiKind, Catalog, is_possible_api_version};
 pub use event::{Awaited, Event, Events};
@@ -35,7 +36,7 @@ pub use json::{Packed, controller_of, has_controller, items, strings, text};
 pub use kinds::{Kind, Pods, Stage, group_of, is_built_in};
 pub use labels::Labels;
 pub use log_source::LogSource;
-pub use manifest::{Manifest, dedupe};
+pub use manifest::{Manifest, Skipped, dedupe};
 pub use origin::{InputError, Origin};
 pub use rejection::{Conflict, Reason, Rejection, UNAUTHORIZED};
 pub use run_id::RunId;

@@ -5,8 +5,10 @@ use std::{fmt::Display, sync::Arc};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{compare, takeover};
-use crate::model::{Action, ApiKind, Finding, InputError, Kind, ObjectId, Origin, Packed, fields, text};
+use super::{compare, schedule::Slot, takeover};
+use crate::model::{
+    Action, ApiKind, CleanUp, Finding, InputError, Kind, ObjectId, Origin, Packed, fields, items, text, uses,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,6 +39,10 @@ pub struct Change {
     pub generate_name: Option<String>,
     /// The position of the change that defines its kind, if the run has that.
     pub definition: Option<usize>,
+    pub slot: Slot,
+    /// The index of its step.
+    pub step: usize,
+    pub clean_up: CleanUp,
     /// What is sent.
     pub manifest: Packed,
     pub operation: Operation,
@@ -83,7 +89,22 @@ impl Before {
 impl Change {
     /// Whether applying it may do more than relabel it.
     pub fn may_change(&self) -> bool {
-        !self.before.as_ref().is_some_and(|before| before.is_up_to_date)
+        self.operation == Operation::Replace || !self.before.as_ref().is_some_and(|before| before.is_up_to_date)
+    }
+
+    /// Null unless it has a pod template.
+    pub fn pod_spec(&self) -> Value {
+        let Some(template) = self.id.known_kind().facts().template else { return Value::Null };
+        self.manifest.unpack().pointer_mut(&format!("{template}/spec")).map(Value::take).unwrap_or_default()
+    }
+
+    /// Whether its pods run as this account, or read this ConfigMap or Secret.
+    pub fn names(&self, other: &ObjectId) -> bool {
+        let pod = self.pod_spec();
+        let is_read = uses::of_pod(&pod).iter().any(|used| other.is(used.kind) && used.name == other.name);
+        let is_pulled_with = items(&pod, "/imagePullSecrets").iter().any(|secret| secret["name"] == *other.name);
+        let is_account = other.is(Kind::ServiceAccount) && pod["serviceAccountName"] == *other.name;
+        is_read || is_account || other.is(Kind::Secret) && is_pulled_with
     }
 
     /// Whether it exists, and the manifest has a value that it lacks.

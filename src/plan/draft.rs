@@ -14,7 +14,9 @@ use super::{
     snapshot::Snapshot,
     takeover,
 };
-use crate::model::{Concern, Finding, InputError, OWED_RESTARTS, Packed, run_id, text};
+use crate::model::{
+    CleanUp, Concern, Event, Finding, InputError, OWED_RESTARTS, Packed, Skipped, annotations::AHEAD, run_id, text,
+};
 
 pub struct Plan {
     pub options: PlanOptions,
@@ -27,6 +29,10 @@ pub struct Plan {
     /// The running workloads whose configuration changes, also those outside the run.
     pub readers: Vec<Reader>,
     pub follow_ups: Vec<FollowUp>,
+    /// The objects that are for an install alone or an upgrade alone, and not for this run.
+    pub skipped: Vec<Skipped>,
+    /// Whether it is an install, and that makes a difference to some object.
+    pub is_install: bool,
 }
 
 /// What dry runs found out about one change.
@@ -45,13 +51,21 @@ pub struct Rehearsal {
 impl Plan {
     pub fn draft(placed: &[Placed], snapshot: &mut Snapshot, options: &PlanOptions) -> Self {
         let autoscalers = Autoscalers::new(snapshot, placed);
-        let (changes, steps, findings, errors, readers, follow_ups) = Default::default();
-        let mut plan = Self { options: options.clone(), changes, steps, findings, errors, readers, follow_ups };
+        let (changes, steps, findings, errors, readers, follow_ups, skipped, is_install) = Default::default();
+        let options = options.clone();
+        let mut plan = Self { options, changes, steps, findings, errors, readers, follow_ups, skipped, is_install };
         for object in placed {
             plan.add(object, snapshot.objects.remove(&object.id), &autoscalers);
         }
-        plan.steps = order::steps(&plan.changes, options.wait.unwrap_or(true));
+        plan.steps = order::steps(&mut plan.changes, plan.options.wait.unwrap_or(true));
+        plan.settle_hooks();
         plan
+    }
+
+    /// Makes an ordinary Job or Pod of one that was to run anew, since the account may not delete it.
+    pub fn do_without_deleting(&mut self, position: usize) {
+        let change = &mut self.changes[position];
+        change.do_without_deleting(self.steps[change.step].waits);
     }
 
     pub fn complete(&mut self, position: usize, rehearsal: Rehearsal) {
@@ -75,6 +89,20 @@ impl Plan {
         }
     }
 
+    /// Nothing if it is the only step.
+    pub fn heading_of(&self, step: usize) -> Option<Event> {
+        (self.steps.len() > 1).then(|| Event::Step {
+            number: step + 1,
+            of: self.steps.len(),
+            title: self.steps[step].title(),
+        })
+    }
+
+    /// Whether some or all of it is applied before its step.
+    pub fn is_advanced(&self, change: &Change) -> bool {
+        self.steps.iter().flat_map(|step| &step.advances).any(|advance| self.changes[advance.position].id == change.id)
+    }
+
     /// The change that defines this one's kind, if the run has it.
     pub fn definition_of(&self, change: &Change) -> Option<&Change> {
         change.definition.map(|position| &self.changes[position])
@@ -83,9 +111,10 @@ impl Plan {
     fn add(&mut self, placed: &Placed, live: Option<Packed>, autoscalers: &Autoscalers) {
         let mut manifest = placed.manifest.unpack();
         manifest["metadata"]["labels"][run_id::LABEL] = self.options.run.as_str().into();
-        // A manifest that was saved from a cluster may have this, which is only the plan's to write.
+        // A manifest that was saved from a cluster may have these, which are only the plan's to write.
         if let Some(Value::Object(annotations)) = manifest["metadata"].get_mut("annotations") {
             annotations.remove(OWED_RESTARTS);
+            annotations.remove(AHEAD);
         }
         let mut remarks = Vec::new();
         let before = live.map(|live| self.fit_to(live, placed, &mut manifest, autoscalers, &mut remarks));
@@ -102,6 +131,9 @@ impl Plan {
             origin: placed.origin.clone(),
             generate_name: placed.generate_name.clone(),
             definition: placed.definition,
+            slot: placed.slot,
+            step: 0,
+            clean_up: CleanUp::default(),
             manifest: Packed::new(&manifest),
             operation,
             before,

@@ -1,12 +1,15 @@
 //! Works out what a deploy will do, from the manifests and a snapshot of the cluster. Nothing here does I/O.
 
+mod advances;
 mod autoscalers;
 mod change;
 mod compare;
 pub mod cure;
 mod defaults;
 mod draft;
+mod follow_ups;
 mod forecast;
+mod hooks;
 mod links;
 mod options;
 mod order;
@@ -14,12 +17,15 @@ mod placeholders;
 mod placement;
 mod preview;
 pub mod rejections;
+mod schedule;
 pub mod schema;
 mod snapshot;
+mod stalls;
 pub mod takeover;
 #[cfg(test)]
 mod tests;
 
+pub use advances::Advance;
 pub use change::{Before, Change, Operation};
 pub use compare::{has_new_body, was_changed};
 pub use draft::{Plan, Rehearsal};
@@ -29,4 +35,5 @@ pub use options::PlanOptions;
 pub use order::Step;
 pub use placement::{Namespaces, Placed, kinds_to_find, place};
 pub use preview::{Difference, How, ObjectPreview, PathStep, Preview};
+pub use schedule::{Past, Schedule};
 pub use snapshot::Snapshot;

@@ -7,6 +7,9 @@ pub struct PlanOptions {
     pub run: RunId,
     pub force_conflicts: bool,
     pub replace_jobs: bool,
+    /// Whether tests are run.
+    pub verify: bool,
+    pub ignore_order: bool,
     pub restart_on_config_change: bool,
     /// Whether the server dry-runs each change first.
     pub validate: bool,

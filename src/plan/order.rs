@@ -1,17 +1,27 @@
-//! Puts changes in an order that works.
+//! Puts changes in an order that works: steps by phase and wave, and within each step stages by kind.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use super::change::Change;
-use crate::model::{Kind, Stage};
+use super::{
+    advances::{self, Advance},
+    change::Change,
+};
+use crate::model::{Kind, Stage, timing::Phase};
 
 /// Applies some changes, and then waits until they are ready.
 #[derive(Clone, Debug)]
 pub struct Step {
+    pub phase: Phase,
+    pub wave: i64,
+    /// What its hooks need of later steps.
+    pub advances: Vec<Advance>,
     /// Positions in the plan. The changes of one stage are applied at once, when the stage before is finished.
     pub stages: Vec<Vec<usize>>,
     pub waits: bool,
 }
+
+/// Orders the steps. The number is a hook's place among those of its wave that run one at a time.
+type Rank = (Phase, i64, usize);
 
 impl Step {
     /// In the order of the manifests.
@@ -21,22 +31,77 @@ impl Step {
         positions
     }
 
-    /// The changes that must come before a run record can be written in this namespace, and the stages of the rest.
-    pub fn split_for_record(&self, changes: &[Change], namespace: Option<&str>) -> (Vec<usize>, Vec<Vec<usize>>) {
+    pub fn hooks<'a>(&self, changes: &'a [Change]) -> Vec<&'a Change> {
+        self.positions().into_iter().map(|position| &changes[position]).filter(|change| change.slot.is_hook).collect()
+    }
+
+    /// The namespaces that must come before the advances and a run record in this namespace, and the stages of the rest.
+    pub fn split_off_namespaces(&self, changes: &[Change], of_record: Option<&str>) -> (Vec<usize>, Vec<Vec<usize>>) {
         let is_namespace = |position: &usize| changes[*position].id.is(Kind::Namespace);
         let namespaces: Vec<_> = self.positions().into_iter().filter(is_namespace).collect();
-        if !namespaces.iter().any(|&position| Some(&*changes[position].id.name) == namespace) {
+        let houses_record = namespaces.iter().any(|&position| Some(&*changes[position].id.name) == of_record);
+        if !houses_record && self.advances.is_empty() {
             return (Vec::new(), self.stages.clone());
         }
         let rest = |stage: &Vec<usize>| stage.iter().copied().filter(|position| !is_namespace(position)).collect();
         (namespaces, self.stages.iter().map(rest).collect())
     }
+
+    /// Such as `before, wave -1`.
+    pub fn title(&self) -> String {
+        if self.wave == 0 { self.phase.to_string() } else { format!("{}, wave {}", self.phase, self.wave) }
+    }
 }
 
-pub fn steps(changes: &[Change], waits: bool) -> Vec<Step> {
-    let mut stages: BTreeMap<Stage, Vec<usize>> = BTreeMap::new();
+/// Also tells each change which step it is in. `waits` is for the last step, since the next one needs each of the others.
+pub fn steps(changes: &mut [Change], waits: bool) -> Vec<Step> {
+    let mut ranks = ranks(changes);
+    move_foundations_up(changes, &mut ranks);
+    let mut by_rank: BTreeMap<Rank, BTreeMap<Stage, Vec<usize>>> = BTreeMap::new();
     for (position, change) in changes.iter().enumerate() {
-        stages.entry(change.id.known_kind().facts().stage).or_default().push(position);
+        let stage = change.id.known_kind().facts().stage;
+        by_rank.entry(ranks[position]).or_default().entry(stage).or_default().push(position);
     }
-    vec![Step { stages: stages.into_values().collect(), waits }]
+
+    let mut steps = Vec::new();
+    for ((phase, wave, _), stages) in by_rank {
+        stages.values().flatten().for_each(|&position| changes[position].step = steps.len());
+        steps.push(Step { phase, wave, advances: Vec::new(), stages: stages.into_values().collect(), waits: true });
+    }
+    if let Some(last) = steps.last_mut() {
+        last.waits = waits;
+    }
+    for advance in advances::find(changes) {
+        steps[changes[advance.hook].step].advances.push(advance);
+    }
+    steps
+}
+
+/// Helm runs the hooks of one weight by name. The other objects of that weight go with the first.
+fn ranks(changes: &[Change]) -> Vec<Rank> {
+    let mut ranks: Vec<Rank> = changes.iter().map(|change| (change.slot.phase, change.slot.wave, 0)).collect();
+    let mut queue: Vec<_> = (0..changes.len()).filter(|&position| changes[position].slot.runs_alone).collect();
+    queue.sort_by_key(|&position| &changes[position].id.name);
+    let mut next_places = HashMap::new();
+    for position in queue {
+        let (phase, wave, place) = &mut ranks[position];
+        let next = next_places.entry((*phase, *wave)).or_insert(0);
+        *place = *next;
+        *next += 1;
+    }
+    ranks
+}
+
+/// No object can be applied before its namespace or the definition of its kind exists.
+fn move_foundations_up(changes: &[Change], ranks: &mut [Rank]) {
+    let namespaces = changes.iter().enumerate().filter(|(_, change)| change.id.is(Kind::Namespace));
+    let namespaces: HashMap<_, _> = namespaces.map(|(position, change)| (&change.id.name, position)).collect();
+    for (position, change) in changes.iter().enumerate() {
+        let namespace = change.id.namespace.as_ref().and_then(|name| namespaces.get(name).copied());
+        for foundation in namespace.into_iter().chain(change.definition) {
+            if changes[foundation].before.is_none() {
+                ranks[foundation] = ranks[foundation].min(ranks[position]);
+            }
+        }
+    }
 }

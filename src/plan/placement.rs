@@ -8,6 +8,7 @@ use std::{
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use serde_json::Value;
 
+use super::schedule::Slot;
 use crate::model::{ApiKind, Catalog, InputError, Kind, Manifest, ObjectId, Origin, Packed, dedupe, is_built_in, text};
 
 /// What the server sets. A manifest has these when it was saved from a cluster.
@@ -16,6 +17,7 @@ const SERVER_METADATA: [&str; 6] =
 /// Leaves room for a suffix of 8 characters in a name of 63.
 const LONGEST_PREFIX: usize = 55;
 
+#[derive(Clone)]
 pub struct Placed {
     pub id: ObjectId,
     pub kind: Arc<ApiKind>,
@@ -25,6 +27,8 @@ pub struct Placed {
     pub generate_name: Option<String>,
     /// The position of the object that defines its kind, if the run has that.
     pub definition: Option<usize>,
+    /// The schedule fills this in.
+    pub slot: Slot,
 }
 
 impl Placed {
@@ -104,6 +108,7 @@ pub fn place(
             manifest: Packed::new(&manifest.object),
             generate_name,
             definition: definitions.get(&kind).copied(),
+            slot: Slot::default(),
             kind,
         })
     };

@@ -104,7 +104,9 @@ pub fn explain(rejection: &Rejection, change: &Change) -> Vec<String> {
 }
 
 pub fn unchangeable(change: &Change, fields: &str) -> String {
-    let way_out = if change.id.is(Kind::Job) {
+    let way_out = if change.slot.is_hook {
+        "let the account delete it, as a hook needs"
+    } else if change.id.is(Kind::Job) {
         "pass --replace-jobs to delete the Job and run it anew"
     } else {
         "give it a new name, or delete it first"

@@ -21,6 +21,9 @@ use crate::model::{Event, Finding, ObjectId, duration};
 
 const HEARTBEAT: Duration = Duration::from_secs(30);
 const FRAME: Duration = Duration::from_millis(200);
+/// In bytes. Containers' lines are not queued beyond this.
+const LONGEST_BACKLOG: usize = 4_000_000;
+const LOGS_LEFT_OUT: &str = "some of the containers' lines are left out, since the output is not read fast enough";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Format {
@@ -118,6 +121,10 @@ impl Console {
             .map_err(|error| format!("--junit: cannot write {}: {error}", path.display()))
     }
 
+    pub fn is_quiet(&self) -> bool {
+        self.settings.quiet
+    }
+
     /// How often the console wants `Event::Awaiting`.
     pub fn tick(&self) -> Duration {
         if self.screen().live.is_some() { FRAME } else { HEARTBEAT }
@@ -137,11 +144,10 @@ impl Console {
         match &event {
             Event::Credential(token) => screen.cleaner.secrets.add(token.as_bytes()),
             Event::Seen(object) => screen.cleaner.secrets.learn(object),
-            Event::Warning(warning) => {
-                if screen.warnings.insert(screen.cleaner.line(warning)) {
-                    self.print_event(screen, Stream::Err, &event);
-                }
-            }
+            Event::Warning(warning) => self.warn(screen, warning),
+            Event::Output { .. } if self.printer.backlog() > LONGEST_BACKLOG => self.warn(screen, LOGS_LEFT_OUT),
+            // With --quiet it comes only if --tail asks for it.
+            Event::Output { .. } => self.print_event(screen, self.text, &event),
             _ if self.settings.quiet => {}
             Event::Awaiting { objects, trouble, left } if screen.live.is_some() => {
                 self.draw_frame(screen, &progress::rows(objects, trouble.as_deref(), &screen.home), *left);
@@ -151,6 +157,12 @@ impl Console {
                 self.print_event(screen, self.text, &event);
             }
             _ => self.print_event(screen, self.text, &event),
+        }
+    }
+
+    fn warn(&self, screen: &mut Screen, warning: &str) {
+        if screen.warnings.insert(screen.cleaner.line(warning)) {
+            self.print_event(screen, Stream::Err, &Event::Warning(warning.into()));
         }
     }
 
@@ -173,7 +185,7 @@ impl Console {
     /// A frame is skipped while the terminal has not taken the last one.
     fn draw_frame(&self, screen: &mut Screen, rows: &[progress::Row], left: Duration) {
         screen.last_line = Instant::now();
-        if let Some(live) = screen.live.as_mut().filter(|_| !self.printer.is_behind()) {
+        if let Some(live) = screen.live.as_mut().filter(|_| self.printer.backlog() == 0) {
             self.printer.print(self.text, live.draw(rows, left, &screen.cleaner, self.palette(self.text)));
         }
     }

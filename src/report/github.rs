@@ -72,6 +72,7 @@ fn step_summary(report: &Report) -> String {
     page.extend(
         report.errors.iter().take(MOST_ROWS).map(|error| format!("<pre>{}</pre>\n\n", literal(&error.to_string()))),
     );
+    page.extend(text::withheld(report, Palette::default()).map(|line| format!("{}\n\n", literal(line.trim_end()))));
     let doubts = findings::doubts(&report.findings);
     page.extend(doubts.iter().take(MOST_ROWS).map(|doubt| format!("Warning: {}\n\n", literal(doubt))));
 

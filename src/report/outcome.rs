@@ -45,6 +45,9 @@ pub struct Report {
     pub errors: Vec<InputError>,
     #[serde(skip)]
     pub activity: Activity,
+    /// Whether the release existed, and the steps that were begun have not changed it.
+    #[serde(skip)]
+    pub is_old_version_untouched: bool,
 }
 
 #[derive(Serialize)]
@@ -58,6 +61,12 @@ pub struct ObjectReport {
     pub message: String,
     pub problems: Vec<Problem>,
     pub notes: Vec<String>,
+    /// Whether its step did not begin.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub withheld: bool,
+    /// The titles of the withheld objects that it may be waiting for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub may_await: Vec<String>,
     /// How text reports refer to it.
     #[serde(skip)]
     pub title: String,
@@ -89,7 +98,7 @@ impl ObjectReport {
     pub(super) fn is_to_blame(&self, report: &Report) -> bool {
         match self.state {
             State::Failed | State::Superseded => true,
-            State::Pending => report.verdict == Verdict::DeadlineExceeded,
+            State::Pending => report.verdict == Verdict::DeadlineExceeded && !self.withheld,
             State::Ready | State::Unchecked => false,
         }
     }
@@ -115,6 +124,7 @@ impl Report {
         let without_secrets = Cleaner::default();
         for object in &mut self.resources {
             object.title = without_secrets.line(&object.title);
+            object.may_await.iter_mut().for_each(|title| *title = without_secrets.line(title));
             clean(&mut object.message);
             object.notes.iter_mut().for_each(clean);
             for problem in &mut object.problems {

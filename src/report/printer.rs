@@ -53,7 +53,7 @@ impl Printer {
         std::thread::spawn(move || {
             for Piece { stream, text, done } in pieces {
                 let outcome = stream.write(&text);
-                left.fetch_sub(1, Ordering::Relaxed);
+                left.fetch_sub(text.len(), Ordering::Relaxed);
                 done.map(|done| done.send(outcome));
             }
         });
@@ -76,13 +76,13 @@ impl Printer {
         let _ = self.print_and_wait(Stream::Err, String::new());
     }
 
-    /// Whether the reader has yet to take some of what was printed.
-    pub fn is_behind(&self) -> bool {
-        self.queued.load(Ordering::Relaxed) > 0
+    /// How many bytes the reader has yet to take.
+    pub fn backlog(&self) -> usize {
+        self.queued.load(Ordering::Relaxed)
     }
 
     fn enqueue(&self, piece: Piece) {
-        self.queued.fetch_add(1, Ordering::Relaxed);
+        self.queued.fetch_add(piece.text.len(), Ordering::Relaxed);
         // The thread ends only when the printer is dropped.
         let _ = self.queue.send(piece);
     }

@@ -46,6 +46,7 @@ pub fn lines(event: &Event, home: &str, cleaner: &Cleaner, palette: Palette) -> 
             let place = place(namespaces, context.as_deref());
             (plain, format!("Run {run}: {verb} {} {preposition} {place}", plural(*objects, "object")))
         }
+        Event::Step { number, of, title } => (palette.heading, format!("Step {number} of {of}: {title}")),
         Event::Applied { id, action, dry_run } => {
             let style = if *action == Action::Unchanged { palette.faint } else { plain };
             let (done, remark) = (format!("{action:?}").to_lowercase(), if *dry_run { " (dry run)" } else { "" });
@@ -55,6 +56,10 @@ pub fn lines(event: &Event, home: &str, cleaner: &Cleaner, palette: Palette) -> 
         Event::Logs { id, container, lines } => {
             let heading = cleaner.line(&format!(" - {}: the last lines of container {container}:", title(id, home)));
             return format!("{heading}\n{}", quote_log(&cleaner.log(lines), HELD_LOG_LINES));
+        }
+        Event::Output { source, lines } => {
+            let prefix = paint(palette.faint, &cleaner.line(&format!("[{source}]")));
+            return cleaner.log(lines).iter().map(|line| format!("{prefix} {line}\n")).collect();
         }
         Event::Waiting => (plain, "Waiting for deployments to stabilize...".into()),
         Event::Changed { id, state, message, pending, checked } => {

@@ -10,7 +10,7 @@ use super::{
     style::{Palette, group, paint, plural, some_of},
 };
 use crate::{
-    model::{Activity, State, duration},
+    model::{Activity, Pods, State, duration},
     verdict::{Code, Problem},
 };
 
@@ -27,7 +27,7 @@ const MOST_ERRORS: usize = 100;
 pub fn diagnosis(resource: &ObjectReport, title: &str, log_lines: usize, palette: Palette) -> String {
     let style = if resource.state == State::Pending { palette.warning } else { palette.bad };
     if resource.problems.is_empty() {
-        return paint(style, &format!("{title}: {}", resource.message)) + "\n";
+        return paint(style, &format!("{title}: {}", resource.message)) + "\n" + &stall(resource);
     }
     let mut shown: Vec<_> = resource
         .problems
@@ -57,7 +57,17 @@ pub fn diagnosis(resource: &ObjectReport, title: &str, log_lines: usize, palette
             );
         }
     }
-    text
+    text + &stall(resource)
+}
+
+fn stall(resource: &ObjectReport) -> String {
+    match &resource.may_await[..] {
+        [] => String::new(),
+        awaited => format!(
+            "    It may be waiting for {}, which a later step creates. If so, give that an earlier phase or wave.\n",
+            some_of(awaited, MOST_LISTED)
+        ),
+    }
 }
 
 /// The end of a log that has passed the cleaner.
@@ -136,7 +146,7 @@ pub fn diagnoses(report: &Report, palette: Palette) -> String {
     let shown = |resource: &&ObjectReport| {
         resource.is_to_blame(report) || resource.state == State::Pending && (has_cause(resource) || !ended_by_another)
     };
-    let mut troubled: Vec<_> = report.resources.iter().filter(shown).collect();
+    let mut troubled: Vec<_> = report.resources.iter().filter(|resource| !resource.withheld).filter(shown).collect();
     troubled.sort_by_key(|resource| (resource.state == State::Pending, !has_cause(resource)));
     let cause = |resource: &ObjectReport| {
         let problem = resource.problems.first();
@@ -172,8 +182,19 @@ pub fn diagnoses(report: &Report, palette: Palette) -> String {
         (!left_out.is_empty()).then(|| format!("\nAlso not ready: {}. -o json shows all.\n", some_of(&left_out, 3))),
     );
     text.extend(blocks.iter().rev().map(|block| format!("\n{block}")));
-    text.extend((!blocks.is_empty()).then_some("\n"));
+    // It takes the place of the blank line, so that the cause stays among the last ten.
+    text.extend(withheld(report, palette).or_else(|| (!blocks.is_empty()).then(|| "\n".into())));
     text
+}
+
+/// One line about the steps that did not begin, if there are any.
+pub fn withheld(report: &Report, palette: Palette) -> Option<String> {
+    let mut resources: Vec<_> = report.resources.iter().filter(|resource| resource.withheld).collect();
+    resources.sort_by_key(|resource| resource.id.known_kind().facts().pods != Pods::Rolled);
+    let names: Vec<_> = resources.iter().map(|resource| &*resource.title).collect();
+    let outcome = if report.is_old_version_untouched { " The old version is untouched." } else { "" };
+    let line = || paint(palette.warning, &format!("Withheld: {}.{outcome}", some_of(&names, MOST_LISTED))) + "\n";
+    (!names.is_empty()).then(line)
 }
 
 fn titles(resources: &[&ObjectReport]) -> String {
@@ -190,8 +211,9 @@ pub fn errors(report: &Report, palette: Palette) -> String {
 
 /// The last line, and before a success the count of what was not checked.
 pub fn summary(report: &Report, palette: Palette) -> String {
-    let count = |state| report.resources.iter().filter(|resource| resource.state == state).count();
-    let (unchecked, all) = (count(State::Unchecked), report.resources.len());
+    let begun = || report.resources.iter().filter(|resource| !resource.withheld);
+    let count = |state| begun().filter(|resource| resource.state == state).count();
+    let (unchecked, all) = (count(State::Unchecked), begun().count());
     let took = duration::show(Duration::from_secs_f64(report.seconds));
     let others = |except| {
         let states = [(State::Ready, "ready"), (State::Pending, "pending"), (State::Superseded, "superseded")];

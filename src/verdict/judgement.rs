@@ -10,7 +10,7 @@ use super::{
     reverts::{Baseline, Revert},
     scene::Scene,
 };
-use crate::model::JobOutcome;
+use crate::model::{Applied, JobOutcome};
 
 pub fn judge_subject(
     scene: &mut Scene,
@@ -52,6 +52,9 @@ pub fn judge_unseen(scene: &mut Scene, outcome: Option<JobOutcome>) -> Readiness
             let hint = "See the output of the deploy that waited for it.";
             scene.report(Code::JobFailed, Class::Fatal, "failed, and has since been deleted", hint);
             Readiness::Pending(String::new())
+        }
+        None if scene.applied.is_some_and(Applied::only_serves_hooks) => {
+            Readiness::Unchecked("was deleted once its hooks had run".into())
         }
         None => Readiness::Pending("not observed yet".into()),
     }

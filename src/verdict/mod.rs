@@ -8,6 +8,7 @@ mod backing;
 mod check_http;
 mod code;
 mod condition;
+mod containers;
 mod custom;
 mod dump;
 mod evidence;
@@ -40,6 +41,7 @@ mod tracker;
 mod world;
 
 pub use code::Code;
+pub use containers::{Life, NewContainer};
 pub use dump::judge_dump;
 pub use needs::{Extra, ExtraFor, Needs};
 pub use pods::{is_about_to_start, is_at_work};

@@ -5,10 +5,15 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{check_http::HttpCheck, ready_when::ReadyWhen};
-use crate::model::{ObjectId, Pods, allowed_by, annotations::RESTART, duration, has_pod_template};
+use crate::model::{
+    ObjectId, Pods, allowed_by,
+    annotations::{PHASE, RESTART, WAVE},
+    duration, has_pod_template,
+    timing::{Phase, annotation},
+};
 
 const PREFIX: &str = "rollcheck.dev/";
-const ANNOTATIONS: [&str; 9] = [
+const ANNOTATIONS: [&str; 11] = [
     "skip",
     "max-restarts",
     "grace",
@@ -18,9 +23,11 @@ const ANNOTATIONS: [&str; 9] = [
     "check-http",
     "restart-on-config-change",
     "allow",
+    "phase",
+    "wave",
 ];
 /// rollcheck writes annotations that begin like these itself, so a backup of a namespace has them.
-const BOOKKEEPING: [&str; 3] = ["updated", "restarts", "unproven-"];
+const BOOKKEEPING: [&str; 4] = ["updated", "restarts", "unproven-", "ahead"];
 
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -75,6 +82,7 @@ impl Policy {
         }
         allowed_by(manifest).map_err(|cause| format!("each code in annotation {PREFIX}allow {cause}"))?;
         check_restart(manifest).map_err(|cause| format!("annotation {RESTART} {cause}"))?;
+        check_order(manifest)?;
         Self::default().for_object(manifest).map(drop)
     }
 
@@ -96,6 +104,17 @@ impl Policy {
 
 fn parse_boolean(value: &str) -> Result<bool, String> {
     value.parse().map_err(|_| r#"must be "true" or "false""#.into())
+}
+
+/// It is the plan that acts on these annotations.
+fn check_order(manifest: &Value) -> Result<(), String> {
+    if annotation(manifest, PHASE).is_some_and(|phase| phase.parse::<Phase>().is_err()) {
+        return Err(format!("annotation {PHASE} must be before, main, after or verify"));
+    }
+    if annotation(manifest, WAVE).is_some_and(|wave| wave.parse::<i64>().is_err()) {
+        return Err(format!(r#"annotation {WAVE} must be a whole number, such as "1" or "-1""#));
+    }
+    Ok(())
 }
 
 /// It is the plan that acts on this annotation.

@@ -142,6 +142,11 @@ impl Run {
         self.touched.extend(0..self.trackers.len());
     }
 
+    /// The object of the run that this pod or other child belongs to.
+    pub(super) fn owner_of(&self, uid: &str) -> Option<&Tracker> {
+        self.world.ancestors(uid).find_map(|uid| self.by_uid.get(uid)).map(|&index| &self.trackers[index])
+    }
+
     fn touch_owners(&mut self, uid: &str) {
         if self.world.ancestors(uid).any(|owner| self.world.owners.is_unclear(owner)) {
             self.touched.extend((0..self.trackers.len()).filter(|&index| self.trackers[index].id.is_custom()));

@@ -135,7 +135,7 @@ impl Tracker {
         match &self.subject {
             _ if self.is_over() => Needs::default(),
             Some(subject) => {
-                let mut needs = subject.needs(&self.id, &self.policy);
+                let mut needs = subject.needs(&self.id, &self.policy, self.is_hook());
                 (needs.revisions, needs.nodes) = (self.found.needs_revisions, self.found.needs_nodes);
                 needs.extras.extend(self.found.extras.iter().chain(&self.ties.watches).cloned());
                 needs
@@ -154,9 +154,10 @@ impl Tracker {
         !self.is_over() && !self.policy.skip && !self.needs().itself
     }
 
-    /// How the Job ended, if this is a Job that has.
+    /// How it ended, if this is a Job or a hook that has.
     pub fn outcome(&self) -> Option<JobOutcome> {
-        self.subject.as_ref().and_then(Subject::outcome).or(self.applied.as_ref()?.outcome)
+        let subject = self.subject.as_ref().filter(|_| self.id.is(Kind::Job) || self.is_hook());
+        subject.and_then(Subject::outcome).or(self.applied.as_ref()?.outcome)
     }
 
     pub(super) fn subject(&self) -> Option<&Subject> {
@@ -254,7 +255,7 @@ impl Tracker {
     }
 
     fn is_finished_pod(&self) -> bool {
-        self.subject.as_ref().is_some_and(Subject::is_finished)
+        self.id.is(Kind::Pod) && self.subject.as_ref().and_then(Subject::outcome).is_some()
     }
 
     /// The object no longer exists. `witnessed` is false if it may have finished unseen before that.
@@ -263,7 +264,8 @@ impl Tracker {
         if self.is_over() {
             return;
         }
-        if self.policy.skip || self.outcome().is_some() || self.is_finished_pod() {
+        let has_ended = self.outcome().is_some() || self.is_finished_pod();
+        if self.policy.skip || has_ended || self.applied.as_ref().is_some_and(Applied::only_serves_hooks) {
             self.retired = true;
         } else if expires && !witnessed {
             let message = "was deleted by its ttlSecondsAfterFinished before anyone recorded how it ended";

@@ -13,22 +13,27 @@ use super::{
 };
 use crate::{
     cluster::Cluster,
-    engine::{error::EngineError, roster::Roster},
+    engine::{error::EngineError, roster::Roster, streams::Shown},
     model::Event,
     verdict::Conclusion,
 };
+
+/// For the last lines of a step's hooks. They get the shorter time if the deadline is near.
+const SHORTEST_LOG_WAIT: Duration = Duration::from_secs(1);
+const LONGEST_LOG_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy)]
 pub struct GateSettings {
     pub fail_fast: bool,
     /// How often to say what is awaited.
     pub tick: Duration,
+    pub logs: Shown,
 }
 
 /// It can wait again when more objects are tracked, and keeps its watches meanwhile.
 pub struct Gate {
     cluster: Cluster,
-    fail_fast: bool,
+    settings: GateSettings,
     has_waited: bool,
     watches: Watches,
     inquiries: Inquiries,
@@ -56,7 +61,7 @@ impl Gate {
     pub fn new(cluster: &Cluster, settings: GateSettings) -> Self {
         Self {
             cluster: cluster.clone(),
-            fail_fast: settings.fail_fast,
+            settings,
             has_waited: false,
             watches: Watches::new(cluster.clone()),
             inquiries: Inquiries::new(cluster.clone()),
@@ -71,7 +76,7 @@ impl Gate {
         if is_first_wait {
             self.inquiries.note_just_read();
             if self.is_stable_as_read(roster, clock) {
-                return Ok(self.stop(roster));
+                return Ok(self.stop(roster).await);
             }
         }
         let everything = 0..roster.run.trackers().len();
@@ -101,7 +106,7 @@ impl Gate {
                     roster.logs.fetch_failed(&self.cluster, roster.run.trackers());
                     continue;
                 }
-                Move::Stop => return Ok(self.stop(roster)),
+                Move::Stop => return Ok(self.stop(roster).await),
                 Move::GiveUp => return Err(EngineError::ObserveInTime { trouble: self.cluster.trouble() }),
             };
             self.sleep_until_news(roster, clock, wake_at).await?;
@@ -141,6 +146,7 @@ impl Gate {
         self.watches.cover(roster, judged.iter().copied());
         roster.logs.rescue(&self.cluster, roster.run.trackers(), &judged);
         roster.logs.show_held(&self.cluster, roster.run.trackers(), &judged);
+        roster.streams.follow(&self.cluster, &roster.run, &judged, self.settings.logs);
         self.narrator.note(judged);
     }
 
@@ -150,7 +156,7 @@ impl Gate {
             now,
             // A wait that begins after the deadline still gets its last look.
             deadline: self.cluster.deadline.max(clock.began),
-            fail_fast: self.fail_fast,
+            fail_fast: self.settings.fail_fast,
             conclusion: run.conclusion(),
             is_pending: run.is_pending(),
             has_unsettled_failure: run.has_unsettled_failure(),
@@ -182,7 +188,11 @@ impl Gate {
         }
     }
 
-    fn stop(&mut self, roster: &Roster) -> Option<Conclusion> {
+    async fn stop(&mut self, roster: &mut Roster) -> Option<Conclusion> {
+        let now = Instant::now();
+        let everything = (0..roster.run.trackers().len()).collect();
+        roster.streams.follow(&self.cluster, &roster.run, &everything, self.settings.logs);
+        roster.streams.finish_hooks(self.cluster.deadline.clamp(now + SHORTEST_LOG_WAIT, now + LONGEST_LOG_WAIT)).await;
         self.narrator.tell(&roster.run);
         roster.run.conclusion()
     }
@@ -202,7 +212,7 @@ mod tests {
         model::{ApiKind, ObjectId},
     };
 
-    const SETTINGS: GateSettings = GateSettings { fail_fast: true, tick: Duration::from_secs(30) };
+    const SETTINGS: GateSettings = GateSettings { fail_fast: true, tick: Duration::from_secs(30), logs: Shown::Hooks };
 
     /// The simplest object that can be pending.
     fn namespace(name: &str, phase: &str) -> Value {

@@ -14,6 +14,7 @@ mod requires;
 mod schema;
 mod spec;
 mod variables;
+mod verify;
 
 pub use combine::{Extras, read};
 pub use config::{DEFAULT_FILE, is_config};

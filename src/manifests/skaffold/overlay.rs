@@ -32,6 +32,9 @@ pub fn apply(config: &Config, active: &[usize]) -> Result<Value, InputError> {
 /// Each key that a profile sets within a section replaces that key whole. The section's other keys stay.
 fn overlay(config: &mut Value, profile: &Value) {
     let Value::Object(config) = config else { return };
+    if !is_unset(&profile["verify"]) {
+        config.insert("verify".to_owned(), profile["verify"].clone());
+    }
     for section in ["build", "manifests", "deploy", "resourceSelector"] {
         let Value::Object(changes) = &profile[section] else { continue };
         let mut keys = match config.remove(section) {

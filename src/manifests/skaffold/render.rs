@@ -1,8 +1,8 @@
-//! Reads the files, kustomizations and charts that one config names.
+//! Reads the files, kustomizations, charts and tests that one config names.
 
 use std::path::{Path, PathBuf};
 
-use super::{expander::Expander, patterns, releases, schema::Layout, spec::KustomizeSection};
+use super::{expander::Expander, patterns, releases, schema::Layout, spec::KustomizeSection, verify};
 use crate::{
     manifests::{Sources, folders, kustomize, reader::Reader},
     model::{Concern, Finding, InputError},
@@ -39,6 +39,9 @@ pub fn render(reader: &mut Reader, expander: Expander, sources: &Sources) {
     }
     if let Some(section) = &manifests.helm {
         releases::render(reader, section, expander, sources);
+    }
+    if sources.verify {
+        verify::add_tests(reader, config);
     }
 }
 

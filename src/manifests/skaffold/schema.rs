@@ -81,6 +81,7 @@ pub const PIPELINE: Keys = &[
     ("deploy", DEPLOY),
     ("resourceSelector", RESOURCE_SELECTOR),
     ("test", Any),
+    // It is checked when it is read, under `--verify`.
     ("verify", Any),
     ("portForward", Any),
     ("customActions", Any),

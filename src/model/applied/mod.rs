@@ -4,6 +4,7 @@
 //! added. Any other change, to a field or to the way that the hashes are computed, needs a new record version.
 
 mod awaits;
+mod clean_up;
 mod content;
 mod marks;
 mod template;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use awaits::{Analysis, Awaits, new_probes};
+pub use clean_up::CleanUp;
 pub use content::Content;
 pub use marks::Edit;
 pub use template::{OWED_RESTARTS, RESTARTED_AT, Template, has_pod_template, template_fingerprint};
@@ -71,6 +73,11 @@ pub struct Applied {
     pub outside: bool,
     #[serde(default, skip_serializing_if = "Awaits::is_empty")]
     pub awaits: Awaits,
+    /// Whether it is a Job or a Pod that runs anew on each deploy.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hook: bool,
+    #[serde(default, skip_serializing_if = "CleanUp::is_empty")]
+    pub clean_up: CleanUp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -102,12 +109,19 @@ impl Applied {
             restarted: false,
             outside: false,
             awaits: Awaits::default(),
+            hook: false,
+            clean_up: CleanUp::default(),
         }
     }
 
     /// For an object that the run gates without having set any of its fields.
     pub fn nothing(live: &Value, at: Timestamp) -> Self {
         Self { outside: true, ..Self::new(&Value::Null, &Template::default(), live, at, false) }
+    }
+
+    /// Whether its delete policy removes it once the hooks have run, so that its absence is no fault.
+    pub fn only_serves_hooks(&self) -> bool {
+        !self.hook && !self.clean_up.delete.is_never()
     }
 
     /// Takes the server's answer to a restart.

@@ -32,9 +32,11 @@ pub struct Node {
     pub kind: Arc<ApiKind>,
     /// Its position in the plan. Absent if it is not in the run.
     pub position: Option<usize>,
+    /// The index of its step, likewise.
+    pub step: Option<usize>,
     /// Whether the run creates or changes it.
     pub changes: bool,
-    /// Absent if it does not exist yet.
+    /// Absent if it does not exist yet, or is replaced.
     pub before: Option<Rc<Facts>>,
     pub after: Rc<Facts>,
 }
@@ -72,17 +74,34 @@ enum Body {
 impl Node {
     pub fn of_change(position: usize, change: &Change) -> Self {
         let read = |object: Value| Rc::new(Facts::read(&change.id, &object, true));
-        let before = change.before.as_ref().filter(|_| change.operation != Operation::Create);
+        let before =
+            change.before.as_ref().filter(|_| !matches!(change.operation, Operation::Create | Operation::Replace));
         let before = before.map(|before| read(before.object.unpack()));
         let changes = change.operation != Operation::Keep && !change.is_invalid;
         let after = before.clone().filter(|_| !changes).unwrap_or_else(|| read(forecast::expected(change)));
-        Self { id: change.id.clone(), kind: change.kind.clone(), position: Some(position), changes, before, after }
+        Self {
+            id: change.id.clone(),
+            kind: change.kind.clone(),
+            position: Some(position),
+            step: Some(change.step),
+            changes,
+            before,
+            after,
+        }
     }
 
     pub fn of_live(kind: &Arc<ApiKind>, object: &Value) -> Self {
         let id = ObjectId::of(object);
         let facts = Rc::new(Facts::read(&id, object, false));
-        Self { id, kind: kind.clone(), position: None, changes: false, before: Some(facts.clone()), after: facts }
+        Self {
+            id,
+            kind: kind.clone(),
+            position: None,
+            step: None,
+            changes: false,
+            before: Some(facts.clone()),
+            after: facts,
+        }
     }
 
     /// One part of it, such as `Facts::service`, as it is now.

@@ -233,7 +233,8 @@ impl<'a> Link<'a> {
         }
         let backend = backends.iter().find(|backend| !backend.is_idle).or(backends.first())?;
         let is_scaled_to_zero = backend.is_idle && present.service.selector == self.service.selector;
-        if is_scaled_to_zero {
+        let is_ready_first = !backend.is_idle && backend.node.step.is_some() && backend.node.step < self.node.step;
+        if is_scaled_to_zero || is_ready_first {
             return None;
         }
         let fault = if backend.is_idle {
@@ -248,7 +249,7 @@ impl<'a> Link<'a> {
     fn gap_until(&self, until: &str) -> Fault<'a> {
         let message = format!("moves to other pods, and has none until {until}");
         let next_step =
-            "change the Service in a later wave: deploy the pods first, and the Service once they are ready";
+            "give the Service a later rollcheck.dev/wave than its pods, so that it moves once they are ready";
         Fault::new(Concern::ServiceGap, self.node, message, next_step)
     }
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    model::{Kind, ObjectId, Pods, has_pod_template, uses::Delivery},
+    model::{Kind, ObjectId, Pods, has_pod_template, timing::DeletePolicy, uses::Delivery},
     plan::{
         change::{Change, Operation},
         draft::Plan,
@@ -28,6 +28,8 @@ pub enum Consequence {
     KeepsOldConfig,
     GetsNewFiles,
     DoesNotRun,
+    /// Its delete policy removes it at the end of the run.
+    CleanedUp,
 }
 
 #[derive(Debug, Serialize)]
@@ -43,7 +45,7 @@ pub fn of(plan: &Plan) -> Vec<Effect> {
     let mut effects = Vec::new();
     for change in plan.changes.iter().filter(|change| !change.is_invalid) {
         let effect = |(consequence, message)| Effect { consequence, object: change.lasting_id(), message };
-        effects.extend(of_change(change).into_iter().map(effect));
+        effects.extend(of_change(change).into_iter().chain(cleaned_up(change)).map(effect));
     }
     let restarts = effects.iter().filter(|effect| effect.consequence == Consequence::Restarts);
     let restarting: HashSet<_> = restarts.map(|effect| effect.object.clone()).collect();
@@ -81,13 +83,24 @@ fn of_change(change: &Change) -> Vec<Said> {
     let workload = Workload { change, before, after, template };
     let mut said = Vec::from_iter(replaced_after_deletion(change));
     match facts.pods {
-        Pods::Once if change.id.is(Kind::Job) => said.push(workload.as_job()),
+        Pods::Once if change.id.is(Kind::Job) || change.slot.is_hook => said.push(workload.as_job()),
         Pods::Once | Pods::Rolled | Pods::Kept => said.extend(workload.as_lasting(facts.pods)),
         // An Argo Rollout or a Knative Service, say.
         Pods::None if has_pod_template(&workload.after) => said.extend(workload.as_lasting(Pods::Rolled)),
         Pods::None | Pods::Later => {}
     }
     said
+}
+
+fn cleaned_up(change: &Change) -> Option<Said> {
+    let DeletePolicy { on_success, on_failure } = change.clean_up.delete;
+    let when = match (on_success, on_failure) {
+        (true, true) => "",
+        (true, false) => ", unless a hook fails",
+        (false, true) => ", if a hook fails",
+        (false, false) => return None,
+    };
+    Some((Consequence::CleanedUp, format!("Is deleted at the end{when}")))
 }
 
 fn replaced_after_deletion(change: &Change) -> Option<Said> {

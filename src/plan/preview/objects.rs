@@ -28,7 +28,7 @@ pub struct Preview {
     /// In the order of the plan.
     pub objects: Vec<ObjectPreview>,
     pub effects: Vec<Effect>,
-    /// Sentences about what stays as it is, whatever the manifests say.
+    /// Sentences about what stays as it is whatever the manifests say, and about the order.
     pub remarks: Vec<String>,
     pub steps: Vec<Step>,
 }
@@ -43,6 +43,8 @@ pub struct ObjectPreview {
     /// Whether the server has said what the object would be.
     pub is_from_server: bool,
     pub differences: Vec<Difference>,
+    /// Whether each deploy does the same to it: a hook that is as it was, or that never outlasts its run.
+    pub is_routine: bool,
 }
 
 impl Preview {
@@ -50,7 +52,13 @@ impl Preview {
         Self {
             objects: plan.changes.iter().map(ObjectPreview::of).collect(),
             effects: effects::of(plan),
-            remarks: plan.changes.iter().flat_map(|change| change.remarks.clone()).collect(),
+            remarks: plan
+                .changes
+                .iter()
+                .flat_map(|change| change.remarks.clone())
+                .chain(advances(plan))
+                .chain(plan.likely_stalls())
+                .collect(),
             steps: plan.steps.clone(),
         }
     }
@@ -58,8 +66,15 @@ impl Preview {
     pub fn changes_anything(&self) -> bool {
         // A restart that an earlier run still owes changes none of the run's fields.
         let restarts = self.effects.iter().any(|effect| effect.consequence == Consequence::Restarts);
-        restarts || self.objects.iter().any(|object| object.operation != Operation::Keep)
+        restarts || self.objects.iter().any(|object| object.operation != Operation::Keep && !object.is_routine)
     }
+}
+
+fn advances(plan: &Plan) -> impl Iterator<Item = String> {
+    plan.steps.iter().flat_map(|step| &step.advances).map(|advance| {
+        let (title, hook) = (advance.title(&plan.changes[advance.position]), plan.changes[advance.hook].lasting_id());
+        format!("Applied early, for {hook}: {title}")
+    })
 }
 
 impl ObjectPreview {
@@ -71,8 +86,21 @@ impl ObjectPreview {
             Operation::Create => of_creation(change),
             Operation::Update | Operation::Replace => of_update(change),
         };
+        let is_routine = match change.operation {
+            Operation::Replace => change.slot.is_hook && differences.is_empty(),
+            Operation::Create => !change.clean_up.is_empty() || change.slot.is_hook && change.generate_name.is_some(),
+            Operation::Update | Operation::Keep => false,
+        };
         let (id, origin) = (change.lasting_id(), change.origin.clone());
-        Self { id, origin, operation: change.operation, is_invalid: change.is_invalid, is_from_server, differences }
+        Self {
+            id,
+            origin,
+            operation: change.operation,
+            is_invalid: change.is_invalid,
+            is_from_server,
+            differences,
+            is_routine,
+        }
     }
 }
 

@@ -45,10 +45,10 @@ fn what_others_need_comes_before_them_and_the_manifests_order_settles_the_rest()
 #[test]
 fn only_the_namespace_that_holds_the_record_puts_anything_before_the_record() {
     let plan = of_each_stage();
-    let (early, rest) = plan.steps[0].split_for_record(&plan.changes, Some("shop"));
+    let (early, rest) = plan.steps[0].split_off_namespaces(&plan.changes, Some("shop"));
     assert_eq!((kinds_of(&plan, &early), rest.concat().len()), ("Namespace".into(), 8));
     for elsewhere in [Some("other"), None] {
-        assert_eq!(plan.steps[0].split_for_record(&plan.changes, elsewhere), (vec![], plan.steps[0].stages.clone()));
+        assert_eq!(plan.steps[0].split_off_namespaces(&plan.changes, elsewhere), (vec![], plan.steps[0].stages.clone()));
     }
 }
 

@@ -68,12 +68,15 @@ fn draft(manifests: &[Value], live: &[Value]) -> Plan {
         manifest: Packed::new(manifest),
         generate_name: None,
         definition: None,
+        slot: Default::default(),
     };
     let objects = live.iter().map(|object| (ObjectId::of(object), Packed::new(object))).collect();
     let options = PlanOptions {
         run: "now".parse().unwrap(),
         force_conflicts: true,
         replace_jobs: false,
+        verify: false,
+        ignore_order: false,
         restart_on_config_change: false,
         validate: false,
         wait: None,

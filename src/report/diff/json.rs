@@ -3,14 +3,15 @@
 use serde_json::{Value, json};
 
 use crate::{
-    plan::{Difference, ObjectPreview, Preview},
+    plan::{Difference, ObjectPreview, Preview, Step},
     report::clean::Cleaner,
 };
 
 pub fn to_json(preview: &Preview, cleaner: &Cleaner) -> Value {
     let objects: Vec<_> = preview.objects.iter().map(|preview| object(preview, cleaner)).collect();
-    let steps: Vec<_> =
-        preview.steps.iter().map(|step| json!({"objects": step.positions(), "waits": step.waits})).collect();
+    let step =
+        |step: &Step| json!({"phase": step.phase, "wave": step.wave, "objects": step.positions(), "waits": step.waits});
+    let steps: Vec<_> = preview.steps.iter().map(step).collect();
     json!({
         "changed": preview.changes_anything(),
         "objects": objects,

@@ -68,18 +68,26 @@ fn what_follows(preview: &Preview, grouping: &Grouping) -> Vec<String> {
         by_message.iter().map(|(message, titles)| format!("{message}: {}", grouping.list(titles))).collect();
     let (shown, rest) = preview.remarks.split_at(preview.remarks.len().min(grouping.most_named()));
     lines.extend_from_slice(shown);
-    lines.extend(
-        (!rest.is_empty()).then(|| format!("{} kept as well, which --full shows.", plural(rest.len(), "more value"))),
-    );
-    if preview.changes_anything() {
-        lines.extend(preview.steps.iter().zip(1..).map(|(step, number)| describe(step, number)));
+    lines.extend((!rest.is_empty()).then(|| format!("--full shows {}.", plural(rest.len(), "more remark"))));
+    match &preview.steps[..] {
+        [only] if preview.changes_anything() => {
+            lines.push(describe(only, "Step 1", &plural(only.positions().len(), "object")))
+        }
+        [_] => {}
+        steps => {
+            for (step, number) in steps.iter().zip(1..) {
+                let objects = step.positions().into_iter().map(|position| &preview.objects[position]);
+                let titles: Vec<_> = objects.map(|object| title(&object.id, grouping.home)).collect();
+                lines.push(describe(step, &format!("Step {number} ({})", step.title()), &grouping.list(&titles)));
+            }
+        }
     }
     lines
 }
 
-fn describe(step: &Step, number: usize) -> String {
+fn describe(step: &Step, name: &str, objects: &str) -> String {
     let then = if step.waits { "waits for the rollout" } else { "does not wait" };
-    format!("Step {number} applies {}, and {then}.", plural(step.positions().len(), "object"))
+    format!("{name} applies {objects}, and {then}.")
 }
 
 fn tally(preview: &Preview) -> String {

@@ -57,7 +57,13 @@ pub fn judge(scene: &mut Scene, job: &Job) -> Readiness {
     if let Some((_, condition)) = ending {
         let cause = words(condition.reason.as_deref(), condition.message.as_deref());
         let when = if earlier { " in an earlier run, and was not run again" } else { "" };
-        let hint = format!("A Job runs once. To run it again, first: {}", scene.id.kubectl("delete"));
+        let hint = match scene.applied {
+            Some(applied) if applied.hook && !earlier => String::new(),
+            _ => format!(
+                "A Job runs once. To run it again, pass --replace-jobs, or first: {}",
+                scene.id.kubectl("delete")
+            ),
+        };
         let failure = Problem::new(Code::JobFailed, Class::Fatal, format!("failed{when}: {cause}"), hint);
         let log = scene.memory.job_log.clone().filter(|_| condition.reason.as_deref() == Some("DeadlineExceeded"));
         scene.found.problems.push(Problem { log, ..failure });

@@ -102,7 +102,8 @@ impl Subject {
         }
     }
 
-    pub fn needs(&self, id: &ObjectId, policy: &Policy) -> Needs {
+    /// A hook's pods are needed even once it has succeeded, for their logs.
+    pub fn needs(&self, id: &ObjectId, policy: &Policy, is_hook: bool) -> Needs {
         // A workload that is scaled to zero is judged by its status alone.
         let wanted = |replicas: Option<i32>, selector: &LabelSelector| {
             (replicas != Some(0) || policy.wait_for_old_pods).then(|| selector.clone())
@@ -112,7 +113,7 @@ impl Subject {
             Self::ReplicaSet(object) => object.spec.as_ref().and_then(|spec| wanted(spec.replicas, &spec.selector)),
             Self::StatefulSet(object) => object.spec.as_ref().map(|spec| spec.selector.clone()),
             Self::DaemonSet(object) => object.spec.as_ref().map(|spec| spec.selector.clone()),
-            Self::Job(job) if self.outcome() != Some(JobOutcome::Succeeded) => {
+            Self::Job(job) if is_hook || self.outcome() != Some(JobOutcome::Succeeded) => {
                 job.spec.as_ref().and_then(|spec| spec.selector.clone())
             }
             Self::Custom(object) => return object.needs(id, policy),
@@ -160,12 +161,8 @@ impl Subject {
     pub fn outcome(&self) -> Option<JobOutcome> {
         match self {
             Self::Job(object) => job::ending(object).map(|(outcome, _)| outcome),
+            Self::Pod(object) => pod::outcome(object),
             _ => None,
         }
-    }
-
-    /// Whether it is a bare Pod that has run to its end.
-    pub fn is_finished(&self) -> bool {
-        matches!(self, Self::Pod(object) if pod::is_finished(object))
     }
 }

@@ -1,17 +1,24 @@
 use k8s_openapi::api::core::v1::Pod;
 
-use crate::verdict::{
-    code::Code,
-    pods::{self, Purpose},
-    problem::Class,
-    readiness::Readiness,
-    scene::Scene,
+use crate::{
+    model::JobOutcome,
+    verdict::{
+        code::Code,
+        pods::{self, Purpose},
+        problem::Class,
+        readiness::Readiness,
+        scene::Scene,
+    },
 };
 
 /// Stopping a pod also ends it, and perhaps with code 0, so a pod that is being deleted has not finished.
-pub fn is_finished(pod: &Pod) -> bool {
-    let stopped = pod.metadata.deletion_timestamp.is_some();
-    !stopped && matches!(pods::phase(pod), "Succeeded" | "Failed")
+pub fn outcome(pod: &Pod) -> Option<JobOutcome> {
+    match pods::phase(pod) {
+        _ if pod.metadata.deletion_timestamp.is_some() => None,
+        "Succeeded" => Some(JobOutcome::Succeeded),
+        "Failed" => Some(JobOutcome::Failed),
+        _ => None,
+    }
 }
 
 pub fn judge(scene: &mut Scene, pod: &Pod) -> Readiness {

@@ -1,0 +1,113 @@
+//! Honours hooks' delete policies and gives them their own TTL back, once their logs and outcomes are kept.
+
+use futures::future::join_all;
+use kube::api::{DeleteParams, Patch, Preconditions};
+use serde_json::{Value, json};
+
+use super::roster::{Member, Roster};
+use crate::{
+    cluster::{Cluster, Error, Mode, Request},
+    model::{
+        CleanUp, JobOutcome, ObjectId, RunId, State, run_id, text,
+        timing::{DeletePolicy, Timing},
+    },
+    verdict::Tracker,
+};
+
+#[derive(Clone, Copy)]
+enum Chore {
+    Delete(JobOutcome),
+    RestoreTtl(i64),
+}
+
+/// Returns the objects whose pods are about to go. `is_recorded` says whether the run record has the outcomes.
+pub async fn carry_out(cluster: &Cluster, roster: &Roster, run: &RunId, is_recorded: bool) -> Vec<ObjectId> {
+    let of_all_hooks = outcome_of_all_hooks(roster);
+    let clean_up = async |member: &Member| {
+        let tracker = roster.tracker_of(member).filter(|_| member.is_awaited)?;
+        let outcome =
+            if tracker.is_hook() { tracker.outcome()? } else { of_all_hooks.filter(|_| has_served(tracker))? };
+        let chore = chore_for(tracker.applied.as_ref()?.clean_up, outcome)?;
+        // Without a record, a failed hook is the only sign that the run has failed.
+        if roster.streams.has_unread(&member.id) || outcome == JobOutcome::Failed && !is_recorded {
+            cluster
+                .events()
+                .warn(format!("{} is not cleaned up, since its logs or its outcome would be lost", member.id));
+            return None;
+        }
+        match perform(cluster, member, tracker, run, chore).await {
+            Ok(is_going) => is_going.then(|| member.id.clone()),
+            Err(error) => {
+                cluster.events().warn(format!("{} is not cleaned up: {error}", member.id));
+                None
+            }
+        }
+    };
+    join_all(roster.members().iter().map(clean_up)).await.into_iter().flatten().collect()
+}
+
+/// Nothing while one may still need the objects that came with it.
+fn outcome_of_all_hooks(roster: &Roster) -> Option<JobOutcome> {
+    let hooks = roster.run.trackers().iter().filter(|tracker| tracker.is_hook());
+    let outcomes: Vec<_> = hooks.map(Tracker::outcome).collect::<Option<_>>()?;
+    Some(if outcomes.contains(&JobOutcome::Failed) { JobOutcome::Failed } else { JobOutcome::Succeeded })
+}
+
+/// A custom resource that cannot be judged may still be at work, as a Workflow may.
+fn has_served(tracker: &Tracker) -> bool {
+    tracker.state() == State::Ready || tracker.state() == State::Unchecked && !tracker.id.is_custom()
+}
+
+fn chore_for(CleanUp { delete, ttl }: CleanUp, outcome: JobOutcome) -> Option<Chore> {
+    if asks_for(delete, outcome) { Some(Chore::Delete(outcome)) } else { ttl.map(Chore::RestoreTtl) }
+}
+
+fn asks_for(policy: DeletePolicy, outcome: JobOutcome) -> bool {
+    if outcome == JobOutcome::Succeeded { policy.on_success } else { policy.on_failure }
+}
+
+/// Says whether the object goes now. One that a later run has taken is left to that run.
+async fn perform(
+    cluster: &Cluster,
+    member: &Member,
+    tracker: &Tracker,
+    run: &RunId,
+    chore: Chore,
+) -> Result<bool, Error> {
+    let Member { kind, id, .. } = member;
+    let Some(live) = cluster.get(kind, id).await?.filter(|live| is_still_ours(live, tracker, run)) else {
+        return Ok(false);
+    };
+    let uid = text(&live, "/metadata/uid");
+    let request = match chore {
+        // The record is only a ConfigMap, so the object itself has to ask for this too.
+        Chore::Delete(outcome) if !asks_for(DeletePolicy::of(&live), outcome) => return Ok(false),
+        Chore::Delete(outcome) => {
+            // The pods of a failed Job may still be stopping, and the next run must be able to wait for that.
+            let order =
+                if outcome == JobOutcome::Failed { DeleteParams::foreground() } else { DeleteParams::background() };
+            Request::delete(
+                kind,
+                id,
+                &order.preconditions(Preconditions { uid: Some(uid.into()), resource_version: None }),
+            )?
+        }
+        Chore::RestoreTtl(seconds) => {
+            let patch = json!({"metadata": {"uid": uid}, "spec": {"ttlSecondsAfterFinished": seconds}});
+            Request::patch(kind, id, &Patch::Merge(patch), Mode::Real)?
+        }
+    };
+    match (cluster.send(request).await, chore) {
+        (Err(error), _) if matches!(error.code(), Some(404 | 409)) => Ok(false),
+        (Err(error), _) => Err(error),
+        (Ok(_), Chore::RestoreTtl(seconds)) => Ok(seconds == 0),
+        (Ok(_), Chore::Delete(_)) => Ok(true),
+    }
+}
+
+/// A Secret's UID is not recorded, and a custom resource keeps the label of its first run.
+fn is_still_ours(live: &Value, tracker: &Tracker, run: &RunId) -> bool {
+    let uid = tracker.applied.as_ref().and_then(|applied| applied.uid.as_deref());
+    let has_label = live["metadata"]["labels"][run_id::LABEL] == run.as_str() || tracker.id.is_custom();
+    has_label && uid.is_none_or(|uid| live["metadata"]["uid"] == uid) && Timing::of(live).is_some()
+}

@@ -1,0 +1,198 @@
+//! Reads one container's log, across restarts and cut connections.
+//!
+//! A stream can end early without a sign, so the log is always read once more when the container has ended.
+
+use std::{sync::Arc, time::Duration};
+
+use k8s_openapi::api::core::v1::Secret;
+use tokio::{
+    sync::{OnceCell, Semaphore, watch},
+    time::{sleep, timeout},
+};
+
+use super::transcript::Transcript;
+use crate::{
+    cluster::{Cluster, Error, LogStream},
+    model::{ApiKind, LogSource, ObjectId},
+    verdict::{Life, NewContainer},
+};
+
+/// Further containers are polled.
+const MOST_FOLLOWED: usize = 32;
+/// Leaves most of the connection to the verdict, even if a kubelet does not answer.
+const MOST_REQUESTS: usize = 4;
+const BETWEEN_READS: Duration = Duration::from_secs(2);
+/// The lines that have come are shown after this much silence.
+const LULL: Duration = Duration::from_millis(50);
+/// A log that is not followed comes at once, so this much silence is a dead connection.
+const STALLED: Duration = Duration::from_secs(5);
+const ATTEMPTS_AT_THE_END: usize = 3;
+
+/// What the run last saw of the container.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Sighting {
+    pub instance: i32,
+    pub life: Life,
+    /// Whether the run wants what there is by now, and no more.
+    pub is_last: bool,
+}
+
+/// The bounds that all followers share.
+pub struct Lanes {
+    followed: Semaphore,
+    requests: Semaphore,
+}
+
+impl Default for Lanes {
+    fn default() -> Self {
+        Self { followed: Semaphore::new(MOST_FOLLOWED), requests: Semaphore::new(MOST_REQUESTS) }
+    }
+}
+
+/// Those that a workload reads. Their values must be known before its log is shown, so that they can be hidden.
+pub struct Secrets {
+    ids: Vec<ObjectId>,
+    learned: OnceCell<()>,
+}
+
+impl Secrets {
+    pub fn new(ids: Vec<ObjectId>) -> Self {
+        Self { ids, learned: OnceCell::new() }
+    }
+
+    /// As far as they may be read.
+    async fn learn(&self, cluster: &Cluster) {
+        let read_all = async || {
+            for id in &self.ids {
+                if let Ok(Some(secret)) = cluster.get(&ApiKind::of::<Secret>(), id).await {
+                    cluster.events().saw(&secret);
+                }
+            }
+        };
+        self.learned.get_or_init(read_all).await;
+    }
+}
+
+/// How one request for the log ended.
+#[derive(Clone, Copy, PartialEq)]
+enum Reading {
+    Whole,
+    /// It was broken off, by a fault or because of a flood.
+    Partial,
+    /// The pod has gone, or its log may not be read.
+    Impossible,
+}
+
+pub struct Follower {
+    cluster: Cluster,
+    /// Its `instance` is the one that has been read up to.
+    source: LogSource,
+    transcript: Transcript,
+    lanes: Arc<Lanes>,
+    secrets: Arc<Secrets>,
+}
+
+impl Follower {
+    pub fn new(cluster: Cluster, container: &NewContainer, lanes: Arc<Lanes>, secrets: Arc<Secrets>) -> Self {
+        let LogSource { pod, container: name, .. } = &container.log;
+        let title = if container.is_alone_in_pod { pod.clone() } else { format!("{pod}/{name}") };
+        let transcript = Transcript::new(title, cluster.events().clone());
+        Self { cluster, source: LogSource { instance: 0, ..container.log.clone() }, transcript, lanes, secrets }
+    }
+
+    /// Says whether all that could be read has been shown.
+    pub async fn run(mut self, mut sightings: watch::Receiver<Sighting>) -> bool {
+        // The instance whose log has been read to its end.
+        let mut read_through = None;
+        loop {
+            let sighting = *sightings.borrow_and_update();
+            let is_unread = read_through != Some(sighting.instance);
+            if sighting.is_last {
+                return !is_unread || self.read_the_rest(sighting).await;
+            }
+            if is_unread && sighting.life != Life::Waiting {
+                let reading = tokio::select! {
+                    reading = self.catch_up(sighting) => reading,
+                    () = until_last(sightings.clone()) => continue,
+                };
+                match reading {
+                    Reading::Impossible => return true,
+                    Reading::Whole if sighting.life == Life::Ended => read_through = Some(sighting.instance),
+                    Reading::Whole | Reading::Partial => {}
+                }
+            }
+            tokio::select! {
+                Ok(()) = sightings.changed() => {}
+                () = sleep(BETWEEN_READS) => {}
+            }
+        }
+    }
+
+    async fn read_the_rest(&mut self, sighting: Sighting) -> bool {
+        for _ in 0..ATTEMPTS_AT_THE_END {
+            if self.catch_up(sighting).await != Reading::Partial {
+                return true;
+            }
+        }
+        false
+    }
+
+    async fn catch_up(&mut self, sighting: Sighting) -> Reading {
+        self.secrets.learn(&self.cluster).await;
+        if sighting.instance > self.source.instance {
+            self.read(LogSource { previous: true, ..self.source.clone() }, false).await;
+            self.source.instance = sighting.instance;
+        }
+        let lanes = self.lanes.clone();
+        let may_write_more = sighting.life == Life::Running && !sighting.is_last;
+        let lane = may_write_more.then(|| lanes.followed.try_acquire().ok()).flatten();
+        self.read(self.source.clone(), lane.is_some()).await
+    }
+
+    async fn read(&mut self, source: LogSource, follow: bool) -> Reading {
+        let lanes = self.lanes.clone();
+        let lane = lanes.requests.acquire().await;
+        let opened = self.cluster.open_log(&source, self.transcript.resume(follow)).await;
+        let _lane = (!follow).then_some(lane);
+        let reading = match opened {
+            Ok(log) => self.copy(log, follow).await.unwrap_or(Reading::Partial),
+            Err(error) => self.after_refusal(&error),
+        };
+        self.transcript.show();
+        reading
+    }
+
+    /// Nothing if the connection was cut.
+    async fn copy(&mut self, mut log: LogStream, follow: bool) -> Option<Reading> {
+        let patience = if follow { Duration::MAX } else { STALLED };
+        loop {
+            match timeout(LULL, log.ready()).await {
+                Ok(ready) => ready.ok()?,
+                Err(_lull) => self.transcript.show(),
+            }
+            let Some(piece) = timeout(patience, log.next()).await.ok()?.ok()? else { return Some(Reading::Whole) };
+            if !self.transcript.take(piece) {
+                return Some(Reading::Partial);
+            }
+            // The verdict shares this thread.
+            tokio::task::coop::consume_budget().await;
+        }
+    }
+
+    fn after_refusal(&self, error: &Error) -> Reading {
+        match error.code() {
+            // The container has not started, or the kubelet has removed it.
+            Some(400) => Reading::Whole,
+            Some(404) => Reading::Impossible,
+            Some(403) => {
+                self.cluster.events().warn("container logs are not shown, for lack of permission to get pods/log");
+                Reading::Impossible
+            }
+            _ => Reading::Partial,
+        }
+    }
+}
+
+async fn until_last(mut sightings: watch::Receiver<Sighting>) {
+    let _ = sightings.wait_for(|sighting| sighting.is_last).await;
+}

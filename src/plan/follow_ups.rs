@@ -1,0 +1,26 @@
+//! Says in which step each follow-up is due.
+
+use std::collections::HashMap;
+
+use super::{
+    draft::Plan,
+    links::{Duty, FollowUp},
+};
+use crate::model::{ObjectId, timing::Phase};
+
+impl Plan {
+    /// Each comes once its object and its causes have been applied. An object outside the run is left alone until the
+    /// main phase is whole, so that a failed migration does not touch it.
+    pub fn follow_ups_of(&self, step: usize) -> impl Iterator<Item = &FollowUp> {
+        let steps: HashMap<_, _> = self.changes.iter().map(|change| (&change.id, change.step)).collect();
+        let last_of_main = self.steps.iter().rposition(|step| step.phase <= Phase::Main).unwrap_or(0);
+        let step_of = move |id: &ObjectId| steps.get(id).copied().unwrap_or(last_of_main);
+        self.follow_ups.iter().filter(move |follow_up| {
+            let workload =
+                if let Duty::AwaitAnalysis { target, .. } = &follow_up.duty { target } else { &follow_up.id };
+            let configs =
+                self.readers.iter().filter(|reader| reader.workload == *workload).map(|reader| &reader.config);
+            configs.chain([workload, &follow_up.id]).map(&step_of).max() == Some(step)
+        })
+    }
+}
