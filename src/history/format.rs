@@ -129,6 +129,13 @@ mod tests {
     }
 
     #[test]
+    fn a_stored_record_of_several_steps_opens_whole() {
+        let stored: Value = serde_json::from_str(include_str!("../../tests/released/run-record-steps.json")).unwrap();
+        let original: Value = serde_json::from_str(text(&stored, "/data/record")).unwrap();
+        assert_eq!(json!(RecordDocument::parse(&stored).unwrap()), original);
+    }
+
+    #[test]
     fn the_digests_in_a_released_record_still_match_its_objects() {
         let entries = RecordDocument::parse(&released()).unwrap().objects;
         for line in include_str!("../../tests/released/0.1.0/objects.jsonl").lines() {

@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
+use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
+
 use super::{change::Change, draft::Plan};
-use crate::model::{Kind, ObjectId, strings, uses};
+use crate::model::{Kind, ObjectId, items, strings, uses};
 
 impl Plan {
     /// A sentence for each workload that may be waiting for a later step.
@@ -11,7 +13,7 @@ impl Plan {
         let remark = |(position, workload): (usize, &Change)| {
             let awaited: Vec<_> = self.may_be_awaited_by(position).iter().map(ToString::to_string).collect();
             let (workload, names) = (workload.lasting_id(), awaited.join(", "));
-            (!awaited.is_empty()).then(|| format!("{workload} names {names}, which only a later step creates."))
+            (!awaited.is_empty()).then(|| format!("{workload} may need {names}, which only a later step creates."))
         };
         self.changes.iter().enumerate().filter_map(remark).collect()
     }
@@ -50,20 +52,33 @@ impl Plan {
         in_reach.filter(is_named).map(|other| &other.id).collect()
     }
 
-    /// What could be a host's name in its commands, its variables and the ConfigMaps of the run that it reads.
+    /// What could be a host's name in its commands, its variables and the run's configuration that it reads.
     fn words_of(&self, workload: &Change) -> HashSet<String> {
         let pod = workload.pod_spec();
-        let started_with =
-            |container: &serde_json::Value| ["command", "args", "env"].map(|field| container[field].clone());
-        let mut values: Vec<_> = uses::containers(&pod).flat_map(started_with).collect();
-        for used in uses::of_pod(&pod).iter().filter(|used| used.kind == Kind::ConfigMap) {
+        let mut texts = Vec::new();
+        for container in uses::containers(&pod) {
+            let variables = items(container, "/env").iter().map(|variable| &variable["value"]);
+            texts.extend(
+                variables.chain([&container["command"], &container["args"]]).flat_map(strings).map(String::from),
+            );
+        }
+        for used in uses::of_pod(&pod) {
             let is_it = |other: &&Change| other.id.is(used.kind) && other.id.name == used.name;
-            values.extend(self.changes.iter().find(is_it).map(|config| config.manifest.unpack()["data"].take()));
+            texts.extend(self.changes.iter().filter(is_it).flat_map(|config| values_of(config, used.key.as_deref())));
         }
         let is_in_word = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
-        let words = values.iter().flat_map(strings).flat_map(|text| text.split(move |c| !is_in_word(c)));
-        words.map(as_service_name).collect()
+        texts.iter().flat_map(|text| text.split(move |c| !is_in_word(c))).map(as_service_name).collect()
     }
+}
+
+/// That of one key, or all.
+fn values_of(config: &Change, key: Option<&str>) -> Vec<String> {
+    let data = config.manifest.unpack()["data"].take();
+    let text = |value: &str| match config.id.is(Kind::Secret) {
+        true => String::from_utf8_lossy(&BASE64.decode(value).unwrap_or_default()).into_owned(),
+        false => value.to_owned(),
+    };
+    strings(key.map_or(&data, |key| &data[key])).into_iter().map(text).collect()
 }
 
 /// The kubelet gives each pod variables such as `ORDER_DB_SERVICE_HOST`.

@@ -169,7 +169,8 @@ pub fn diagnoses(report: &Report, palette: Palette) -> String {
 
     let (mut blocks, mut lines) = (Vec::new(), 0);
     for (_, resources) in &groups {
-        let block = diagnosis(resources[0], &titles(resources), if groups.len() > 2 { 3 } else { LOG_LINES }, palette);
+        let log_lines = if groups.len() > 2 { 3 } else { LOG_LINES - stall(resources[0]).lines().count() };
+        let block = diagnosis(resources[0], &titles(resources), log_lines, palette);
         lines += block.lines().count() + 1;
         if lines > DIAGNOSIS_LINES && !blocks.is_empty() {
             break;

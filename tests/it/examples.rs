@@ -23,6 +23,25 @@ fn the_broken_example_shows_its_cause_in_the_last_ten_lines() {
 
 #[test]
 #[ignore = "needs a cluster"]
+fn the_example_with_steps_migrates_and_tests_and_a_failed_migration_says_all_in_ten_lines() {
+    let sandbox = Sandbox::new();
+    from_root(&sandbox, "deploy -f examples/steps").exits(0).says("] migrating orders").says("] version 1");
+
+    let migrate = include_str!("../../examples/steps/migrate.yaml");
+    sandbox.write(
+        "next/migrate.yaml",
+        migrate.replace("echo the schema is current", "seq 9; echo table is locked; exit 3"),
+    );
+    sandbox.write("next/shop.yaml", include_str!("../../examples/steps/shop.yaml").replace(r#""1""#, r#""2""#));
+    let outcome = sandbox.run("deploy -f next");
+    let end: Vec<_> = outcome.exits(1).stdout.lines().rev().take(10).collect();
+    assert_eq!(end[1], "Withheld: deployment/shop, configmap/shop, service/shop. The old version is untouched.");
+    assert_eq!([end[8], end[3]], ["job/migrate: container migrate exited with code 3", "    > table is locked"]);
+    assert_eq!(sandbox.get("deployment/shop")["metadata"]["generation"], 1);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
 fn the_skaffold_example_deploys() {
     let outcome = from_root(&Sandbox::new(), "deploy -f skaffold.example.yaml");
     outcome.exits(0).says("deployment/web is ready").says("statefulset/db is ready").says("deployment/api is ready");

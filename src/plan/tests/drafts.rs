@@ -48,7 +48,10 @@ fn only_the_namespace_that_holds_the_record_puts_anything_before_the_record() {
     let (early, rest) = plan.steps[0].split_off_namespaces(&plan.changes, Some("shop"));
     assert_eq!((kinds_of(&plan, &early), rest.concat().len()), ("Namespace".into(), 8));
     for elsewhere in [Some("other"), None] {
-        assert_eq!(plan.steps[0].split_off_namespaces(&plan.changes, elsewhere), (vec![], plan.steps[0].stages.clone()));
+        assert_eq!(
+            plan.steps[0].split_off_namespaces(&plan.changes, elsewhere),
+            (vec![], plan.steps[0].stages.clone())
+        );
     }
 }
 

@@ -3,13 +3,14 @@
 mod drafts;
 mod links;
 mod previews;
+mod steps;
 mod takeovers;
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Graph, Lookup, Placed, Plan, PlanOptions, Rehearsal, Snapshot, Survey, Which};
+use super::{Graph, Lookup, Past, Placed, Plan, PlanOptions, Rehearsal, Schedule, Snapshot, Survey, Which};
 use crate::model::{ObjectId, Origin, Packed, Strictness, run_id};
 
 fn object(api_version: &str, kind: &str, name: &str) -> Value {
@@ -61,6 +62,10 @@ fn deployed(manifest: &Value) -> Value {
 }
 
 fn draft(manifests: &[Value], live: &[Value]) -> Plan {
+    draft_with(manifests, live, &Past::Installed, |_| {})
+}
+
+fn draft_with(manifests: &[Value], live: &[Value], past: &Past, set_flags: fn(&mut PlanOptions)) -> Plan {
     let place = |manifest: &Value| Placed {
         id: ObjectId::of(manifest),
         kind: Arc::default(),
@@ -71,7 +76,7 @@ fn draft(manifests: &[Value], live: &[Value]) -> Plan {
         slot: Default::default(),
     };
     let objects = live.iter().map(|object| (ObjectId::of(object), Packed::new(object))).collect();
-    let options = PlanOptions {
+    let mut options = PlanOptions {
         run: "now".parse().unwrap(),
         force_conflicts: true,
         replace_jobs: false,
@@ -83,11 +88,9 @@ fn draft(manifests: &[Value], live: &[Value]) -> Plan {
         preview: true,
         strictness: Strictness::default(),
     };
-    Plan::draft(
-        &manifests.iter().map(place).collect::<Vec<_>>(),
-        &mut Snapshot { objects, ..Snapshot::default() },
-        &options,
-    )
+    set_flags(&mut options);
+    let Schedule { placed, skipped, errors } = Schedule::of(manifests.iter().map(place).collect(), past, &options);
+    Plan { skipped, errors, ..Plan::draft(&placed, &mut Snapshot { objects, ..Snapshot::default() }, &options) }
 }
 
 /// A preview for which the server has answered no dry run.

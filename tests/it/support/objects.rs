@@ -111,3 +111,24 @@ pub fn definition(group: &str, kind: &str, spec_schema: Value) -> Value {
 pub fn anything() -> Value {
     json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }
+
+pub fn named(name: &str, object: Value) -> Value {
+    object.with("/metadata/name", name)
+}
+
+pub fn annotated(object: Value, key: &str, value: &str) -> Value {
+    object.with(&format!("/metadata/annotations/{}", key.replace('/', "~1")), value)
+}
+
+pub fn in_phase(phase: &str, object: Value) -> Value {
+    annotated(object, "rollcheck.dev/phase", phase)
+}
+
+pub fn helm_hook(object: Value, events: &str) -> Value {
+    annotated(object, "helm.sh/hook", events)
+}
+
+/// The Job `migrate`, in the phase `before`.
+pub fn migration(script: &str) -> Value {
+    in_phase("before", job(container(script)))
+}
