@@ -250,7 +250,7 @@ pub struct ApplyArgs {
     /// Take fields from other managers, with a warning; false refuses instead [default: true]
     #[arg(long, value_name = "BOOL")]
     pub force_conflicts: Option<bool>,
-    /// Delete a Job that has failed or whose template has changed, once it is not running, and run it anew
+    /// Delete a Job that has failed, is stuck or has a new template, once it is not running, and run it anew
     #[arg(long, value_name = "BOOL")]
     pub replace_jobs: Option<bool>,
     /// Apply everything in one step, whatever its phase and wave, and hooks as ordinary Jobs

@@ -14,7 +14,7 @@ pub async fn run(session: &mut Session, deploy: Deploy) -> Result<Verdict, Stop>
         return Err(planning::invalid(session, plan.errors));
     }
     plan.changes.iter().flat_map(|change| &change.remarks).for_each(|remark| cluster.events().progress(remark));
-    plan.likely_stalls().into_iter().for_each(|remark| cluster.events().progress(remark));
+    plan.likely_stalls().for_each(|remark| cluster.events().progress(remark));
     if plan.options.preview {
         announce(session, &cluster, &plan);
         show_dry_run(session, &plan);

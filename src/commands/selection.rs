@@ -14,7 +14,7 @@ use crate::{
         Activity, ApiKind, InputError, Manifest, NAME_RULE, ObjectId, RunId, is_possible_name, run_id,
         timing::{DeletePolicy, Timing},
     },
-    plan::Namespaces,
+    plan::{Namespaces, later_turn},
     verdict::Policy,
 };
 
@@ -195,8 +195,10 @@ impl Finder<'_> {
         if !errors.is_empty() {
             return Err(errors.into());
         }
+        let later_turns: Vec<_> = placed.iter().filter_map(later_turn).collect();
         let optional = placed.iter().filter(|object| may_be_absent(&object.manifest.unpack()));
-        let optional: HashSet<_> = optional.map(|object| object.id.clone()).collect();
+        let optional: HashSet<_> = optional.chain(&later_turns).map(|object| object.id.clone()).collect();
+        placed.extend(later_turns);
         // Hooks that take turns share a name.
         let mut seen = HashSet::new();
         placed.retain(|object| seen.insert(object.id.clone()));

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     error::ApplyError,
-    jobs::{self, OldRun},
+    jobs::{self, OldJob},
     writer::{Writer, apply_request},
 };
 use crate::{
@@ -27,11 +27,11 @@ pub struct Done {
 
 pub async fn apply(writer: Writer<'_>, change: &Change) -> Result<Done, ApplyError> {
     let options = &writer.plan.options;
-    // What an advance has patched in belongs to another entry of the field managers.
-    let needs_preparation = |before: &&Before| before.needs_preparation || writer.plan.is_advanced(change);
+    // Keys that were patched in early have to be taken over like those of an earlier manifest.
+    let needs_preparation = |before: &&Before| before.needs_preparation || writer.plan.is_applied_early(change);
     if change.operation == Operation::Replace && !change.slot.is_hook {
         // It has been waited for, but what has been applied since may have let it start.
-        jobs::delete(writer, change, &OldRun::of(change), Duration::ZERO).await?;
+        jobs::delete(writer, change, &OldJob::of(change), Duration::ZERO).await?;
     } else if let Some(before) = change.before.as_ref().filter(needs_preparation) {
         prepare(writer, change, before).await?;
     }
@@ -92,7 +92,7 @@ async fn apply_unvalidated(writer: Writer<'_>, change: &Change) -> Result<Reply,
         && rejection.is_only_immutable()
         && may_replace
     {
-        jobs::delete(writer, change, &OldRun::of(change), jobs::IDLE_FOR).await?;
+        jobs::delete(writer, change, &OldJob::of(change), jobs::IDLE_FOR).await?;
         result = send(writer, change, true).await;
     }
     Ok(result?)

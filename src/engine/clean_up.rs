@@ -8,7 +8,7 @@ use super::roster::{Member, Roster};
 use crate::{
     cluster::{Cluster, Error, Mode, Request},
     model::{
-        CleanUp, JobOutcome, ObjectId, RunId, State, run_id, text,
+        CleanUp, JobOutcome, ObjectId, Pods, RunId, State, run_id, text,
         timing::{DeletePolicy, Timing},
     },
     verdict::Tracker,
@@ -20,16 +20,30 @@ enum Chore {
     RestoreTtl(i64),
 }
 
-/// Returns the objects whose pods are about to go. `is_recorded` says whether the run record has the outcomes.
-pub async fn carry_out(cluster: &Cluster, roster: &Roster, run: &RunId, is_recorded: bool) -> Vec<ObjectId> {
+/// Whether a later `status` will know how the hooks have ended, once they are gone.
+#[derive(Clone, Copy)]
+pub enum Outcomes {
+    Recorded,
+    /// It would find them missing.
+    Unrecorded,
+    /// It goes by labels, so a failed hook is its only sign that the run has failed.
+    WithoutRecord,
+}
+
+/// Returns the objects whose pods are about to go.
+pub async fn carry_out(cluster: &Cluster, roster: &Roster, run: &RunId, outcomes: Outcomes) -> Vec<ObjectId> {
     let of_all_hooks = outcome_of_all_hooks(roster);
     let clean_up = async |member: &Member| {
         let tracker = roster.tracker_of(member).filter(|_| member.is_awaited)?;
         let outcome =
             if tracker.is_hook() { tracker.outcome()? } else { of_all_hooks.filter(|_| has_served(tracker))? };
         let chore = chore_for(tracker.applied.as_ref()?.clean_up, outcome)?;
-        // Without a record, a failed hook is the only sign that the run has failed.
-        if roster.streams.has_unread(&member.id) || outcome == JobOutcome::Failed && !is_recorded {
+        let would_lose_outcome = match outcomes {
+            Outcomes::Recorded => false,
+            Outcomes::Unrecorded => tracker.is_hook(),
+            Outcomes::WithoutRecord => outcome == JobOutcome::Failed,
+        };
+        if would_lose_outcome || roster.streams.has_unread(&member.id) {
             cluster
                 .events()
                 .warn(format!("{} is not cleaned up, since its logs or its outcome would be lost", member.id));
@@ -46,11 +60,17 @@ pub async fn carry_out(cluster: &Cluster, roster: &Roster, run: &RunId, is_recor
     join_all(roster.members().iter().map(clean_up)).await.into_iter().flatten().collect()
 }
 
-/// Nothing while one may still need the objects that came with it.
+/// The objects that come with hooks, such as their account, go by this. There is none while a hook may still need them.
+/// That includes a hook which has not been applied: an earlier deploy's may be running, or this one's be yet to come.
 fn outcome_of_all_hooks(roster: &Roster) -> Option<JobOutcome> {
     let hooks = roster.run.trackers().iter().filter(|tracker| tracker.is_hook());
     let outcomes: Vec<_> = hooks.map(Tracker::outcome).collect::<Option<_>>()?;
-    Some(if outcomes.contains(&JobOutcome::Failed) { JobOutcome::Failed } else { JobOutcome::Succeeded })
+    if outcomes.contains(&JobOutcome::Failed) {
+        return Some(JobOutcome::Failed);
+    }
+    let may_be_hook = |member: &&Member| member.id.known_kind().facts().pods == Pods::Once;
+    let is_any_to_come = roster.members().iter().filter(may_be_hook).any(|member| member.handling.is_unapplied());
+    (!is_any_to_come).then_some(JobOutcome::Succeeded)
 }
 
 /// A custom resource that cannot be judged may still be at work, as a Workflow may.
@@ -80,7 +100,7 @@ async fn perform(
     };
     let uid = text(&live, "/metadata/uid");
     let request = match chore {
-        // The record is only a ConfigMap, so the object itself has to ask for this too.
+        // `status` has the policy from the record, which anyone who may edit ConfigMaps can change.
         Chore::Delete(outcome) if !asks_for(DeletePolicy::of(&live), outcome) => return Ok(false),
         Chore::Delete(outcome) => {
             // The pods of a failed Job may still be stopping, and the next run must be able to wait for that.

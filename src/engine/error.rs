@@ -19,7 +19,7 @@ pub enum EngineError {
     )]
     AwaitOldJob(ObjectId),
     #[error(
-        "an earlier run of {0} was still running at the deadline, so it was left alone. To stop it: {stop}",
+        "{0}, of an earlier deploy, was still running at the deadline, so it was left alone. To stop it: {stop}",
         stop = .0.kubectl("delete")
     )]
     AwaitOldHook(ObjectId),

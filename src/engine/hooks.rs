@@ -3,67 +3,100 @@
 use std::collections::HashSet;
 
 use futures::future::try_join_all;
+use k8s_openapi::api::core::v1::Pod;
 use kube::api::Patch;
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::time::sleep;
 
 use super::{
     error::{ApplyError, EngineError},
-    jobs::{self, OldRun},
+    jobs::{self, OldJob},
     stages::failure,
     writer::Writer,
 };
 use crate::{
     cluster::{Cluster, Error, Mode, Query, Request},
-    model::{ObjectId, run_id, text},
-    plan::{Advance, Change, Operation, Step},
+    model::{ApiKind, Kind, ObjectId, run_id, text},
+    plan::{Change, EarlyApply, Operation, Step},
+    verdict,
 };
 
 /// Waits for the earlier runs of the step's hooks to end, and deletes them. This comes before the rest of the step,
 /// which could let one start that has been stuck.
 pub async fn make_room(writer: Writer<'_>, step: &Step) -> Result<(), EngineError> {
-    let clear = async |hook: &Change| {
-        let mut old_runs = unfinished_namesakes(writer.cluster, hook).await?;
-        old_runs.extend((hook.operation == Operation::Replace).then(|| OldRun::of(hook)));
-        for old in old_runs {
+    let hooks = step.positions().into_iter().filter(|&position| writer.plan.changes[position].slot.is_hook);
+    try_join_all(hooks.map(|position| make_room_for(writer, position))).await.map(drop)
+}
+
+async fn make_room_for(writer: Writer<'_>, position: usize) -> Result<(), EngineError> {
+    let (cluster, hook) = (writer.cluster, &writer.plan.changes[position]);
+    let later_turns = writer.plan.changes.iter().filter(|other| other.slot.first_turn == Some(position));
+    for turn in later_turns.chain([hook]) {
+        let mut old_jobs = unfinished_namesakes(cluster, turn).await?;
+        old_jobs.extend((turn.operation == Operation::Replace).then(|| OldJob::of(turn)));
+        for old in old_jobs {
             match jobs::delete(writer, hook, &old, jobs::IDLE_FOR).await {
                 Err(ApplyError::OldJobRuns) => return Err(EngineError::AwaitOldHook(old.id)),
                 Err(ApplyError::Send(error)) if error.code() == Some(403) && hook.generate_name.is_some() => {
-                    writer.cluster.events().warn(format!("{} may yet run beside its successor: {error}", old.id));
+                    cluster.events().warn(format!("{} may yet run beside its successor: {error}", old.id));
                 }
                 result => result.map_err(|cause| failure(hook, cause))?,
             }
         }
-        Ok(())
-    };
-    try_join_all(step.hooks(&writer.plan.changes).into_iter().map(clear)).await.map(drop)
+    }
+    let is_created = matches!(hook.operation, Operation::Create | Operation::Replace);
+    if is_created && hook.id.is(Kind::Job) { wait_for_stray_pods(cluster, &hook.id).await } else { Ok(()) }
+}
+
+/// `kubectl delete` removes a Job at once, while its pods take their time to stop.
+async fn wait_for_stray_pods(cluster: &Cluster, job: &ObjectId) -> Result<(), EngineError> {
+    let of_job = Query::all(ApiKind::of::<Pod>(), job.namespace.as_deref()).labels(format!("job-name={}", job.name));
+    let mut is_announced = false;
+    loop {
+        let pods = match cluster.list(&of_job).await {
+            Err(error) if error.code() == Some(403) => return Ok(()),
+            pods => pods?,
+        };
+        let is_at_work = |pod: &&Value| Pod::deserialize(*pod).is_ok_and(|pod| verdict::is_at_work(&pod));
+        let Some(pod) = pods.iter().find(is_at_work).map(ObjectId::of) else { return Ok(()) };
+        if cluster.is_overdue() {
+            return Err(EngineError::AwaitOldHook(pod));
+        }
+        if !std::mem::replace(&mut is_announced, true) {
+            cluster.events().progress(format!("Waiting for {pod}, of an earlier {job}, to stop..."));
+        }
+        sleep(jobs::POLL_INTERVAL).await;
+    }
 }
 
 /// A hook with a `generateName` has another name in each run. Those that have ended can stay.
-async fn unfinished_namesakes(cluster: &Cluster, hook: &Change) -> Result<Vec<OldRun>, Error> {
+async fn unfinished_namesakes(cluster: &Cluster, hook: &Change) -> Result<Vec<OldJob>, Error> {
     let Some(prefix) = &hook.generate_name else { return Ok(Vec::new()) };
     let of_any_run = Query::all(hook.kind.clone(), hook.id.namespace.as_deref()).labels(run_id::LABEL);
     let mut namesakes = cluster.list(&of_any_run).await?;
     namesakes.retain(|other| text(other, "/metadata/generateName") == prefix && !jobs::has_ended(other));
-    let old_run = |other| OldRun { id: ObjectId::of(other), uid: text(other, "/metadata/uid").into() };
-    Ok(namesakes.iter().map(old_run).collect())
+    let old_job = |other| OldJob { id: ObjectId::of(other), uid: text(other, "/metadata/uid").into() };
+    Ok(namesakes.iter().map(old_job).collect())
 }
 
-pub async fn apply_advances(writer: Writer<'_>, step: &Step) -> Result<(), EngineError> {
+pub async fn apply_early(writer: Writer<'_>, step: &Step) -> Result<(), EngineError> {
     let mut told = HashSet::new();
-    for advance in &step.advances {
-        let (change, hook) = (&writer.plan.changes[advance.position], &writer.plan.changes[advance.hook]);
-        send(writer, change, advance).await.map_err(|error| failure(change, error.into()))?;
-        if told.insert(advance.position) {
-            writer.cluster.events().progress(format!(" - {} applied early, for {}", advance.title(change), hook.id));
+    for early in &step.early {
+        let (change, hook) = (&writer.plan.changes[early.position], &writer.plan.changes[early.hook]);
+        send(writer, change, early).await.map_err(|error| failure(change, error.into()))?;
+        if told.insert(early.position) {
+            writer.cluster.events().progress(format!(" - {} applied early, for {}", early.title(change), hook.id));
         }
     }
     Ok(())
 }
 
-async fn send(writer: Writer<'_>, change: &Change, advance: &Advance) -> Result<(), Error> {
+async fn send(writer: Writer<'_>, change: &Change, early: &EarlyApply) -> Result<(), Error> {
     let request = match change.before {
-        None => Request::apply(&change.kind, &change.id, &advance.body, change.force, Mode::Real)?,
+        None => Request::apply(&change.kind, &change.id, &early.body, change.force, Mode::Real)?,
         // An apply would remove the fields that it leaves out.
-        Some(_) => Request::patch(&change.kind, &change.id, &Patch::Merge(advance.body.unpack()), Mode::Real)?,
+        Some(_) => Request::patch(&change.kind, &change.id, &Patch::Merge(early.body.unpack()), Mode::Real)?,
     };
     writer.send(change, request.metadata_only()).await.map(drop)
 }

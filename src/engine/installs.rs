@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::roster::Roster;
 use crate::{
     cluster::{Cluster, Error},
     history::{Record, RecordError},
-    model::{ObjectId, RunId, run_id},
-    plan::{Past, Placed},
+    model::{ObjectId, RunId, State, run_id},
+    plan::{Change, Past, Placed, Plan},
 };
 
 /// An install is unfinished only if the record of the run that last applied each object says so. `namespace` holds those.
@@ -37,4 +38,22 @@ pub async fn past(cluster: &Cluster, placed: &[Placed], namespace: &str) -> Resu
     } else {
         Past::UnfinishedInstall(by_run.into_values().flatten().collect())
     })
+}
+
+/// Says which of the plan's objects to record as part of an unfinished install, as things stand.
+///
+/// An install is finished once its last step is applied and that one's hooks have succeeded. If the deploy does not wait
+/// for those, they alone keep the mark, which then counts if `status` finds one to have failed.
+pub fn unfinished_part(plan: &Plan, roster: &Roster) -> impl Fn(&Change) -> bool {
+    let last = plan.last_step_of_release();
+    let is_awaited = plan.steps.get(last).is_some_and(|step| step.waits);
+    let is_open = |change: &Change| {
+        let member = roster.member(&change.id);
+        let has_passed =
+            roster.tracker_of(member).is_some_and(|tracker| matches!(tracker.state(), State::Ready | State::Unchecked));
+        member.handling.is_unapplied() || change.slot.is_hook && is_awaited && !has_passed
+    };
+    let (is_install, is_unfinished) =
+        (plan.is_install, plan.changes.iter().filter(|change| change.step == last).any(is_open));
+    move |change| is_install && (is_unfinished || change.slot.is_hook && change.step == last && !is_awaited)
 }

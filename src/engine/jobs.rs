@@ -17,24 +17,24 @@ use super::{
 };
 use crate::{
     cluster::{Cluster, Error, Query, Request},
-    model::{ApiKind, Kind, ObjectId, Reason, items, text},
+    model::{ApiKind, Kind, ObjectId, Reason, has_condition, text},
     plan::Change,
     verdict,
 };
 
-const POLL_INTERVAL: Duration = Duration::from_millis(500);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// A Job that is between two pods runs nothing for a moment too.
 pub const IDLE_FOR: Duration = Duration::from_secs(5);
 /// A pod that is still being set up after this long is taken to be stuck, as on a volume that is missing.
 const STARTING_TIME: Duration = Duration::from_secs(60);
 
 /// The Job or Pod that a change takes the place of.
-pub struct OldRun {
+pub struct OldJob {
     pub id: ObjectId,
     pub uid: String,
 }
 
-impl OldRun {
+impl OldJob {
     pub fn of(change: &Change) -> Self {
         Self { id: change.id.clone(), uid: change.before.as_ref().map(|before| before.uid.clone()).unwrap_or_default() }
     }
@@ -47,7 +47,9 @@ pub enum Work {
     Idle {
         pods_succeeded: i32,
     },
-    Over,
+    Over {
+        has_completed: bool,
+    },
 }
 
 /// Waits until it has ended, has run none of its own work for `idle_for`, or is still running at the deadline.
@@ -62,7 +64,7 @@ pub async fn wait_for_work(
     loop {
         let work = work_of(cluster, kind, id).await?;
         let works = match work {
-            Work::Over => return Ok(work),
+            Work::Over { .. } => return Ok(work),
             Work::Running => true,
             // A short pod may never be seen running.
             Work::Idle { pods_succeeded } => {
@@ -91,14 +93,16 @@ pub async fn wait_for_work(
 
 /// For a Job or a Pod.
 pub fn has_ended(object: &Value) -> bool {
-    let is_ending =
-        |condition: &Value| matches!(text(condition, "/type"), "Complete" | "Failed") && condition["status"] == "True";
-    items(object, "/status/conditions").iter().any(is_ending)
+    has_condition(object, "Complete")
+        || has_condition(object, "Failed")
         || matches!(text(object, "/status/phase"), "Succeeded" | "Failed")
 }
 
-async fn work_of(cluster: &Cluster, kind: &ApiKind, id: &ObjectId) -> Result<Work, Error> {
-    let Some(object) = cluster.get(kind, id).await?.filter(|object| !has_ended(object)) else { return Ok(Work::Over) };
+pub async fn work_of(cluster: &Cluster, kind: &ApiKind, id: &ObjectId) -> Result<Work, Error> {
+    let object = cluster.get(kind, id).await?.unwrap_or_default();
+    if object.is_null() || has_ended(&object) {
+        return Ok(Work::Over { has_completed: has_condition(&object, "Complete") });
+    }
     let is_young = |pod: &Pod| pod.creation_timestamp().is_some_and(|time| time.0 + STARTING_TIME > cluster.now());
     let works = |pod: &Pod| verdict::is_at_work(pod) || verdict::is_about_to_start(pod) && is_young(pod);
     if id.is(Kind::Pod) {
@@ -128,13 +132,16 @@ async fn pods_of(cluster: &Cluster, job: &Job) -> Result<Vec<Pod>, Error> {
 }
 
 /// The old Job's pods go first, so that two runs of a migration never overlap.
-pub async fn delete(writer: Writer<'_>, change: &Change, old: &OldRun, idle_for: Duration) -> Result<(), ApplyError> {
+pub async fn delete(writer: Writer<'_>, change: &Change, old: &OldJob, idle_for: Duration) -> Result<(), ApplyError> {
     let cluster = writer.cluster;
+    let is_unchanged = change.before.as_ref().is_some_and(|before| before.is_up_to_date);
     match wait_for_work(cluster, &change.kind, &old.id, idle_for).await? {
         Work::Running => return Err(ApplyError::OldJobRuns),
         // One of another name is in the way only while it may still run.
-        Work::Over if old.id != change.id => return Ok(()),
-        Work::Over | Work::Idle { .. } => {}
+        Work::Over { .. } if old.id != change.id => return Ok(()),
+        // An ordinary Job that only seemed to be stuck has done its work, and must not do it twice.
+        Work::Over { has_completed: true } if is_unchanged && !change.slot.is_hook => return Ok(()),
+        Work::Over { .. } | Work::Idle { .. } => {}
     }
     cluster.events().progress(format!("Deleting {} to run it anew...", old.id));
     let preconditions =

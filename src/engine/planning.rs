@@ -4,11 +4,15 @@ use futures::future::try_join_all;
 use serde_json::Value;
 
 use super::{
-    error::EngineError, follow_ups, installs, jobs, rehearse, snapshot, surroundings, writer::wait_until_gone,
+    error::EngineError,
+    follow_ups, installs,
+    jobs::{self, Work},
+    rehearse, snapshot, surroundings,
+    writer::wait_until_gone,
 };
 use crate::{
     cluster::{Cluster, Error},
-    model::{InputError, Manifest, RunId, timing::Occasion},
+    model::{InputError, Kind, Manifest, RunId, timing::Occasion},
     plan::{self, Change, Namespaces, Operation, Past, Placed, Plan, PlanOptions, Schedule},
 };
 
@@ -27,6 +31,9 @@ pub async fn make_plan(
     let (mut plan, autoscalers) = draft(cluster, placed, options).await?;
     (plan.skipped, plan.is_install) = (skipped, past.occasion() == Occasion::Install);
     plan.errors.extend(misplaced.into_iter().chain(twins));
+    if options.replace_jobs {
+        replace_stuck_jobs(cluster, &mut plan).await?;
+    }
     check_right_to_delete(cluster, &mut plan).await?;
     for (position, rehearsal) in rehearse::all(cluster, &plan).await? {
         plan.complete(position, rehearsal);
@@ -36,6 +43,21 @@ pub async fn make_plan(
         follow_ups::rehearse(cluster, &plan).await?;
     }
     Ok(plan)
+}
+
+/// An unchanged Job that is at work is only gated, since it may be waiting for what this run brings.
+async fn replace_stuck_jobs(cluster: &Cluster, plan: &mut Plan) -> Result<(), Error> {
+    let should_be_running = |change: &&mut Change| {
+        let is_unchanged_job = change.operation == Operation::Keep && change.id.is(Kind::Job);
+        let live = change.before.as_ref().filter(|_| is_unchanged_job).map(|before| before.object.unpack());
+        live.is_some_and(|job| !jobs::has_ended(&job) && job["spec"]["suspend"] != true)
+    };
+    for job in plan.changes.iter_mut().filter(should_be_running) {
+        if let Work::Idle { .. } = jobs::work_of(cluster, &job.kind, &job.id).await? {
+            job.operation = Operation::Replace;
+        }
+    }
+    Ok(())
 }
 
 /// What is to run anew, and may not be deleted, is applied as an ordinary Job or Pod.

@@ -2,7 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::roster::{Handling, Roster};
+use super::{
+    installs,
+    roster::{Handling, Roster},
+};
 use crate::{
     cluster::Cluster,
     history::{Entry, Record, RecordError},
@@ -14,13 +17,11 @@ use crate::{
 pub struct Recorder {
     /// Absent once it could not be read or written.
     record: Option<Record>,
-    /// Whether the run is an install that the next one would have to take up again.
-    pub is_installing: bool,
 }
 
 impl Recorder {
-    pub fn new(cluster: &Cluster, plan: &Plan, record: Result<Record, RecordError>) -> Self {
-        Self { record: record.inspect_err(|error| warn(cluster, error)).ok(), is_installing: plan.is_install }
+    pub fn new(cluster: &Cluster, record: Result<Record, RecordError>) -> Self {
+        Self { record: record.inspect_err(|error| warn(cluster, error)).ok() }
     }
 
     pub fn namespace(&self) -> Option<&str> {
@@ -39,10 +40,11 @@ impl Recorder {
             let tracker = roster.tracker_of(roster.member(id))?;
             Some(Applied { outcome: tracker.outcome(), ..tracker.applied.clone()? })
         };
+        let is_installing = installs::unfinished_part(plan, roster);
         let of_plan = plan.changes.iter().map(|change| Entry {
             generate_name: change.generate_name.clone(),
             step: (plan.steps.len() > 1).then_some(change.step + 1),
-            installing: self.is_installing,
+            installing: is_installing(change),
             ..Entry::new(change.id.clone(), applied(&change.id))
         });
         let followed = roster.members().iter().filter(|member| member.handling == Handling::Found);
@@ -75,15 +77,15 @@ pub async fn save_ending(
     namespace: &str,
     run: &RunId,
     trackers: &[Tracker],
-    withheld: &HashSet<ObjectId>,
+    abandoned: &HashSet<ObjectId>,
 ) -> Result<(), RecordError> {
     let new_outcome = |tracker: &Tracker| {
         let applied = tracker.applied.as_ref().filter(|applied| applied.outcome.is_none())?;
         Some((applied.uid.clone()?, tracker.outcome()?))
     };
     let outcomes: HashMap<_, _> = trackers.iter().filter_map(new_outcome).collect();
-    if outcomes.is_empty() && withheld.is_empty() {
+    if outcomes.is_empty() && abandoned.is_empty() {
         return Ok(());
     }
-    Record::read(cluster, namespace, run).await?.add_ending(cluster, &outcomes, withheld).await
+    Record::read(cluster, namespace, run).await?.add_ending(cluster, &outcomes, abandoned).await
 }

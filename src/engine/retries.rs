@@ -42,6 +42,7 @@ pub async fn follow_ups(cluster: &Cluster, plan: &Plan, records: &[Value], roste
 /// What still counts of a note about the same manifests. A retry may bring other metadata, such as a build number. If
 /// more changes, another release came between, and this run finds out for itself what it does to that object and to
 /// those outside.
+/// The objects of earlier steps have been proved by now.
 fn left_by(mut note: Unproven, roster: &Roster) -> Vec<UnprovenObject> {
     let is_changed = |member: &Member| {
         is_lasting(&member.id) && matches!(member.handling, Handling::Applied { has_new_body: true, .. })

@@ -89,7 +89,7 @@ impl Roster {
 
     pub fn enlist_plan(&mut self, plan: &Plan) {
         self.activity = if plan.options.preview { Activity::DryRun } else { Activity::Applying };
-        for (position, change) in plan.changes.iter().enumerate() {
+        for change in &plan.changes {
             let handling = match plan.options.preview {
                 true if change.is_invalid => Handling::Invalid,
                 true => Handling::Previewed { action: change.operation.expected_action(), deferred: change.deferred },
@@ -97,10 +97,7 @@ impl Roster {
                 false => Handling::Unapplied,
             };
             let member = Member::new(change.id.clone(), change.kind.clone(), Some(change.origin.clone()), handling);
-            self.enlist(Member {
-                may_await: plan.may_be_awaited_by(position).into_iter().cloned().collect(),
-                ..member
-            });
+            self.enlist(Member { may_await: change.may_await.clone(), ..member });
         }
     }
 

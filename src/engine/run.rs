@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
 use super::{
-    clean_up,
+    clean_up::{self, Outcomes},
     error::EngineError,
     gate::{Gate, GateSettings},
     jobs::{self, Work},
@@ -27,7 +27,7 @@ use crate::{
 /// For gathering logs and recording outcomes once the verdict is known.
 const WRAP_UP: Duration = Duration::from_secs(3);
 /// For deleting hooks after that. It gets the shorter time if the deadline is near.
-const SHORTEST_CLEAN_UP: Duration = Duration::from_secs(2);
+const SHORTEST_CLEAN_UP: Duration = Duration::from_secs(1);
 const LONGEST_CLEAN_UP: Duration = Duration::from_secs(10);
 
 pub enum Finish {
@@ -82,7 +82,7 @@ impl Engine {
         let wait =
             async |job: &Change| match jobs::wait_for_work(&self.cluster, &job.kind, &job.id, jobs::IDLE_FOR).await? {
                 Work::Running => Err(EngineError::AwaitOldJob(job.id.clone())),
-                Work::Idle { .. } | Work::Over => Ok(()),
+                Work::Idle { .. } | Work::Over { .. } => Ok(()),
             };
         let replaced =
             plan.changes.iter().filter(|change| change.operation == Operation::Replace && !change.slot.is_hook);
@@ -98,7 +98,7 @@ impl Engine {
     ) -> Result<Finish, EngineError> {
         let (cluster, run, takes_steps) = (&self.cluster, &plan.options.run, plan.steps.len() > 1);
         self.trail = Trail { run: Some(run.clone()), takes_steps, ..Trail::default() };
-        let recorder = Recorder::new(cluster, plan, record);
+        let recorder = Recorder::new(cluster, record);
         let namespace = recorder.namespace().map(String::from);
         let listing = async {
             let Some(namespace) = &namespace else { return Rc::default() };
@@ -135,9 +135,14 @@ impl Engine {
         let is_recorded = self.keep_logs_and_ending(&cluster, roster, has_waited).await;
 
         let Some(run) = &self.trail.run else { return };
+        let outcomes = match (&self.trail.record_namespace, is_recorded) {
+            (None, _) => Outcomes::WithoutRecord,
+            (Some(_), true) => Outcomes::Recorded,
+            (Some(_), false) => Outcomes::Unrecorded,
+        };
         let now = Instant::now();
         let cluster = self.cluster.until(self.cluster.deadline.clamp(now + SHORTEST_CLEAN_UP, now + LONGEST_CLEAN_UP));
-        let cleaned = timeout_at(cluster.deadline, clean_up::carry_out(&cluster, roster, run, is_recorded)).await;
+        let cleaned = timeout_at(cluster.deadline, clean_up::carry_out(&cluster, roster, run, outcomes)).await;
         roster.logs.note_gone(cleaned.unwrap_or_default());
     }
 
@@ -145,11 +150,11 @@ impl Engine {
     async fn keep_logs_and_ending(&self, cluster: &Cluster, roster: &mut Roster, has_waited: bool) -> bool {
         let unapplied =
             roster.members().iter().filter(|member| self.trail.takes_steps && member.handling.is_unapplied());
-        let withheld: HashSet<_> = unapplied.map(|member| member.id.clone()).collect();
+        let abandoned: HashSet<_> = unapplied.map(|member| member.id.clone()).collect();
         let (trackers, mut is_recorded) = (roster.run.trackers(), false);
         let saving = async {
             let (Some(namespace), Some(run)) = (&self.trail.record_namespace, &self.trail.run) else { return };
-            is_recorded = recorder::save_ending(cluster, namespace, run, trackers, &withheld).await.is_ok();
+            is_recorded = recorder::save_ending(cluster, namespace, run, trackers, &abandoned).await.is_ok();
             if has_waited {
                 retries::save(cluster, namespace, run, &self.trail.earlier_records, trackers).await;
             }

@@ -124,7 +124,7 @@ fn what_it_awaits(writer: Writer<'_>, change: &Change, error: &Error) -> Option<
     let rejection = error.rejection()?;
     // The server may still be checking against the definition's old schema.
     let by_old_schema = change.definition.is_some() && rejection.blames_object();
-    (by_old_schema || cure::find(rejection, change, &writer.plan.changes).is_some()).then_some(Awaits::Settling)
+    (by_old_schema || cure::find(rejection, change, writer.plan).is_some()).then_some(Awaits::Settling)
 }
 
 /// Tries again and again, until all are applied or one has run out of time.

@@ -52,8 +52,7 @@ impl Steps<'_> {
             if !matches!(finish, Finish::Applied | Finish::Concluded(Conclusion::Stable)) {
                 break;
             }
-            if self.recorder.is_installing && index == self.plan.last_step_of_release() {
-                self.recorder.is_installing = false;
+            if self.plan.is_install && index == self.plan.last_step_of_release() {
                 self.record().await;
             }
         }
@@ -78,11 +77,6 @@ impl Steps<'_> {
         plan.heading_of(index).into_iter().for_each(|heading| self.cluster.events().send(heading));
         self.roster.is_old_version_untouched = plan.spares_old_version(index);
         let applied = self.apply(index, step).await;
-        // The last hook of an install is tried again if it fails. Anything else is there once it has been applied.
-        let has_more_to_prove = step.waits && !step.hooks(&plan.changes).is_empty();
-        if applied.is_ok() && index == plan.last_step_of_release() && !has_more_to_prove {
-            self.recorder.is_installing = false;
-        }
         // What was applied is recorded even after a failure, and while the wait goes on.
         let entries = self.recorder.entries(plan, self.roster);
         let waiting = async {
@@ -104,7 +98,7 @@ impl Steps<'_> {
         self.apply_stages(&[namespaces]).await?;
         self.record().await;
         hooks::make_room(writer, step).await?;
-        hooks::apply_advances(writer, step).await?;
+        hooks::apply_early(writer, step).await?;
         self.apply_stages(&rest).await?;
 
         self.trail.earlier_records = self.records.clone().await;

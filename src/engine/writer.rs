@@ -36,7 +36,7 @@ impl Writer<'_> {
     /// Whether a webhook that this run deploys has to answer first.
     pub fn awaits_webhook(self, change: &Change, error: &Error) -> bool {
         let rejection = error.rejection().filter(|rejection| rejection.reason == Reason::WebhookDown);
-        rejection.is_some_and(|rejection| cure::find(rejection, change, &self.plan.changes).is_some())
+        rejection.is_some_and(|rejection| cure::find(rejection, change, self.plan).is_some())
     }
 }
 

@@ -32,7 +32,7 @@ pub struct Entry {
     pub step: Option<usize>,
     /// Whether a deploy of several steps has ended without applying it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub withheld: bool,
+    pub abandoned: bool,
     /// Whether it is part of an install that has not been finished.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub installing: bool,
@@ -40,7 +40,7 @@ pub struct Entry {
 
 impl Entry {
     pub fn new(id: ObjectId, applied: Option<Applied>) -> Self {
-        Self { id, generate_name: None, applied, step: None, withheld: false, installing: false }
+        Self { id, generate_name: None, applied, step: None, abandoned: false, installing: false }
     }
 
     pub(super) fn key(&self) -> (&str, &str, Option<&str>, &str) {

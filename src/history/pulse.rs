@@ -36,7 +36,7 @@ pub async fn keep_pulse(cluster: &Cluster, namespace: &str, run: &RunId) -> Infa
 impl Record {
     /// The number of the step that the deploy has yet to apply, unless it has given that up or fallen silent.
     pub fn next_step(&self, now: Timestamp) -> Option<usize> {
-        let to_come = self.entries.iter().filter(|entry| entry.applied.is_none() && !entry.withheld);
+        let to_come = self.entries.iter().filter(|entry| entry.applied.is_none() && !entry.abandoned);
         to_come.filter_map(|entry| entry.step).min().filter(|_| self.updated > now - LONGEST_SILENCE)
     }
 }

@@ -43,11 +43,13 @@ impl Record {
         self.version.is_some()
     }
 
-    /// Whether all these objects are part of an install that has not been finished.
+    /// Whether all these objects are part of an install that has not been finished, or whose hook has failed.
     pub fn is_installing(&self, ids: &[ObjectId]) -> bool {
-        let installing = self.entries.iter().filter(|entry| entry.installing);
-        let installing: HashSet<_> = installing.map(|entry| entry.id.identity()).collect();
-        ids.iter().all(|id| installing.contains(&id.identity()))
+        let installing = || self.entries.iter().filter(|entry| entry.installing);
+        let has_failed = installing()
+            .any(|entry| entry.applied.as_ref().and_then(|applied| applied.outcome) == Some(JobOutcome::Failed));
+        let identities: HashSet<_> = installing().map(|entry| entry.id.identity()).collect();
+        has_failed || ids.iter().all(|id| identities.contains(&id.identity()))
     }
 
     /// An empty record if there is none.
@@ -102,12 +104,12 @@ impl Record {
         &mut self,
         cluster: &Cluster,
         outcomes: &HashMap<String, JobOutcome>,
-        withheld: &HashSet<ObjectId>,
+        abandoned: &HashSet<ObjectId>,
     ) -> Result<(), RecordError> {
         let add = |entries: &mut Vec<Entry>| {
             entries
                 .iter_mut()
-                .for_each(|entry| entry.withheld |= entry.applied.is_none() && withheld.contains(&entry.id));
+                .for_each(|entry| entry.abandoned |= entry.applied.is_none() && abandoned.contains(&entry.id));
             for applied in entries.iter_mut().filter_map(|entry| entry.applied.as_mut()) {
                 applied.outcome = applied.uid.as_ref().and_then(|uid| outcomes.get(uid)).copied().or(applied.outcome);
             }

@@ -5,5 +5,5 @@ pub const CHECK_HTTP: &str = "rollcheck.dev/check-http";
 pub const RESTART: &str = "rollcheck.dev/restart-on-config-change";
 pub const PHASE: &str = "rollcheck.dev/phase";
 pub const WAVE: &str = "rollcheck.dev/wave";
-/// rollcheck's own mark on what it has applied before its step, for a hook: `*`, or the keys.
-pub const AHEAD: &str = "rollcheck.dev/ahead";
+/// rollcheck's own mark on what it has applied before its own step, for a hook: `*`, or the keys.
+pub const EARLY: &str = "rollcheck.dev/early";

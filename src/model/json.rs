@@ -35,6 +35,13 @@ pub fn has_controller(object: &Value) -> bool {
     controller_of(object).is_some()
 }
 
+/// Whether its status has this condition, and that holds.
+pub fn has_condition(object: &Value, kind: &str) -> bool {
+    items(object, "/status/conditions")
+        .iter()
+        .any(|condition| condition["type"] == kind && condition["status"] == "True")
+}
+
 /// An object as compact text, which takes far less room than a `Value`. What is kept for a whole run is kept so.
 #[derive(Clone, Debug, Serialize)]
 pub struct Packed(Box<RawValue>);

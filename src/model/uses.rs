@@ -1,4 +1,4 @@
-//! Finds the ConfigMaps and Secrets that a pod reads.
+//! Finds the ConfigMaps and Secrets that a pod reads, and the other objects that it names.
 
 use std::path::Path;
 
@@ -53,6 +53,28 @@ pub fn of_pod(pod: &Value) -> Vec<Use> {
         }
     }
     uses
+}
+
+/// Takes a pod's spec. Nothing for the namespace's default.
+pub fn account(pod: &Value) -> Option<&str> {
+    pod["serviceAccountName"].as_str().or(pod["serviceAccount"].as_str()).filter(|name| !name.is_empty())
+}
+
+/// Takes a pod's spec, and gives what it names apart from its configuration.
+pub fn other_objects(pod: &Value) -> Vec<(Kind, String)> {
+    let mut named = vec![
+        (Kind::ServiceAccount, account(pod).unwrap_or_default()),
+        (Kind::PriorityClass, text(pod, "/priorityClassName")),
+        (Kind::RuntimeClass, text(pod, "/runtimeClassName")),
+    ];
+    named.extend(items(pod, "/imagePullSecrets").iter().map(|secret| (Kind::Secret, text(secret, "/name"))));
+    let claim = |volume| (Kind::PersistentVolumeClaim, text(volume, "/persistentVolumeClaim/claimName"));
+    named.extend(items(pod, "/volumes").iter().map(claim));
+    named.into_iter().filter(|(_, name)| !name.is_empty()).map(|(kind, name)| (kind, name.into())).collect()
+}
+
+pub fn all_objects(pod: &Value) -> Vec<(Kind, String)> {
+    of_pod(pod).into_iter().map(|used| (used.kind, used.name)).chain(other_objects(pod)).collect()
 }
 
 fn add_variables(container: &Value, uses: &mut Vec<Use>) {

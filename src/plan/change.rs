@@ -6,9 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{compare, schedule::Slot, takeover};
-use crate::model::{
-    Action, ApiKind, CleanUp, Finding, InputError, Kind, ObjectId, Origin, Packed, fields, items, text, uses,
-};
+use crate::model::{Action, ApiKind, CleanUp, Finding, InputError, Kind, ObjectId, Origin, Packed, fields, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -43,6 +41,10 @@ pub struct Change {
     /// The index of its step.
     pub step: usize,
     pub clean_up: CleanUp,
+    /// The TTL that a hook is applied with, if `clean_up` is to give it its own back.
+    pub held_ttl: Option<i64>,
+    /// The objects of later steps that its pods may be waiting for.
+    pub may_await: Vec<ObjectId>,
     /// What is sent.
     pub manifest: Packed,
     pub operation: Operation,
@@ -96,15 +98,6 @@ impl Change {
     pub fn pod_spec(&self) -> Value {
         let Some(template) = self.id.known_kind().facts().template else { return Value::Null };
         self.manifest.unpack().pointer_mut(&format!("{template}/spec")).map(Value::take).unwrap_or_default()
-    }
-
-    /// Whether its pods run as this account, or read this ConfigMap or Secret.
-    pub fn names(&self, other: &ObjectId) -> bool {
-        let pod = self.pod_spec();
-        let is_read = uses::of_pod(&pod).iter().any(|used| other.is(used.kind) && used.name == other.name);
-        let is_pulled_with = items(&pod, "/imagePullSecrets").iter().any(|secret| secret["name"] == *other.name);
-        let is_account = other.is(Kind::ServiceAccount) && pod["serviceAccountName"] == *other.name;
-        is_read || is_account || other.is(Kind::Secret) && is_pulled_with
     }
 
     /// Whether it exists, and the manifest has a value that it lacks.

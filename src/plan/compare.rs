@@ -3,16 +3,15 @@
 use serde_json::{Map, Value};
 
 use super::takeover::{self, LAST_APPLIED};
-use crate::model::{OWED_RESTARTS, annotations::AHEAD, fields, run_id};
+use crate::model::{OWED_RESTARTS, fields, run_id};
 
 /// The parts of `metadata` that say something about an object, other than which it is.
 const TELLING_METADATA: [&str; 4] = ["labels", "annotations", "finalizers", "ownerReferences"];
 /// Labels and annotations that change without the object doing so.
-const BOOKKEEPING: [&str; 6] = [
+const BOOKKEEPING: [&str; 5] = [
     run_id::LABEL,
     LAST_APPLIED,
     OWED_RESTARTS,
-    AHEAD,
     "deployment.kubernetes.io/revision",
     "deprecated.daemonset.template.generation",
 ];

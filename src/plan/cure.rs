@@ -5,17 +5,18 @@
 
 use serde_json::Value;
 
-use super::change::Change;
+use super::{change::Change, draft::Plan};
 use crate::model::{Kind, Reason, Rejection, items, text};
 
-pub fn find<'a>(rejection: &Rejection, rejected: &Change, all: &'a [Change]) -> Option<&'a Change> {
+pub fn find<'a>(rejection: &Rejection, rejected: &Change, plan: &'a Plan) -> Option<&'a Change> {
     let case = Symptom {
         rejection,
         message: rejection.message.to_lowercase(),
         rejected,
         manifest: rejected.manifest.unpack(),
     };
-    all.iter().filter(|other| other.id != rejected.id).find(|other| case.may_be_cured_by(other))
+    let mut others = plan.changes.iter().filter(|other| other.id != rejected.id && plan.comes_in_time(other, rejected));
+    others.find(|other| case.may_be_cured_by(other))
 }
 
 struct Symptom<'a> {

@@ -15,7 +15,8 @@ use super::{
     takeover,
 };
 use crate::model::{
-    CleanUp, Concern, Event, Finding, InputError, OWED_RESTARTS, Packed, Skipped, annotations::AHEAD, run_id, text,
+    CleanUp, Concern, Event, Finding, InputError, OWED_RESTARTS, Packed, Skipped, annotations::EARLY, run_id, text,
+    timing::Phase,
 };
 
 pub struct Plan {
@@ -59,13 +60,8 @@ impl Plan {
         }
         plan.steps = order::steps(&mut plan.changes, plan.options.wait.unwrap_or(true));
         plan.settle_hooks();
+        plan.find_stalls();
         plan
-    }
-
-    /// Makes an ordinary Job or Pod of one that was to run anew, since the account may not delete it.
-    pub fn do_without_deleting(&mut self, position: usize) {
-        let change = &mut self.changes[position];
-        change.do_without_deleting(self.steps[change.step].waits);
     }
 
     pub fn complete(&mut self, position: usize, rehearsal: Rehearsal) {
@@ -98,9 +94,19 @@ impl Plan {
         })
     }
 
+    /// The step after which an install is finished. Tests are no part of it.
+    pub fn last_step_of_release(&self) -> usize {
+        self.steps.iter().rposition(|step| step.phase < Phase::Verify).unwrap_or(0)
+    }
+
+    /// Whether `other` is in the cluster by the end of the step of `change`.
+    pub fn comes_in_time(&self, other: &Change, change: &Change) -> bool {
+        other.step <= change.step || self.is_applied_early(other)
+    }
+
     /// Whether some or all of it is applied before its step.
-    pub fn is_advanced(&self, change: &Change) -> bool {
-        self.steps.iter().flat_map(|step| &step.advances).any(|advance| self.changes[advance.position].id == change.id)
+    pub fn is_applied_early(&self, change: &Change) -> bool {
+        self.steps.iter().flat_map(|step| &step.early).any(|early| self.changes[early.position].id == change.id)
     }
 
     /// The change that defines this one's kind, if the run has it.
@@ -114,7 +120,7 @@ impl Plan {
         // A manifest that was saved from a cluster may have these, which are only the plan's to write.
         if let Some(Value::Object(annotations)) = manifest["metadata"].get_mut("annotations") {
             annotations.remove(OWED_RESTARTS);
-            annotations.remove(AHEAD);
+            annotations.remove(EARLY);
         }
         let mut remarks = Vec::new();
         let before = live.map(|live| self.fit_to(live, placed, &mut manifest, autoscalers, &mut remarks));
@@ -134,6 +140,8 @@ impl Plan {
             slot: placed.slot,
             step: 0,
             clean_up: CleanUp::default(),
+            held_ttl: None,
+            may_await: Vec::new(),
             manifest: Packed::new(&manifest),
             operation,
             before,

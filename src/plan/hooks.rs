@@ -1,88 +1,54 @@
-//! Decides what runs anew, and what is deleted once it has served.
-
-use serde_json::Value;
+//! Decides what runs anew, and what is cleaned up once it has served.
 
 use super::{
-    advances,
     change::{Change, Operation},
     draft::Plan,
+    early, protected,
 };
-use crate::model::{
-    CleanUp, Kind, Packed, items,
-    timing::{DeletePolicy, Phase, annotation},
-};
+use crate::model::{CleanUp, Kind, Packed, has_condition, timing::DeletePolicy};
 
 /// The `ttlSecondsAfterFinished` that a hook has until its logs and its outcome are kept. Time enough for a later job of
 /// the pipeline to ask for them.
 const HELD_TTL: i64 = 24 * 60 * 60;
-/// No delete policy reaches these, since data may go with them.
-const HOLDERS_OF_DATA: [Kind; 5] = [
-    Kind::Namespace,
-    Kind::CustomResourceDefinition,
-    Kind::PersistentVolumeClaim,
-    Kind::PersistentVolume,
-    Kind::StatefulSet,
-];
+/// For a hook that the account may not delete. Only its TTL makes room for its next run.
+const BRIEFLY_HELD_TTL: i64 = 60;
 
 impl Plan {
     pub(super) fn settle_hooks(&mut self) {
         for position in 0..self.changes.len() {
             let change = &self.changes[position];
             let runs_anew = change.slot.is_hook || self.options.replace_jobs && is_failed_job(change);
-            let (clean_up, remarks) = (self.clean_up_of(change), self.outdated_reads(change));
+            let (delete, remarks) = (self.delete_policy_of(change), self.outdated_reads(change));
             let change = &mut self.changes[position];
             if runs_anew && change.operation != Operation::Create {
                 change.operation = Operation::Replace;
             }
-            change.clean_up = clean_up;
+            change.clean_up = CleanUp { delete, ttl: None };
+            change.hold_ttl(Some(HELD_TTL));
             change.remarks.extend(remarks);
         }
     }
 
-    /// The step after which an install is finished. Tests are no part of it.
-    pub fn last_step_of_release(&self) -> usize {
-        self.steps.iter().rposition(|step| step.phase < Phase::Verify).unwrap_or(0)
-    }
-
-    /// Whether a workload of the release exists, and the steps up to this one change none and nothing that one reads.
-    pub fn spares_old_version(&self, step: usize) -> bool {
-        let is_old = |change: &&Change| change.before.is_some() && !change.slot.is_hook;
-        let (begun, withheld): (Vec<_>, Vec<_>) =
-            self.changes.iter().filter(is_old).partition(|change| change.step <= step);
-        let only_serves_hooks =
-            |change: &Change| change.slot.has_phase && self.readers.iter().all(|reader| reader.config != change.id);
-        let is_spared = |change: &&Change| {
-            !change.may_change() || only_serves_hooks(change) && !change.id.known_kind().is_workload()
-        };
-        let may_have_pods = |change: &&Change| change.id.known_kind().is_workload() || change.id.is_custom();
-        begun.iter().all(is_spared) && withheld.iter().any(may_have_pods)
-    }
-
-    fn clean_up_of(&self, change: &Change) -> CleanUp {
-        if !change.slot.has_phase {
-            return CleanUp::default();
+    /// Makes an ordinary Job or Pod of one that was to run anew, since the account may not delete it.
+    pub fn do_without_deleting(&mut self, position: usize) {
+        let change = &mut self.changes[position];
+        if let Some(before) = change.before.as_ref().filter(|_| change.operation == Operation::Replace) {
+            change.operation = if before.is_up_to_date { Operation::Keep } else { Operation::Update };
         }
-        let manifest = change.manifest.unpack();
-        let is_spared = HOLDERS_OF_DATA.contains(&change.id.known_kind())
-            || annotation(&manifest, "helm.sh/resource-policy") == Some("keep")
-            || self.is_needed_by_a_lasting_workload(change);
-        let ttl = manifest["spec"]["ttlSecondsAfterFinished"].as_i64().filter(|_| change.id.is(Kind::Job));
-        CleanUp {
-            delete: if is_spared { DeletePolicy::default() } else { DeletePolicy::of(&manifest) },
-            ttl: ttl.filter(|ttl| (0..HELD_TTL).contains(ttl)),
-        }
+        let is_seen_to_run = change.before.is_none() && self.steps[change.step].waits;
+        change.hold_ttl(is_seen_to_run.then_some(BRIEFLY_HELD_TTL));
+        change.clean_up.delete = DeletePolicy::default();
     }
 
-    /// Its pods would run on, and none could ever be replaced.
-    fn is_needed_by_a_lasting_workload(&self, change: &Change) -> bool {
-        let is_lasting = |other: &&Change| !other.slot.has_phase && other.id.known_kind().facts().template.is_some();
-        let mut lasting =
-            self.changes.iter().filter(is_lasting).filter(|other| other.id.namespace == change.id.namespace);
-        !change.slot.is_hook && lasting.any(|workload| workload.names(&change.id))
+    fn delete_policy_of(&self, change: &Change) -> DeletePolicy {
+        let asked_for = change.slot.has_phase.then(|| DeletePolicy::of(&change.manifest.unpack()));
+        asked_for
+            .filter(|policy| policy.is_never() || !protected::is_protected(change, &self.changes))
+            .unwrap_or_default()
     }
 
     fn outdated_reads(&self, hook: &Change) -> Vec<String> {
-        let configs = if hook.slot.is_hook { advances::read_as_they_are(&self.changes, hook) } else { Vec::new() };
+        let configs = if hook.slot.is_hook { early::read_as_they_are(&self.changes, hook) } else { Vec::new() };
         let remark = |config: &Change| {
             let (hook, config, phase) = (hook.lasting_id(), &config.id, hook.slot.phase);
             format!("{hook} reads the old values of {config}. For the new ones, put that in phase {phase} too.")
@@ -92,32 +58,23 @@ impl Plan {
 }
 
 impl Change {
-    /// What is sent when its turn comes.
-    pub fn with_held_ttl(&self) -> Option<Packed> {
-        self.clean_up.ttl?;
-        let mut manifest = self.manifest.unpack();
-        manifest["spec"]["ttlSecondsAfterFinished"] = HELD_TTL.into();
-        Some(Packed::new(&manifest))
+    /// Gives a hook this TTL until the end of the run, if its own is shorter.
+    fn hold_ttl(&mut self, seconds: Option<i64>) {
+        let is_hook_job = self.slot.is_hook && self.id.is(Kind::Job);
+        let own = is_hook_job.then(|| self.manifest.unpack()["spec"]["ttlSecondsAfterFinished"].as_i64()).flatten();
+        self.clean_up.ttl = own.filter(|own| *own >= 0 && Some(*own) < seconds);
+        self.held_ttl = self.clean_up.ttl.and(seconds);
     }
 
-    /// For a Job or a Pod that the account may not delete. `is_awaited` says whether the run sees it end.
-    pub(super) fn do_without_deleting(&mut self, is_awaited: bool) {
-        if self.operation == Operation::Replace {
-            let is_up_to_date = self.before.as_ref().is_some_and(|before| before.is_up_to_date);
-            self.operation = if is_up_to_date { Operation::Keep } else { Operation::Update };
-        }
-        // Only its TTL makes room for the next run, so that must not stay long.
-        if self.before.is_some() || !is_awaited {
-            self.clean_up.ttl = None;
-        }
-        self.clean_up.delete = DeletePolicy::default();
+    /// The manifest to send in place of its own, if its TTL is held.
+    pub fn with_held_ttl(&self) -> Option<Packed> {
+        let (seconds, mut manifest) = (self.held_ttl?, self.manifest.unpack());
+        manifest["spec"]["ttlSecondsAfterFinished"] = seconds.into();
+        Some(Packed::new(&manifest))
     }
 }
 
 fn is_failed_job(change: &Change) -> bool {
-    let Some(before) = change.before.as_ref().filter(|_| change.id.is(Kind::Job)) else { return false };
-    let is_failure = |condition: &Value| {
-        matches!(condition["type"].as_str(), Some("Failed" | "FailureTarget")) && condition["status"] == "True"
-    };
-    items(&before.object.unpack(), "/status/conditions").iter().any(is_failure)
+    let live = change.before.as_ref().filter(|_| change.id.is(Kind::Job)).map(|before| before.object.unpack());
+    live.is_some_and(|job| has_condition(&job, "Failed") || has_condition(&job, "FailureTarget"))
 }

@@ -1,21 +1,23 @@
 //! Works out what a deploy will do, from the manifests and a snapshot of the cluster. Nothing here does I/O.
 
-mod advances;
 mod autoscalers;
 mod change;
 mod compare;
 pub mod cure;
 mod defaults;
 mod draft;
+mod early;
 mod follow_ups;
 mod forecast;
 mod hooks;
 mod links;
+mod old_version;
 mod options;
 mod order;
 mod placeholders;
 mod placement;
 mod preview;
+mod protected;
 pub mod rejections;
 mod schedule;
 pub mod schema;
@@ -25,15 +27,15 @@ pub mod takeover;
 #[cfg(test)]
 mod tests;
 
-pub use advances::Advance;
 pub use change::{Before, Change, Operation};
 pub use compare::{has_new_body, was_changed};
 pub use draft::{Plan, Rehearsal};
+pub use early::EarlyApply;
 pub use forecast::before_defaulting;
 pub use links::{Duty, FollowUp, Graph, Lookup, Survey, Which};
 pub use options::PlanOptions;
 pub use order::Step;
 pub use placement::{Namespaces, Placed, kinds_to_find, place};
 pub use preview::{Difference, How, ObjectPreview, PathStep, Preview};
-pub use schedule::{Past, Schedule};
+pub use schedule::{Past, Schedule, later_turn};
 pub use snapshot::Snapshot;

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::{
-    advances::{self, Advance},
     change::Change,
+    early::{self, EarlyApply},
 };
 use crate::model::{Kind, Stage, timing::Phase};
 
@@ -14,7 +14,7 @@ pub struct Step {
     pub phase: Phase,
     pub wave: i64,
     /// What its hooks need of later steps.
-    pub advances: Vec<Advance>,
+    pub early: Vec<EarlyApply>,
     /// Positions in the plan. The changes of one stage are applied at once, when the stage before is finished.
     pub stages: Vec<Vec<usize>>,
     pub waits: bool,
@@ -35,12 +35,12 @@ impl Step {
         self.positions().into_iter().map(|position| &changes[position]).filter(|change| change.slot.is_hook).collect()
     }
 
-    /// The namespaces that must come before the advances and a run record in this namespace, and the stages of the rest.
+    /// The namespaces that must come before what is applied early and a run record in this namespace, and the stages of the rest.
     pub fn split_off_namespaces(&self, changes: &[Change], of_record: Option<&str>) -> (Vec<usize>, Vec<Vec<usize>>) {
         let is_namespace = |position: &usize| changes[*position].id.is(Kind::Namespace);
         let namespaces: Vec<_> = self.positions().into_iter().filter(is_namespace).collect();
         let houses_record = namespaces.iter().any(|&position| Some(&*changes[position].id.name) == of_record);
-        if !houses_record && self.advances.is_empty() {
+        if !houses_record && self.early.is_empty() {
             return (Vec::new(), self.stages.clone());
         }
         let rest = |stage: &Vec<usize>| stage.iter().copied().filter(|position| !is_namespace(position)).collect();
@@ -66,13 +66,13 @@ pub fn steps(changes: &mut [Change], waits: bool) -> Vec<Step> {
     let mut steps = Vec::new();
     for ((phase, wave, _), stages) in by_rank {
         stages.values().flatten().for_each(|&position| changes[position].step = steps.len());
-        steps.push(Step { phase, wave, advances: Vec::new(), stages: stages.into_values().collect(), waits: true });
+        steps.push(Step { phase, wave, early: Vec::new(), stages: stages.into_values().collect(), waits: true });
     }
     if let Some(last) = steps.last_mut() {
         last.waits = waits;
     }
-    for advance in advances::find(changes) {
-        steps[changes[advance.hook].step].advances.push(advance);
+    for early in early::find(changes) {
+        steps[changes[early.hook].step].early.push(early);
     }
     steps
 }

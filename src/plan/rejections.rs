@@ -22,7 +22,9 @@ pub enum Meaning<'a> {
 
 pub fn weigh<'a>(rejection: &Rejection, change: &Change, plan: &'a Plan) -> Meaning<'a> {
     let is_denial = rejection.reason == Reason::Denied;
-    if let Some(definition) = plan.definition_of(change).filter(|definition| definition.may_change())
+    if let Some(definition) = plan
+        .definition_of(change)
+        .filter(|definition| definition.may_change() && plan.comes_in_time(definition, change))
         && rejection.reason != Reason::MissingPermission
     {
         return Meaning::OldSchema(definition);
@@ -33,7 +35,7 @@ pub fn weigh<'a>(rejection: &Rejection, change: &Change, plan: &'a Plan) -> Mean
     if denies_dry_runs(rejection, change) {
         return Meaning::Deferred(dry_runs_denied(rejection));
     }
-    match cure::find(rejection, change, &plan.changes) {
+    match cure::find(rejection, change, plan) {
         Some(cure) if is_denial => Meaning::Deferred(denied_for_now(rejection, cure)),
         Some(_) => Meaning::Passing,
         None if !rejection.blames_object() => Meaning::NotTheManifest,

@@ -23,6 +23,8 @@ pub struct Slot {
     pub is_hook: bool,
     /// Whether it is one of Helm's hooks, which run one at a time.
     pub runs_alone: bool,
+    /// For a hook that has run in an earlier phase too, the position of that turn.
+    pub first_turn: Option<usize>,
 }
 
 /// What the cluster has of the run's objects.
@@ -90,14 +92,15 @@ impl Schedule {
 
     /// A hook that runs in two phases is two objects, so that each has its own logs and outcome.
     fn name_later_turns(&mut self) {
-        let mut first_phases = HashMap::new();
-        for hook in self.placed.iter().filter(|object| object.slot.is_hook) {
-            let first = first_phases.entry(hook.id.clone()).or_insert(hook.slot.phase);
-            *first = hook.slot.phase.min(*first);
+        let mut first_turns = HashMap::new();
+        for (position, hook) in self.placed.iter().enumerate().filter(|(_, object)| object.slot.is_hook) {
+            let first = first_turns.entry(hook.id.clone()).or_insert((hook.slot.phase, position));
+            *first = (hook.slot.phase, position).min(*first);
         }
         for hook in &mut self.placed {
-            if first_phases.get(&hook.id).is_some_and(|first| *first < hook.slot.phase) {
-                name_after_phase(hook);
+            if let Some((_, position)) = first_turns.get(&hook.id).filter(|(phase, _)| *phase < hook.slot.phase) {
+                hook.slot.first_turn = Some(*position);
+                name_after_phase(hook, hook.slot.phase);
             }
         }
     }
@@ -138,12 +141,31 @@ fn slots(id: &ObjectId, manifest: &Value, past: &Past, options: &PlanOptions) ->
         // It stays until the run ends, so it serves the later phases too.
         phases.truncate(1);
     }
-    let slot = |phase| Slot { phase, wave, has_phase: true, is_hook, runs_alone: is_hook && timing.is_helms };
+    let slot = |phase| Slot {
+        phase,
+        wave,
+        has_phase: true,
+        is_hook,
+        runs_alone: is_hook && timing.is_helms,
+        first_turn: None,
+    };
     Ok(phases.into_iter().map(slot).collect())
 }
 
-fn name_after_phase(hook: &mut Placed) {
-    let suffix = format!("-{}", hook.slot.phase);
+/// What else a deploy may have made of a hook of several phases, tests aside.
+pub fn later_turn(hook: &Placed) -> Option<Placed> {
+    let manifest = hook.manifest.unpack();
+    let timing = Timing::of(&manifest).filter(|_| timing::runs_once(&manifest))?;
+    let later = [Occasion::Install, Occasion::Upgrade]
+        .into_iter()
+        .flat_map(|occasion| timing.phases(occasion).into_iter().skip(1));
+    let (phase, mut turn) = (later.min().filter(|phase| *phase != Phase::Verify)?, hook.clone());
+    name_after_phase(&mut turn, phase);
+    Some(turn)
+}
+
+fn name_after_phase(hook: &mut Placed, phase: Phase) {
+    let suffix = format!("-{phase}");
     let room = LONGEST_NAME - suffix.len();
     // The end of a name is what tells a chart's hooks apart.
     let start = hook.id.name.ceil_char_boundary(hook.id.name.len().saturating_sub(room));
@@ -151,7 +173,7 @@ fn name_after_phase(hook: &mut Placed) {
     let mut manifest = hook.manifest.unpack();
     manifest["metadata"]["name"] = hook.id.name.clone().into();
     if let Some(prefix) = &mut hook.generate_name {
-        *prefix = format!("{prefix}{}-", hook.slot.phase);
+        *prefix = format!("{prefix}{phase}-");
         manifest["metadata"]["generateName"] = prefix.clone().into();
     }
     hook.manifest = Packed::new(&manifest);

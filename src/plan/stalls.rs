@@ -1,84 +1,111 @@
 //! Finds the objects of later steps that a workload may be waiting for, which would make its step stall.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
+use serde_json::Value;
 
 use super::{change::Change, draft::Plan};
 use crate::model::{Kind, ObjectId, items, strings, uses};
 
-impl Plan {
-    /// A sentence for each workload that may be waiting for a later step.
-    pub fn likely_stalls(&self) -> Vec<String> {
-        let remark = |(position, workload): (usize, &Change)| {
-            let awaited: Vec<_> = self.may_be_awaited_by(position).iter().map(ToString::to_string).collect();
-            let (workload, names) = (workload.lasting_id(), awaited.join(", "));
-            (!awaited.is_empty()).then(|| format!("{workload} may need {names}, which only a later step creates."))
-        };
-        self.changes.iter().enumerate().filter_map(remark).collect()
-    }
+/// An object that the run creates in its own step, and no sooner.
+struct Newcomer<'a> {
+    change: &'a Change,
+    /// Of a custom resource. Its operator may make a Secret that is named there, as for an ExternalSecret.
+    texts: HashSet<String>,
+}
 
-    /// Those that do not exist yet, and whose name is in the workload's pod template or in the configuration it reads.
-    pub fn may_be_awaited_by(&self, position: usize) -> Vec<&ObjectId> {
-        let workload = &self.changes[position];
-        if workload.step + 1 == self.steps.len() || !workload.id.known_kind().is_workload() {
-            return Vec::new();
-        }
-        let advances = self.steps[..=workload.step].iter().flat_map(|step| &step.advances);
-        let advanced: HashSet<_> = advances.map(|advance| advance.position).collect();
-        let is_to_come = |(position, other): &(usize, &Change)| {
-            other.step > workload.step && other.before.is_none() && !advanced.contains(position)
-        };
-        let (words, used) = (self.words_of(workload), uses::of_pod(&workload.pod_spec()));
-        let is_named = |other: &&Change| match other.id.known_kind() {
-            Kind::Service => words.contains(&other.id.name),
-            Kind::ConfigMap | Kind::Secret => {
-                used.iter().any(|used| other.id.is(used.kind) && used.name == other.id.name)
-            }
-            Kind::ServiceAccount | Kind::PersistentVolumeClaim => {
-                strings(&workload.pod_spec()).contains(&&*other.id.name)
-            }
-            // Its operator may make the Secret, as for an ExternalSecret or a database.
-            Kind::Custom => {
-                let manifest = other.manifest.unpack();
-                used.iter()
-                    .any(|used| used.name.starts_with(&other.id.name) || strings(&manifest).contains(&&*used.name))
-            }
-            _ => false,
-        };
-        let to_come = self.changes.iter().enumerate().filter(is_to_come).map(|(_, other)| other);
-        let in_reach =
-            to_come.filter(|other| other.id.namespace == workload.id.namespace || other.id.is(Kind::Service));
-        in_reach.filter(is_named).map(|other| &other.id).collect()
-    }
-
+/// What a workload refers to.
+struct Mentions {
+    objects: Vec<(Kind, String)>,
     /// What could be a host's name in its commands, its variables and the run's configuration that it reads.
-    fn words_of(&self, workload: &Change) -> HashSet<String> {
-        let pod = workload.pod_spec();
+    words: HashSet<String>,
+}
+
+impl Plan {
+    pub(super) fn find_stalls(&mut self) {
+        let is_new = |change: &&Change| change.step > 0 && change.before.is_none() && !self.is_applied_early(change);
+        let newcomers: Vec<_> = self.changes.iter().filter(is_new).filter_map(Newcomer::of).collect();
+        let Some(last_step) = newcomers.iter().map(|newcomer| newcomer.change.step).max() else { return };
+        let configs: HashMap<_, _> = self.changes.iter().map(|change| (change.id.identity(), change)).collect();
+
+        let mut stalls = Vec::new();
+        for (position, workload) in self.changes.iter().enumerate() {
+            if workload.step < last_step && workload.id.known_kind().is_workload() {
+                let namespace = workload.id.namespace.as_deref();
+                let config =
+                    |kind: Kind, name: &str| Some(configs.get(&("", kind.name(), namespace, name))?.manifest.unpack());
+                let mentions = Mentions::of(&workload.pod_spec(), config);
+                let awaited = newcomers.iter().filter(|newcomer| newcomer.may_be_awaited_by(workload, &mentions));
+                stalls.push((position, awaited.map(|newcomer| newcomer.change.id.clone()).collect::<Vec<ObjectId>>()));
+            }
+        }
+        stalls.into_iter().for_each(|(position, awaited)| self.changes[position].may_await = awaited);
+    }
+
+    /// A sentence for each workload that may be waiting for a later step.
+    pub fn likely_stalls(&self) -> impl Iterator<Item = String> {
+        self.changes.iter().filter(|change| !change.may_await.is_empty()).map(|workload| {
+            let names = workload.may_await.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+            format!("{} may need {names}, which only a later step creates.", workload.lasting_id())
+        })
+    }
+}
+
+impl<'a> Newcomer<'a> {
+    /// Nothing for a kind that no pod waits for.
+    fn of(change: &'a Change) -> Option<Self> {
+        let texts = match change.id.known_kind() {
+            Kind::Custom => strings(&change.manifest.unpack()["spec"]).into_iter().map(String::from).collect(),
+            Kind::Service | Kind::ConfigMap | Kind::Secret | Kind::ServiceAccount | Kind::PersistentVolumeClaim => {
+                HashSet::new()
+            }
+            _ => return None,
+        };
+        Some(Self { change, texts })
+    }
+
+    fn may_be_awaited_by(&self, workload: &Change, mentions: &Mentions) -> bool {
+        let id = &self.change.id;
+        let is_or_makes = |(kind, name): &(Kind, String)| match id.is_custom() {
+            true => *kind == Kind::Secret && (name.starts_with(&id.name) || self.texts.contains(name)),
+            false => id.is(*kind) && id.name == *name,
+        };
+        if self.change.step <= workload.step {
+            false
+        } else if id.is(Kind::Service) {
+            mentions.words.contains(&id.name)
+        } else {
+            id.namespace == workload.id.namespace && mentions.objects.iter().any(is_or_makes)
+        }
+    }
+}
+
+impl Mentions {
+    /// `config` gives the run's manifest of a ConfigMap or a Secret.
+    fn of(pod: &Value, config: impl Fn(Kind, &str) -> Option<Value>) -> Self {
         let mut texts = Vec::new();
-        for container in uses::containers(&pod) {
+        for container in uses::containers(pod) {
             let variables = items(container, "/env").iter().map(|variable| &variable["value"]);
             texts.extend(
                 variables.chain([&container["command"], &container["args"]]).flat_map(strings).map(String::from),
             );
         }
-        for used in uses::of_pod(&pod) {
-            let is_it = |other: &&Change| other.id.is(used.kind) && other.id.name == used.name;
-            texts.extend(self.changes.iter().filter(is_it).flat_map(|config| values_of(config, used.key.as_deref())));
+        for used in uses::of_pod(pod) {
+            let data = config(used.kind, &used.name).unwrap_or_default()["data"].take();
+            let values = strings(used.key.as_ref().map_or(&data, |key| &data[key]));
+            texts.extend(
+                values.into_iter().map(|value| if used.kind == Kind::Secret { decoded(value) } else { value.into() }),
+            );
         }
         let is_in_word = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
-        texts.iter().flat_map(|text| text.split(move |c| !is_in_word(c))).map(as_service_name).collect()
+        let words = texts.iter().flat_map(|text| text.split(move |c| !is_in_word(c))).map(as_service_name).collect();
+        Self { objects: uses::all_objects(pod), words }
     }
 }
 
-/// That of one key, or all.
-fn values_of(config: &Change, key: Option<&str>) -> Vec<String> {
-    let data = config.manifest.unpack()["data"].take();
-    let text = |value: &str| match config.id.is(Kind::Secret) {
-        true => String::from_utf8_lossy(&BASE64.decode(value).unwrap_or_default()).into_owned(),
-        false => value.to_owned(),
-    };
-    strings(key.map_or(&data, |key| &data[key])).into_iter().map(text).collect()
+fn decoded(value: &str) -> String {
+    String::from_utf8_lossy(&BASE64.decode(value).unwrap_or_default()).into_owned()
 }
 
 /// The kubelet gives each pod variables such as `ORDER_DB_SERVICE_HOST`.

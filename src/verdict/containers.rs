@@ -1,5 +1,7 @@
 //! Lists the containers that a run has started, so that their logs can be shown.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 
 use super::{
@@ -9,7 +11,7 @@ use super::{
     run::Run,
     tracker::Tracker,
 };
-use crate::model::{Kind, LogSource, ObjectId, uses};
+use crate::model::{Kind, LogSource};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Life {
@@ -29,15 +31,18 @@ pub struct NewContainer<'a> {
 }
 
 impl Run {
-    /// Those of the objects that pass the test.
-    pub fn new_containers(&self, is_wanted: impl Fn(&Tracker) -> bool) -> Vec<NewContainer<'_>> {
-        let bare = self.trackers.iter().filter_map(|tracker| match tracker.subject() {
-            Some(Subject::Pod(pod)) => Some((tracker, &**pod)),
+    /// Those of the trackers with these indexes.
+    pub fn new_containers(&self, wanted: &BTreeSet<usize>) -> Vec<NewContainer<'_>> {
+        let bare = wanted.iter().filter_map(|&index| match self.trackers[index].subject() {
+            Some(Subject::Pod(pod)) => Some((index, &**pod)),
             _ => None,
         });
         let owned = self.world.all_pods().filter_map(|pod| Some((self.owner_of(pod.metadata.uid.as_ref()?)?, pod)));
-        let new = bare.chain(owned).filter(|(owner, pod)| is_wanted(owner) && self.is_new(owner, pod));
-        new.flat_map(|(owner, pod)| containers_of(owner, pod)).collect()
+        let pods = bare
+            .chain(owned)
+            .filter(|(index, _)| wanted.contains(index))
+            .map(|(index, pod)| (&self.trackers[index], pod));
+        pods.filter(|(owner, pod)| self.is_new(owner, pod)).flat_map(|(owner, pod)| containers_of(owner, pod)).collect()
     }
 
     /// Without a run, a pod is new if it has yet to become ready, or was created during the wait.
@@ -53,19 +58,6 @@ impl Run {
 impl Tracker {
     pub fn is_hook(&self) -> bool {
         self.applied.as_ref().is_some_and(|applied| applied.hook)
-    }
-
-    /// The Secrets whose values its pods could log.
-    pub fn secrets(&self) -> Vec<ObjectId> {
-        let (pod, _) =
-            self.subject().and_then(Subject::description).unwrap_or((Default::default(), &serde_json::Value::Null));
-        let secrets = uses::of_pod(&pod).into_iter().filter(|used| used.kind == Kind::Secret);
-        let id =
-            |name| ObjectId { api_version: "v1".into(), kind: Kind::Secret.name().into(), name, ..self.id.clone() };
-        let mut ids: Vec<_> = secrets.map(|used| id(used.name)).collect();
-        ids.sort_unstable();
-        ids.dedup();
-        ids
     }
 }
 

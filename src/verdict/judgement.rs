@@ -53,7 +53,7 @@ pub fn judge_unseen(scene: &mut Scene, outcome: Option<JobOutcome>) -> Readiness
             scene.report(Code::JobFailed, Class::Fatal, "failed, and has since been deleted", hint);
             Readiness::Pending(String::new())
         }
-        None if scene.applied.is_some_and(Applied::only_serves_hooks) => {
+        None if scene.applied.is_some_and(Applied::is_temporary) => {
             Readiness::Unchecked("was deleted once its hooks had run".into())
         }
         None => Readiness::Pending("not observed yet".into()),

@@ -27,7 +27,7 @@ const ANNOTATIONS: [&str; 11] = [
     "wave",
 ];
 /// rollcheck writes annotations that begin like these itself, so a backup of a namespace has them.
-const BOOKKEEPING: [&str; 4] = ["updated", "restarts", "unproven-", "ahead"];
+const BOOKKEEPING: [&str; 4] = ["updated", "restarts", "unproven-", "early"];
 
 #[derive(Clone, Debug)]
 pub struct Policy {

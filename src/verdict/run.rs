@@ -142,9 +142,9 @@ impl Run {
         self.touched.extend(0..self.trackers.len());
     }
 
-    /// The object of the run that this pod or other child belongs to.
-    pub(super) fn owner_of(&self, uid: &str) -> Option<&Tracker> {
-        self.world.ancestors(uid).find_map(|uid| self.by_uid.get(uid)).map(|&index| &self.trackers[index])
+    /// The index of the tracker that this pod or other child belongs to.
+    pub(super) fn owner_of(&self, uid: &str) -> Option<usize> {
+        self.world.ancestors(uid).find_map(|uid| self.by_uid.get(uid)).copied()
     }
 
     fn touch_owners(&mut self, uid: &str) {

@@ -265,7 +265,7 @@ impl Tracker {
             return;
         }
         let has_ended = self.outcome().is_some() || self.is_finished_pod();
-        if self.policy.skip || has_ended || self.applied.as_ref().is_some_and(Applied::only_serves_hooks) {
+        if self.policy.skip || has_ended || self.applied.as_ref().is_some_and(Applied::is_temporary) {
             self.retired = true;
         } else if expires && !witnessed {
             let message = "was deleted by its ttlSecondsAfterFinished before anyone recorded how it ended";

@@ -87,6 +87,7 @@ fn a_hook_of_two_phases_runs_in_both_and_tests_run_only_on_request() {
     let test = helm_hook(pod("test", container(CRASH)), "test").with("/spec/restartPolicy", "Never");
     let objects = [helm_hook(job(container("true")), "pre-install,pre-upgrade,post-install,post-upgrade"), test];
     sandbox.deploy(&objects, "").exits(0).says("job/migrate is ready").says("job/migrate-after is ready");
+    sandbox.run("status -f all.yaml").exits(0).says("job/migrate-after is ready");
     sandbox.deploy(&objects, "--verify").exits(1).says("Step 3 of 3: verify").says("[test] fatal: no such table");
     let mended = [objects[1].clone().with("/spec/containers/0", container("echo passes"))];
     sandbox.deploy(&mended, "--verify").exits(0).says("[test] passes");
@@ -120,4 +121,19 @@ fn hooks_are_cleaned_up_by_the_job_that_sees_them_end_and_are_judged_even_when_g
         sandbox.run(&format!("status --run-id {run}")).exits(code);
     }
     sandbox.run("status -f all.yaml").exits(0).says("hooks that are gone or never ran are judged only by --run-id");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_install_whose_last_hook_fails_in_another_job_is_taken_up_again() {
+    let sandbox = Sandbox::new();
+    let chart = |script| [config_map("settings"), helm_hook(job(container(script)), "post-install")];
+    for (run, script, code) in [("a", CRASH, 1), ("b", "true", 0)] {
+        sandbox
+            .deploy(&chart(script), &format!("--run-id {run} --status-check=false"))
+            .exits(0)
+            .says("job/migrate created");
+        sandbox.run(&format!("status --run-id {run}")).exits(code);
+    }
+    sandbox.deploy(&chart(CRASH), "").exits(0).says("this is an upgrade");
 }

@@ -209,3 +209,71 @@ fn a_run_without_order_asks_for_nothing_that_only_steps_need() {
         |line: &str| line.starts_with("DELETE") || line.contains("/log?") || line.contains("endpointslices");
     assert_eq!(proxy.count(|request| is_for_steps(&request.line)), 0);
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_key_that_came_early_is_still_new_to_the_app_on_a_retry() {
+    let sandbox = Sandbox::new();
+    let web = deployment("web", reading_settings(IDLE));
+    let flags = "--stable-for 0 --restart-on-config-change";
+    sandbox.deploy(&[config_map("settings"), web.clone()], flags).exits(0);
+    let release = |script| {
+        [in_phase("before", job(reading_settings(script))), config_map("settings").with("/data/url", "db"), web.clone()]
+    };
+    sandbox.deploy(&release(CRASH), flags).exits(1);
+    sandbox.deploy(&release("true"), flags).exits(0).says("deployment/web restarted");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_migration_that_still_runs_keeps_its_account_and_holds_back_its_other_turn() {
+    let sandbox = Sandbox::new();
+    let events = "pre-install,pre-upgrade,post-install,post-upgrade";
+    let account = annotated(helm_hook(object("v1", "ServiceAccount", "hooks"), events), "helm.sh/hook-weight", "-1");
+    let account = annotated(account, "helm.sh/hook-delete-policy", "hook-succeeded");
+    sandbox.given(&[named("migrate-after", job(container(GATE)))]);
+    let deploy = sandbox.start_deploy(&[account, helm_hook(job(container("true")), events)], "");
+    let deploy = deploy.until_it_says("Waiting for the running job/migrate-after");
+    deploy.signal("TERM");
+    deploy.finish().exits(143);
+    assert!(sandbox.exists("serviceaccount/hooks") && !sandbox.exists("job/migrate"));
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_pod_of_a_migration_that_was_deleted_by_hand_is_waited_for() {
+    let sandbox = Sandbox::new();
+    sandbox.given(&[migration(GATE).with("/spec/template/spec/terminationGracePeriodSeconds", 300)]);
+    sandbox.exec("job/migrate", "true");
+    let pod = sandbox.kubectl("get pods -o name");
+    sandbox.kubectl(&format!("wait {pod} --for=condition=ready --timeout=90s"));
+    sandbox.kubectl("delete job/migrate");
+    let deploy = sandbox.start_deploy(&[migration("true")], "").until_it_says("of an earlier job/migrate, to stop");
+    sandbox.open_gate(&pod);
+    deploy.finish().exits(0);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn replace_jobs_runs_an_unchanged_job_anew_only_if_it_has_failed_or_is_stuck() {
+    let sandbox = Sandbox::new();
+    let jobs = [
+        ("failed", container(CRASH)),
+        ("stuck", reading_settings("true")),
+        ("works", container(GATE)),
+        ("done", container("true")),
+    ];
+    let jobs = jobs.map(|(name, work)| named(name, job(work)));
+    sandbox.deploy(&jobs, "--status-check=false").exits(0);
+    sandbox.kubectl("wait job/failed --for=condition=failed --timeout=90s");
+    sandbox.kubectl("wait job/done --for=condition=complete --timeout=90s");
+    let reason = "{.status.containerStatuses[0].state.waiting.reason}=CreateContainerConfigError";
+    sandbox.kubectl(&format!("wait pod -l job-name=stuck --for=jsonpath={reason} --timeout=90s"));
+    let outcome = sandbox.deploy(&jobs, "--replace-jobs --status-check=false");
+    outcome
+        .exits(0)
+        .says("job/failed created")
+        .says("job/stuck created")
+        .says("job/works unchanged")
+        .says("job/done unchanged");
+}

@@ -4,16 +4,15 @@
 
 use std::{sync::Arc, time::Duration};
 
-use k8s_openapi::api::core::v1::Secret;
 use tokio::{
-    sync::{OnceCell, Semaphore, watch},
+    sync::{Semaphore, watch},
     time::{sleep, timeout},
 };
 
-use super::transcript::Transcript;
+use super::{secrets::SecretReader, transcript::Transcript};
 use crate::{
     cluster::{Cluster, Error, LogStream},
-    model::{ApiKind, LogSource, ObjectId},
+    model::LogSource,
     verdict::{Life, NewContainer},
 };
 
@@ -30,7 +29,7 @@ const ATTEMPTS_AT_THE_END: usize = 3;
 
 /// What the run last saw of the container.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Sighting {
+pub struct Glimpse {
     pub instance: i32,
     pub life: Life,
     /// Whether the run wants what there is by now, and no more.
@@ -46,30 +45,6 @@ pub struct Lanes {
 impl Default for Lanes {
     fn default() -> Self {
         Self { followed: Semaphore::new(MOST_FOLLOWED), requests: Semaphore::new(MOST_REQUESTS) }
-    }
-}
-
-/// Those that a workload reads. Their values must be known before its log is shown, so that they can be hidden.
-pub struct Secrets {
-    ids: Vec<ObjectId>,
-    learned: OnceCell<()>,
-}
-
-impl Secrets {
-    pub fn new(ids: Vec<ObjectId>) -> Self {
-        Self { ids, learned: OnceCell::new() }
-    }
-
-    /// As far as they may be read.
-    async fn learn(&self, cluster: &Cluster) {
-        let read_all = async || {
-            for id in &self.ids {
-                if let Ok(Some(secret)) = cluster.get(&ApiKind::of::<Secret>(), id).await {
-                    cluster.events().saw(&secret);
-                }
-            }
-        };
-        self.learned.get_or_init(read_all).await;
     }
 }
 
@@ -89,62 +64,75 @@ pub struct Follower {
     source: LogSource,
     transcript: Transcript,
     lanes: Arc<Lanes>,
-    secrets: Arc<Secrets>,
+    /// Absent once those of its pod have been read.
+    secrets: Option<Arc<SecretReader>>,
 }
 
 impl Follower {
-    pub fn new(cluster: Cluster, container: &NewContainer, lanes: Arc<Lanes>, secrets: Arc<Secrets>) -> Self {
+    pub fn new(cluster: Cluster, container: &NewContainer, lanes: Arc<Lanes>, secrets: Arc<SecretReader>) -> Self {
         let LogSource { pod, container: name, .. } = &container.log;
         let title = if container.is_alone_in_pod { pod.clone() } else { format!("{pod}/{name}") };
         let transcript = Transcript::new(title, cluster.events().clone());
-        Self { cluster, source: LogSource { instance: 0, ..container.log.clone() }, transcript, lanes, secrets }
+        Self {
+            cluster,
+            source: LogSource { instance: 0, ..container.log.clone() },
+            transcript,
+            lanes,
+            secrets: Some(secrets),
+        }
     }
 
     /// Says whether all that could be read has been shown.
-    pub async fn run(mut self, mut sightings: watch::Receiver<Sighting>) -> bool {
+    pub async fn run(mut self, mut glimpses: watch::Receiver<Glimpse>) -> bool {
         // The instance whose log has been read to its end.
         let mut read_through = None;
         loop {
-            let sighting = *sightings.borrow_and_update();
-            let is_unread = read_through != Some(sighting.instance);
-            if sighting.is_last {
-                return !is_unread || self.read_the_rest(sighting).await;
+            let glimpse = *glimpses.borrow_and_update();
+            let is_unread = read_through != Some(glimpse.instance);
+            if glimpse.is_last {
+                return !is_unread || self.read_the_rest(glimpse).await;
             }
-            if is_unread && sighting.life != Life::Waiting {
+            if is_unread && glimpse.life != Life::Waiting {
                 let reading = tokio::select! {
-                    reading = self.catch_up(sighting) => reading,
-                    () = until_last(sightings.clone()) => continue,
+                    reading = self.catch_up(glimpse) => reading,
+                    () = until_last(glimpses.clone()) => continue,
                 };
                 match reading {
                     Reading::Impossible => return true,
-                    Reading::Whole if sighting.life == Life::Ended => read_through = Some(sighting.instance),
+                    Reading::Whole if glimpse.life == Life::Ended => read_through = Some(glimpse.instance),
                     Reading::Whole | Reading::Partial => {}
                 }
             }
             tokio::select! {
-                Ok(()) = sightings.changed() => {}
+                Ok(()) = glimpses.changed() => {}
                 () = sleep(BETWEEN_READS) => {}
             }
         }
     }
 
-    async fn read_the_rest(&mut self, sighting: Sighting) -> bool {
+    async fn read_the_rest(&mut self, glimpse: Glimpse) -> bool {
         for _ in 0..ATTEMPTS_AT_THE_END {
-            if self.catch_up(sighting).await != Reading::Partial {
+            if self.catch_up(glimpse).await != Reading::Partial {
                 return true;
             }
         }
         false
     }
 
-    async fn catch_up(&mut self, sighting: Sighting) -> Reading {
-        self.secrets.learn(&self.cluster).await;
-        if sighting.instance > self.source.instance {
+    async fn catch_up(&mut self, glimpse: Glimpse) -> Reading {
+        if let Some(secrets) = &self.secrets {
+            let _lane = self.lanes.requests.acquire().await;
+            if let Err(error) = secrets.read_those_of(&self.cluster, &self.source).await {
+                return self.after_refusal(&error);
+            }
+        }
+        self.secrets = None;
+        if glimpse.instance > self.source.instance {
             self.read(LogSource { previous: true, ..self.source.clone() }, false).await;
-            self.source.instance = sighting.instance;
+            self.source.instance = glimpse.instance;
         }
         let lanes = self.lanes.clone();
-        let may_write_more = sighting.life == Life::Running && !sighting.is_last;
+        let may_write_more = glimpse.life == Life::Running && !glimpse.is_last;
         let lane = may_write_more.then(|| lanes.followed.try_acquire().ok()).flatten();
         self.read(self.source.clone(), lane.is_some()).await
     }
@@ -193,6 +181,6 @@ impl Follower {
     }
 }
 
-async fn until_last(mut sightings: watch::Receiver<Sighting>) {
-    let _ = sightings.wait_for(|sighting| sighting.is_last).await;
+async fn until_last(mut glimpses: watch::Receiver<Glimpse>) {
+    let _ = glimpses.wait_for(|glimpse| glimpse.is_last).await;
 }

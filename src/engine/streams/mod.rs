@@ -1,6 +1,7 @@
 //! Shows the logs of hooks, and under `--tail` of all new pods, as they are written.
 
 mod follower;
+mod secrets;
 mod transcript;
 
 use std::{
@@ -19,7 +20,8 @@ use crate::{
     model::ObjectId,
     verdict::{NewContainer, Run, Tracker},
 };
-use follower::{Follower, Lanes, Secrets, Sighting};
+use follower::{Follower, Glimpse, Lanes};
+use secrets::SecretReader;
 
 /// Whose logs are shown.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,7 +34,7 @@ pub enum Shown {
 struct Stream {
     owner: ObjectId,
     is_of_hook: bool,
-    sighting: watch::Sender<Sighting>,
+    glimpse: watch::Sender<Glimpse>,
     /// Says whether it has shown all that there was to read.
     task: JoinHandle<bool>,
 }
@@ -46,8 +48,10 @@ pub struct Streams {
     finished: HashSet<Key>,
     /// The objects of which a log could not be read to its end.
     cut_short: HashSet<ObjectId>,
-    secrets: HashMap<ObjectId, Arc<Secrets>>,
-    lanes: Arc<Lanes>,
+    secrets: Arc<SecretReader>,
+    /// Hooks have their own, so that the pods of `--tail` cannot keep theirs waiting.
+    lanes_of_hooks: Arc<Lanes>,
+    lanes_of_others: Arc<Lanes>,
 }
 
 impl Drop for Stream {
@@ -60,28 +64,28 @@ impl Streams {
     /// Tells each container's follower how that is doing, and starts those that are missing.
     pub fn follow(&mut self, cluster: &Cluster, run: &Run, judged: &BTreeSet<usize>, shown: Shown) {
         let is_wanted = |tracker: &Tracker| shown == Shown::All || shown == Shown::Hooks && tracker.is_hook();
-        if !judged.iter().any(|&index| is_wanted(&run.trackers()[index])) {
+        let wanted: BTreeSet<_> = judged.iter().copied().filter(|&index| is_wanted(&run.trackers()[index])).collect();
+        if wanted.is_empty() {
             return;
         }
-        for container in run.new_containers(is_wanted) {
+        for container in run.new_containers(&wanted) {
             let key = (container.pod_uid.to_owned(), container.log.container.clone());
-            let sighting = Sighting { instance: container.log.instance, life: container.life, is_last: false };
+            let glimpse = Glimpse { instance: container.log.instance, life: container.life, is_last: false };
             if let Some(stream) = self.open.get(&key) {
-                stream.sighting.send_if_modified(|known| std::mem::replace(known, sighting) != sighting);
+                stream.glimpse.send_if_modified(|known| std::mem::replace(known, glimpse) != glimpse);
             } else if !self.finished.contains(&key) {
-                let stream = self.start(cluster, container, sighting);
+                let stream = self.start(cluster, container, glimpse);
                 self.open.insert(key, stream);
             }
         }
     }
 
-    fn start(&mut self, cluster: &Cluster, container: NewContainer, first: Sighting) -> Stream {
+    fn start(&self, cluster: &Cluster, container: NewContainer, first: Glimpse) -> Stream {
         let (owner, is_of_hook) = (container.owner.id.clone(), container.owner.is_hook());
-        let secrets =
-            self.secrets.entry(owner.clone()).or_insert_with(|| Secrets::new(container.owner.secrets()).into());
-        let follower = Follower::new(cluster.clone(), &container, self.lanes.clone(), secrets.clone());
-        let (sighting, sightings) = watch::channel(first);
-        Stream { owner, is_of_hook, sighting, task: tokio::spawn(follower.run(sightings)) }
+        let lanes = if is_of_hook { &self.lanes_of_hooks } else { &self.lanes_of_others };
+        let follower = Follower::new(cluster.clone(), &container, lanes.clone(), self.secrets.clone());
+        let (glimpse, glimpses) = watch::channel(first);
+        Stream { owner, is_of_hook, glimpse, task: tokio::spawn(follower.run(glimpses)) }
     }
 
     pub async fn finish_hooks(&mut self, until: Instant) {
@@ -96,7 +100,7 @@ impl Streams {
     async fn finish(&mut self, is_due: impl Fn(&Stream) -> bool, until: Instant) {
         let due: Vec<_> = self.open.iter().filter(|(_, stream)| is_due(stream)).map(|(key, _)| key.clone()).collect();
         for key in &due {
-            self.open[key].sighting.send_modify(|sighting| sighting.is_last = true);
+            self.open[key].glimpse.send_modify(|glimpse| glimpse.is_last = true);
         }
         for key in due {
             // It stays among the open ones meanwhile, since a signal may cancel this wait.

@@ -120,7 +120,7 @@ impl Applied {
     }
 
     /// Whether its delete policy removes it once the hooks have run, so that its absence is no fault.
-    pub fn only_serves_hooks(&self) -> bool {
+    pub fn is_temporary(&self) -> bool {
         !self.hook && !self.clean_up.delete.is_never()
     }
 

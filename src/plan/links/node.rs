@@ -24,7 +24,7 @@ use crate::{
         ApiKind, Concern, Kind, Labels, ObjectId, Pods, allowed_by, autoscaling, has_controller, has_pod_template,
         labels, strings,
     },
-    plan::{Change, Operation, forecast, takeover::LAST_APPLIED},
+    plan::{Change, Operation, early::without_early_keys, forecast, takeover::LAST_APPLIED},
 };
 
 pub struct Node {
@@ -76,7 +76,7 @@ impl Node {
         let read = |object: Value| Rc::new(Facts::read(&change.id, &object, true));
         let before =
             change.before.as_ref().filter(|_| !matches!(change.operation, Operation::Create | Operation::Replace));
-        let before = before.map(|before| read(before.object.unpack()));
+        let before = before.map(|before| read(without_early_keys(before.object.unpack())));
         let changes = change.operation != Operation::Keep && !change.is_invalid;
         let after = before.clone().filter(|_| !changes).unwrap_or_else(|| read(forecast::expected(change)));
         Self {

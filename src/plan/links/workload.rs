@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::model::{
-    Kind, Labels, ObjectId, Pods, controller_of, items, labels, template_fingerprint, text,
+    Kind, Labels, ObjectId, Pods, controller_of, has_condition, items, labels, template_fingerprint, text,
     uses::{self, Use},
 };
 
@@ -96,7 +96,6 @@ impl Workload {
         let claim_templates = names(items(spec, "/volumeClaimTemplates"), "/metadata/name");
         let mut volumes = items(pod, "/volumes").to_vec();
         volumes.retain(|volume| !claim_templates.iter().any(|name| volume["name"] == *name));
-        let account = pod["serviceAccountName"].as_str().or(pod["serviceAccount"].as_str());
         Self {
             pods: match kind {
                 _ if holds_pods_back(spec) => Pods::Kept,
@@ -105,7 +104,7 @@ impl Workload {
             },
             surface: Surface::read(template),
             uses: uses::of_pod(pod),
-            account: account.filter(|name| !name.is_empty()).map(Into::into),
+            account: uses::account(pod).map(Into::into),
             claims: names(&volumes, "/persistentVolumeClaim/claimName"),
             pull_secrets: names(items(pod, "/imagePullSecrets"), "/name"),
             claim_prefixes: (claim_templates.iter())
@@ -147,7 +146,7 @@ impl LivePod {
             return None;
         }
         let surface = Surface::read(pod);
-        Some(Self { workload: workload_of(pod, &surface.labels), surface, is_ready: is_ready(pod) })
+        Some(Self { workload: workload_of(pod, &surface.labels), surface, is_ready: has_condition(pod, "Ready") })
     }
 }
 
@@ -159,10 +158,4 @@ fn workload_of(pod: &Value, labels: &Labels) -> Option<ObjectId> {
     });
     let (api_version, kind, name) = above_replica_set.unwrap_or((api_version, kind, name));
     Some(ObjectId { api_version: api_version.into(), kind: kind.into(), name: name.into(), ..ObjectId::of(pod) })
-}
-
-fn is_ready(pod: &Value) -> bool {
-    items(pod, "/status/conditions")
-        .iter()
-        .any(|condition| condition["type"] == "Ready" && condition["status"] == "True")
 }

@@ -56,7 +56,7 @@ impl Preview {
                 .changes
                 .iter()
                 .flat_map(|change| change.remarks.clone())
-                .chain(advances(plan))
+                .chain(applied_early(plan))
                 .chain(plan.likely_stalls())
                 .collect(),
             steps: plan.steps.clone(),
@@ -70,9 +70,9 @@ impl Preview {
     }
 }
 
-fn advances(plan: &Plan) -> impl Iterator<Item = String> {
-    plan.steps.iter().flat_map(|step| &step.advances).map(|advance| {
-        let (title, hook) = (advance.title(&plan.changes[advance.position]), plan.changes[advance.hook].lasting_id());
+fn applied_early(plan: &Plan) -> impl Iterator<Item = String> {
+    plan.steps.iter().flat_map(|step| &step.early).map(|early| {
+        let (title, hook) = (early.title(&plan.changes[early.position]), plan.changes[early.hook].lasting_id());
         format!("Applied early, for {hook}: {title}")
     })
 }
@@ -88,7 +88,7 @@ impl ObjectPreview {
         };
         let is_routine = match change.operation {
             Operation::Replace => change.slot.is_hook && differences.is_empty(),
-            Operation::Create => !change.clean_up.is_empty() || change.slot.is_hook && change.generate_name.is_some(),
+            Operation::Create => change.slot.has_phase && never_lasts(change),
             Operation::Update | Operation::Keep => false,
         };
         let (id, origin) = (change.lasting_id(), change.origin.clone());
@@ -102,6 +102,12 @@ impl ObjectPreview {
             is_routine,
         }
     }
+}
+
+/// Whether the next deploy would not find it either.
+fn never_lasts(change: &Change) -> bool {
+    let expires = !change.manifest.unpack()["spec"]["ttlSecondsAfterFinished"].is_null();
+    change.clean_up.delete.on_success || change.slot.is_hook && (expires || change.generate_name.is_some())
 }
 
 fn of_creation(change: &Change) -> Vec<Difference> {

@@ -32,8 +32,8 @@ fn steps(plan: &Plan) -> Vec<String> {
     plan.steps.iter().map(|step| format!("{}: {}", step.title(), names(step.positions()))).collect()
 }
 
-fn advances(plan: &Plan) -> Vec<String> {
-    plan.steps[0].advances.iter().map(|advance| advance.title(&plan.changes[advance.position])).collect()
+fn applied_early(plan: &Plan) -> Vec<String> {
+    plan.steps[0].early.iter().map(|early| early.title(&plan.changes[early.position])).collect()
 }
 
 #[test]
@@ -102,20 +102,23 @@ fn a_hook_gets_its_missing_account_and_roles_early_and_nothing_else() {
         rbac("Role", "serves"),
         settings(json!({})),
     ];
-    assert_eq!(advances(&draft(&manifests, &[])), ["role/migrates", "serviceaccount/migrator", "rolebinding/migrates"]);
-    assert_eq!(advances(&draft(&manifests, &manifests[1..3])), ["serviceaccount/migrator"]);
+    assert_eq!(
+        applied_early(&draft(&manifests, &[])),
+        ["role/migrates", "serviceaccount/migrator", "rolebinding/migrates"]
+    );
+    assert_eq!(applied_early(&draft(&manifests, &manifests[1..3])), ["serviceaccount/migrator"]);
 }
 
 #[test]
 fn a_missing_key_comes_alone_and_counts_as_missing_until_its_own_step_has_come() {
     let manifests = [migration(reading("new")), settings(json!({"old": "2", "new": "b", "other": "c"}))];
-    let marked = annotated(settings(json!({"old": "1", "new": "a"})), json!({"rollcheck.dev/ahead": "new"}));
+    let marked = annotated(settings(json!({"old": "1", "new": "a"})), json!({"rollcheck.dev/early": "new"}));
     for live in [settings(json!({"old": "1"})), marked] {
-        let patch = json!({"metadata": {"annotations": {"rollcheck.dev/ahead": "new"}}, "data": {"new": "b"}});
-        assert_eq!(draft(&manifests, &[live]).steps[0].advances[0].body.unpack(), patch);
+        let patch = json!({"metadata": {"annotations": {"rollcheck.dev/early": "new"}}, "data": {"new": "b"}});
+        assert_eq!(draft(&manifests, &[live]).steps[0].early[0].body.unpack(), patch);
     }
     let settled = draft(&manifests, &[settings(json!({"new": "a"}))]);
-    assert_eq!(advances(&settled), [""; 0]);
+    assert_eq!(applied_early(&settled), [""; 0]);
     assert!(settled.changes[0].remarks[0].starts_with("job/migrate reads the old values of configmap/settings."));
 }
 
@@ -126,7 +129,7 @@ fn a_workload_may_be_waiting_only_for_what_it_names_and_is_yet_to_be_created() {
     let mut manifests = vec![migration(with(reading("a"), json!({"initContainers": [script]}))), settings(json!({}))];
     manifests.extend(services.clone());
     assert_eq!(
-        draft(&manifests, &services[1..2]).likely_stalls(),
+        draft(&manifests, &services[1..2]).likely_stalls().collect::<Vec<_>>(),
         ["job/migrate may need service/order-db, which only a later step creates."]
     );
 }

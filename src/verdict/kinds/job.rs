@@ -59,6 +59,7 @@ pub fn judge(scene: &mut Scene, job: &Job) -> Readiness {
         let when = if earlier { " in an earlier run, and was not run again" } else { "" };
         let hint = match scene.applied {
             Some(applied) if applied.hook && !earlier => String::new(),
+            Some(applied) if applied.hook => format!("To run it again, first: {}", scene.id.kubectl("delete")),
             _ => format!(
                 "A Job runs once. To run it again, pass --replace-jobs, or first: {}",
                 scene.id.kubectl("delete")

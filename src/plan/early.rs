@@ -1,7 +1,7 @@
 //! Finds what a hook needs from a later step, and is missing.
 //!
-//! An advance only ever adds, so the old version sees no change if the hook fails. It marks what it has added until the
-//! object's own step comes. A later run counts that as missing still, or else it could never mend it for the hook.
+//! Such an early apply only ever adds. It marks what it has added until the object's own step comes. A later run counts
+//! that as missing still, or else it could never mend it for the hook.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,18 +10,19 @@ use serde_json::{Value, json};
 use super::change::Change;
 use crate::model::{
     Kind, Packed,
-    annotations::AHEAD,
+    annotations::EARLY,
     items, text,
     timing::annotation,
     uses::{self, Use},
 };
 
+const DEFAULT_ACCOUNT: &str = "default";
 const WHOLE: &str = "*";
 const MAPS: [&str; 2] = ["data", "binaryData"];
 
 /// An object, or some of its keys, applied before its own step.
 #[derive(Clone, Debug)]
-pub struct Advance {
+pub struct EarlyApply {
     /// The positions of the object, and of the hook that needs it.
     pub position: usize,
     pub hook: usize,
@@ -31,7 +32,7 @@ pub struct Advance {
     pub body: Packed,
 }
 
-impl Advance {
+impl EarlyApply {
     /// Such as `the key URL of secret/db`. `change` is the one at its position.
     pub fn title(&self, change: &Change) -> String {
         let keys = Vec::from_iter(self.keys.iter().cloned()).join(", ");
@@ -44,21 +45,21 @@ impl Advance {
 }
 
 /// In the order in which to apply them.
-pub fn find(changes: &[Change]) -> Vec<Advance> {
+pub fn find(changes: &[Change]) -> Vec<EarlyApply> {
     let mut hooks: Vec<_> = (0..changes.len()).filter(|&position| changes[position].slot.is_hook).collect();
     hooks.sort_by_key(|&position| changes[position].step);
-    let mut advances: Vec<Advance> = Vec::new();
+    let mut applies: Vec<EarlyApply> = Vec::new();
     for hook in hooks {
         for (position, keys) in (Needs { changes, hook: &changes[hook] }).missing() {
-            let earlier = || advances.iter().filter(|earlier| earlier.position == position);
+            let earlier = || applies.iter().filter(|earlier| earlier.position == position);
             if !earlier().any(|earlier| earlier.keys.is_superset(&keys)) {
                 let marked = earlier().flat_map(|earlier| earlier.keys.clone()).collect();
-                advances.push(Advance { position, hook, body: body(&changes[position], &keys, marked), keys });
+                applies.push(EarlyApply { position, hook, body: body(&changes[position], &keys, marked), keys });
             }
         }
     }
-    advances.sort_by_key(|advance| changes[advance.position].id.known_kind().facts().stage);
-    advances
+    applies.sort_by_key(|early| changes[early.position].id.known_kind().facts().stage);
+    applies
 }
 
 /// The existing ConfigMaps and Secrets that the hook reads, and whose values change only in a later step.
@@ -112,33 +113,25 @@ impl Needs<'_> {
 
     /// All that its pods need of the run, but for their configuration.
     fn objects(&self, pod: &Value) -> Vec<usize> {
-        let account = pod["serviceAccountName"].as_str().or(pod["serviceAccount"].as_str());
-        let account = account.filter(|name| !name.is_empty()).unwrap_or("default");
-        let mut needed = self.rights_of(account);
-        needed.extend(self.named(Kind::PriorityClass, text(pod, "/priorityClassName")));
-        needed.extend(self.named(Kind::RuntimeClass, text(pod, "/runtimeClassName")));
-        needed.extend(self.pull_secrets(pod));
-        if let Some(position) = self.named(Kind::ServiceAccount, account) {
-            needed.push(position);
-            needed.extend(self.pull_secrets(&self.changes[position].manifest.unpack()));
-        }
-        for volume in items(pod, "/volumes") {
-            let name = text(volume, "/persistentVolumeClaim/claimName");
-            let Some(position) = self.named(Kind::PersistentVolumeClaim, name) else { continue };
-            let claim = self.changes[position].manifest.unpack();
-            needed.push(position);
-            needed.extend(self.named(Kind::StorageClass, text(&claim, "/spec/storageClassName")));
-            needed.extend(self.named(Kind::PersistentVolume, text(&claim, "/spec/volumeName")));
-        }
-        needed
+        let mut named = uses::other_objects(pod);
+        named.extend(uses::account(pod).is_none().then(|| (Kind::ServiceAccount, DEFAULT_ACCOUNT.into())));
+        let direct: Vec<_> = named.iter().filter_map(|(kind, name)| self.named(*kind, name)).collect();
+        let indirect: Vec<_> = direct.iter().flat_map(|&position| self.needed_by(&self.changes[position])).collect();
+        [direct, indirect, self.rights_of(uses::account(pod).unwrap_or(DEFAULT_ACCOUNT))].concat()
     }
 
-    fn pull_secrets(&self, holder: &Value) -> Vec<usize> {
-        let names = items(holder, "/imagePullSecrets").iter().map(|secret| text(secret, "/name"));
-        names.filter_map(|name| self.named(Kind::Secret, name)).collect()
+    /// An account's pull secrets, or a claim's class and volume.
+    fn needed_by(&self, change: &Change) -> Vec<usize> {
+        let object = change.manifest.unpack();
+        let secrets = items(&object, "/imagePullSecrets").iter().map(|secret| (Kind::Secret, text(secret, "/name")));
+        let storage = [
+            (Kind::StorageClass, text(&object, "/spec/storageClassName")),
+            (Kind::PersistentVolume, text(&object, "/spec/volumeName")),
+        ];
+        secrets.chain(storage).filter_map(|(kind, name)| self.named(kind, name)).collect()
     }
 
-    /// The bindings that name the account, and their roles.
+    /// The bindings that name the account, with their roles and namespaces.
     fn rights_of(&self, account: &str) -> Vec<usize> {
         let mut rights = Vec::new();
         for (position, change) in self.changes.iter().enumerate() {
@@ -154,6 +147,7 @@ impl Needs<'_> {
             if items(&binding, "/subjects").iter().any(is_the_account) {
                 let kind = if binding["roleRef"]["kind"] == "Role" { Kind::Role } else { Kind::ClusterRole };
                 rights.push(position);
+                rights.extend(self.named(Kind::Namespace, own_namespace.unwrap_or_default()));
                 rights.extend(self.named_in(own_namespace, kind, text(&binding, "/roleRef/name")));
             }
         }
@@ -171,10 +165,23 @@ impl Needs<'_> {
     }
 }
 
-/// What an earlier run has advanced of the object.
+/// What an earlier run has applied early of the object.
 fn marks(change: &Change) -> BTreeSet<String> {
-    let live = change.before.as_ref().map(|before| before.object.unpack()).unwrap_or_default();
-    annotation(&live, AHEAD).into_iter().flat_map(|marks| marks.split(',')).map(Into::into).collect()
+    change.before.as_ref().map(|before| marks_on(&before.object.unpack())).unwrap_or_default()
+}
+
+fn marks_on(live: &Value) -> BTreeSet<String> {
+    annotation(live, EARLY).into_iter().flat_map(|marks| marks.split(',')).map(Into::into).collect()
+}
+
+/// The live object as the running pods know it: without the keys that came early.
+pub fn without_early_keys(mut live: Value) -> Value {
+    for key in marks_on(&live) {
+        for map in MAPS {
+            live.get_mut(map).and_then(Value::as_object_mut).map(|map| map.remove(&key));
+        }
+    }
+    live
 }
 
 fn is_missing(change: &Change) -> bool {
@@ -185,12 +192,10 @@ fn values(config: &Value) -> BTreeMap<String, Value> {
     MAPS.iter().filter_map(|map| config[map].as_object().cloned()).flatten().collect()
 }
 
-/// The live values that no advance has put there.
+/// The live values that did not come early.
 fn settled_values(config: &Change) -> BTreeMap<String, Value> {
-    let (before, marks) = (config.before.as_ref().filter(|_| !is_missing(config)), marks(config));
-    let mut live = before.map(|before| values(&before.object.unpack())).unwrap_or_default();
-    live.retain(|key, _| !marks.contains(key));
-    live
+    let before = config.before.as_ref().filter(|_| !is_missing(config));
+    before.map(|before| values(&without_early_keys(before.object.unpack()))).unwrap_or_default()
 }
 
 fn missing_keys(config: &Change, used: &Use) -> impl Iterator<Item = String> {
@@ -199,15 +204,15 @@ fn missing_keys(config: &Change, used: &Use) -> impl Iterator<Item = String> {
     values(&config.manifest.unpack()).into_keys().filter(is_missing)
 }
 
-/// `marked` are the keys that this run has advanced before.
+/// `marked` are the keys that this run has applied early before.
 fn body(change: &Change, keys: &BTreeSet<String>, mut marked: BTreeSet<String>) -> Packed {
     let mut manifest = change.manifest.unpack();
     if keys.is_empty() {
-        manifest["metadata"]["annotations"][AHEAD] = WHOLE.into();
+        manifest["metadata"]["annotations"][EARLY] = WHOLE.into();
         return Packed::new(&manifest);
     }
     marked.extend(marks(change).into_iter().chain(keys.clone()));
-    let mut patch = json!({"metadata": {"annotations": {AHEAD: Vec::from_iter(marked).join(",")}}});
+    let mut patch = json!({"metadata": {"annotations": {EARLY: Vec::from_iter(marked).join(",")}}});
     for map in MAPS {
         for key in keys.iter().filter(|key| !manifest[map][key].is_null()) {
             patch[map][key] = manifest[map][key].clone();
