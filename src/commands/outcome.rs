@@ -5,6 +5,7 @@ use crate::{
     engine::{Handling, Member},
     model::{Activity, Finding, InputError, ObjectId, Skipped, State},
     report::{ObjectReport, Report, SkippedObject},
+    verdict::Tracker,
 };
 
 impl Session {
@@ -61,7 +62,7 @@ impl Session {
             state,
             message: message.into(),
             problems: self.roster.problems_of(member),
-            notes: tracker.map(|tracker| tracker.notes().cloned().collect()).unwrap_or_default(),
+            notes: tracker.map(|tracker| notes_on(tracker, state)).unwrap_or_default(),
             title: self.console.title(&member.id),
             origin: member.origin.clone(),
             replicas: tracker.and_then(|tracker| tracker.replicas()).map(|(_, desired)| desired),
@@ -83,4 +84,12 @@ impl Session {
         let id = ObjectId::as_written(&manifest.object);
         SkippedObject { title: self.console.title(&id), id, reason: reason.clone() }
     }
+}
+
+fn notes_on(tracker: &Tracker, state: State) -> Vec<String> {
+    let is_left_running =
+        tracker.is_hook() && tracker.outcome().is_none() && matches!(state, State::Pending | State::Failed);
+    let left_running =
+        is_left_running.then(|| format!("has not ended, and may go on. To stop it: {}", tracker.id.kubectl("delete")));
+    tracker.notes().cloned().chain(left_running).collect()
 }

@@ -8,10 +8,10 @@ use tokio::time::{Instant, sleep};
 use super::stop::Stop;
 use crate::{
     cluster::Cluster,
-    engine::{self, Handling, Member, Roster, search},
+    engine::{self, Handling, Member, Roster, search, secrets},
     history::{Entry, Record, RecordError},
     model::{
-        Activity, ApiKind, InputError, Manifest, NAME_RULE, ObjectId, RunId, is_possible_name, run_id,
+        Activity, ApiKind, InputError, Kind, Manifest, NAME_RULE, ObjectId, RunId, is_possible_name, run_id,
         timing::{DeletePolicy, Timing},
     },
     plan::{Namespaces, later_turn},
@@ -111,6 +111,9 @@ impl Finder<'_> {
             };
             self.roster.enlist(Member::new(id.clone(), kind.clone().unwrap_or_default(), None, handling));
             if applied.is_none() {
+                if can_be_judged && id.is(Kind::Secret) {
+                    secrets::learn(self.cluster, id.namespace.as_deref(), &id.name).await?;
+                }
                 continue;
             }
             let tracker = self.roster.track(&id, applied);

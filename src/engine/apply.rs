@@ -41,7 +41,9 @@ pub async fn apply(writer: Writer<'_>, change: &Change) -> Result<Done, ApplyErr
         apply_unvalidated(writer, change).await?
     };
     pass_on_new_warnings(writer, &reply);
-    Ok(outcome(change, &reply)?)
+    let mut done = outcome(change, &reply)?;
+    done.applied.awaits.check_is_put_off = writer.plan.puts_off_check_of(&change.id);
+    Ok(done)
 }
 
 async fn send(writer: Writer<'_>, change: &Change, force: bool) -> Result<Reply, Error> {

@@ -87,6 +87,7 @@ async fn follow<'a>(
             Duty::Restart { .. } => {}
             // The verdict reads the annotation.
             Duty::Check => {}
+            Duty::CheckAfter(_) => applied.awaits.check_is_put_off = false,
             Duty::Retry(awaits) => {
                 applied.awaits.probes.extend(awaits.probes.iter().cloned());
                 applied.awaits.first_tried = applied.awaits.first_tried.or(awaits.first_tried);

@@ -32,21 +32,46 @@ pub async fn make_room(writer: Writer<'_>, step: &Step) -> Result<(), EngineErro
 async fn make_room_for(writer: Writer<'_>, position: usize) -> Result<(), EngineError> {
     let (cluster, hook) = (writer.cluster, &writer.plan.changes[position]);
     let later_turns = writer.plan.changes.iter().filter(|other| other.slot.first_turn == Some(position));
-    for turn in later_turns.chain([hook]) {
-        let mut old_jobs = unfinished_namesakes(cluster, turn).await?;
-        old_jobs.extend((turn.operation == Operation::Replace).then(|| OldJob::of(turn)));
-        for old in old_jobs {
-            match jobs::delete(writer, hook, &old, jobs::IDLE_FOR).await {
-                Err(ApplyError::OldJobRuns) => return Err(EngineError::AwaitOldHook(old.id)),
-                Err(ApplyError::Send(error)) if error.code() == Some(403) && hook.generate_name.is_some() => {
-                    cluster.events().warn(format!("{} may yet run beside its successor: {error}", old.id));
-                }
-                result => result.map_err(|cause| failure(hook, cause))?,
+    let turns: Vec<_> = later_turns.chain([hook]).filter(|turn| runs_anew(turn)).collect();
+    // Another deploy may have been waiting for the same one, and have started its own since.
+    while let Some(old) = first_in_the_way(cluster, hook, &turns).await? {
+        match jobs::delete(writer, hook, &old, jobs::IDLE_FOR).await {
+            Err(ApplyError::OldJobRuns) => return Err(EngineError::AwaitOldHook(old.id)),
+            Err(ApplyError::Send(error)) if error.code() == Some(403) && hook.generate_name.is_some() => {
+                cluster.events().warn(format!("{} may yet run beside its successor: {error}", old.id));
+                break;
+            }
+            result => result.map_err(|cause| failure(hook, cause))?,
+        }
+    }
+    if runs_anew(hook) && hook.id.is(Kind::Job) { wait_for_stray_pods(cluster, &hook.id).await } else { Ok(()) }
+}
+
+/// False for a hook that the account may not delete.
+fn runs_anew(hook: &Change) -> bool {
+    matches!(hook.operation, Operation::Create | Operation::Replace)
+}
+
+/// One that has the hook's name, or that was made for any of its turns and has not ended.
+async fn first_in_the_way(cluster: &Cluster, hook: &Change, turns: &[&Change]) -> Result<Option<OldJob>, Error> {
+    for turn in turns {
+        for live in made_for(cluster, turn).await? {
+            let id = ObjectId::of(&live);
+            if id == hook.id || !jobs::has_ended(&live) {
+                return Ok(Some(OldJob { id, uid: text(&live, "/metadata/uid").into() }));
             }
         }
     }
-    let is_created = matches!(hook.operation, Operation::Create | Operation::Replace);
-    if is_created && hook.id.is(Kind::Job) { wait_for_stray_pods(cluster, &hook.id).await } else { Ok(()) }
+    Ok(None)
+}
+
+/// A hook with a `generateName` has another name in each deploy.
+async fn made_for(cluster: &Cluster, hook: &Change) -> Result<Vec<Value>, Error> {
+    let Some(prefix) = &hook.generate_name else { return Ok(Vec::from_iter(cluster.get(&hook.kind, &hook.id).await?)) };
+    let of_any_run = Query::all(hook.kind.clone(), hook.id.namespace.as_deref()).labels(run_id::LABEL);
+    let mut all = cluster.list(&of_any_run).await?;
+    all.retain(|other| text(other, "/metadata/generateName") == prefix);
+    Ok(all)
 }
 
 /// `kubectl delete` removes a Job at once, while its pods take their time to stop.
@@ -68,16 +93,6 @@ async fn wait_for_stray_pods(cluster: &Cluster, job: &ObjectId) -> Result<(), En
         }
         sleep(jobs::POLL_INTERVAL).await;
     }
-}
-
-/// A hook with a `generateName` has another name in each run. Those that have ended can stay.
-async fn unfinished_namesakes(cluster: &Cluster, hook: &Change) -> Result<Vec<OldJob>, Error> {
-    let Some(prefix) = &hook.generate_name else { return Ok(Vec::new()) };
-    let of_any_run = Query::all(hook.kind.clone(), hook.id.namespace.as_deref()).labels(run_id::LABEL);
-    let mut namesakes = cluster.list(&of_any_run).await?;
-    namesakes.retain(|other| text(other, "/metadata/generateName") == prefix && !jobs::has_ended(other));
-    let old_job = |other| OldJob { id: ObjectId::of(other), uid: text(other, "/metadata/uid").into() };
-    Ok(namesakes.iter().map(old_job).collect())
 }
 
 pub async fn apply_early(writer: Writer<'_>, step: &Step) -> Result<(), EngineError> {

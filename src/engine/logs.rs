@@ -5,8 +5,10 @@ use std::{
     time::Duration,
 };
 
+use futures::future::join;
 use tokio::task::JoinSet;
 
+use super::secrets;
 use crate::{
     cluster::Cluster,
     model::{Event, Kind, LogSource, ObjectId, State},
@@ -30,8 +32,15 @@ pub struct Logs {
     gone: Vec<ObjectId>,
 }
 
-async fn show(cluster: Cluster, id: ObjectId, source: LogSource) {
-    let lines = cluster.logs(&source, PATIENCE).await;
+/// A hook's lines are redacted as they are when its log is followed.
+async fn last_lines(cluster: &Cluster, source: &LogSource, is_hook: bool) -> Vec<String> {
+    let learning = async { if is_hook { secrets::learn_those_of_pod(cluster, source).await } else { Ok(()) } };
+    let (lines, learned) = join(cluster.logs(source, PATIENCE), learning).await;
+    if learned.is_ok() { lines } else { Vec::new() }
+}
+
+async fn show(cluster: Cluster, id: ObjectId, source: LogSource, is_hook: bool) {
+    let lines = last_lines(&cluster, &source, is_hook).await;
     if !lines.is_empty() {
         cluster.events().send(Event::Logs { id, container: source.container, lines });
     }
@@ -41,7 +50,7 @@ impl Logs {
     /// A Job that fails can take its pods with it, so their logs are fetched as soon as they crash.
     pub fn rescue(&mut self, cluster: &Cluster, trackers: &[Tracker], judged: &BTreeSet<usize>) {
         for job in judged.iter().map(|&index| &trackers[index]).filter(|tracker| tracker.id.is(Kind::Job)) {
-            self.fetch(cluster, &job.id, job.problems().iter().filter(|problem| problem.exit_code.is_some()));
+            self.fetch(cluster, job, job.problems().iter().filter(|problem| problem.exit_code.is_some()));
         }
     }
 
@@ -51,7 +60,7 @@ impl Logs {
             let crashes = tracker.problems().iter().filter(|problem| problem.exit_code.is_some());
             for source in crashes.filter_map(|problem| problem.log.clone()) {
                 if self.shown.insert((tracker.id.clone(), source.container.clone())) {
-                    self.showing.spawn(show(cluster.clone(), tracker.id.clone(), source));
+                    self.showing.spawn(show(cluster.clone(), tracker.id.clone(), source, tracker.is_hook()));
                 }
             }
         }
@@ -59,7 +68,7 @@ impl Logs {
 
     pub fn fetch_failed(&mut self, cluster: &Cluster, trackers: &[Tracker]) {
         for tracker in trackers.iter().filter(|tracker| tracker.state() == State::Failed) {
-            self.fetch(cluster, &tracker.id, tracker.problems().iter().take(MOST_PROBLEMS));
+            self.fetch(cluster, tracker, tracker.problems().iter().take(MOST_PROBLEMS));
         }
     }
 
@@ -68,7 +77,7 @@ impl Logs {
         self.showing.abort_all();
         self.fetch_failed(cluster, trackers);
         for tracker in trackers {
-            self.fetch(cluster, &tracker.id, tracker.problems().iter().take(MOST_PROBLEMS));
+            self.fetch(cluster, tracker, tracker.problems().iter().take(MOST_PROBLEMS));
         }
         while let Some(fetched) = self.fetching.join_next().await {
             if let Ok((id, source, lines)) = fetched
@@ -79,12 +88,12 @@ impl Logs {
         }
     }
 
-    fn fetch<'a>(&mut self, cluster: &Cluster, id: &ObjectId, problems: impl Iterator<Item = &'a Problem>) {
+    fn fetch<'a>(&mut self, cluster: &Cluster, tracker: &Tracker, problems: impl Iterator<Item = &'a Problem>) {
         for source in problems.filter_map(|problem| problem.log.clone()) {
             if self.asked.insert(source.clone()) {
-                let (cluster, id) = (cluster.clone(), id.clone());
+                let (cluster, id, is_hook) = (cluster.clone(), tracker.id.clone(), tracker.is_hook());
                 self.fetching.spawn(async move {
-                    let lines = cluster.logs(&source, PATIENCE).await;
+                    let lines = last_lines(&cluster, &source, is_hook).await;
                     (id, source, lines)
                 });
             }

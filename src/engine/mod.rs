@@ -19,6 +19,7 @@ mod retries;
 mod roster;
 mod run;
 pub mod search;
+pub mod secrets;
 mod snapshot;
 mod stages;
 mod steps;

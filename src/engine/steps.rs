@@ -1,9 +1,10 @@
 //! Takes a plan's steps in turn: for each, records, applies and waits.
 
-use std::rc::Rc;
+use std::{rc::Rc, time::Duration};
 
 use futures::future::{LocalBoxFuture, Shared, join};
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::{
     apply::Done,
@@ -25,6 +26,9 @@ use crate::{
     plan::{Change, Plan, Step},
     verdict::Conclusion,
 };
+
+/// The record gets this long even at the deadline, since its pulse makes the first attempt conflict.
+const LAST_SAVE: Duration = Duration::from_secs(1);
 
 /// The run records of the namespace, which are listed while the run applies.
 pub type Records<'a> = Shared<LocalBoxFuture<'a, Rc<Vec<Value>>>>;
@@ -83,7 +87,8 @@ impl Steps<'_> {
             applied?;
             if step.waits { self.gate.wait(self.roster).await.map(Finish::from) } else { Ok(Finish::Applied) }
         };
-        join(waiting, self.recorder.save(self.cluster, entries)).await.0
+        let for_saving = self.cluster.until(self.cluster.deadline.max(Instant::now() + LAST_SAVE));
+        join(waiting, self.recorder.save(&for_saving, entries)).await.0
     }
 
     /// The record says what is meant to be applied before that is, so that a run which dies midway is never taken for whole.

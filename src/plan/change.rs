@@ -40,6 +40,8 @@ pub struct Change {
     pub slot: Slot,
     /// The index of its step.
     pub step: usize,
+    /// Whether it has a phase, and yet a workload that is no hook rests on it.
+    pub is_shared_with_app: bool,
     pub clean_up: CleanUp,
     /// The TTL that a hook is applied with, if `clean_up` is to give it its own back.
     pub held_ttl: Option<i64>,
@@ -96,8 +98,18 @@ impl Change {
 
     /// Null unless it has a pod template.
     pub fn pod_spec(&self) -> Value {
-        let Some(template) = self.id.known_kind().facts().template else { return Value::Null };
-        self.manifest.unpack().pointer_mut(&format!("{template}/spec")).map(Value::take).unwrap_or_default()
+        self.pod_spec_in(&self.manifest)
+    }
+
+    pub fn live_pod_spec(&self) -> Value {
+        self.before.as_ref().map(|before| self.pod_spec_in(&before.object)).unwrap_or_default()
+    }
+
+    fn pod_spec_in(&self, object: &Packed) -> Value {
+        let template = self.id.known_kind().facts().template.or(self.id.is_custom().then_some("/spec/template"));
+        template
+            .and_then(|template| object.unpack().pointer_mut(&format!("{template}/spec")).map(Value::take))
+            .unwrap_or_default()
     }
 
     /// Whether it exists, and the manifest has a value that it lacks.

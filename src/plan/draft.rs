@@ -140,6 +140,7 @@ impl Plan {
             slot: placed.slot,
             step: 0,
             clean_up: CleanUp::default(),
+            is_shared_with_app: false,
             held_ttl: None,
             may_await: Vec::new(),
             manifest: Packed::new(&manifest),

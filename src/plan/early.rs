@@ -7,16 +7,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::change::Change;
+use super::{change::Change, supplies::Supplies};
 use crate::model::{
-    Kind, Packed,
+    Packed,
     annotations::EARLY,
-    items, text,
     timing::annotation,
     uses::{self, Use},
 };
 
-const DEFAULT_ACCOUNT: &str = "default";
 const WHOLE: &str = "*";
 const MAPS: [&str; 2] = ["data", "binaryData"];
 
@@ -48,9 +46,10 @@ impl EarlyApply {
 pub fn find(changes: &[Change]) -> Vec<EarlyApply> {
     let mut hooks: Vec<_> = (0..changes.len()).filter(|&position| changes[position].slot.is_hook).collect();
     hooks.sort_by_key(|&position| changes[position].step);
+    let supplies = Supplies::new(changes);
     let mut applies: Vec<EarlyApply> = Vec::new();
     for hook in hooks {
-        for (position, keys) in (Needs { changes, hook: &changes[hook] }).missing() {
+        for (position, keys) in missing_for(&changes[hook], changes, &supplies) {
             let earlier = || applies.iter().filter(|earlier| earlier.position == position);
             if !earlier().any(|earlier| earlier.keys.is_superset(&keys)) {
                 let marked = earlier().flat_map(|earlier| earlier.keys.clone()).collect();
@@ -63,10 +62,11 @@ pub fn find(changes: &[Change]) -> Vec<EarlyApply> {
 }
 
 /// The existing ConfigMaps and Secrets that the hook reads, and whose values change only in a later step.
-pub fn read_as_they_are<'a>(changes: &'a [Change], hook: &'a Change) -> Vec<&'a Change> {
+pub fn read_as_they_are<'a>(changes: &'a [Change], hook: &Change, supplies: &Supplies) -> Vec<&'a Change> {
     let mut configs: Vec<&Change> = Vec::new();
     for used in uses::of_pod(&hook.pod_spec()) {
-        let Some(config) = (Needs { changes, hook }).named(used.kind, &used.name).map(|position| &changes[position])
+        let Some(config) =
+            supplies.named(used.kind, hook.id.namespace.as_deref(), &used.name).map(|position| &changes[position])
         else {
             continue;
         };
@@ -81,88 +81,27 @@ pub fn read_as_they_are<'a>(changes: &'a [Change], hook: &'a Change) -> Vec<&'a 
     configs
 }
 
-struct Needs<'a> {
-    changes: &'a [Change],
-    hook: &'a Change,
-}
-
-impl Needs<'_> {
-    /// By position, with the keys unless it is the whole object.
-    fn missing(&self) -> BTreeMap<usize, BTreeSet<String>> {
-        let pod = self.hook.pod_spec();
-        let is_late = |position: &usize| self.changes[*position].step > self.hook.step;
-        let mut missing: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-        for position in self.objects(&pod).into_iter().filter(is_late) {
-            if is_missing(&self.changes[position]) {
-                missing.entry(position).or_default();
+/// By position, with the keys unless it is the whole object.
+fn missing_for(hook: &Change, changes: &[Change], supplies: &Supplies) -> BTreeMap<usize, BTreeSet<String>> {
+    let (pod, namespace) = (hook.pod_spec(), hook.id.namespace.as_deref());
+    let is_late = |position: &usize| changes[*position].step > hook.step;
+    let mut missing: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for position in supplies.of_pod(&pod, namespace).into_iter().filter(is_late) {
+        if is_missing(&changes[position]) {
+            missing.entry(position).or_default();
+        }
+    }
+    for used in uses::of_pod(&pod).iter().filter(|used| !used.is_optional) {
+        let Some(position) = supplies.named(used.kind, namespace, &used.name).filter(is_late) else { continue };
+        if is_missing(&changes[position]) {
+            missing.entry(position).or_default();
+        } else {
+            for key in missing_keys(&changes[position], used) {
+                missing.entry(position).or_default().insert(key);
             }
         }
-        for used in uses::of_pod(&pod).iter().filter(|used| !used.is_optional) {
-            let Some(position) = self.named(used.kind, &used.name).filter(is_late) else { continue };
-            let config = &self.changes[position];
-            if is_missing(config) {
-                missing.entry(position).or_default();
-            } else {
-                for key in missing_keys(config, used) {
-                    missing.entry(position).or_default().insert(key);
-                }
-            }
-        }
-        missing
     }
-
-    /// All that its pods need of the run, but for their configuration.
-    fn objects(&self, pod: &Value) -> Vec<usize> {
-        let mut named = uses::other_objects(pod);
-        named.extend(uses::account(pod).is_none().then(|| (Kind::ServiceAccount, DEFAULT_ACCOUNT.into())));
-        let direct: Vec<_> = named.iter().filter_map(|(kind, name)| self.named(*kind, name)).collect();
-        let indirect: Vec<_> = direct.iter().flat_map(|&position| self.needed_by(&self.changes[position])).collect();
-        [direct, indirect, self.rights_of(uses::account(pod).unwrap_or(DEFAULT_ACCOUNT))].concat()
-    }
-
-    /// An account's pull secrets, or a claim's class and volume.
-    fn needed_by(&self, change: &Change) -> Vec<usize> {
-        let object = change.manifest.unpack();
-        let secrets = items(&object, "/imagePullSecrets").iter().map(|secret| (Kind::Secret, text(secret, "/name")));
-        let storage = [
-            (Kind::StorageClass, text(&object, "/spec/storageClassName")),
-            (Kind::PersistentVolume, text(&object, "/spec/volumeName")),
-        ];
-        secrets.chain(storage).filter_map(|(kind, name)| self.named(kind, name)).collect()
-    }
-
-    /// The bindings that name the account, with their roles and namespaces.
-    fn rights_of(&self, account: &str) -> Vec<usize> {
-        let mut rights = Vec::new();
-        for (position, change) in self.changes.iter().enumerate() {
-            if !change.id.is(Kind::RoleBinding) && !change.id.is(Kind::ClusterRoleBinding) {
-                continue;
-            }
-            let (binding, own_namespace) = (change.manifest.unpack(), change.id.namespace.as_deref());
-            let is_the_account = |subject: &Value| {
-                let namespace = subject["namespace"].as_str().filter(|name| !name.is_empty()).or(own_namespace);
-                let is_named = subject["kind"] == "ServiceAccount" && subject["name"] == account;
-                is_named && namespace == self.hook.id.namespace.as_deref()
-            };
-            if items(&binding, "/subjects").iter().any(is_the_account) {
-                let kind = if binding["roleRef"]["kind"] == "Role" { Kind::Role } else { Kind::ClusterRole };
-                rights.push(position);
-                rights.extend(self.named(Kind::Namespace, own_namespace.unwrap_or_default()));
-                rights.extend(self.named_in(own_namespace, kind, text(&binding, "/roleRef/name")));
-            }
-        }
-        rights
-    }
-
-    fn named(&self, kind: Kind, name: &str) -> Option<usize> {
-        self.named_in(self.hook.id.namespace.as_deref(), kind, name)
-    }
-
-    fn named_in(&self, namespace: Option<&str>, kind: Kind, name: &str) -> Option<usize> {
-        let namespace = namespace.filter(|_| kind.facts().namespaced);
-        let is_it = |change: &Change| change.id.name == name && change.id.is(kind);
-        self.changes.iter().position(|change| is_it(change) && change.id.namespace.as_deref() == namespace)
-    }
+    missing
 }
 
 /// What an earlier run has applied early of the object.

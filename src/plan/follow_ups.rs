@@ -9,6 +9,11 @@ use super::{
 use crate::model::{ObjectId, timing::Phase};
 
 impl Plan {
+    /// Whether it is a Service whose check waits for a later step.
+    pub fn puts_off_check_of(&self, id: &ObjectId) -> bool {
+        self.follow_ups.iter().any(|follow_up| matches!(follow_up.duty, Duty::CheckAfter(_)) && follow_up.id == *id)
+    }
+
     /// Each comes once its object and its causes have been applied. An object outside the run is left alone until the
     /// main phase is whole, so that a failed migration does not touch it.
     pub fn follow_ups_of(&self, step: usize) -> impl Iterator<Item = &FollowUp> {
@@ -16,8 +21,10 @@ impl Plan {
         let last_of_main = self.steps.iter().rposition(|step| step.phase <= Phase::Main).unwrap_or(0);
         let step_of = move |id: &ObjectId| steps.get(id).copied().unwrap_or(last_of_main);
         self.follow_ups.iter().filter(move |follow_up| {
-            let workload =
-                if let Duty::AwaitAnalysis { target, .. } = &follow_up.duty { target } else { &follow_up.id };
+            let workload = match &follow_up.duty {
+                Duty::AwaitAnalysis { target, .. } | Duty::CheckAfter(target) => target,
+                _ => &follow_up.id,
+            };
             let configs =
                 self.readers.iter().filter(|reader| reader.workload == *workload).map(|reader| &reader.config);
             configs.chain([workload, &follow_up.id]).map(&step_of).max() == Some(step)

@@ -4,8 +4,12 @@ use super::{
     change::{Change, Operation},
     draft::Plan,
     early, protected,
+    supplies::Supplies,
 };
-use crate::model::{CleanUp, Kind, Packed, has_condition, timing::DeletePolicy};
+use crate::model::{
+    Kind, Packed, has_condition,
+    timing::{DeletePolicy, Phase, Timing},
+};
 
 /// The `ttlSecondsAfterFinished` that a hook has until its logs and its outcome are kept. Time enough for a later job of
 /// the pipeline to ask for them.
@@ -15,16 +19,34 @@ const BRIEFLY_HELD_TTL: i64 = 60;
 
 impl Plan {
     pub(super) fn settle_hooks(&mut self) {
-        for position in 0..self.changes.len() {
-            let change = &self.changes[position];
+        self.note_what_hooks_share();
+        for change in &mut self.changes {
             let runs_anew = change.slot.is_hook || self.options.replace_jobs && is_failed_job(change);
-            let (delete, remarks) = (self.delete_policy_of(change), self.outdated_reads(change));
-            let change = &mut self.changes[position];
             if runs_anew && change.operation != Operation::Create {
                 change.operation = Operation::Replace;
             }
-            change.clean_up = CleanUp { delete, ttl: None };
+            if change.slot.has_phase && !protected::is_protected(change) {
+                change.clean_up.delete = DeletePolicy::of(&change.manifest.unpack());
+            }
             change.hold_ttl(Some(HELD_TTL));
+            if is_test_in_anothers_place(change) {
+                let fault = "a Job or Pod of this name exists, and is no hook. Rename the test, or delete that";
+                self.errors.push(change.error(fault));
+            }
+        }
+    }
+
+    /// Marks what has a phase and serves the app too, and remarks on what a hook reads before it has changed.
+    fn note_what_hooks_share(&mut self) {
+        if !self.changes.iter().any(|change| change.slot.has_phase) {
+            return;
+        }
+        let supplies = Supplies::new(&self.changes);
+        let of_app = supplies.of_app();
+        let remarks: Vec<_> =
+            self.changes.iter().map(|change| outdated_reads(change, &self.changes, &supplies)).collect();
+        for ((position, change), remarks) in self.changes.iter_mut().enumerate().zip(remarks) {
+            change.is_shared_with_app = change.slot.has_phase && of_app.contains(&position);
             change.remarks.extend(remarks);
         }
     }
@@ -38,22 +60,6 @@ impl Plan {
         let is_seen_to_run = change.before.is_none() && self.steps[change.step].waits;
         change.hold_ttl(is_seen_to_run.then_some(BRIEFLY_HELD_TTL));
         change.clean_up.delete = DeletePolicy::default();
-    }
-
-    fn delete_policy_of(&self, change: &Change) -> DeletePolicy {
-        let asked_for = change.slot.has_phase.then(|| DeletePolicy::of(&change.manifest.unpack()));
-        asked_for
-            .filter(|policy| policy.is_never() || !protected::is_protected(change, &self.changes))
-            .unwrap_or_default()
-    }
-
-    fn outdated_reads(&self, hook: &Change) -> Vec<String> {
-        let configs = if hook.slot.is_hook { early::read_as_they_are(&self.changes, hook) } else { Vec::new() };
-        let remark = |config: &Change| {
-            let (hook, config, phase) = (hook.lasting_id(), &config.id, hook.slot.phase);
-            format!("{hook} reads the old values of {config}. For the new ones, put that in phase {phase} too.")
-        };
-        configs.into_iter().map(remark).collect()
     }
 }
 
@@ -72,6 +78,21 @@ impl Change {
         manifest["spec"]["ttlSecondsAfterFinished"] = seconds.into();
         Some(Packed::new(&manifest))
     }
+}
+
+fn outdated_reads(hook: &Change, changes: &[Change], supplies: &Supplies) -> Vec<String> {
+    let configs = if hook.slot.is_hook { early::read_as_they_are(changes, hook, supplies) } else { Vec::new() };
+    let remark = |config: &Change| {
+        let (hook, config, phase) = (hook.lasting_id(), &config.id, hook.slot.phase);
+        format!("{hook} reads the old values of {config}. For the new ones, put that in phase {phase} too.")
+    };
+    configs.into_iter().map(remark).collect()
+}
+
+/// A Skaffold test is named like `smoke`, by someone who may not know that it becomes a Job of that name.
+fn is_test_in_anothers_place(change: &Change) -> bool {
+    let is_replaced_test = change.slot.phase == Phase::Verify && change.operation == Operation::Replace;
+    is_replaced_test && change.before.as_ref().is_some_and(|before| Timing::of(&before.object.unpack()).is_none())
 }
 
 fn is_failed_job(change: &Change) -> bool {

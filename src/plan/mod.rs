@@ -23,6 +23,7 @@ mod schedule;
 pub mod schema;
 mod snapshot;
 mod stalls;
+mod supplies;
 pub mod takeover;
 #[cfg(test)]
 mod tests;

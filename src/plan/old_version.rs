@@ -7,8 +7,11 @@ use super::{
 };
 use crate::model::{Kind, uses::Delivery};
 
-/// With a phase, these are there for the hooks, unless a workload reads them.
-const FOR_HOOKS: [Kind; 7] = [
+/// These do nothing by themselves, and matter only to the pods that rest on them.
+const PASSIVE: [Kind; 10] = [
+    Kind::Namespace,
+    Kind::CustomResourceDefinition,
+    Kind::PersistentVolumeClaim,
     Kind::ConfigMap,
     Kind::Secret,
     Kind::ServiceAccount,
@@ -21,17 +24,19 @@ const FOR_HOOKS: [Kind; 7] = [
 impl Plan {
     /// False too if there is no old version.
     pub fn spares_old_version(&self, step: usize) -> bool {
-        let existing = self.changes.iter().filter(|change| change.before.is_some() && !change.slot.is_hook);
-        let (begun, withheld): (Vec<_>, Vec<_>) = existing.partition(|change| change.step <= step);
-        let may_have_pods = |change: &&Change| change.id.known_kind().is_workload() || change.id.is_custom();
+        let (begun, withheld): (Vec<_>, Vec<_>) =
+            self.changes.iter().filter(|change| !change.slot.is_hook).partition(|change| change.step <= step);
+        let may_have_pods = |change: &Change| change.id.known_kind().is_workload() || change.id.is_custom();
         let early = self.steps[..=step].iter().flat_map(|step| &step.early);
-        withheld.iter().any(may_have_pods)
-            && begun.iter().all(|change| !change.may_change() || self.is_only_for_hooks(change))
+        withheld.iter().any(|change| change.before.is_some() && may_have_pods(change))
+            && begun.iter().all(|change| !change.may_change() || self.goes_unnoticed(change))
             && !early.flat_map(|early| self.readers_of(&self.changes[early.position])).any(sees_new_keys)
     }
 
-    fn is_only_for_hooks(&self, change: &Change) -> bool {
-        change.slot.has_phase && FOR_HOOKS.contains(&change.id.known_kind()) && self.readers_of(change).next().is_none()
+    fn goes_unnoticed(&self, change: &Change) -> bool {
+        let is_only_for_hooks = change.slot.has_phase && !change.is_shared_with_app && change.id.namespace.is_some();
+        let is_passive = PASSIVE.contains(&change.id.known_kind());
+        is_passive && (change.before.is_none() || is_only_for_hooks) && self.readers_of(change).next().is_none()
     }
 
     fn readers_of<'a>(&'a self, config: &'a Change) -> impl Iterator<Item = &'a Reader> {

@@ -1,6 +1,11 @@
 //! Says what the server's rejection of an object means for its manifest.
 
-use super::{change::Change, cure, draft::Plan, takeover};
+use super::{
+    change::{Change, Operation},
+    cure,
+    draft::Plan,
+    takeover,
+};
 use crate::model::{Concern, Conflict, Finding, Kind, Reason, Rejection};
 
 const WORDS_FOR_DRY_RUN: [&str; 4] = ["dry run", "dry-run", "dryrun", "dry_run"];
@@ -106,6 +111,9 @@ pub fn explain(rejection: &Rejection, change: &Change) -> Vec<String> {
 }
 
 pub fn unchangeable(change: &Change, fields: &str) -> String {
+    if change.slot.is_hook && matches!(change.operation, Operation::Create | Operation::Replace) {
+        return "another deploy has just created it, with other content; deploy again once that has ended".into();
+    }
     let way_out = if change.slot.is_hook {
         "let the account delete it, as a hook needs"
     } else if change.id.is(Kind::Job) {

@@ -46,7 +46,7 @@ pub struct Report {
     #[serde(skip)]
     pub activity: Activity,
     /// Whether the release existed, and the steps that were begun have not changed it.
-    #[serde(skip)]
+    #[serde(rename = "oldVersionUntouched", skip_serializing_if = "std::ops::Not::not")]
     pub is_old_version_untouched: bool,
 }
 

@@ -22,6 +22,7 @@ const DIAGNOSIS_LINES: usize = 24;
 const MOST_LISTED: usize = 5;
 const MOST_NAMED: usize = 20;
 const MOST_ERRORS: usize = 100;
+const UNTOUCHED: &str = "The old version is untouched.";
 
 /// Everything that is known about why one object is not ready.
 pub fn diagnosis(resource: &ObjectReport, title: &str, log_lines: usize, palette: Palette) -> String {
@@ -138,6 +139,7 @@ pub fn diagnoses(report: &Report, palette: Palette) -> String {
                 if names.is_empty() { "nothing".into() } else { some_of(&names, MOST_NAMED) }
             );
         }
+        text.extend(report.is_old_version_untouched.then(|| format!("{UNTOUCHED}\n")));
         return text;
     }
 
@@ -193,7 +195,7 @@ pub fn withheld(report: &Report, palette: Palette) -> Option<String> {
     let mut resources: Vec<_> = report.resources.iter().filter(|resource| resource.withheld).collect();
     resources.sort_by_key(|resource| resource.id.known_kind().facts().pods != Pods::Rolled);
     let names: Vec<_> = resources.iter().map(|resource| &*resource.title).collect();
-    let outcome = if report.is_old_version_untouched { " The old version is untouched." } else { "" };
+    let outcome = if report.is_old_version_untouched { format!(" {UNTOUCHED}") } else { String::new() };
     let line = || paint(palette.warning, &format!("Withheld: {}.{outcome}", some_of(&names, MOST_LISTED))) + "\n";
     (!names.is_empty()).then(line)
 }

@@ -28,9 +28,10 @@ pub fn judge_subject(
     if scene.found.is_idle && !is_meant_to_idle {
         scene.note("has 0 replicas, so no pod ran to show that it works");
     }
+    let is_check_put_off = scene.applied.is_some_and(|applied| applied.awaits.check_is_put_off);
     match (readiness, &scene.policy.check) {
         (Readiness::Pending(awaited), _) => Readiness::Pending(awaited),
-        (_, Some(check)) if !scene.policy.skip => check.judge(scene),
+        (_, Some(check)) if !scene.policy.skip && !is_check_put_off => check.judge(scene),
         (Readiness::Ready, _) => outline.awaited(scene).unwrap_or_else(|| confirm(scene)),
         (unchecked, _) => unchecked,
     }

@@ -30,7 +30,8 @@ fn a_hooks_lines_come_as_it_writes_them_redacted_and_inert() {
         lines_of("migrate", &outcome.exits(0).stdout),
         ["has [redacted]", "::error::x ## [error]y", "no newline"]
     );
-    sandbox.deploy(&[migration("echo chatter")], "-q").exits(0).never_says("chatter");
+    let failing = container("echo has $password; exit 1").with("/envFrom", json!([{"secretRef": {"name": "login"}}]));
+    sandbox.deploy(&[in_phase("before", job(failing))], "-q").exits(1).says("> has [redacted]").never_says("] has");
 }
 
 #[test]

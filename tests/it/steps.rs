@@ -277,3 +277,16 @@ fn replace_jobs_runs_an_unchanged_job_anew_only_if_it_has_failed_or_is_stuck() {
         .says("job/works unchanged")
         .says("job/done unchanged");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_check_of_a_service_waits_for_the_wave_of_its_pods() {
+    let sandbox = Sandbox::new();
+    let web = annotated(deployment("web", server("true")), "rollcheck.dev/wave", "1");
+    for (path, version, code) in [("/", "1", 0), ("/absent", "2", 1)] {
+        let web = web.clone().with("/spec/template/metadata/annotations/version", version);
+        let outcome = sandbox
+            .deploy(&[annotated(service("web"), "rollcheck.dev/check-http", path), web], "--stable-for 0 --grace 5s");
+        outcome.exits(code).says("Step 2 of 2").says(["service/web is ready", "service/web failed"][code as usize]);
+    }
+}

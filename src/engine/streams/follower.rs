@@ -9,9 +9,10 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{secrets::SecretReader, transcript::Transcript};
+use super::transcript::Transcript;
 use crate::{
     cluster::{Cluster, Error, LogStream},
+    engine::secrets,
     model::LogSource,
     verdict::{Life, NewContainer},
 };
@@ -64,12 +65,11 @@ pub struct Follower {
     source: LogSource,
     transcript: Transcript,
     lanes: Arc<Lanes>,
-    /// Absent once those of its pod have been read.
-    secrets: Option<Arc<SecretReader>>,
+    knows_secrets: bool,
 }
 
 impl Follower {
-    pub fn new(cluster: Cluster, container: &NewContainer, lanes: Arc<Lanes>, secrets: Arc<SecretReader>) -> Self {
+    pub fn new(cluster: Cluster, container: &NewContainer, lanes: Arc<Lanes>) -> Self {
         let LogSource { pod, container: name, .. } = &container.log;
         let title = if container.is_alone_in_pod { pod.clone() } else { format!("{pod}/{name}") };
         let transcript = Transcript::new(title, cluster.events().clone());
@@ -78,7 +78,7 @@ impl Follower {
             source: LogSource { instance: 0, ..container.log.clone() },
             transcript,
             lanes,
-            secrets: Some(secrets),
+            knows_secrets: false,
         }
     }
 
@@ -120,13 +120,13 @@ impl Follower {
     }
 
     async fn catch_up(&mut self, glimpse: Glimpse) -> Reading {
-        if let Some(secrets) = &self.secrets {
+        if !self.knows_secrets {
             let _lane = self.lanes.requests.acquire().await;
-            if let Err(error) = secrets.read_those_of(&self.cluster, &self.source).await {
+            if let Err(error) = secrets::learn_those_of_pod(&self.cluster, &self.source).await {
                 return self.after_refusal(&error);
             }
         }
-        self.secrets = None;
+        self.knows_secrets = true;
         if glimpse.instance > self.source.instance {
             self.read(LogSource { previous: true, ..self.source.clone() }, false).await;
             self.source.instance = glimpse.instance;

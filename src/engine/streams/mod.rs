@@ -1,7 +1,6 @@
 //! Shows the logs of hooks, and under `--tail` of all new pods, as they are written.
 
 mod follower;
-mod secrets;
 mod transcript;
 
 use std::{
@@ -21,7 +20,6 @@ use crate::{
     verdict::{NewContainer, Run, Tracker},
 };
 use follower::{Follower, Glimpse, Lanes};
-use secrets::SecretReader;
 
 /// Whose logs are shown.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,7 +46,6 @@ pub struct Streams {
     finished: HashSet<Key>,
     /// The objects of which a log could not be read to its end.
     cut_short: HashSet<ObjectId>,
-    secrets: Arc<SecretReader>,
     /// Hooks have their own, so that the pods of `--tail` cannot keep theirs waiting.
     lanes_of_hooks: Arc<Lanes>,
     lanes_of_others: Arc<Lanes>,
@@ -83,7 +80,7 @@ impl Streams {
     fn start(&self, cluster: &Cluster, container: NewContainer, first: Glimpse) -> Stream {
         let (owner, is_of_hook) = (container.owner.id.clone(), container.owner.is_hook());
         let lanes = if is_of_hook { &self.lanes_of_hooks } else { &self.lanes_of_others };
-        let follower = Follower::new(cluster.clone(), &container, lanes.clone(), self.secrets.clone());
+        let follower = Follower::new(cluster.clone(), &container, lanes.clone());
         let (glimpse, glimpses) = watch::channel(first);
         Stream { owner, is_of_hook, glimpse, task: tokio::spawn(follower.run(glimpses)) }
     }

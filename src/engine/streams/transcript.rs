@@ -15,6 +15,8 @@ const BURST: f64 = 2_000_000.0;
 const EARNED_PER_SECOND: f64 = 8_000.0;
 /// What a line costs besides its text, for its prefix.
 const LINE_COST: usize = 32;
+/// The rest of an overlong line is only read, so this many of its bytes cost as much as one that is shown.
+const UNSHOWN_PER_SHOWN: usize = 16;
 /// After a flood the log is taken up again this many lines from its end, and those are free.
 const LINES_AFTER_A_FLOOD: i64 = 20;
 const FREE_AFTER_A_FLOOD: f64 = 200_000.0;
@@ -84,7 +86,7 @@ impl Transcript {
                 cost
             }
             LogPiece::Other(_) if self.repeating.is_some() && !self.is_flooded => 0,
-            LogPiece::Other(bytes) => bytes,
+            LogPiece::Other(bytes) => bytes / UNSHOWN_PER_SHOWN,
         };
         let is_affordable = self.pay(cost as f64);
         self.is_flooded |= !is_affordable;

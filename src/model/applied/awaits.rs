@@ -27,6 +27,9 @@ pub struct Awaits {
     /// that one's changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_tried: Option<Timestamp>,
+    /// Set on a Service until the step of its pods, before which its `rollcheck.dev/check-http` is not sent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub check_is_put_off: bool,
 }
 
 impl Awaits {

@@ -1,4 +1,5 @@
-//! Finds the Services outside the run whose `rollcheck.dev/check-http` is to test the run's new pods.
+//! Finds the Services whose `rollcheck.dev/check-http` is to test the run's new pods, and that are outside the run or in
+//! an earlier step than those.
 
 use std::collections::BTreeMap;
 
@@ -31,7 +32,19 @@ pub fn follow_ups(graph: &Graph, impacts: &[Impact]) -> Vec<FollowUp> {
             }
         }
     }
+    follow_ups.extend(graph.each(Facts::service).filter_map(|(node, service)| put_off(graph, node, &service.selector)));
     follow_ups
+}
+
+/// Before its last workload's step it would test the old pods, or none.
+fn put_off(graph: &Graph, node: &Node, selector: &Labels) -> Option<FollowUp> {
+    node.step.and(node.after.annotation(annotations::CHECK_HTTP)).filter(|_| !selector.is_empty())?;
+    let is_lasting =
+        |workload: &&Node| workload.will_be(Facts::workload).is_some_and(|after| after.pods == Pods::Rolled);
+    let behind =
+        graph.workloads_in(node.namespace()).filter(is_lasting).filter(|workload| will_match(workload, selector));
+    let last = behind.max_by_key(|workload| workload.step).filter(|workload| workload.step > node.step)?;
+    Some(FollowUp::new(node, Duty::CheckAfter(last.id.clone())))
 }
 
 fn will_match(node: &Node, selector: &Labels) -> bool {

@@ -89,8 +89,8 @@ fn draft_with(manifests: &[Value], live: &[Value], past: &Past, set_flags: fn(&m
         strictness: Strictness::default(),
     };
     set_flags(&mut options);
-    let Schedule { placed, skipped, errors } = Schedule::of(manifests.iter().map(place).collect(), past, &options);
-    Plan { skipped, errors, ..Plan::draft(&placed, &mut Snapshot { objects, ..Snapshot::default() }, &options) }
+    let Schedule { placed, .. } = Schedule::of(manifests.iter().map(place).collect(), past, &options);
+    Plan::draft(&placed, &mut Snapshot { objects, ..Snapshot::default() }, &options)
 }
 
 /// A preview for which the server has answered no dry run.

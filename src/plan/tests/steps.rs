@@ -144,9 +144,16 @@ fn a_delete_policy_spares_data_what_is_kept_and_what_the_app_needs() {
         hooked("PersistentVolumeClaim", "data"),
         annotated(hooked("Secret", "login"), json!({"helm.sh/resource-policy": "keep"})),
         annotated(hooked("Secret", "ordinary"), json!({HELM: null})),
-        deployment(reading("a")),
+        hooked("ServiceAccount", "web"),
+        with(
+            hooked("RoleBinding", "web"),
+            json!({"subjects": [{"kind": "ServiceAccount", "name": "web"}], "roleRef": {"kind": "Role", "name": "web"}}),
+        ),
+        hooked("Role", "web"),
+        deployment(json!({"serviceAccountName": "web"})),
     ];
-    let policies: Vec<_> = draft(&manifests, &[]).changes.iter().map(|change| change.clean_up.delete).collect();
+    let live = [deployment(reading("a"))];
+    let policies: Vec<_> = draft(&manifests, &live).changes.iter().map(|change| change.clean_up.delete).collect();
     assert_eq!(policies[0], DeletePolicy { on_success: true, on_failure: false });
     assert!(policies[1..].iter().all(DeletePolicy::is_never), "{policies:?}");
 }
@@ -178,5 +185,16 @@ fn the_old_version_is_untouched_until_a_step_changes_it_or_what_it_reads() {
     assert!(is_spared(app(json!({})), 0));
     assert!(!is_spared(app(json!({})), 1));
     assert!(!is_spared(reading("a"), 0));
+    let policy = early(object("networking.k8s.io/v1", "NetworkPolicy", "deny"));
+    assert!(!forecast_plan(&[policy, deployment(json!({}))], &[deployment(json!({}))]).spares_old_version(0));
     assert!(!draft(&[migration(json!({})), deployment(json!({}))], &[]).spares_old_version(0));
+}
+
+#[test]
+fn a_test_does_not_replace_a_job_that_is_no_hook() {
+    let test = job("smoke", json!({PHASE: "verify"}), json!({}));
+    let errors = |live| {
+        draft_with(std::slice::from_ref(&test), &[live], &Past::Installed, |options| options.verify = true).errors.len()
+    };
+    assert_eq!([errors(test.clone()), errors(job("smoke", json!({}), json!({})))], [0, 1]);
 }

@@ -61,7 +61,7 @@ pub fn judge(scene: &mut Scene, job: &Job) -> Readiness {
             Some(applied) if applied.hook && !earlier => String::new(),
             Some(applied) if applied.hook => format!("To run it again, first: {}", scene.id.kubectl("delete")),
             _ => format!(
-                "A Job runs once. To run it again, pass --replace-jobs, or first: {}",
+                "A Job runs once. To run it again, deploy with --replace-jobs, or first: {}",
                 scene.id.kubectl("delete")
             ),
         };
