@@ -87,8 +87,7 @@ impl Session {
 }
 
 fn notes_on(tracker: &Tracker, state: State) -> Vec<String> {
-    let is_left_running =
-        tracker.is_hook() && tracker.outcome().is_none() && matches!(state, State::Pending | State::Failed);
+    let is_left_running = tracker.is_unfinished_hook() && matches!(state, State::Pending | State::Failed);
     let left_running =
         is_left_running.then(|| format!("has not ended, and may go on. To stop it: {}", tracker.id.kubectl("delete")));
     tracker.notes().cloned().chain(left_running).collect()

@@ -112,7 +112,8 @@ impl Finder<'_> {
             self.roster.enlist(Member::new(id.clone(), kind.clone().unwrap_or_default(), None, handling));
             if applied.is_none() {
                 if can_be_judged && id.is(Kind::Secret) {
-                    secrets::learn(self.cluster, id.namespace.as_deref(), &id.name).await?;
+                    // It is one of the run's objects, so no output may show the values that it has now.
+                    secrets::read(self.cluster, &id).await?;
                 }
                 continue;
             }
@@ -258,7 +259,7 @@ impl Finder<'_> {
 pub fn incomplete(roster: &mut Roster, run: &RunId) -> Stop {
     roster.activity = Activity::Applying;
     Stop::cluster_error(format!(
-        "run {run} has not applied all its objects: its deploy failed, was stopped, or is still applying"
+        "run {run} has not applied all its objects: its deploy failed, ran out of time, was stopped, or is still applying"
     ))
 }
 

@@ -61,7 +61,8 @@ pub async fn carry_out(cluster: &Cluster, roster: &Roster, run: &RunId, outcomes
 }
 
 /// The objects that come with hooks, such as their account, go by this. There is none while a hook may still need them.
-/// That includes a hook which has not been applied: an earlier deploy's may be running, or this one's be yet to come.
+/// Unless one has failed, that includes a hook which has not been applied: an earlier deploy's may be running, or this
+/// one's be yet to come.
 fn outcome_of_all_hooks(roster: &Roster) -> Option<JobOutcome> {
     let hooks = roster.run.trackers().iter().filter(|tracker| tracker.is_hook());
     let outcomes: Vec<_> = hooks.map(Tracker::outcome).collect::<Option<_>>()?;
@@ -121,7 +122,10 @@ async fn perform(
         (Err(error), _) if matches!(error.code(), Some(404 | 409)) => Ok(false),
         (Err(error), _) => Err(error),
         (Ok(_), Chore::RestoreTtl(seconds)) => Ok(seconds == 0),
-        (Ok(_), Chore::Delete(_)) => Ok(true),
+        (Ok(_), Chore::Delete(_)) => {
+            cluster.events().progress(format!(" - {id} deleted, by its delete policy"));
+            Ok(true)
+        }
     }
 }
 

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     cluster::{Cluster, Error, Mode, Query, Request},
-    model::{ApiKind, Kind, ObjectId, run_id, text},
+    model::{ApiKind, Kind, ObjectId, run_id, text, timing::Timing},
     plan::{Change, EarlyApply, Operation, Step},
     verdict,
 };
@@ -32,7 +32,7 @@ pub async fn make_room(writer: Writer<'_>, step: &Step) -> Result<(), EngineErro
 async fn make_room_for(writer: Writer<'_>, position: usize) -> Result<(), EngineError> {
     let (cluster, hook) = (writer.cluster, &writer.plan.changes[position]);
     let later_turns = writer.plan.changes.iter().filter(|other| other.slot.first_turn == Some(position));
-    let turns: Vec<_> = later_turns.chain([hook]).filter(|turn| runs_anew(turn)).collect();
+    let turns: Vec<_> = later_turns.chain([hook]).filter(|turn| is_created(turn)).collect();
     // Another deploy may have been waiting for the same one, and have started its own since.
     while let Some(old) = first_in_the_way(cluster, hook, &turns).await? {
         match jobs::delete(writer, hook, &old, jobs::IDLE_FOR).await {
@@ -44,11 +44,11 @@ async fn make_room_for(writer: Writer<'_>, position: usize) -> Result<(), Engine
             result => result.map_err(|cause| failure(hook, cause))?,
         }
     }
-    if runs_anew(hook) && hook.id.is(Kind::Job) { wait_for_stray_pods(cluster, &hook.id).await } else { Ok(()) }
+    if is_created(hook) && hook.id.is(Kind::Job) { wait_for_stray_pods(cluster, &hook.id).await } else { Ok(()) }
 }
 
-/// False for a hook that the account may not delete.
-fn runs_anew(hook: &Change) -> bool {
+/// An existing hook that the account may not delete is only updated.
+fn is_created(hook: &Change) -> bool {
     matches!(hook.operation, Operation::Create | Operation::Replace)
 }
 
@@ -57,8 +57,11 @@ async fn first_in_the_way(cluster: &Cluster, hook: &Change, turns: &[&Change]) -
     for turn in turns {
         for live in made_for(cluster, turn).await? {
             let id = ObjectId::of(&live);
-            if id == hook.id || !jobs::has_ended(&live) {
-                return Ok(Some(OldJob { id, uid: text(&live, "/metadata/uid").into() }));
+            let uid = text(&live, "/metadata/uid");
+            // What has appeared since the plan was made is another deploy's hook, or else none of this run's business.
+            let is_known = turn.before.as_ref().is_some_and(|before| before.uid == uid) || Timing::of(&live).is_some();
+            if is_known && (id == hook.id || !jobs::has_ended(&live)) {
+                return Ok(Some(OldJob { id, uid: uid.into() }));
             }
         }
     }

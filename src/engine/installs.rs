@@ -8,7 +8,7 @@ use super::roster::Roster;
 use crate::{
     cluster::{Cluster, Error},
     history::{Record, RecordError},
-    model::{ObjectId, RunId, State, run_id},
+    model::{ObjectId, RunId, State, has_condition, run_id, timing},
     plan::{Change, Past, Placed, Plan},
 };
 
@@ -17,7 +17,10 @@ pub async fn past(cluster: &Cluster, placed: &[Placed], namespace: &str) -> Resu
     let namespaced = placed.iter().filter(|object| object.id.namespace.is_some());
     let wanted: Vec<_> = namespaced.map(|object| (&object.kind, &object.id)).collect();
     let mut by_run: BTreeMap<String, Vec<ObjectId>> = BTreeMap::new();
+    let mut unproven = Vec::new();
     let found = |position: usize, object: Value| {
+        let has_succeeded = has_condition(&object, "Complete") || object["status"]["phase"] == "Succeeded";
+        unproven.extend((timing::runs_once(&object) && !has_succeeded).then(|| wanted[position].1.clone()));
         if object["metadata"]["deletionTimestamp"].is_null() {
             let run = object["metadata"]["labels"][run_id::LABEL].as_str().unwrap_or_default();
             by_run.entry(run.into()).or_default().push(wanted[position].1.clone());
@@ -28,7 +31,7 @@ pub async fn past(cluster: &Cluster, placed: &[Placed], namespace: &str) -> Resu
     for (run, ids) in &by_run {
         let Ok(run) = run.parse::<RunId>() else { return Ok(Past::Installed) };
         match Record::read(cluster, namespace, &run).await {
-            Ok(record) if record.is_installing(ids) => {}
+            Ok(record) if record.is_installing(ids, &unproven) => {}
             Err(RecordError::Cluster(error)) if error.code() != Some(403) => return Err(error),
             Ok(_) | Err(_) => return Ok(Past::Installed),
         }
@@ -43,7 +46,7 @@ pub async fn past(cluster: &Cluster, placed: &[Placed], namespace: &str) -> Resu
 /// Says which of the plan's objects to record as part of an unfinished install, as things stand.
 ///
 /// An install is finished once its last step is applied and that one's hooks have succeeded. If the deploy does not wait
-/// for those, they alone keep the mark, which then counts if `status` finds one to have failed.
+/// for those, they alone keep the mark, which then counts for as long as one has not succeeded.
 pub fn unfinished_part(plan: &Plan, roster: &Roster) -> impl Fn(&Change) -> bool {
     let last = plan.last_step_of_release();
     let is_awaited = plan.steps.get(last).is_some_and(|step| step.waits);

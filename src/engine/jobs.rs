@@ -91,6 +91,20 @@ pub async fn wait_for_work(
     }
 }
 
+/// Whether it runs none of its own work for a while. False at the first sign of any.
+pub async fn stays_idle(cluster: &Cluster, kind: &ApiKind, id: &ObjectId) -> Result<bool, Error> {
+    let (began, first @ Work::Idle { .. }) = (Instant::now(), work_of(cluster, kind, id).await?) else {
+        return Ok(false);
+    };
+    while began.elapsed() < IDLE_FOR {
+        sleep(POLL_INTERVAL).await;
+        if cluster.is_overdue() || work_of(cluster, kind, id).await? != first {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 /// For a Job or a Pod.
 pub fn has_ended(object: &Value) -> bool {
     has_condition(object, "Complete")
@@ -98,7 +112,7 @@ pub fn has_ended(object: &Value) -> bool {
         || matches!(text(object, "/status/phase"), "Succeeded" | "Failed")
 }
 
-pub async fn work_of(cluster: &Cluster, kind: &ApiKind, id: &ObjectId) -> Result<Work, Error> {
+async fn work_of(cluster: &Cluster, kind: &ApiKind, id: &ObjectId) -> Result<Work, Error> {
     let object = cluster.get(kind, id).await?.unwrap_or_default();
     if object.is_null() || has_ended(&object) {
         return Ok(Work::Over { has_completed: has_condition(&object, "Complete") });

@@ -2,13 +2,13 @@
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
     time::Duration,
 };
 
-use futures::future::join;
-use tokio::task::JoinSet;
+use tokio::{task::JoinSet, time::Instant};
 
-use super::secrets;
+use super::secrets::{Clearance, SecretReader, warn_of_gone};
 use crate::{
     cluster::Cluster,
     model::{Event, Kind, LogSource, ObjectId, State},
@@ -21,6 +21,7 @@ const MOST_PROBLEMS: usize = 3;
 
 #[derive(Default)]
 pub struct Logs {
+    pub secrets: Arc<SecretReader>,
     asked: HashSet<LogSource>,
     fetching: JoinSet<(ObjectId, LogSource, Vec<String>)>,
     /// By the object whose problem they tell of, in the order in which they came.
@@ -32,15 +33,25 @@ pub struct Logs {
     gone: Vec<ObjectId>,
 }
 
-/// A hook's lines are redacted as they are when its log is followed.
-async fn last_lines(cluster: &Cluster, source: &LogSource, is_hook: bool) -> Vec<String> {
-    let learning = async { if is_hook { secrets::learn_those_of_pod(cluster, source).await } else { Ok(()) } };
-    let (lines, learned) = join(cluster.logs(source, PATIENCE), learning).await;
-    if learned.is_ok() { lines } else { Vec::new() }
+/// `secrets` is given for a hook, whose lines are redacted as they are when its log is followed.
+async fn last_lines(cluster: &Cluster, source: &LogSource, secrets: Option<Arc<SecretReader>>) -> Vec<String> {
+    let clearance = match secrets {
+        Some(secrets) => secrets.learn(cluster, source, Instant::now()).await,
+        None => Ok(Clearance::Given),
+    };
+    match clearance {
+        Ok(Clearance::Given) => return cluster.logs(source, PATIENCE).await,
+        Ok(Clearance::PodHasGone) => {}
+        Ok(Clearance::SecretHasGone(secret)) => warn_of_gone(cluster, source, &secret),
+        Err(error) => {
+            cluster.events().warn(format!("a hook's last lines are left out, since its Secrets are unknown: {error}"))
+        }
+    }
+    Vec::new()
 }
 
-async fn show(cluster: Cluster, id: ObjectId, source: LogSource, is_hook: bool) {
-    let lines = last_lines(&cluster, &source, is_hook).await;
+async fn show(cluster: Cluster, id: ObjectId, source: LogSource, secrets: Option<Arc<SecretReader>>) {
+    let lines = last_lines(&cluster, &source, secrets).await;
     if !lines.is_empty() {
         cluster.events().send(Event::Logs { id, container: source.container, lines });
     }
@@ -60,7 +71,12 @@ impl Logs {
             let crashes = tracker.problems().iter().filter(|problem| problem.exit_code.is_some());
             for source in crashes.filter_map(|problem| problem.log.clone()) {
                 if self.shown.insert((tracker.id.clone(), source.container.clone())) {
-                    self.showing.spawn(show(cluster.clone(), tracker.id.clone(), source, tracker.is_hook()));
+                    self.showing.spawn(show(
+                        cluster.clone(),
+                        tracker.id.clone(),
+                        source,
+                        tracker.is_hook().then(|| self.secrets.clone()),
+                    ));
                 }
             }
         }
@@ -91,9 +107,10 @@ impl Logs {
     fn fetch<'a>(&mut self, cluster: &Cluster, tracker: &Tracker, problems: impl Iterator<Item = &'a Problem>) {
         for source in problems.filter_map(|problem| problem.log.clone()) {
             if self.asked.insert(source.clone()) {
-                let (cluster, id, is_hook) = (cluster.clone(), tracker.id.clone(), tracker.is_hook());
+                let (cluster, id) = (cluster.clone(), tracker.id.clone());
+                let secrets = tracker.is_hook().then(|| self.secrets.clone());
                 self.fetching.spawn(async move {
-                    let lines = last_lines(&cluster, &source, is_hook).await;
+                    let lines = last_lines(&cluster, &source, secrets).await;
                     (id, source, lines)
                 });
             }

@@ -4,11 +4,7 @@ use futures::future::try_join_all;
 use serde_json::Value;
 
 use super::{
-    error::EngineError,
-    follow_ups, installs,
-    jobs::{self, Work},
-    rehearse, snapshot, surroundings,
-    writer::wait_until_gone,
+    error::EngineError, follow_ups, installs, jobs, rehearse, snapshot, surroundings, writer::wait_until_gone,
 };
 use crate::{
     cluster::{Cluster, Error},
@@ -52,20 +48,22 @@ async fn replace_stuck_jobs(cluster: &Cluster, plan: &mut Plan) -> Result<(), Er
         let live = change.before.as_ref().filter(|_| is_unchanged_job).map(|before| before.object.unpack());
         live.is_some_and(|job| !jobs::has_ended(&job) && job["spec"]["suspend"] != true)
     };
-    for job in plan.changes.iter_mut().filter(should_be_running) {
-        if let Work::Idle { .. } = jobs::work_of(cluster, &job.kind, &job.id).await? {
+    let replace_if_stuck = async |job: &mut Change| {
+        if jobs::stays_idle(cluster, &job.kind, &job.id).await? {
             job.operation = Operation::Replace;
         }
-    }
-    Ok(())
+        Ok(())
+    };
+    try_join_all(plan.changes.iter_mut().filter(should_be_running).map(replace_if_stuck)).await.map(drop)
 }
 
 /// What is to run anew, and may not be deleted, is applied as an ordinary Job or Pod.
 async fn check_right_to_delete(cluster: &Cluster, plan: &mut Plan) -> Result<(), Error> {
-    let runs_anew = |change: &Change| {
+    let needs_deleting = |change: &Change| {
         change.operation == Operation::Replace || change.slot.is_hook && change.generate_name.is_none()
     };
-    let positions: Vec<_> = (0..plan.changes.len()).filter(|&position| runs_anew(&plan.changes[position])).collect();
+    let positions: Vec<_> =
+        (0..plan.changes.len()).filter(|&position| needs_deleting(&plan.changes[position])).collect();
     let answers =
         try_join_all(positions.iter().map(|&position| jobs::may_delete(cluster, &plan.changes[position]))).await?;
     for (position, _) in positions.into_iter().zip(answers).filter(|(_, may_delete)| !may_delete) {

@@ -1,12 +1,19 @@
 //! The objects of a command, and all that is known about each. It outlives the engine, so that an interrupted
 //! command still has a report.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use serde_json::Value;
 
-use super::{logs::Logs, streams::Streams};
+use super::{
+    logs::Logs,
+    streams::{Shown, Streams},
+};
 use crate::{
+    cluster::Cluster,
     model::{Action, Activity, ApiKind, Applied, ObjectId, Origin},
     plan::Plan,
     verdict::{Problem, Run, Tracker},
@@ -113,6 +120,10 @@ impl Roster {
         self.run.restart_hold();
     }
 
+    pub(super) fn follow_logs(&mut self, cluster: &Cluster, judged: &BTreeSet<usize>, shown: Shown) {
+        self.streams.follow(cluster, &self.run, judged, shown, &self.logs.secrets);
+    }
+
     /// Gives a member a tracker, in place of any that it has for the same object. Returns its index in the run.
     pub fn track(&mut self, id: &ObjectId, applied: Option<Applied>) -> usize {
         let member = &mut self.members[self.positions[id]];
@@ -143,6 +154,7 @@ impl Roster {
         if !self.positions.contains_key(id) {
             self.enlist(Member::new(id.clone(), kind.clone(), None, Handling::Found));
         }
+        self.members[self.positions[id]].is_awaited = false;
         let index = self.track(id, Some(applied));
         self.run.observe(index, live);
     }

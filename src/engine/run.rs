@@ -3,11 +3,11 @@
 use std::{collections::HashSet, future::pending, rc::Rc, time::Duration};
 
 use futures::future::{FutureExt, join, join3, try_join_all};
-use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
 use super::{
     clean_up::{self, Outcomes},
+    ending::{Finish, Trail},
     error::EngineError,
     gate::{Gate, GateSettings},
     jobs::{self, Work},
@@ -21,7 +21,6 @@ use crate::{
     history::{self, Record, RecordError},
     model::RunId,
     plan::{Change, Operation, Plan},
-    verdict::Conclusion,
 };
 
 /// For gathering logs and recording outcomes once the verdict is known.
@@ -29,31 +28,6 @@ const WRAP_UP: Duration = Duration::from_secs(3);
 /// For deleting hooks after that. It gets the shorter time if the deadline is near.
 const SHORTEST_CLEAN_UP: Duration = Duration::from_secs(1);
 const LONGEST_CLEAN_UP: Duration = Duration::from_secs(10);
-
-pub enum Finish {
-    /// Everything was applied, and the last step was not to be waited for.
-    Applied,
-    Concluded(Conclusion),
-    OutOfTime,
-}
-
-impl From<Option<Conclusion>> for Finish {
-    fn from(conclusion: Option<Conclusion>) -> Self {
-        conclusion.map_or(Self::OutOfTime, Self::Concluded)
-    }
-}
-
-/// What the wrap-up needs to know of a run, which may have been interrupted at any point.
-#[derive(Default)]
-pub struct Trail {
-    run: Option<RunId>,
-    /// Whether this command deploys the run, and in several steps.
-    takes_steps: bool,
-    /// Absent if the run has no record.
-    pub record_namespace: Option<String>,
-    /// The metadata of that namespace's records, as the run found them.
-    pub earlier_records: Rc<Vec<Value>>,
-}
 
 pub struct Engine {
     cluster: Cluster,
@@ -77,7 +51,7 @@ impl Engine {
     }
 
     /// This comes before anything is applied, so that a Job which outlasts the deadline leaves the run undone, not half done.
-    /// A hook is waited for only at its step, since an old check may be waiting for what this run mends.
+    /// A hook is not waited for until its first step, since an old check may be waiting for what this run mends.
     pub async fn wait_for_old_jobs(&self, plan: &Plan) -> Result<(), EngineError> {
         let wait =
             async |job: &Change| match jobs::wait_for_work(&self.cluster, &job.kind, &job.id, jobs::IDLE_FOR).await? {
@@ -134,7 +108,9 @@ impl Engine {
         let cluster = self.cluster.until(Instant::now() + WRAP_UP);
         let is_recorded = self.keep_logs_and_ending(&cluster, roster, has_waited).await;
 
-        let Some(run) = &self.trail.run else { return };
+        // `status` leaves the hooks of an incomplete run to its deploy, which may only have been cut off.
+        let is_complete = roster.members().iter().all(|member| !member.handling.is_unapplied());
+        let Some(run) = self.trail.run.as_ref().filter(|_| self.trail.takes_steps || is_complete) else { return };
         let outcomes = match (&self.trail.record_namespace, is_recorded) {
             (None, _) => Outcomes::WithoutRecord,
             (Some(_), true) => Outcomes::Recorded,

@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::{
     apply::Done,
+    ending::{Finish, Trail},
     endpoints,
     error::EngineError,
     follow_ups,
@@ -16,7 +17,6 @@ use super::{
     recorder::Recorder,
     retries,
     roster::{Handling, Roster},
-    run::{Finish, Trail},
     stages::apply_stages,
     writer::Writer,
 };

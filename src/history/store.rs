@@ -43,13 +43,14 @@ impl Record {
         self.version.is_some()
     }
 
-    /// Whether all these objects are part of an install that has not been finished, or whose hook has failed.
-    pub fn is_installing(&self, ids: &[ObjectId]) -> bool {
+    /// Whether all these objects are part of an unfinished install, or a hook of that has failed or is `unproven`.
+    pub fn is_installing(&self, ids: &[ObjectId], unproven: &[ObjectId]) -> bool {
         let installing = || self.entries.iter().filter(|entry| entry.installing);
-        let has_failed = installing()
-            .any(|entry| entry.applied.as_ref().and_then(|applied| applied.outcome) == Some(JobOutcome::Failed));
+        let has_failed =
+            |entry: &Entry| entry.applied.as_ref().and_then(|applied| applied.outcome) == Some(JobOutcome::Failed);
         let identities: HashSet<_> = installing().map(|entry| entry.id.identity()).collect();
-        has_failed || ids.iter().all(|id| identities.contains(&id.identity()))
+        let is_marked = |id: &ObjectId| identities.contains(&id.identity());
+        ids.iter().all(is_marked) || unproven.iter().any(is_marked) || installing().any(has_failed)
     }
 
     /// An empty record if there is none.

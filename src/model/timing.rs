@@ -34,14 +34,14 @@ pub enum Occasion {
 }
 
 /// A phase, and the only occasion on which it counts, if there is just one.
-type Turn = (Phase, Option<Occasion>);
+type Moment = (Phase, Option<Occasion>);
 
 struct Tool {
     /// With its article.
     name: &'static str,
     annotation: &'static str,
-    /// An event without a turn is no part of a deploy.
-    events: &'static [(&'static str, Option<Turn>)],
+    /// An event without a phase is no part of a deploy.
+    events: &'static [(&'static str, Option<Moment>)],
 }
 
 /// In order of precedence: Argo CD reads Helm's annotation only where its own says nothing.
@@ -90,7 +90,7 @@ pub struct DeletePolicy {
 /// What an object's annotations say about its phases.
 #[derive(Debug, PartialEq)]
 pub struct Timing {
-    turns: Vec<Turn>,
+    moments: Vec<Moment>,
     /// Such as `a Helm hook for pre-delete`.
     pub description: String,
     /// Whether Helm's annotation decides.
@@ -102,7 +102,7 @@ impl Timing {
     pub fn of(object: &Value) -> Option<Self> {
         if let Some(phase) = annotation(object, PHASE).and_then(|phase| phase.parse().ok()) {
             return Some(Self {
-                turns: vec![(phase, None)],
+                moments: vec![(phase, None)],
                 description: format!("part of phase {phase}"),
                 is_helms: false,
             });
@@ -112,7 +112,7 @@ impl Timing {
 
     /// In order, and each once.
     pub fn phases(&self, occasion: Occasion) -> Vec<Phase> {
-        let due = self.turns.iter().filter(|(_, only_on)| only_on.is_none_or(|only_on| only_on == occasion));
+        let due = self.moments.iter().filter(|(_, only_on)| only_on.is_none_or(|only_on| only_on == occasion));
         let mut phases: Vec<_> = due.map(|(phase, _)| *phase).collect();
         phases.sort_unstable();
         phases.dedup();
@@ -124,20 +124,20 @@ impl Timing {
     }
 
     pub fn is_ever_deployed(&self) -> bool {
-        self.turns.iter().any(|(phase, _)| *phase != Phase::Verify)
+        self.moments.iter().any(|(phase, _)| *phase != Phase::Verify)
     }
 
     pub fn is_test(&self) -> bool {
-        self.turns.iter().any(|(phase, _)| *phase == Phase::Verify)
+        self.moments.iter().any(|(phase, _)| *phase == Phase::Verify)
     }
 }
 
 impl Tool {
     fn read(&self, object: &Value) -> Option<Timing> {
         let listed = self.events.iter().filter(|(event, _)| is_listed(object, self.annotation, event));
-        let (events, turns): (Vec<_>, Vec<_>) = listed.copied().unzip();
+        let (events, moments): (Vec<_>, Vec<_>) = listed.copied().unzip();
         (!events.is_empty()).then(|| Timing {
-            turns: turns.into_iter().flatten().collect(),
+            moments: moments.into_iter().flatten().collect(),
             description: format!("{} hook for {}", self.name, events.join(", ")),
             is_helms: self.annotation == HELM_HOOK,
         })

@@ -44,8 +44,16 @@ pub fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
 
 /// Takes a pod's spec. The kubelet passes over a volume that no container mounts, and so does this.
 pub fn of_pod(pod: &Value) -> Vec<Use> {
+    of_containers(pod, containers(pod))
+}
+
+pub fn of_container(pod: &Value, name: &str) -> Vec<Use> {
+    of_containers(pod, containers(pod).filter(|container| container["name"] == name))
+}
+
+fn of_containers<'a>(pod: &Value, containers: impl Iterator<Item = &'a Value>) -> Vec<Use> {
     let mut uses = Vec::new();
-    for container in containers(pod) {
+    for container in containers {
         add_variables(container, &mut uses);
         for mount in items(container, "/volumeMounts") {
             let volume = items(pod, "/volumes").iter().find(|volume| volume["name"] == mount["name"]);

@@ -5,7 +5,7 @@ use std::{fmt::Display, sync::Arc};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{compare, schedule::Slot, takeover};
+use super::{compare, slot::Slot, takeover};
 use crate::model::{Action, ApiKind, CleanUp, Finding, InputError, Kind, ObjectId, Origin, Packed, fields, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -29,6 +29,15 @@ impl Operation {
     }
 }
 
+/// Which of the run's pods rest on an object.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Serves {
+    #[default]
+    NoneKnown,
+    OnlyHooks,
+    App,
+}
+
 pub struct Change {
     pub id: ObjectId,
     pub kind: Arc<ApiKind>,
@@ -40,8 +49,8 @@ pub struct Change {
     pub slot: Slot,
     /// The index of its step.
     pub step: usize,
-    /// Whether it has a phase, and yet a workload that is no hook rests on it.
-    pub is_shared_with_app: bool,
+    /// Only worked out in a run that has phases.
+    pub serves: Serves,
     pub clean_up: CleanUp,
     /// The TTL that a hook is applied with, if `clean_up` is to give it its own back.
     pub held_ttl: Option<i64>,

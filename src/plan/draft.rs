@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     autoscalers::Autoscalers,
-    change::{Before, Change, Operation},
+    change::{Before, Change, Operation, Serves},
     compare, forecast,
     links::{FollowUp, Reader},
     options::PlanOptions,
@@ -140,7 +140,7 @@ impl Plan {
             slot: placed.slot,
             step: 0,
             clean_up: CleanUp::default(),
-            is_shared_with_app: false,
+            serves: Serves::default(),
             held_ttl: None,
             may_await: Vec::new(),
             manifest: Packed::new(&manifest),

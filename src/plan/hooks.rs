@@ -1,7 +1,7 @@
-//! Decides what runs anew, and what is cleaned up once it has served.
+//! Decides what runs anew and whether it may, and what is cleaned up once it has served.
 
 use super::{
-    change::{Change, Operation},
+    change::{Change, Operation, Serves},
     draft::Plan,
     early, protected,
     supplies::Supplies,
@@ -19,14 +19,14 @@ const BRIEFLY_HELD_TTL: i64 = 60;
 
 impl Plan {
     pub(super) fn settle_hooks(&mut self) {
-        self.note_what_hooks_share();
+        self.note_supplies();
         for change in &mut self.changes {
             let runs_anew = change.slot.is_hook || self.options.replace_jobs && is_failed_job(change);
             if runs_anew && change.operation != Operation::Create {
                 change.operation = Operation::Replace;
             }
-            if change.slot.has_phase && !protected::is_protected(change) {
-                change.clean_up.delete = DeletePolicy::of(&change.manifest.unpack());
+            if change.slot.has_phase {
+                change.settle_delete_policy();
             }
             change.hold_ttl(Some(HELD_TTL));
             if is_test_in_anothers_place(change) {
@@ -36,17 +36,22 @@ impl Plan {
         }
     }
 
-    /// Marks what has a phase and serves the app too, and remarks on what a hook reads before it has changed.
-    fn note_what_hooks_share(&mut self) {
+    /// Says whom each object serves, and remarks on what a hook reads before it has changed.
+    fn note_supplies(&mut self) {
         if !self.changes.iter().any(|change| change.slot.has_phase) {
             return;
         }
         let supplies = Supplies::new(&self.changes);
-        let of_app = supplies.of_app();
+        let of_app = supplies.of_workloads(|workload| !workload.slot.is_hook);
+        let of_hooks = supplies.of_workloads(|workload| workload.slot.is_hook);
         let remarks: Vec<_> =
             self.changes.iter().map(|change| outdated_reads(change, &self.changes, &supplies)).collect();
         for ((position, change), remarks) in self.changes.iter_mut().enumerate().zip(remarks) {
-            change.is_shared_with_app = change.slot.has_phase && of_app.contains(&position);
+            change.serves = match (of_app.contains(&position), of_hooks.contains(&position)) {
+                (true, _) => Serves::App,
+                (false, true) => Serves::OnlyHooks,
+                (false, false) => Serves::NoneKnown,
+            };
             change.remarks.extend(remarks);
         }
     }
@@ -64,6 +69,14 @@ impl Plan {
 }
 
 impl Change {
+    fn settle_delete_policy(&mut self) {
+        let policy = DeletePolicy::of(&self.manifest.unpack());
+        match protected::reason_to_keep(self).filter(|_| !policy.is_never()) {
+            Some(reason) => self.remarks.push(format!("{} stays despite its delete policy, since {reason}.", self.id)),
+            None => self.clean_up.delete = policy,
+        }
+    }
+
     /// Gives a hook this TTL until the end of the run, if its own is shorter.
     fn hold_ttl(&mut self, seconds: Option<i64>) {
         let is_hook_job = self.slot.is_hook && self.id.is(Kind::Job);

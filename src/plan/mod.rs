@@ -21,6 +21,7 @@ mod protected;
 pub mod rejections;
 mod schedule;
 pub mod schema;
+mod slot;
 mod snapshot;
 mod stalls;
 mod supplies;

@@ -1,7 +1,7 @@
 //! Says whether a run that stops at a certain step has left the running release alone.
 
 use super::{
-    change::Change,
+    change::{Change, Serves},
     draft::Plan,
     links::{Reader, Response},
 };
@@ -34,7 +34,7 @@ impl Plan {
     }
 
     fn goes_unnoticed(&self, change: &Change) -> bool {
-        let is_only_for_hooks = change.slot.has_phase && !change.is_shared_with_app && change.id.namespace.is_some();
+        let is_only_for_hooks = change.slot.has_phase && change.serves == Serves::OnlyHooks;
         let is_passive = PASSIVE.contains(&change.id.known_kind());
         is_passive && (change.before.is_none() || is_only_for_hooks) && self.readers_of(change).next().is_none()
     }

@@ -8,7 +8,7 @@ use std::{
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use serde_json::Value;
 
-use super::schedule::Slot;
+use super::slot::Slot;
 use crate::model::{ApiKind, Catalog, InputError, Kind, Manifest, ObjectId, Origin, Packed, dedupe, is_built_in, text};
 
 /// What the server sets. A manifest has these when it was saved from a cluster.

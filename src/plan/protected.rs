@@ -1,6 +1,6 @@
 //! Says what no deploy deletes.
 
-use super::change::Change;
+use super::change::{Change, Serves};
 use crate::model::{Kind, timing::annotation};
 
 /// Data may go with these.
@@ -12,9 +12,18 @@ const HOLDERS_OF_DATA: [Kind; 5] = [
     Kind::StatefulSet,
 ];
 
-/// The pods of the app would run on without what they rest on, and none could ever be replaced.
-pub fn is_protected(change: &Change) -> bool {
-    HOLDERS_OF_DATA.contains(&change.id.known_kind()) || is_marked_to_keep(change) || change.is_shared_with_app
+/// Why it stays, as the end of a sentence.
+pub fn reason_to_keep(change: &Change) -> Option<&'static str> {
+    if HOLDERS_OF_DATA.contains(&change.id.known_kind()) {
+        Some("data could go with it")
+    } else if is_marked_to_keep(change) {
+        Some("it is marked to be kept")
+    } else if change.serves == Serves::App {
+        // Those pods would run on, and none could ever be replaced.
+        Some("a workload that is no hook rests on it")
+    } else {
+        None
+    }
 }
 
 fn is_marked_to_keep(change: &Change) -> bool {

@@ -4,28 +4,13 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{options::PlanOptions, placement::Placed};
+use super::{options::PlanOptions, placement::Placed, slot::Slot};
 use crate::model::{
     InputError, Kind, Manifest, ObjectId, Packed, Skipped,
     timing::{self, Occasion, Phase, Timing},
 };
 
 const LONGEST_NAME: usize = 63;
-
-/// When an object is applied in this run.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Slot {
-    pub phase: Phase,
-    pub wave: i64,
-    /// Whether an annotation has given it the phase.
-    pub has_phase: bool,
-    /// Whether it runs anew on each deploy.
-    pub is_hook: bool,
-    /// Whether it is one of Helm's hooks, which run one at a time.
-    pub runs_alone: bool,
-    /// For a hook that has run in an earlier phase too, the position of that turn.
-    pub first_turn: Option<usize>,
-}
 
 /// What the cluster has of the run's objects.
 #[derive(Default)]

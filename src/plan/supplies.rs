@@ -59,10 +59,10 @@ impl<'a> Supplies<'a> {
         secrets.chain(named).filter_map(|(kind, name)| self.named(kind, namespace, name)).collect()
     }
 
-    /// All that the workloads other than hooks rest on, as they run now and as they will.
-    pub fn of_app(&self) -> HashSet<usize> {
+    /// All that the workloads which pass the test rest on, as they run now and as they will.
+    pub fn of_workloads(&self, is_wanted: fn(&Change) -> bool) -> HashSet<usize> {
         let mut needed = HashSet::new();
-        for workload in self.changes.iter().filter(|change| !change.slot.is_hook) {
+        for workload in self.changes.iter().filter(|change| is_wanted(change)) {
             let namespace = workload.id.namespace.as_deref();
             for pod in [workload.pod_spec(), workload.live_pod_spec()].iter().filter(|pod| pod.is_object()) {
                 needed.extend(self.of_pod(pod, namespace));

@@ -11,7 +11,7 @@ use super::{
     run::Run,
     tracker::Tracker,
 };
-use crate::model::{Kind, LogSource};
+use crate::model::{JobOutcome, Kind, LogSource};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Life {
@@ -48,16 +48,12 @@ impl Run {
     /// Without a run, a pod is new if it has yet to become ready, or was created during the wait.
     fn is_new(&self, owner: &Tracker, pod: &Pod) -> bool {
         match &owner.applied {
+            // Whoever recorded that has had its log, and later steps may have changed the Secrets that are in it.
+            Some(applied) if applied.outcome == Some(JobOutcome::Succeeded) => false,
             Some(applied) if owner.id.is(Kind::Job) || owner.id.is(Kind::Pod) => applied.changed,
             Some(applied) => created(&pod.metadata) >= applied.at,
             None => Some(created(&pod.metadata)) >= self.started || pods::is_active(pod) && !pods::is_ready(pod),
         }
-    }
-}
-
-impl Tracker {
-    pub fn is_hook(&self) -> bool {
-        self.applied.as_ref().is_some_and(|applied| applied.hook)
     }
 }
 

@@ -125,6 +125,15 @@ impl Tracker {
         }
     }
 
+    pub fn is_hook(&self) -> bool {
+        self.applied.as_ref().is_some_and(|applied| applied.hook)
+    }
+
+    /// Whether it is a hook that is still there, and has not been seen to end.
+    pub fn is_unfinished_hook(&self) -> bool {
+        self.is_hook() && self.outcome().is_none() && self.lost.is_none()
+    }
+
     /// Whether nothing that is observed from now on can matter.
     pub fn is_over(&self) -> bool {
         self.lost.is_some() || self.retired || self.settled

@@ -128,6 +128,8 @@ fn hooks_are_cleaned_up_by_the_job_that_sees_them_end_and_are_judged_even_when_g
 fn an_install_whose_last_hook_fails_in_another_job_is_taken_up_again() {
     let sandbox = Sandbox::new();
     let chart = |script| [config_map("settings"), helm_hook(job(container(script)), "post-install")];
+    // Nobody records how this one ends.
+    sandbox.deploy(&chart(CRASH), "--status-check=false").exits(0);
     for (run, script, code) in [("a", CRASH, 1), ("b", "true", 0)] {
         sandbox
             .deploy(&chart(script), &format!("--run-id {run} --status-check=false"))

@@ -77,3 +77,18 @@ fn tail_shows_each_run_of_the_new_pods_once_and_not_the_old_pods() {
     let script = format!("[ -e /state/ran ] || {{ touch /state/ran; echo first; exit 1; }}; echo second; {IDLE}");
     assert_eq!(lines_of("web", &sandbox.deploy(&[web(&script)], "--tail -q").exits(0).stdout), ["first", "second"]);
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_log_of_a_hook_whose_secret_has_been_cleaned_up_is_left_out() {
+    let sandbox = Sandbox::new();
+    let login = in_phase("before", secret(json!({"password": "hunter2-hunter2"})));
+    let failing = container("echo has $password; exit 1").with("/envFrom", json!([{"secretRef": {"name": "login"}}]));
+    let objects = [annotated(login, "helm.sh/hook-delete-policy", "hook-failed"), in_phase("before", job(failing))];
+    sandbox
+        .deploy(&objects, "--run-id a")
+        .exits(1)
+        .says("> has [redacted]")
+        .says("secret/login deleted, by its delete policy");
+    sandbox.run("status --run-id a").exits(1).says("secret/login has gone").never_says("hunter2");
+}

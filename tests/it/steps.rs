@@ -88,6 +88,7 @@ fn a_killed_run_is_repeated_without_a_second_copy_of_its_migration() {
         let sandbox = Sandbox::new();
         sandbox.start_deploy(&[hook.clone(), config_map("settings")], "").until_it_says(" created").signal("KILL");
         let first = sandbox.kubectl("get jobs -o name");
+        sandbox.exec(&first, "true");
 
         let objects = [hook.with("/spec/template/spec/containers/0", container("echo again")), config_map("settings")];
         let hurried =
@@ -191,6 +192,7 @@ fn the_example_role_runs_hooks_anew_and_without_delete_they_are_ordinary_jobs() 
     sandbox.kubectl("apply -f role.yaml");
     let may_delete = "auth can-i delete jobs --as system:serviceaccount:$NS:rollcheck";
     wait_until("the Role has changed", || !sandbox.kubectl_command(may_delete).output().unwrap().status.success());
+    sandbox.kubectl("wait job/check --for=delete --timeout=90s");
     let outcome = sandbox.deploy(&objects, "--strict");
     outcome.exits(0).says("job/migrate is applied as an ordinary Job").never_says("] migrates").says("] checks");
     sandbox.kubectl("wait job/check --for=delete --timeout=90s");
@@ -232,6 +234,7 @@ fn a_migration_that_still_runs_keeps_its_account_and_holds_back_its_other_turn()
     let account = annotated(helm_hook(object("v1", "ServiceAccount", "hooks"), events), "helm.sh/hook-weight", "-1");
     let account = annotated(account, "helm.sh/hook-delete-policy", "hook-succeeded");
     sandbox.given(&[named("migrate-after", job(container(GATE)))]);
+    sandbox.exec("job/migrate-after", "true");
     let deploy = sandbox.start_deploy(&[account, helm_hook(job(container("true")), events)], "");
     let deploy = deploy.until_it_says("Waiting for the running job/migrate-after");
     deploy.signal("TERM");
@@ -283,10 +286,12 @@ fn replace_jobs_runs_an_unchanged_job_anew_only_if_it_has_failed_or_is_stuck() {
 fn the_check_of_a_service_waits_for_the_wave_of_its_pods() {
     let sandbox = Sandbox::new();
     let web = annotated(deployment("web", server("true")), "rollcheck.dev/wave", "1");
-    for (path, version, code) in [("/", "1", 0), ("/absent", "2", 1)] {
+    for (path, version, grace, code) in [("/", "1", "30s", 0), ("/absent", "2", "2s", 1)] {
         let web = web.clone().with("/spec/template/metadata/annotations/version", version);
-        let outcome = sandbox
-            .deploy(&[annotated(service("web"), "rollcheck.dev/check-http", path), web], "--stable-for 0 --grace 5s");
+        let outcome = sandbox.deploy(
+            &[annotated(service("web"), "rollcheck.dev/check-http", path), web],
+            &format!("--stable-for 0 --grace {grace}"),
+        );
         outcome.exits(code).says("Step 2 of 2").says(["service/web is ready", "service/web failed"][code as usize]);
     }
 }

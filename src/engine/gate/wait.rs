@@ -146,7 +146,7 @@ impl Gate {
         self.watches.cover(roster, judged.iter().copied());
         roster.logs.rescue(&self.cluster, roster.run.trackers(), &judged);
         roster.logs.show_held(&self.cluster, roster.run.trackers(), &judged);
-        roster.streams.follow(&self.cluster, &roster.run, &judged, self.settings.logs);
+        roster.follow_logs(&self.cluster, &judged, self.settings.logs);
         self.narrator.note(judged);
     }
 
@@ -191,7 +191,7 @@ impl Gate {
     async fn stop(&mut self, roster: &mut Roster) -> Option<Conclusion> {
         let now = Instant::now();
         let everything = (0..roster.run.trackers().len()).collect();
-        roster.streams.follow(&self.cluster, &roster.run, &everything, self.settings.logs);
+        roster.follow_logs(&self.cluster, &everything, self.settings.logs);
         roster.streams.finish_hooks(self.cluster.deadline.clamp(now + SHORTEST_LOG_WAIT, now + LONGEST_LOG_WAIT)).await;
         self.narrator.tell(&roster.run);
         roster.run.conclusion()

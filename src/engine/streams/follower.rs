@@ -6,13 +6,13 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::{
     sync::{Semaphore, watch},
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
 
 use super::transcript::Transcript;
 use crate::{
     cluster::{Cluster, Error, LogStream},
-    engine::secrets,
+    engine::secrets::{Clearance, SecretReader, warn_of_gone},
     model::LogSource,
     verdict::{Life, NewContainer},
 };
@@ -55,31 +55,24 @@ enum Reading {
     Whole,
     /// It was broken off, by a fault or because of a flood.
     Partial,
-    /// The pod has gone, or its log may not be read.
+    /// The pod has gone, or its log may not be read or shown.
     Impossible,
 }
 
 pub struct Follower {
     cluster: Cluster,
-    /// Its `instance` is the one that has been read up to.
     source: LogSource,
     transcript: Transcript,
     lanes: Arc<Lanes>,
-    knows_secrets: bool,
+    secrets: Arc<SecretReader>,
 }
 
 impl Follower {
-    pub fn new(cluster: Cluster, container: &NewContainer, lanes: Arc<Lanes>) -> Self {
+    pub fn new(cluster: Cluster, container: &NewContainer, lanes: Arc<Lanes>, secrets: Arc<SecretReader>) -> Self {
         let LogSource { pod, container: name, .. } = &container.log;
         let title = if container.is_alone_in_pod { pod.clone() } else { format!("{pod}/{name}") };
         let transcript = Transcript::new(title, cluster.events().clone());
-        Self {
-            cluster,
-            source: LogSource { instance: 0, ..container.log.clone() },
-            transcript,
-            lanes,
-            knows_secrets: false,
-        }
+        Self { cluster, source: container.log.clone(), transcript, lanes, secrets }
     }
 
     /// Says whether all that could be read has been shown.
@@ -120,21 +113,29 @@ impl Follower {
     }
 
     async fn catch_up(&mut self, glimpse: Glimpse) -> Reading {
-        if !self.knows_secrets {
-            let _lane = self.lanes.requests.acquire().await;
-            if let Err(error) = secrets::learn_those_of_pod(&self.cluster, &self.source).await {
-                return self.after_refusal(&error);
+        match self.learn_secrets().await {
+            Ok(Clearance::Given) => {}
+            Ok(Clearance::SecretHasGone(secret)) if glimpse.life != Life::Waiting => {
+                warn_of_gone(&self.cluster, &self.source, &secret);
+                return Reading::Impossible;
             }
+            Ok(Clearance::SecretHasGone(_) | Clearance::PodHasGone) => return Reading::Impossible,
+            Err(error) => return self.after_refusal(&error),
         }
-        self.knows_secrets = true;
-        if glimpse.instance > self.source.instance {
-            self.read(LogSource { previous: true, ..self.source.clone() }, false).await;
-            self.source.instance = glimpse.instance;
+        // A pod's status lags, so the container may have been started again whatever that says.
+        if self.read(LogSource { previous: true, ..self.source.clone() }, false).await == Reading::Partial {
+            return Reading::Partial;
         }
         let lanes = self.lanes.clone();
         let may_write_more = glimpse.life == Life::Running && !glimpse.is_last;
         let lane = may_write_more.then(|| lanes.followed.try_acquire().ok()).flatten();
         self.read(self.source.clone(), lane.is_some()).await
+    }
+
+    async fn learn_secrets(&self) -> Result<Clearance, Error> {
+        let started = Instant::now();
+        let _lane = self.lanes.requests.acquire().await;
+        self.secrets.learn(&self.cluster, &self.source, started).await
     }
 
     async fn read(&mut self, source: LogSource, follow: bool) -> Reading {
@@ -169,7 +170,7 @@ impl Follower {
 
     fn after_refusal(&self, error: &Error) -> Reading {
         match error.code() {
-            // The container has not started, or the kubelet has removed it.
+            // The container has not started, has no previous log, or has been removed by the kubelet.
             Some(400) => Reading::Whole,
             Some(404) => Reading::Impossible,
             Some(403) => {

@@ -14,6 +14,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
+use super::secrets::SecretReader;
 use crate::{
     cluster::Cluster,
     model::ObjectId,
@@ -59,7 +60,14 @@ impl Drop for Stream {
 
 impl Streams {
     /// Tells each container's follower how that is doing, and starts those that are missing.
-    pub fn follow(&mut self, cluster: &Cluster, run: &Run, judged: &BTreeSet<usize>, shown: Shown) {
+    pub fn follow(
+        &mut self,
+        cluster: &Cluster,
+        run: &Run,
+        judged: &BTreeSet<usize>,
+        shown: Shown,
+        secrets: &Arc<SecretReader>,
+    ) {
         let is_wanted = |tracker: &Tracker| shown == Shown::All || shown == Shown::Hooks && tracker.is_hook();
         let wanted: BTreeSet<_> = judged.iter().copied().filter(|&index| is_wanted(&run.trackers()[index])).collect();
         if wanted.is_empty() {
@@ -71,16 +79,16 @@ impl Streams {
             if let Some(stream) = self.open.get(&key) {
                 stream.glimpse.send_if_modified(|known| std::mem::replace(known, glimpse) != glimpse);
             } else if !self.finished.contains(&key) {
-                let stream = self.start(cluster, container, glimpse);
+                let stream = self.start(cluster, container, glimpse, secrets.clone());
                 self.open.insert(key, stream);
             }
         }
     }
 
-    fn start(&self, cluster: &Cluster, container: NewContainer, first: Glimpse) -> Stream {
+    fn start(&self, cluster: &Cluster, container: NewContainer, first: Glimpse, secrets: Arc<SecretReader>) -> Stream {
         let (owner, is_of_hook) = (container.owner.id.clone(), container.owner.is_hook());
         let lanes = if is_of_hook { &self.lanes_of_hooks } else { &self.lanes_of_others };
-        let follower = Follower::new(cluster.clone(), &container, lanes.clone());
+        let follower = Follower::new(cluster.clone(), &container, lanes.clone(), secrets);
         let (glimpse, glimpses) = watch::channel(first);
         Stream { owner, is_of_hook, glimpse, task: tokio::spawn(follower.run(glimpses)) }
     }

@@ -36,15 +36,18 @@ pub fn follow_ups(graph: &Graph, impacts: &[Impact]) -> Vec<FollowUp> {
     follow_ups
 }
 
-/// Before its last workload's step it would test the old pods, or none.
+/// Before its first workload's step it would test the old pods, or none. The verdict sends it again for each later one.
 fn put_off(graph: &Graph, node: &Node, selector: &Labels) -> Option<FollowUp> {
     node.step.and(node.after.annotation(annotations::CHECK_HTTP)).filter(|_| !selector.is_empty())?;
     let is_lasting =
         |workload: &&Node| workload.will_be(Facts::workload).is_some_and(|after| after.pods == Pods::Rolled);
     let behind =
         graph.workloads_in(node.namespace()).filter(is_lasting).filter(|workload| will_match(workload, selector));
-    let last = behind.max_by_key(|workload| workload.step).filter(|workload| workload.step > node.step)?;
-    Some(FollowUp::new(node, Duty::CheckAfter(last.id.clone())))
+    let first = behind
+        .filter(|workload| workload.step.is_some())
+        .min_by_key(|workload| workload.step)
+        .filter(|workload| workload.step > node.step)?;
+    Some(FollowUp::new(node, Duty::CheckAfter(first.id.clone())))
 }
 
 fn will_match(node: &Node, selector: &Labels) -> bool {

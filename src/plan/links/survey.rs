@@ -42,7 +42,7 @@ pub enum Duty {
     AwaitAnalysis { target: ObjectId, last: Analysis },
     /// Send its `rollcheck.dev/check-http`.
     Check,
-    /// The same, but not before the step of this workload.
+    /// For a Service of the run: send its check, which was put off until the step of this workload.
     CheckAfter(ObjectId),
     /// Wait for what an earlier run of the same manifests did not see.
     Retry(Awaits),

@@ -178,7 +178,7 @@ fn a_hook_runs_anew_and_so_does_a_failed_job_under_replace_jobs() {
 fn the_old_version_is_untouched_until_a_step_changes_it_or_what_it_reads() {
     let early = |config| annotated(config, json!({PHASE: "before"}));
     let is_spared = |pod: Value, step| {
-        let manifests = [early(settings(json!({"a": "2"}))), migration(json!({})), deployment(pod.clone())];
+        let manifests = [early(settings(json!({"a": "2"}))), migration(reading("a")), deployment(pod.clone())];
         forecast_plan(&manifests, &[deployed(&early(settings(json!({"a": "1"})))), deployed(&deployment(pod))])
             .spares_old_version(step)
     };
