@@ -98,6 +98,20 @@ impl View {
         Self { query, shows, importance, listed_at, feed, is_refreshing: false, present, unconfirmed: HashSet::new() }
     }
 
+    /// Whether its first list will show all that the other would have. A view that replays must not miss a change.
+    pub fn can_replace(&self, earlier: &Self) -> bool {
+        let lists_own_objects = |view: &Self| view.shows.related().is_none() && view.shows.replay_from().is_none();
+        self.query == earlier.query && lists_own_objects(self) && lists_own_objects(earlier)
+    }
+
+    /// Serves the other's objects too, and ends its feed.
+    pub fn take_over(&mut self, earlier: Self) {
+        if let (Shows::Own(served), Shows::Own(more)) = (&mut self.shows, earlier.shows) {
+            served.extend(more);
+            self.present.extend(earlier.present);
+        }
+    }
+
     pub fn must_be_current(&self) -> bool {
         matches!(self.importance, Importance::Essential | Importance::Extra(_))
     }

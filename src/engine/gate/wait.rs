@@ -251,6 +251,29 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
+    async fn many_waits_share_a_watch_that_still_sees_the_objects_of_each() {
+        let names: Vec<_> = (0..12).map(|number| format!("wave-{number}")).collect();
+        let active = |names: &[String]| names.iter().map(|name| namespace(name, "Active")).collect::<Value>();
+        let items = Arc::new(Mutex::new(active(&names)));
+        let server = server(&items);
+        let (mut gate, mut roster) = (Gate::new(&server.cluster(), SETTINGS), Roster::default());
+        let lists = || server.requests().iter().filter(|request| !request.contains("watch=true")).count();
+        let mut lists_of_each_wait = Vec::new();
+        for name in &names[..11] {
+            let before = lists();
+            track_pending(&mut roster, name);
+            assert_eq!(gate.wait(&mut roster).await.unwrap(), Some(Conclusion::Stable));
+            lists_of_each_wait.push(lists() - before);
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        assert_eq!(lists_of_each_wait[5..], [lists_of_each_wait[5]; 6]);
+
+        *items.lock().unwrap() = active(&[&names[..6], &names[7..]].concat());
+        track_pending(&mut roster, &names[11]);
+        assert_eq!(gate.wait(&mut roster).await.unwrap(), Some(Conclusion::Superseded));
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn the_wait_ends_at_the_deadline_with_a_verdict_only_if_the_cluster_answers() {
         for (items, answers) in [(json!([namespace("a", "Terminating")]), true), (Value::Null, false)] {
             let cluster = server(&Arc::new(items.into())).cluster();

@@ -58,8 +58,9 @@ enum Sharing {
 
 pub struct Watches {
     cluster: Cluster,
-    /// A feed's number is the position of its view.
-    views: Vec<View>,
+    /// By the number of their feed.
+    views: BTreeMap<usize, View>,
+    feeds_started: usize,
     /// What each tracker has a view of: itself, or a related kind.
     covered: HashSet<(usize, Option<Related>)>,
     subjects: Subjects,
@@ -70,7 +71,15 @@ pub struct Watches {
 impl Watches {
     pub fn new(cluster: Cluster) -> Self {
         let (sender, updates) = mpsc::channel(256);
-        Self { cluster, views: Vec::new(), covered: HashSet::new(), subjects: Subjects::default(), sender, updates }
+        Self {
+            cluster,
+            views: BTreeMap::new(),
+            feeds_started: 0,
+            covered: HashSet::new(),
+            subjects: Subjects::default(),
+            sender,
+            updates,
+        }
     }
 
     /// Starts whatever these trackers need and do not have yet.
@@ -108,7 +117,7 @@ impl Watches {
     fn sharing(&self, shelf: &Shelf, newcomers: usize) -> Sharing {
         let is_of_shelf =
             |view: &&View| view.query.kind.kind == shelf.kind.kind && view.query.namespace == shelf.namespace;
-        let open = self.views.iter().filter(is_of_shelf).count();
+        let open = self.views.values().filter(is_of_shelf).count();
         if open + newcomers <= FEW {
             Sharing::Apart
         } else if open <= FEW {
@@ -164,19 +173,27 @@ impl Watches {
 
     fn open(&mut self, query: Query, shows: Shows, importance: Importance) {
         let is_the_same = |view: &&mut View| view.query == query && view.shows.related() == shows.related();
-        let existing = self.views.iter_mut().find(is_the_same).filter(|_| shows.related().is_some());
+        let existing = self.views.values_mut().find(is_the_same).filter(|_| shows.related().is_some());
         // A view that the run has done without is tried again if a verdict now depends on it.
         let is_vital = importance == Importance::Essential && !is_dispensable(shows.related());
         if let Some(view) = existing.filter(|view| view.importance != Importance::Lost || !is_vital) {
             return view.importance.raise_to(importance);
         }
         let resume_from = shows.replay_from().map(|version| version.to_string());
-        let feed = Feed::start(self.cluster.clone(), self.views.len(), query.clone(), resume_from, self.sender.clone());
-        self.views.push(View::new(query, shows, importance, feed));
+        let number = self.feeds_started;
+        self.feeds_started += 1;
+        let feed = Feed::start(self.cluster.clone(), number, query.clone(), resume_from, self.sender.clone());
+        let mut view = View::new(query, shows, importance, feed);
+        // Otherwise each step would add a watch of the same objects, and list them all again.
+        let earlier = self.views.iter().find(|(_, earlier)| view.can_replace(earlier)).map(|(&number, _)| number);
+        if let Some(earlier) = earlier.and_then(|number| self.views.remove(&number)) {
+            view.take_over(earlier);
+        }
+        self.views.insert(number, view);
     }
 
     fn essential(&self) -> impl Iterator<Item = &View> {
-        self.views.iter().filter(|view| view.must_be_current())
+        self.views.values().filter(|view| view.must_be_current())
     }
 
     pub fn have_listed(&self) -> bool {
@@ -189,12 +206,12 @@ impl Watches {
     }
 
     pub fn have_events(&self) -> bool {
-        self.views.iter().all(|view| view.listed_at.is_some() || view.importance == Importance::Lost)
+        self.views.values().all(|view| view.listed_at.is_some() || view.importance == Importance::Lost)
     }
 
     pub fn refresh_older_than(&mut self, time: Instant) {
         let is_stale = |view: &&mut View| view.must_be_current() && view.listed_at < Some(time);
-        self.views.iter_mut().filter(is_stale).for_each(View::refresh);
+        self.views.values_mut().filter(is_stale).for_each(View::refresh);
     }
 
     pub async fn next(&mut self) -> Option<Update> {
@@ -205,35 +222,37 @@ impl Watches {
     pub fn deliver(&mut self, first: Update, run: &mut Run) -> Result<(), EngineError> {
         let mut next = Some(first);
         while let Some(Update { feed, news }) = next {
-            if let Err(error) = self.views[feed].take(news, run, &self.subjects) {
-                self.do_without(feed, error, run)?;
+            // The last news of a view that has been replaced is dropped.
+            if let Some(view) = self.views.get_mut(&feed)
+                && let Err(error) = view.take(news, run, &self.subjects)
+            {
+                do_without(&self.cluster, view, error, run)?;
             }
             next = self.updates.try_recv().ok();
         }
         Ok(())
     }
+}
 
-    /// Fails if no verdict is possible without the view.
-    fn do_without(&mut self, feed: usize, cause: Error, run: &mut Run) -> Result<(), EngineError> {
-        let view = &mut self.views[feed];
-        let (importance, kind) = (std::mem::replace(&mut view.importance, Importance::Lost), view.shows.related());
-        let warn = |what: &str| self.cluster.events().warn(what);
-        match (importance, kind) {
-            (_, Some(kind)) if is_dispensable(Some(kind)) => {
-                run.do_without(kind);
-                if kind == Related::Event && cause.rejection().is_some() {
-                    warn(&format!("without events, failing probes and mounts cannot be explained: {cause}"));
-                }
+/// Fails if no verdict is possible without the view.
+fn do_without(cluster: &Cluster, view: &mut View, cause: Error, run: &mut Run) -> Result<(), EngineError> {
+    let (importance, kind) = (std::mem::replace(&mut view.importance, Importance::Lost), view.shows.related());
+    let warn = |what: &str| cluster.events().warn(what);
+    match (importance, kind) {
+        (_, Some(kind)) if is_dispensable(Some(kind)) => {
+            run.do_without(kind);
+            if kind == Related::Event && cause.rejection().is_some() {
+                warn(&format!("without events, failing probes and mounts cannot be explained: {cause}"));
             }
-            (Importance::Extra(ExtraFor::OwnedWorkloads), Some(kind)) if cause.code() == Some(403) => {
-                run.do_without_owned(kind);
-                warn(OWNED_UNSEEN);
-            }
-            (Importance::Extra(_), _) if cause.code() == Some(403) => warn(DEPENDENCIES_UNSEEN),
-            _ => return Err(EngineError::Observe { what: view.query.kind.plural.clone(), cause }),
         }
-        Ok(())
+        (Importance::Extra(ExtraFor::OwnedWorkloads), Some(kind)) if cause.code() == Some(403) => {
+            run.do_without_owned(kind);
+            warn(OWNED_UNSEEN);
+        }
+        (Importance::Extra(_), _) if cause.code() == Some(403) => warn(DEPENDENCIES_UNSEEN),
+        _ => return Err(EngineError::Observe { what: view.query.kind.plural.clone(), cause }),
     }
+    Ok(())
 }
 
 /// Whether these only ever explain or excuse.
