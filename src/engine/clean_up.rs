@@ -20,6 +20,13 @@ enum Chore {
     RestoreTtl(i64),
 }
 
+struct Due<'a> {
+    member: &'a Member,
+    tracker: &'a Tracker,
+    outcome: JobOutcome,
+    chore: Chore,
+}
+
 /// Whether a later `status` will know how the hooks have ended, once they are gone.
 #[derive(Clone, Copy)]
 pub enum Outcomes {
@@ -33,11 +40,13 @@ pub enum Outcomes {
 /// Returns the objects whose pods are about to go.
 pub async fn carry_out(cluster: &Cluster, roster: &Roster, run: &RunId, outcomes: Outcomes) -> Vec<ObjectId> {
     let of_all_hooks = outcome_of_all_hooks(roster);
-    let clean_up = async |member: &Member| {
+    let find_due = |member| {
         let tracker = roster.tracker_of(member).filter(|_| member.is_awaited)?;
         let outcome =
             if tracker.is_hook() { tracker.outcome()? } else { of_all_hooks.filter(|_| has_served(tracker))? };
-        let chore = chore_for(tracker.applied.as_ref()?.clean_up, outcome)?;
+        Some(Due { member, tracker, outcome, chore: chore_for(tracker.applied.as_ref()?.clean_up, outcome)? })
+    };
+    let clean_up = async |Due { member, tracker, outcome, chore }: Due<'_>| {
         let would_lose_outcome = match outcomes {
             Outcomes::Recorded => false,
             Outcomes::Unrecorded => tracker.is_hook(),
@@ -57,7 +66,8 @@ pub async fn carry_out(cluster: &Cluster, roster: &Roster, run: &RunId, outcomes
             }
         }
     };
-    join_all(roster.members().iter().map(clean_up)).await.into_iter().flatten().collect()
+    // A request's future takes kilobytes, so there is none for the many objects that need no cleaning up.
+    join_all(roster.members().iter().filter_map(find_due).map(clean_up)).await.into_iter().flatten().collect()
 }
 
 /// The objects that come with hooks, such as their account, go by this. There is none while a hook may still need them.
