@@ -8,7 +8,7 @@ use clap::{
 };
 
 use super::values;
-use crate::model::{Concern, RunId, duration};
+use crate::model::{Concern, RunId, app::AppName, duration};
 
 pub const EXIT_CODES: &str = "\
 Exit codes:
@@ -29,6 +29,15 @@ It takes all of deploy's flags, so that one command line serves both.
 It waits for nothing, so of the flags under Waiting only --deadline and --grace have a say.
 
 Exit codes: 0; 1 with --exit-code if anything would change; 2 for bad input or a refusal; 4 for a cluster error.";
+
+const DELETE_HELP: &str = "\
+Examples:
+  rollcheck delete --app shop --dry-run
+  rollcheck delete --app preview -n pr-42 --allow DataLoss
+  rollcheck delete -f manifests/
+
+Exit codes: 0 once all has gone that no rule spares; 2 for bad input; 3 if something is still there at the deadline;
+4 for a cluster error; 5 if someone has deployed or changed it meanwhile.";
 
 fn examples(lines: &[&str]) -> String {
     format!("Examples:\n  {}\n\n{EXIT_CODES}", lines.join("\n  "))
@@ -53,6 +62,7 @@ pub enum Command {
     #[command(after_help = examples(&[
         "rollcheck deploy -f manifests/",
         "rollcheck deploy -k overlays/staging --images web=registry.example.com/web:v2",
+        "rollcheck deploy -f manifests/ --app shop --prune --rollback-on-failure",
         "rollcheck deploy -f manifests/ --run-id build-417 --status-check=false",
     ]))]
     Deploy(DeployArgs),
@@ -66,6 +76,15 @@ pub enum Command {
         "helm get manifest shop | rollcheck status -f -",
     ]))]
     Status(StatusArgs),
+    /// Bring back an app's earlier revision, and wait until it serves
+    #[command(after_help = examples(&["rollcheck rollback --app shop", "rollcheck rollback --app shop --to 7 --dry-run"]))]
+    Rollback(RollbackArgs),
+    /// List an app's revisions
+    #[command(after_help = "Example:\n  rollcheck history --app shop")]
+    History(HistoryArgs),
+    /// Delete an app, or what manifests name, and wait until it has gone; spares what holds data
+    #[command(after_help = DELETE_HELP)]
+    Delete(DeleteArgs),
     /// Print what deploy would apply, Secrets included; needs no cluster
     Render(RenderArgs),
     /// Judge saved `kubectl get -o yaml` output; needs no cluster
@@ -112,6 +131,8 @@ pub struct PlanArgs {
     #[command(flatten)]
     pub applying: ApplyArgs,
     #[command(flatten)]
+    pub lifecycle: LifecycleArgs,
+    #[command(flatten)]
     pub waiting: WaitArgs,
 }
 
@@ -123,6 +144,9 @@ pub struct StatusArgs {
     /// Wait for the run with this id
     #[arg(long, value_name = "ID", help_heading = "What to wait for")]
     pub run_id: Option<RunId>,
+    /// Wait for this app's current revision
+    #[arg(long, value_name = "NAME", help_heading = "What to wait for")]
+    pub app: Option<AppName>,
     /// Wait for the objects that match this label selector
     #[arg(short = 'l', long, help_heading = "What to wait for")]
     pub selector: Option<String>,
@@ -132,6 +156,67 @@ pub struct StatusArgs {
     pub connection: ConnectionArgs,
     #[command(flatten)]
     pub waiting: WaitArgs,
+    #[command(flatten)]
+    pub output: ReportArgs,
+}
+
+#[derive(Args)]
+pub struct RollbackArgs {
+    /// The app
+    #[arg(long, value_name = "NAME")]
+    pub app: AppName,
+    /// The revision to bring back [default: the newest stable one that differs from the current one]
+    #[arg(long, value_name = "REVISION")]
+    pub to: Option<u64>,
+    /// The id to label objects with, for `status` to find; may be reused [default: a new UUID]
+    #[arg(long, value_name = "ID")]
+    pub run_id: Option<RunId>,
+    /// Say what would be restored and deleted, and change nothing
+    #[arg(long, value_name = "BOOL")]
+    pub dry_run: Option<bool>,
+    /// Also restore what someone else has changed since
+    #[arg(long, value_name = "BOOL")]
+    pub overwrite: Option<bool>,
+    /// Irreversible goes back past such a Job, DataLoss deletes what may hold data, OtherApp takes objects back
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    pub allow: Vec<Concern>,
+    #[command(flatten)]
+    pub connection: ConnectionArgs,
+    #[command(flatten)]
+    pub waiting: WaitArgs,
+    #[command(flatten)]
+    pub output: ReportArgs,
+}
+
+#[derive(Args)]
+pub struct HistoryArgs {
+    /// The app
+    #[arg(long, value_name = "NAME")]
+    pub app: AppName,
+    #[command(flatten)]
+    pub connection: ConnectionArgs,
+    #[command(flatten)]
+    pub output: ReportArgs,
+}
+
+#[derive(Args)]
+pub struct DeleteArgs {
+    /// Delete this app's objects, and its history
+    #[arg(long, value_name = "NAME")]
+    pub app: Option<AppName>,
+    /// Say what would be deleted, and delete nothing
+    #[arg(long, value_name = "BOOL")]
+    pub dry_run: Option<bool>,
+    /// DataLoss also deletes what may hold data; with -f, OtherApp deletes what an app or another tool manages
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    pub allow: Vec<Concern>,
+    /// The time for the whole command, such as 90, 90s or 1m30s [default: 10m]
+    #[arg(long, visible_alias = "timeout", value_name = "DURATION", value_parser = values::deadline)]
+    pub deadline: Option<Duration>,
+    #[command(flatten)]
+    pub sources: SourceArgs,
+    #[command(flatten)]
+    pub connection: ConnectionArgs,
     #[command(flatten)]
     pub output: ReportArgs,
 }
@@ -265,6 +350,23 @@ pub struct ApplyArgs {
     /// Refuse to go on if there is a doubt that is not allowed
     #[arg(long, value_name = "BOOL")]
     pub strict: Option<bool>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Apps and going back")]
+pub struct LifecycleArgs {
+    /// Name these objects as an app, which gives them an inventory and revisions
+    #[arg(long, value_name = "NAME")]
+    pub app: Option<AppName>,
+    /// Once the run is stable, delete what has left the app's manifests
+    #[arg(long, value_name = "BOOL")]
+    pub prune: Option<bool>,
+    /// Undo the run if it fails, and wait until the earlier release serves again
+    #[arg(long, value_name = "BOOL")]
+    pub rollback_on_failure: Option<bool>,
+    /// Create the namespace if it is missing
+    #[arg(long, value_name = "BOOL")]
+    pub create_namespace: Option<bool>,
 }
 
 #[derive(Args)]

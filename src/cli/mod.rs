@@ -49,6 +49,15 @@ fn dispatch(command: Command, matches: &ArgMatches) -> ExitCode {
         Command::Status(args) => execute(settings::output(&args.output), async |session| {
             commands::status::run(session, settings::status(args, matches).map_err(Stop::bad_input)?).await
         }),
+        Command::Rollback(args) => execute(settings::output(&args.output), async |session| {
+            commands::rollback::run(session, settings::rollback(args, matches).map_err(Stop::bad_input)?).await
+        }),
+        Command::History(args) => execute(settings::output(&args.output), async |session| {
+            commands::history::run(session, settings::target(args.app, args.connection)).await
+        }),
+        Command::Delete(args) => execute(settings::output(&args.output), async |session| {
+            commands::delete::run(session, settings::delete(args, matches).map_err(Stop::bad_input)?).await
+        }),
         Command::Explain(args) => execute(settings::output(&args.output), async |session| {
             commands::explain::run(session, args.filename, settings::policy(&args.judging)).await
         }),
@@ -94,7 +103,7 @@ fn execute(
 fn exit_code(verdict: Verdict) -> u8 {
     match verdict {
         Verdict::Stable => 0,
-        Verdict::Failed | Verdict::Differs => 1,
+        Verdict::Failed | Verdict::Differs | Verdict::Incomplete => 1,
         Verdict::BadInput => 2,
         Verdict::DeadlineExceeded => 3,
         Verdict::ClusterError => 4,

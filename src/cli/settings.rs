@@ -5,9 +5,16 @@ use clap::{ArgMatches, ColorChoice, parser::ValueSource};
 use super::args;
 use crate::{
     cluster::Connection,
-    commands::{Deploy, Input, Selection, Waiting, diff::Comparison, render::Render, status::Status},
+    commands::{
+        Deploy, Input, Selection, Target, Waiting,
+        delete::{Delete, Doomed},
+        diff::Comparison,
+        render::Render,
+        rollback::RollbackTo,
+        status::Status,
+    },
     manifests::Sources,
-    model::{RunId, Strictness, run_id},
+    model::{RunId, Strictness, app::AppName, run_id},
     plan::PlanOptions,
     report::{Format, OutputSettings},
     verdict::Policy,
@@ -84,14 +91,18 @@ fn input(
             labels: label,
             verify: verify.unwrap_or(false),
             command,
-            namespace: non_empty(place.namespace),
+            namespace: non_empty(place.namespace.clone()),
             ..Sources::default()
         },
-        connection: Connection {
-            kubeconfig: non_empty(place.kubeconfig).map(Into::into),
-            context: non_empty(place.context),
-            impersonate: non_empty(impersonate),
-        },
+        connection: connection(place, impersonate),
+    }
+}
+
+fn connection(place: args::PlaceArgs, impersonate: Option<String>) -> Connection {
+    Connection {
+        kubeconfig: non_empty(place.kubeconfig).map(Into::into),
+        context: non_empty(place.context),
+        impersonate: non_empty(impersonate),
     }
 }
 
@@ -125,7 +136,7 @@ fn pinned_run_id(sources: &args::SourceArgs) -> Option<RunId> {
 
 pub fn deploy(args: args::PlanArgs, matches: &ArgMatches) -> Result<Deploy, String> {
     let dry_run = args.applying.dry_run.unwrap_or(false);
-    let mut deploy = plan(args, dry_run, matches);
+    let mut deploy = plan(args, dry_run, matches)?;
     // A variable that is set for a whole pipeline yields to its dry runs.
     if dry_run && !deploy.options.validate && is_typed(matches, "validate") {
         return Err("--dry-run does nothing but validate, so it does not go with --validate=false".into());
@@ -139,11 +150,15 @@ pub fn diff(args: args::DiffArgs, matches: &ArgMatches) -> Result<Comparison, St
         return Err("diff never applies anything, so it does not go with --dry-run=false".into());
     }
     let (exit_code, full) = (args.exit_code.unwrap_or(false), args.full.unwrap_or(false));
-    Ok(Comparison { deploy: plan(args.plan, true, matches), exit_code, full })
+    Ok(Comparison { deploy: plan(args.plan, true, matches)?, exit_code, full })
 }
 
-fn plan(args: args::PlanArgs, preview: bool, matches: &ArgMatches) -> Deploy {
-    let applying = args.applying;
+fn plan(args: args::PlanArgs, preview: bool, matches: &ArgMatches) -> Result<Deploy, String> {
+    let (applying, lifecycle) = (args.applying, args.lifecycle);
+    let prune = lifecycle.prune.unwrap_or(false);
+    if prune && lifecycle.app.is_none() {
+        return Err("--prune needs --app, whose inventory says what may be deleted".into());
+    }
     let options = PlanOptions {
         run: applying.run_id.or(pinned_run_id(&args.sources)).unwrap_or_else(RunId::random),
         force_conflicts: applying.force_conflicts.unwrap_or(true),
@@ -155,10 +170,85 @@ fn plan(args: args::PlanArgs, preview: bool, matches: &ArgMatches) -> Deploy {
         wait: applying.status_check,
         preview,
         strictness: Strictness { allowed: applying.allow, strict: applying.strict.unwrap_or(false) },
+        app: None,
+        goes_back: false,
     };
     let mut input = input(args.sources, args.connection.place, args.connection.impersonate, "deploy", matches);
     input.sources.ignore_order = options.ignore_order;
-    Deploy { input, waiting: waiting(args.waiting), options }
+    Ok(Deploy {
+        input,
+        waiting: waiting(args.waiting),
+        options,
+        app: lifecycle.app,
+        prune,
+        rollback_on_failure: lifecycle.rollback_on_failure.unwrap_or(false),
+        create_namespace: lifecycle.create_namespace.unwrap_or(false),
+    })
+}
+
+pub fn target(name: AppName, args::ConnectionArgs { place, impersonate }: args::ConnectionArgs) -> Target {
+    let sources = Sources { namespace: non_empty(place.namespace.clone()), ..Sources::default() };
+    Target { name, input: Input { sources, connection: connection(place, impersonate) } }
+}
+
+pub fn rollback(args: args::RollbackArgs, matches: &ArgMatches) -> Result<RollbackTo, String> {
+    if args.waiting.fail_fast == Some(true) && is_typed(matches, "fail_fast") {
+        return Err("a rollback restores and judges all that it can, so it does not go with --fail-fast".into());
+    }
+    let options = PlanOptions {
+        run: args.run_id.unwrap_or_else(RunId::random),
+        force_conflicts: args.overwrite.unwrap_or(false),
+        replace_jobs: false,
+        verify: false,
+        ignore_order: false,
+        restart_on_config_change: false,
+        validate: true,
+        wait: None,
+        preview: args.dry_run.unwrap_or(false),
+        strictness: Strictness { allowed: args.allow, strict: false },
+        app: None,
+        goes_back: true,
+    };
+    Ok(RollbackTo {
+        target: target(args.app, args.connection),
+        number: args.to,
+        waiting: waiting(args.waiting),
+        options,
+    })
+}
+
+pub fn delete(args: args::DeleteArgs, matches: &ArgMatches) -> Result<Delete, String> {
+    let has_files = !args.sources.filename.is_empty() || !args.sources.kustomize.is_empty();
+    let has_typed_files = is_typed(matches, "filename") || is_typed(matches, "kustomize");
+    // Variables are often set for a whole pipeline, so they yield to the command line. Two of them are not guessed at.
+    let doomed = match args.app {
+        Some(_) if has_files && has_typed_files == is_typed(matches, "app") => {
+            return Err("delete takes only one of --app and -f".into());
+        }
+        Some(name) if !has_typed_files => {
+            reject_flags_for_files(matches)?;
+            Doomed::App(target(name, args.connection))
+        }
+        _ if has_files => {
+            let mut input = input(args.sources, args.connection.place, args.connection.impersonate, "deploy", matches);
+            input.sources.already_applied = true;
+            Doomed::Manifests(input)
+        }
+        _ => return Err("delete needs to know what to delete: --app, -f or -k".into()),
+    };
+    if is_typed(matches, "label") {
+        return Err("--label adds labels when deploying; nothing is ever deleted by label".into());
+    }
+    Ok(Delete { doomed, deadline: args.deadline, allowed: args.allow, dry_run: args.dry_run.unwrap_or(false) })
+}
+
+/// For a command that reads no manifests this time.
+fn reject_flags_for_files(matches: &ArgMatches) -> Result<(), String> {
+    let flags = ["profile", "module", "images", "build_artifacts", "recursive", "verify"];
+    match flags.into_iter().find(|flag| is_typed(matches, flag)) {
+        Some(flag) => Err(format!("--{} has an effect only together with -f or -k", flag.replace('_', "-"))),
+        None => Ok(()),
+    }
 }
 
 pub fn render(args: args::RenderArgs, matches: &ArgMatches) -> Render {
@@ -173,29 +263,27 @@ pub fn status(args: args::StatusArgs, matches: &ArgMatches) -> Result<Status, St
     let mut choices = vec![
         (true, (!args.names.is_empty()).then_some(Selection::Names(args.names))),
         (is_typed(matches, "run_id"), args.run_id.map(Selection::Run)),
+        (is_typed(matches, "app"), args.app.map(Selection::App)),
         (is_typed(matches, "selector"), non_empty(args.selector).map(Selection::Labels)),
         (is_typed(matches, "filename") || is_typed(matches, "kustomize"), has_files.then_some(Selection::Manifests)),
     ];
     choices.retain(|(_, selection)| selection.is_some());
     // Variables are often set for a whole pipeline, so they yield to the command line and to a run id.
     if choices.iter().filter(|(typed, _)| *typed).count() > 1 {
-        return Err("status takes only one of KIND/NAME, --run-id, -l and -f".into());
+        return Err("status takes only one of KIND/NAME, --run-id, --app, -l and -f".into());
     }
     choices.sort_by_key(|(typed, _)| !typed);
     let selection =
         choices.into_iter().find_map(|(_, selection)| selection).or(pinned_run_id(&args.sources).map(Selection::Run));
-    let selection = selection.ok_or("status needs to know what to wait for: KIND/NAME, --run-id, -l or -f")?;
+    let selection = selection.ok_or("status needs to know what to wait for: KIND/NAME, --run-id, --app, -l or -f")?;
 
-    let stray = ["profile", "module", "images", "build_artifacts", "recursive", "verify"]
-        .into_iter()
-        .find(|flag| is_typed(matches, flag));
     let stray_label =
         is_typed(matches, "label") && args.sources.label.iter().any(|(key, _)| key != run_id::SKAFFOLD_LABEL);
     if stray_label {
         return Err("--label adds labels when deploying; to select by label, use -l".into());
     }
-    if let Some(flag) = stray.filter(|_| !matches!(selection, Selection::Manifests)) {
-        return Err(format!("--{} has an effect only together with -f or -k", flag.replace('_', "-")));
+    if !matches!(selection, Selection::Manifests) {
+        reject_flags_for_files(matches)?;
     }
     let mut input = input(args.sources, args.connection.place, args.connection.impersonate, "deploy", matches);
     input.sources.already_applied = true;

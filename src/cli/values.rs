@@ -19,8 +19,7 @@ pub fn deadline(text: &str) -> Result<Duration, String> {
 
 /// An empty namespace is allowed, and means none.
 pub fn namespace(text: &str) -> Result<String, &'static str> {
-    let valid =
-        run_id::is_label_word(text) && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    let valid = run_id::is_dns_label(text);
     if valid || text.is_empty() { Ok(text.into()) } else { Err("must be up to 63 lower-case letters, digits or '-'") }
 }
 

@@ -67,6 +67,27 @@ impl Cluster {
         }
     }
 
+    /// The kind in the most preferred version that has it. Nothing if none does.
+    pub async fn kind_in_group(&self, group: &str, kind: &str) -> Result<Option<Arc<ApiKind>>, Error> {
+        let mut versions: Vec<_> = USUAL_VERSIONS.map(String::from).into();
+        if !USUAL_VERSIONS.iter().any(|version| group_of(version) == group) {
+            versions = self.api_versions().await?;
+        }
+        for version in versions.iter().filter(|version| group_of(version) == group) {
+            if let Some(found) = self.kinds_in(version, None).await?.into_iter().find(|served| served.kind == kind) {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+
+    /// As `all_kinds`, but a group that is down is an error.
+    pub async fn every_kind(&self) -> Result<Kinds, Error> {
+        let versions = self.api_versions().await?;
+        try_join_all(versions.iter().map(|version| self.kinds_in(version, patience_for(version)))).await?;
+        self.all_kinds().await
+    }
+
     /// Every kind that the cluster serves, in its preferred version. A group that is down is left out, with a warning.
     pub async fn all_kinds(&self) -> Result<Kinds, Error> {
         // Not every kind is in its group's preferred version.

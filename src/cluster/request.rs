@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderValue, Method, Uri, header};
-use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Service};
 use kube::{
     Resource,
@@ -127,7 +126,8 @@ impl Request {
     }
 
     /// Does what `kubectl rollout restart` does. A manager of its own keeps the next apply from removing the mark.
-    pub fn restart(kind: &ApiKind, id: &ObjectId, at: Timestamp, mode: Mode) -> Result<Self, Error> {
+    /// `at` is the time to put there, or null to remove it.
+    pub fn restart(kind: &ApiKind, id: &ObjectId, at: Value, mode: Mode) -> Result<Self, Error> {
         let patch = Patch::Merge(json!({"spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: at}}}}}));
         let parameters = PatchParams { field_manager: Some(format!("{MANAGER}-restart")), ..patch_parameters(mode) };
         Ok(collection(kind, id.namespace.as_deref()).patch(&id.name, &parameters, &patch)?.into())

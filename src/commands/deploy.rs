@@ -1,19 +1,27 @@
-//! `rollcheck deploy`: make a plan, and run it.
+//! `rollcheck deploy`: make a plan, run it, and then prune or go back.
 
 use super::{
     planning::{self, Deploy, Planned},
+    pruning,
     session::Session,
-    stop::{Stop, verdict_of},
+    stop::{Stop, judged, verdict_of},
+    undoing::{self, FailedRun},
 };
-use crate::{cluster::Cluster, engine::Engine, model::Event, plan::Plan, report::Verdict};
+use crate::{
+    cluster::Cluster,
+    engine::{AppRun, Engine, Purport, Recording},
+    history::RunNotes,
+    model::{DeletionState, Event, app::Judged},
+    plan::Plan,
+    report::Verdict,
+};
 
 pub async fn run(session: &mut Session, deploy: Deploy) -> Result<Verdict, Stop> {
     session.run_id = Some(deploy.options.run.clone());
-    let Planned { cluster, plan, record } = planning::plan(session, &deploy).await?;
+    let Planned { cluster, mut plan, record, app, leftovers, selection } = planning::plan(session, &deploy).await?;
     if session.is_refused() || !plan.errors.is_empty() {
         return Err(planning::invalid(session, plan.errors));
     }
-    plan.changes.iter().flat_map(|change| &change.remarks).for_each(|remark| cluster.events().progress(remark));
     plan.likely_stalls().for_each(|remark| cluster.events().progress(remark));
     if plan.options.preview {
         announce(session, &cluster, &plan);
@@ -24,13 +32,39 @@ pub async fn run(session: &mut Session, deploy: Deploy) -> Result<Verdict, Stop>
     if deploy.waiting.tail && plan.steps.iter().all(|step| !step.waits) {
         cluster.events().warn("--tail shows logs only while a rollout is waited for, so pass it to `status` instead");
     }
-    let engine = Engine::new(cluster.clone(), deploy.waiting.gate_settings(session));
+    let engine = Engine::new(cluster.clone(), deploy.waiting.gate_settings(&session.console));
     engine.wait_for_old_jobs(&plan).await?;
+    let mut app = match app {
+        Some(store) => {
+            Some(AppRun::begin(&cluster, store, &mut plan, Purport::Deploy { selection: &selection }).await?)
+        }
+        None => None,
+    };
+    let notes = RunNotes { revision: app.as_ref().map(AppRun::key), ..RunNotes::default() };
+    session.note_revision(notes.revision.as_ref());
     announce(session, &cluster, &plan);
-    verdict_of(session.engine.insert(engine).run(&plan, record, &mut session.roster).await?)
+    let finish = session.engine.insert(engine).run(&plan, Some(Recording { record, notes }), &mut session.roster).await;
+
+    let judged = judged(&finish);
+    let result = finish.map_err(Stop::from).and_then(verdict_of);
+    if let Some(app) = &mut app {
+        app.conclude(&cluster, &plan, &session.roster, judged).await;
+        session.note_way_back(app.app());
+    }
+    match (result, app) {
+        (result, app) if judged == Judged::Failed && deploy.rollback_on_failure => {
+            let failed = FailedRun { cluster: &cluster, plan: &plan, app, leftovers: &leftovers.existing };
+            Err(undoing::undo(session, &deploy.waiting, failed, result.map_or_else(|stop| stop, Into::into)).await)
+        }
+        (Ok(Verdict::Stable), Some(app)) if deploy.prune => {
+            pruning::prune(session, &cluster, &plan, app, &leftovers).await
+        }
+        (result, _) => result,
+    }
 }
 
-fn announce(session: &mut Session, cluster: &Cluster, plan: &Plan) {
+pub(super) fn announce(session: &mut Session, cluster: &Cluster, plan: &Plan) {
+    plan.changes.iter().flat_map(|change| &change.remarks).for_each(|remark| cluster.events().progress(remark));
     session.roster.enlist_plan(plan);
     session.adopt_common_namespace();
     session.console.show(Event::Applying {
@@ -42,12 +76,21 @@ fn announce(session: &mut Session, cluster: &Cluster, plan: &Plan) {
     });
 }
 
-fn show_dry_run(session: &Session, plan: &Plan) {
+pub(super) fn show_dry_run(session: &Session, plan: &Plan) {
     for (index, step) in plan.steps.iter().enumerate() {
         plan.heading_of(index).into_iter().for_each(|heading| session.console.show(heading));
         for change in step.positions().into_iter().map(|position| &plan.changes[position]) {
             let action = change.operation.expected_action();
             session.console.show(Event::Applied { id: change.id.clone(), action, dry_run: true });
         }
+    }
+    show_deletions_due(session);
+}
+
+pub(super) fn show_deletions_due(session: &Session) {
+    for deletion in
+        session.roster.deletions.to_vec().into_iter().filter(|deletion| deletion.state == DeletionState::Due)
+    {
+        session.console.show(Event::Deleted { id: deletion.id, dry_run: true });
     }
 }

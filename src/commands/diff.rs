@@ -24,7 +24,7 @@ pub async fn run(session: &mut Session, Comparison { deploy, exit_code, full }: 
     }
     session.roster.enlist_plan(&plan);
     session.adopt_common_namespace();
-    let preview = Preview::of(&plan);
+    let preview = Preview { deletions: session.roster.deletions.to_vec(), ..Preview::of(&plan) };
     let differs = preview.changes_anything();
     let (namespaces, context) = (session.roster.namespaces(), cluster.context().map(Into::into));
     session.diff = Some(Diff { preview, errors: plan.errors.clone(), namespaces, context, full });

@@ -1,18 +1,26 @@
 //! One file for each command, and the steps that they share.
 
+mod apps;
+pub mod delete;
 pub mod deploy;
 pub mod diff;
 pub mod explain;
+pub mod history;
 mod input;
 mod outcome;
 mod planning;
+mod pruning;
 pub mod render;
+mod revisions;
+pub mod rollback;
 mod selection;
 mod session;
 pub mod status;
 mod stop;
+mod undoing;
 mod waiting;
 
+pub use apps::Target;
 pub use input::Input;
 pub use planning::Deploy;
 pub use selection::Selection;

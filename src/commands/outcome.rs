@@ -1,46 +1,97 @@
 //! Turns what a command has left into its report.
 
-use super::{session::Session, stop::Stop};
+use std::time::Duration;
+
+use super::{
+    session::{GoingBack, Session},
+    stop::Stop,
+};
 use crate::{
     engine::{Handling, Member},
     model::{Activity, Finding, InputError, ObjectId, Skipped, State},
-    report::{ObjectReport, Report, SkippedObject},
+    report::{AppReport, ObjectReport, Report, RollbackReport, SkippedObject},
     verdict::Tracker,
 };
 
 impl Session {
     /// Fails if a diff could not be written.
-    pub fn report(self, stop: Stop, exit_code: u8) -> std::io::Result<()> {
+    pub fn report(mut self, stop: Stop, exit_code: u8) -> std::io::Result<()> {
+        let mut report = match self.going_back.take() {
+            Some(going_back) => self.report_of_way_back(going_back, stop),
+            None => self.report_so_far(stop),
+        };
+        (report.exit_code, report.history) = (exit_code, self.history);
+        self.console.finish(report, self.diff)
+    }
+
+    /// Shows why the run has failed, before anything is undone. Returns its report.
+    pub(super) fn show_diagnosis(&self, failure: Stop) -> Report {
+        let mut report = self.report_so_far(failure);
+        self.console.show_diagnosis(&mut report);
+        report
+    }
+
+    fn report_so_far(&self, stop: Stop) -> Report {
         let mut errors = stop.errors;
         if self.is_refused() {
             errors.extend(self.findings.iter().filter(|finding| finding.is_refusal()).map(Finding::to_error));
             InputError::sort(&mut errors);
         }
-        let resources = self.roster.members().iter().map(|member| self.object_report(member)).collect();
-        let skipped = self.skipped.iter().map(|skipped| self.skipped_object(skipped)).collect();
-        let report = Report {
+        Report {
             schema_version: 1,
-            run_id: self.run_id,
+            run_id: self.run_id.clone(),
             verdict: stop.verdict,
-            exit_code,
-            seconds: self.budget.spent().as_millis() as f64 / 1000.0,
+            exit_code: 0,
+            seconds: seconds(self.budget.spent()),
             error: None,
             warnings: Vec::new(),
-            findings: self.findings,
-            resources,
-            skipped,
+            findings: self.findings.clone(),
+            resources: self.roster.members().iter().map(|member| self.object_report(member)).collect(),
+            skipped: self.skipped.iter().map(|skipped| self.skipped_object(skipped)).collect(),
+            app: self.app.clone().map(|id| AppReport { id, revision: self.revision }),
+            deletions: self.roster.deletions.to_vec(),
+            rollback: None,
+            not_rolled_back: self.not_rolled_back.clone(),
+            history: None,
             diff: None,
             errors,
             activity: self.roster.activity,
             is_old_version_untouched: self.roster.is_old_version_untouched,
+            is_dry_run: self.is_dry_run,
+            way_back: self.way_back.clone(),
+            is_being_undone: false,
+            home: self.console.home(),
+        }
+    }
+
+    /// `stop` is how the command has ended, which is how the way back has too if that was cut short.
+    fn report_of_way_back(&self, GoingBack { began, failure, to, ending }: GoingBack, stop: Stop) -> Report {
+        let own = self.report_so_far(ending.unwrap_or_else(|| stop.clone()));
+        let errors: Vec<_> = own.errors.iter().map(ToString::to_string).collect();
+        let mut rollback = RollbackReport {
+            verdict: own.verdict,
+            seconds: seconds(began.elapsed()),
+            error: (!errors.is_empty()).then(|| errors.join("\n")),
+            to,
+            unrestored: self.roster.unrestored.clone(),
+            resources: None,
         };
-        self.console.finish(report, self.diff)
+        let Some(failure) = failure else { return Report { rollback: Some(rollback), verdict: stop.verdict, ..own } };
+        rollback.resources = Some(own.resources);
+        Report {
+            rollback: Some(rollback),
+            verdict: stop.verdict,
+            seconds: own.seconds,
+            deletions: own.deletions,
+            ..failure
+        }
     }
 
     fn object_report(&self, member: &Member) -> ObjectReport {
         let tracker = self.roster.tracker_of(member);
         let (state, message) = match (member.handling, tracker) {
             (Handling::Invalid, _) => (State::Unchecked, "invalid; not applied"),
+            (Handling::Left, _) => (State::Unchecked, "not restored"),
             (Handling::Withheld, _) => (State::Pending, "withheld: its step did not begin"),
             (Handling::Unapplied, _) => (State::Pending, "not applied"),
             (Handling::Previewed { deferred: true, .. }, _) => {
@@ -54,7 +105,7 @@ impl Session {
         };
         let action = match member.handling {
             Handling::Previewed { action, .. } | Handling::Applied { action, .. } => Some(action),
-            Handling::Invalid | Handling::Withheld | Handling::Unapplied | Handling::Found => None,
+            Handling::Invalid | Handling::Left | Handling::Withheld | Handling::Unapplied | Handling::Found => None,
         };
         ObjectReport {
             id: member.id.clone(),
@@ -66,6 +117,7 @@ impl Session {
             title: self.console.title(&member.id),
             origin: member.origin.clone(),
             replicas: tracker.and_then(|tracker| tracker.replicas()).map(|(_, desired)| desired),
+            old_replicas: tracker.and_then(Tracker::old_serving).filter(|_| state != State::Ready),
             unapplied: member.handling.is_unapplied(),
             withheld: member.handling == Handling::Withheld,
             may_await: self
@@ -84,6 +136,10 @@ impl Session {
         let id = ObjectId::as_written(&manifest.object);
         SkippedObject { title: self.console.title(&id), id, reason: reason.clone() }
     }
+}
+
+fn seconds(time: Duration) -> f64 {
+    time.as_millis() as f64 / 1000.0
 }
 
 fn notes_on(tracker: &Tracker, state: State) -> Vec<String> {

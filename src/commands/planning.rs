@@ -2,17 +2,27 @@
 
 use std::time::Duration;
 
-use futures::future::join;
+use futures::future::join3;
 use tokio::time::timeout;
 
-use super::{input::Input, session::Session, stop::Stop, waiting::Waiting};
+use super::{
+    input::Input,
+    pruning::{self, Leftovers},
+    session::Session,
+    stop::Stop,
+    undoing,
+    waiting::Waiting,
+};
 use crate::{
     cluster::Cluster,
     engine,
-    history::{Record, RecordError},
+    history::{AppError, AppStore, Record, RecordError},
     manifests::{Project, Settings},
-    model::{Activity, InputError, Manifest},
-    plan::{Plan, PlanOptions},
+    model::{
+        Activity, InputError, Manifest,
+        app::{AppId, AppName},
+    },
+    plan::{Plan, PlanOptions, apps},
 };
 
 /// How long the server gets to add its errors when the manifests are already known to be bad.
@@ -24,6 +34,10 @@ pub struct Deploy {
     pub input: Input,
     pub waiting: Waiting,
     pub options: PlanOptions,
+    pub app: Option<AppName>,
+    pub prune: bool,
+    pub rollback_on_failure: bool,
+    pub create_namespace: bool,
 }
 
 pub struct Planned {
@@ -31,6 +45,10 @@ pub struct Planned {
     pub plan: Plan,
     /// The run's record so far.
     pub record: Result<Record, RecordError>,
+    pub app: Option<AppStore>,
+    pub leftovers: Leftovers,
+    /// The Skaffold modules and profiles, in words.
+    pub selection: String,
 }
 
 /// The plan may have errors. Its findings go to the session, and may include refusals.
@@ -39,6 +57,8 @@ pub async fn plan(session: &mut Session, deploy: &Deploy) -> Result<Planned, Sto
     deploy.waiting.settle(session, &Settings::default());
     let Project { manifests, rejected, settings, .. } = deploy.input.load(session, &deploy.options.strictness).await?;
     deploy.waiting.settle(session, &settings);
+
+    deploy.check_waits(deploy.options.wait.or(settings.status_check))?;
 
     // A preview goes on after a refusal, to show the rest.
     if !rejected.is_empty() || session.is_refused() && !deploy.options.preview {
@@ -53,22 +73,70 @@ pub async fn plan(session: &mut Session, deploy: &Deploy) -> Result<Planned, Sto
     session.raise(planned.plan.findings.clone());
     session.skipped.append(&mut planned.plan.skipped);
     InputError::sort(&mut planned.plan.errors);
+    session.app = planned.plan.options.app.clone();
+    // An object that has an error is missing from the plan, and would seem to have left the manifests.
+    if planned.plan.errors.is_empty() {
+        look_ahead(session, deploy, &mut planned).await?;
+    }
     Ok(planned)
+}
+
+impl Deploy {
+    /// `wait` is what the flag or the Skaffold config says.
+    fn check_waits(&self, wait: Option<bool>) -> Result<(), Stop> {
+        let flags = [("--prune", self.prune), ("--rollback-on-failure", self.rollback_on_failure)];
+        let Some((flag, _)) = flags.into_iter().find(|(_, is_set)| *is_set && wait == Some(false)) else {
+            return Ok(());
+        };
+        let source = if self.options.wait.is_some() {
+            "--status-check=false"
+        } else {
+            "the config's statusCheck: false; pass --status-check"
+        };
+        Err(Stop::bad_input(format!("{flag} acts on the verdict, so it does not go with {source}")))
+    }
+}
+
+/// Finds out what would follow the rollout, and whether the account may do that.
+async fn look_ahead(session: &mut Session, deploy: &Deploy, planned: &mut Planned) -> Result<(), Stop> {
+    let Planned { cluster, plan, app, leftovers, selection, .. } = planned;
+    match app {
+        Some(store) if deploy.prune => {
+            *leftovers = pruning::foresee(session, cluster, plan, &store.app, selection).await?
+        }
+        Some(store) => *leftovers = pruning::list(session, cluster, plan, &store.app).await,
+        None => {}
+    }
+    if deploy.rollback_on_failure {
+        undoing::check_permissions(cluster, plan, &leftovers.existing).await?;
+    }
+    Ok(())
 }
 
 async fn ask_cluster(
     session: &Session,
     deploy: &Deploy,
-    manifests: Vec<Manifest>,
+    mut manifests: Vec<Manifest>,
     config: &Settings,
 ) -> Result<Planned, Stop> {
-    let wait = deploy.options.wait.or(config.status_check);
-    let options = PlanOptions { wait, ..deploy.options.clone() };
     let (cluster, namespaces) = deploy.input.connect(session, config).await?;
+    let app = deploy.app.clone().map(|name| AppId { namespace: namespaces.default.clone(), name });
+    let options = PlanOptions { wait: deploy.options.wait.or(config.status_check), app, ..deploy.options.clone() };
+    if deploy.create_namespace && engine::lacks_namespace(&cluster, &namespaces.default, &manifests).await? {
+        manifests.insert(0, apps::namespace_manifest(&namespaces.default, options.app.as_ref()));
+    }
     let reading = Record::read(&cluster, &namespaces.default, &options.run);
     let planning = engine::make_plan(&cluster, manifests, &namespaces, &options);
-    let (plan, record) = join(planning, reading).await;
-    Ok(Planned { plan: plan?, cluster, record })
+    let (plan, record, app) = join3(planning, reading, open_app(&cluster, options.app.as_ref())).await;
+    let (leftovers, selection) = (Leftovers::default(), config.selection.clone());
+    Ok(Planned { plan: plan?, cluster, record, app: app?, leftovers, selection })
+}
+
+async fn open_app(cluster: &Cluster, id: Option<&AppId>) -> Result<Option<AppStore>, AppError> {
+    let Some(id) = id else { return Ok(None) };
+    let store = AppStore::read(cluster, id).await?;
+    store.check_permissions(cluster).await?;
+    Ok(Some(store))
 }
 
 /// What the server finds wrong with the other manifests, so that all can be mended at once. Nothing if it is slow or away.

@@ -9,9 +9,11 @@ use super::stop::Stop;
 use crate::{
     cluster::Cluster,
     engine::{self, Handling, Member, Roster, search, secrets},
-    history::{Entry, Record, RecordError},
+    history::{Entry, Record, RecordError, RevisionKey},
     model::{
-        Activity, ApiKind, InputError, Kind, Manifest, NAME_RULE, ObjectId, RunId, is_possible_name, run_id,
+        Activity, ApiKind, InputError, Kind, Manifest, NAME_RULE, ObjectId, RunId,
+        app::AppName,
+        is_possible_name, run_id,
         timing::{DeletePolicy, Timing},
     },
     plan::{Namespaces, later_turn},
@@ -25,6 +27,7 @@ pub enum Selection {
     Names(Vec<String>),
     Labels(String),
     Manifests,
+    App(AppName),
 }
 
 pub struct Finder<'a> {
@@ -33,12 +36,15 @@ pub struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    /// Returns the namespace of the run's record, if it has one.
-    pub async fn by_run(&mut self, namespaces: &Namespaces, run: &RunId) -> Result<Option<String>, Stop> {
+    /// Returns the namespace of the run's record, if it has one, and the revision that it has deployed.
+    pub async fn by_run(
+        &mut self,
+        namespaces: &Namespaces,
+        run: &RunId,
+    ) -> Result<Option<(String, Option<RevisionKey>)>, Stop> {
         if let Some(record) = self.find_record(namespaces, run).await? {
-            let record = self.follow_steps(record, run).await?;
-            self.by_record(run, record.entries).await?;
-            return Ok(Some(record.namespace));
+            let found = (record.namespace.clone(), record.notes.revision.clone());
+            return self.by_record(record, run).await.map(|()| Some(found));
         }
         let namespace = &namespaces.default;
         let is_found = self.by_run_label(Some(namespace), run).await?
@@ -92,7 +98,13 @@ impl Finder<'_> {
         Ok(record)
     }
 
-    async fn by_record(&mut self, run: &RunId, entries: Vec<Entry>) -> Result<(), Stop> {
+    pub async fn by_record(&mut self, record: Record, run: &RunId) -> Result<(), Stop> {
+        let Record { entries, notes, .. } = self.follow_steps(record, run).await?;
+        if notes.rolled_back {
+            return Err(Stop::failed(format!(
+                "run {run} has failed, and its deploy has gone back to the earlier release"
+            )));
+        }
         // The steps before those that were withheld have a verdict of their own.
         let can_be_judged = entries.iter().all(|entry| entry.applied.is_some() || entry.step.is_some())
             && entries.iter().any(|entry| entry.applied.is_some());

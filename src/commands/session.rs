@@ -2,10 +2,17 @@
 
 use std::sync::Arc;
 
+use tokio::time::Instant;
+
+use super::stop::Stop;
 use crate::{
     engine::{Budget, Engine, Roster},
-    model::{Events, Finding, RunId, Skipped},
-    report::{Console, Diff},
+    history::RevisionKey,
+    model::{
+        Deletion, DeletionState, Events, Finding, RunId, Skipped,
+        app::{App, AppId},
+    },
+    report::{Console, Diff, Report, RevisionReport, Verdict},
 };
 
 pub struct Session {
@@ -17,6 +24,28 @@ pub struct Session {
     pub(super) findings: Vec<Finding>,
     pub(super) engine: Option<Engine>,
     pub(super) diff: Option<Diff>,
+    pub(super) app: Option<AppId>,
+    /// The app's revision that the command makes or gates.
+    pub(super) revision: Option<u64>,
+    pub(super) history: Option<Vec<RevisionReport>>,
+    /// Once it is set, the roster and the engine are those of the way back.
+    pub(super) going_back: Option<GoingBack>,
+    /// Why `--rollback-on-failure` did nothing, as a clause.
+    pub(super) not_rolled_back: Option<String>,
+    /// A sentence on how the app can be rolled back.
+    pub(super) way_back: Option<String>,
+    /// Whether the command only says what it would do.
+    pub(super) is_dry_run: bool,
+}
+
+pub struct GoingBack {
+    pub began: Instant,
+    /// The report of the run that is being undone, which has been shown.
+    pub failure: Option<Report>,
+    /// The revision that `rollback` brings back.
+    pub to: Option<u64>,
+    /// Absent if it has been cut short.
+    pub ending: Option<Stop>,
 }
 
 impl Session {
@@ -30,6 +59,13 @@ impl Session {
             findings: Vec::new(),
             engine: None,
             diff: None,
+            app: None,
+            revision: None,
+            history: None,
+            going_back: None,
+            not_rolled_back: None,
+            way_back: None,
+            is_dry_run: false,
         }
     }
 
@@ -53,6 +89,35 @@ impl Session {
         if let [namespace] = &self.roster.namespaces()[..] {
             self.console.set_home(namespace);
         }
+    }
+
+    pub(super) fn note_revision(&mut self, key: Option<&RevisionKey>) {
+        self.revision = key.map(|key| key.number);
+    }
+
+    /// Notes for a failure's report where `rollback` would take the app.
+    pub(super) fn note_way_back(&mut self, app: &App) {
+        let (Some(id), Ok((rollback, _))) = (&self.app, app.way_back(None)) else { return };
+        self.way_back = Some(match app.irreversible_after(rollback.to) {
+            Some((_, job)) => format!("Going back is not safe, since {job} is irreversible."),
+            None => format!("To go back to revision {}: {}", rollback.to, id.command("rollback")),
+        });
+    }
+
+    /// A way back whose gate has passed is still no success if it has left anything.
+    pub(super) fn end_way_back(&mut self, result: Result<Verdict, Stop>) -> Stop {
+        let is_undeleted = |deletion: &Deletion| match deletion.state {
+            DeletionState::Due => !self.is_dry_run,
+            _ => deletion.is_unfinished(),
+        };
+        let has_left_any =
+            !self.roster.unrestored.is_empty() || self.roster.deletions.to_vec().iter().any(is_undeleted);
+        let ending = match result {
+            Ok(Verdict::Stable) if has_left_any => Verdict::Incomplete.into(),
+            result => result.map_or_else(|stop| stop, Stop::from),
+        };
+        self.going_back.iter_mut().for_each(|going_back| going_back.ending = Some(ending.clone()));
+        ending
     }
 
     pub async fn wrap_up(&mut self) {

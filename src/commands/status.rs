@@ -2,6 +2,7 @@
 
 use super::{
     input::Input,
+    revisions,
     selection::{Finder, Selection, incomplete},
     session::Session,
     stop::{Stop, verdict_of},
@@ -9,8 +10,9 @@ use super::{
 };
 use crate::{
     engine::Engine,
+    history::AppStore,
     manifests::Settings,
-    model::{Manifest, Strictness},
+    model::{Manifest, Strictness, app::AppId},
     plan::Namespaces,
     report::Verdict,
 };
@@ -31,14 +33,23 @@ pub async fn run(session: &mut Session, status: Status) -> Result<Verdict, Stop>
         _ => Default::default(),
     };
     let (cluster, namespaces) = status.input.connect(session, &config).await?;
-    let mut engine = Engine::new(cluster.clone(), status.waiting.gate_settings(session));
+    let mut engine = Engine::new(cluster.clone(), status.waiting.gate_settings(&session.console));
 
     let mut finder = Finder { cluster: &cluster, roster: &mut session.roster };
     match &status.selection {
         Selection::Run(run) => {
-            if let Some(namespace) = finder.by_run(&namespaces, run).await? {
+            if let Some((namespace, revision)) = finder.by_run(&namespaces, run).await? {
                 engine.record_in(&namespace, run);
+                session.note_revision(revision.as_ref());
+                session.app = revision.map(|key| AppId { namespace, name: key.app });
             }
+        }
+        Selection::App(name) => {
+            let id = session.app.insert(AppId { namespace: namespaces.default.clone(), name: name.clone() });
+            let store = AppStore::read(&cluster, id).await?;
+            session.revision = store.app.current().map(|revision| revision.number);
+            session.run_id = revisions::find_current(&mut finder, &store).await?;
+            session.run_id.iter().for_each(|run| engine.record_in(&namespaces.default, run));
         }
         Selection::Names(names) => finder.by_name(&namespaces.default, names).await?,
         Selection::Labels(selector) => finder.by_label(&namespaces.default, selector).await?,
@@ -48,10 +59,15 @@ pub async fn run(session: &mut Session, status: Status) -> Result<Verdict, Stop>
     session.adopt_common_namespace();
     let verdict = verdict_of(session.engine.insert(engine).watch(&mut session.roster).await?)?;
     let has_withheld = session.roster.members().iter().any(|member| member.handling.is_unapplied());
-    match &status.selection {
-        Selection::Run(run) if verdict == Verdict::Stable && has_withheld => Err(incomplete(&mut session.roster, run)),
-        _ => Ok(verdict),
+    if let Some(run) = session.run_id.as_ref().filter(|_| verdict == Verdict::Stable && has_withheld) {
+        return Err(incomplete(&mut session.roster, run));
     }
+    if let Some((id, number)) = session.app.as_ref().zip(session.revision)
+        && let Some(app) = revisions::mark(&cluster, id, number, verdict).await
+    {
+        session.note_way_back(&app);
+    }
+    Ok(verdict)
 }
 
 async fn load(session: &mut Session, status: &Status) -> Result<(Vec<Manifest>, Settings), Stop> {

@@ -3,12 +3,13 @@
 use crate::{
     cluster::{self, ConnectError},
     engine::{EngineError, Finish},
-    history::RecordError,
-    model::InputError,
+    history::{AppError, RecordError},
+    model::{InputError, app::Judged},
     report::Verdict,
     verdict::Conclusion,
 };
 
+#[derive(Clone)]
 pub struct Stop {
     pub verdict: Verdict,
     pub(super) errors: Vec<InputError>,
@@ -21,6 +22,10 @@ impl Stop {
 
     pub fn bad_input(message: impl ToString) -> Self {
         Self::new(Verdict::BadInput, message)
+    }
+
+    pub fn failed(message: impl ToString) -> Self {
+        Self::new(Verdict::Failed, message)
     }
 
     pub fn cluster_error(message: impl ToString) -> Self {
@@ -43,14 +48,22 @@ impl From<Vec<InputError>> for Stop {
 impl From<EngineError> for Stop {
     fn from(error: EngineError) -> Self {
         match error {
-            // No step is half applied, and the cluster is not at fault.
-            EngineError::AwaitDeletion(_)
-            | EngineError::AwaitOldJob(_)
-            | EngineError::AwaitOldHook(_)
-            | EngineError::AwaitEndpoints(_)
-            | EngineError::StepInTime => Self::new(Verdict::DeadlineExceeded, error),
+            EngineError::Overtaken(_) | EngineError::ChangedMeanwhile(_) => Self::new(Verdict::Superseded, error),
+            _ if error.is_out_of_time() => Self::new(Verdict::DeadlineExceeded, error),
             _ => Self::cluster_error(error),
         }
+    }
+}
+
+impl From<Stop> for Result<Verdict, Stop> {
+    fn from(stop: Stop) -> Self {
+        if stop.errors.is_empty() { Ok(stop.verdict) } else { Err(stop) }
+    }
+}
+
+impl From<AppError> for Stop {
+    fn from(error: AppError) -> Self {
+        Self::cluster_error(error)
     }
 }
 
@@ -81,5 +94,15 @@ pub fn verdict_of(finish: Finish) -> Result<Verdict, Stop> {
             Err(Stop::cluster_error("the state of an object can no longer be learned"))
         }
         Finish::OutOfTime => Ok(Verdict::DeadlineExceeded),
+    }
+}
+
+/// What a run's end says of its release. An outage or someone else's change says nothing.
+pub fn judged(finish: &Result<Finish, EngineError>) -> Judged {
+    match finish {
+        Ok(Finish::Concluded(Conclusion::Stable)) => Judged::Stable,
+        Ok(Finish::Concluded(Conclusion::Failed) | Finish::OutOfTime) => Judged::Failed,
+        Err(error) if error.is_out_of_time() || error.is_refusal_midway() => Judged::Failed,
+        Ok(_) | Err(_) => Judged::Unjudged,
     }
 }

@@ -6,6 +6,7 @@ use super::session::Session;
 use crate::{
     engine::{GateSettings, Roster, Shown},
     manifests::Settings,
+    report::Console,
     verdict::{Policy, Run},
 };
 
@@ -29,12 +30,17 @@ impl Waiting {
         session.roster = Roster::new(Run::new(session.run_id.as_ref().map(ToString::to_string), policy));
     }
 
-    pub(super) fn gate_settings(&self, session: &Session) -> GateSettings {
-        let logs = match (self.tail, session.console.is_quiet()) {
+    pub(super) fn gate_settings(&self, console: &Console) -> GateSettings {
+        let logs = match (self.tail, console.is_quiet()) {
             (true, _) => Shown::All,
             (false, false) => Shown::Hooks,
             (false, true) => Shown::Nobodys,
         };
-        GateSettings { fail_fast: self.fail_fast, tick: session.console.tick(), logs }
+        GateSettings { fail_fast: self.fail_fast, tick: console.tick(), logs }
+    }
+
+    /// One workload that cannot come back is no reason to stop proving the others.
+    pub(super) fn gate_settings_for_way_back(&self, console: &Console) -> GateSettings {
+        GateSettings { fail_fast: false, ..self.gate_settings(console) }
     }
 }

@@ -27,6 +27,11 @@ impl Budget {
         *self.length.lock().unwrap_or_else(PoisonError::into_inner) = length.min(duration::LONGEST);
     }
 
+    /// Gives it as much time from now as it had from the start.
+    pub fn renew(&self) {
+        *self.length.lock().unwrap_or_else(PoisonError::into_inner) += self.spent();
+    }
+
     pub fn deadline(&self) -> Instant {
         self.started + *self.length.lock().unwrap_or_else(PoisonError::into_inner)
     }

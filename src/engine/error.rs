@@ -2,7 +2,8 @@
 
 use crate::{
     cluster,
-    model::{ObjectId, Origin},
+    history::AppError,
+    model::{ObjectId, Origin, app::App},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -31,12 +32,62 @@ pub enum EngineError {
     Apply { id: Box<ObjectId>, origin: Origin, cause: Box<ApplyError> },
     #[error("cannot restart {id} for its new configuration: {cause}")]
     Restart { id: Box<ObjectId>, cause: cluster::Error },
+    #[error(transparent)]
+    App(#[from] AppError),
+    #[error("{0}")]
+    Overtaken(String),
+    #[error("cannot tell which ConfigMaps and Secrets are in use, so nothing is deleted: {0}")]
+    FindUsers(cluster::Error),
+    #[error("cannot delete {id}: {words}")]
+    MayNotDelete { id: Box<ObjectId>, words: String },
+    #[error("cannot delete {id}: {cause}")]
+    Delete { id: Box<ObjectId>, cause: cluster::Error },
+    #[error("someone has changed {0} meanwhile, so nothing more is deleted; the next run will look again")]
+    ChangedMeanwhile(ObjectId),
+    #[error("the deadline came while objects were still being deleted")]
+    DeleteInTime,
     #[error("the deadline came while objects were still being applied")]
     ApplyInTime,
     #[error("cannot observe {what}: {cause}")]
     Observe { what: String, cause: cluster::Error },
     #[error("the cluster could not be observed at the deadline: {}", trouble.as_deref().unwrap_or("it does not answer"))]
     ObserveInTime { trouble: Option<String> },
+}
+
+impl EngineError {
+    /// For a run that is no longer the app's latest.
+    pub fn overtaken(app: &App) -> Self {
+        Self::Overtaken(match app.current() {
+            Some(later) => format!("run {} has since begun revision {} of the app", later.run_id, later.number),
+            None => "the app has since been deleted".into(),
+        })
+    }
+
+    /// Whether the deadline came with no step half applied, and the cluster not at fault.
+    pub fn is_out_of_time(&self) -> bool {
+        matches!(
+            self,
+            Self::AwaitDeletion(_)
+                | Self::AwaitOldJob(_)
+                | Self::AwaitOldHook(_)
+                | Self::AwaitEndpoints(_)
+                | Self::StepInTime
+                | Self::DeleteInTime
+        )
+    }
+
+    /// Whether the server has refused something midway, as opposed to being out of reach.
+    pub fn is_refusal_midway(&self) -> bool {
+        let is_answer = |error: &cluster::Error| match error {
+            cluster::Error::OutlastedGrace { last, .. } => last.rejection().is_some(),
+            error => error.rejection().is_some(),
+        };
+        match self {
+            Self::Apply { cause, .. } => !matches!(&**cause, ApplyError::Send(error) if !is_answer(error)),
+            Self::Restart { cause, .. } => is_answer(cause),
+            _ => false,
+        }
+    }
 }
 
 /// Why one object could not be applied.
@@ -47,6 +98,8 @@ pub enum ApplyError {
     /// The server's rejection, or the plan's refusal, in words that say what to change.
     #[error("{}", .0.join("; "))]
     Rejected(Vec<String>),
+    #[error("someone else has changed it since")]
+    ChangedSince,
     #[error("the old Job was still running at the deadline, and was left alone")]
     OldJobRuns,
     #[error("the old Job was still being deleted at the deadline")]

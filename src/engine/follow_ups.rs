@@ -3,12 +3,12 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{error::EngineError, roster::Roster};
 use crate::{
     cluster::{CONCURRENCY, Cluster, Error, Mode, Request},
-    model::{Applied, Event, Kind, ObjectId, template_fingerprint},
+    model::{Applied, Event, Kind, ObjectId, RESTARTED_AT, template_fingerprint},
     plan::{Duty, FollowUp, Plan},
     verdict::Policy,
 };
@@ -16,8 +16,9 @@ use crate::{
 /// Finds out before anything is applied whether the restarts will be let through.
 pub async fn rehearse(cluster: &Cluster, plan: &Plan) -> Result<(), EngineError> {
     let try_restart = async |FollowUp { id, kind, .. }: &FollowUp| {
-        let trial =
-            async { cluster.send(Request::restart(kind, id, cluster.now(), Mode::DryRun)?.metadata_only()).await };
+        let trial = async {
+            cluster.send(Request::restart(kind, id, json!(cluster.now()), Mode::DryRun)?.metadata_only()).await
+        };
         trial.await.map(drop).map_err(|cause| restart_error(id, cause))
     };
     let restarts = plan.follow_ups.iter().filter(|follow_up| is_restart(follow_up));
@@ -43,20 +44,31 @@ pub async fn carry_out(
     let mut results =
         stream::iter(tasks).map(|(all, applied)| follow(cluster, all, applied, began)).buffered(CONCURRENCY);
     while let Some(followed) = results.try_next().await? {
-        if let Some((FollowUp { id, kind, .. }, applied, live)) = followed {
-            roster.follow(id, kind, applied, live);
+        if let Some(Followed { first, applied, live, undo }) = followed {
+            roster.follow(&first.id, &first.kind, applied, live);
+            roster.restarts.extend(undo);
         }
     }
     Ok(())
 }
 
-/// Does all that concerns one object. Returns what the run has now done to it and its live state, if it can be gated.
+struct Followed<'a> {
+    /// The first of the object's follow-ups.
+    first: &'a FollowUp,
+    /// What the run has now done to it.
+    applied: Applied,
+    live: Value,
+    /// What would undo its restart.
+    undo: Option<FollowUp>,
+}
+
+/// Does all that concerns one object. Nothing if it cannot be gated.
 async fn follow<'a>(
     cluster: &Cluster,
     all: Vec<&'a FollowUp>,
     applied: Option<Applied>,
     began: Timestamp,
-) -> Result<Option<(&'a FollowUp, Applied, Value)>, EngineError> {
+) -> Result<Option<Followed<'a>>, EngineError> {
     let first @ FollowUp { id, kind, .. } = all[0];
     let mut live = match cluster.get(kind, id).await {
         Ok(Some(live)) => live,
@@ -76,15 +88,25 @@ async fn follow<'a>(
         return Ok(None);
     }
     let mut applied = applied.unwrap_or_else(|| Applied::nothing(&live, began));
+    let mut undo = None;
     for follow_up in all {
         match &follow_up.duty {
             Duty::Restart { from, config } if template_fingerprint(&live) == *from => {
-                live = restart(cluster, follow_up).await.map_err(|cause| restart_error(id, cause))?;
+                let earlier = restart_mark(&live).clone();
+                live = restart(cluster, follow_up, json!(cluster.now())).await?;
+                let duty = Duty::UndoRestart { earlier, own: restart_mark(&live).clone() };
+                undo = Some(FollowUp { duty, ..follow_up.clone() });
                 applied.note_restart(&live);
                 cluster.events().send(Event::Restarted { id: id.clone(), config: config.clone() });
             }
             // It has a new pod template already, and so gets new pods.
             Duty::Restart { .. } => {}
+            Duty::UndoRestart { earlier, own } if restart_mark(&live) == own => {
+                live = restart(cluster, follow_up, earlier.clone()).await?;
+                applied.note_restart(&live);
+                cluster.events().progress(format!(" - {id} is back at its pods from before the restart"));
+            }
+            Duty::UndoRestart { .. } | Duty::Watch => {}
             // The verdict reads the annotation.
             Duty::Check => {}
             Duty::CheckAfter(_) => applied.awaits.check_is_put_off = false,
@@ -101,7 +123,7 @@ async fn follow<'a>(
             Duty::AwaitAnalysis { last, .. } => applied.awaits.analysis_after = Some(last.clone()),
         }
     }
-    Ok(Some((first, applied, live)))
+    Ok(Some(Followed { first, applied, live, undo }))
 }
 
 fn is_restart(follow_up: &FollowUp) -> bool {
@@ -114,6 +136,11 @@ fn is_called_for(duty: &Duty, roster: &Roster) -> bool {
     last.has_new_config || roster.applied(target).is_some_and(|applied| applied.new_template)
 }
 
-async fn restart(cluster: &Cluster, FollowUp { id, kind, .. }: &FollowUp) -> Result<Value, Error> {
-    cluster.send(Request::restart(kind, id, cluster.now(), Mode::Real)?).await?.json()
+async fn restart(cluster: &Cluster, FollowUp { id, kind, .. }: &FollowUp, mark: Value) -> Result<Value, EngineError> {
+    let restarting = async { cluster.send(Request::restart(kind, id, mark, Mode::Real)?).await?.json() };
+    restarting.await.map_err(|cause| restart_error(id, cause))
+}
+
+fn restart_mark(workload: &Value) -> &Value {
+    &workload["spec"]["template"]["metadata"]["annotations"][RESTARTED_AT]
 }

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     cluster::{Cluster, Error, Mode, Query, Request},
-    model::{ApiKind, Kind, ObjectId, run_id, text, timing::Timing},
+    model::{ApiKind, Kind, ObjectId, pod, run_id, text, timing::Timing},
     plan::{Change, EarlyApply, Operation, Step},
     verdict,
 };
@@ -60,7 +60,7 @@ async fn first_in_the_way(cluster: &Cluster, hook: &Change, turns: &[&Change]) -
             let uid = text(&live, "/metadata/uid");
             // What has appeared since the plan was made is another deploy's hook, or else none of this run's business.
             let is_known = turn.before.as_ref().is_some_and(|before| before.uid == uid) || Timing::of(&live).is_some();
-            if is_known && (id == hook.id || !jobs::has_ended(&live)) {
+            if is_known && (id == hook.id || !pod::has_ended(&live)) {
                 return Ok(Some(OldJob { id, uid: uid.into() }));
             }
         }

@@ -8,7 +8,6 @@ use kube::{
     api::{DeleteParams, Preconditions},
     core::Selector,
 };
-use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::{
@@ -17,7 +16,7 @@ use super::{
 };
 use crate::{
     cluster::{Cluster, Error, Query, Request},
-    model::{ApiKind, Kind, ObjectId, Reason, has_condition, text},
+    model::{ApiKind, Kind, ObjectId, Reason, has_condition, pod::has_ended},
     plan::Change,
     verdict,
 };
@@ -103,13 +102,6 @@ pub async fn stays_idle(cluster: &Cluster, kind: &ApiKind, id: &ObjectId) -> Res
         }
     }
     Ok(true)
-}
-
-/// For a Job or a Pod.
-pub fn has_ended(object: &Value) -> bool {
-    has_condition(object, "Complete")
-        || has_condition(object, "Failed")
-        || matches!(text(object, "/status/phase"), "Succeeded" | "Failed")
 }
 
 async fn work_of(cluster: &Cluster, kind: &ApiKind, id: &ObjectId) -> Result<Work, Error> {

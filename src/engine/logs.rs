@@ -29,7 +29,7 @@ pub struct Logs {
     /// The containers of held objects whose lines have been asked for.
     shown: HashSet<(ObjectId, String)>,
     showing: JoinSet<()>,
-    /// The hooks that have been cleaned up, whose logs kubectl can no longer show.
+    /// The objects whose pods have been cleaned up or rolled back, whose logs kubectl can no longer show.
     gone: Vec<ObjectId>,
 }
 
@@ -117,8 +117,8 @@ impl Logs {
         }
     }
 
-    pub fn note_gone(&mut self, hooks: Vec<ObjectId>) {
-        self.gone = hooks;
+    pub fn note_gone(&mut self, objects: Vec<ObjectId>) {
+        self.gone.extend(objects);
     }
 
     /// The problem with its log lines, and the command that shows more of them.

@@ -1,5 +1,6 @@
 //! Makes a plan with the cluster's help, and runs it.
 
+mod app_run;
 mod apply;
 mod budget;
 mod clean_up;
@@ -16,6 +17,7 @@ mod logs;
 mod planning;
 mod recorder;
 mod rehearse;
+pub mod removal;
 mod retries;
 mod roster;
 mod run;
@@ -26,13 +28,16 @@ mod stages;
 mod steps;
 mod streams;
 mod surroundings;
+pub mod way_back;
 mod writer;
 
+pub use app_run::{AppRun, Purport, warn_of_unmarked};
 pub use budget::Budget;
 pub use ending::Finish;
 pub use error::EngineError;
 pub use gate::GateSettings;
-pub use planning::{make_plan, place};
+pub use planning::{lacks_namespace, make_plan, place};
+pub use recorder::Recording;
 pub use roster::{Handling, Member, Roster};
 pub use run::Engine;
 pub use streams::Shown;

@@ -1,6 +1,7 @@
 //! From manifests to a plan. This asks the cluster, and changes nothing.
 
 use futures::future::try_join_all;
+use k8s_openapi::api::core::v1::Namespace;
 use serde_json::Value;
 
 use super::{
@@ -8,7 +9,7 @@ use super::{
 };
 use crate::{
     cluster::{Cluster, Error},
-    model::{InputError, Kind, Manifest, RunId, timing::Occasion},
+    model::{ApiKind, InputError, Kind, Manifest, RunId, is_terminating, pod, timing::Occasion},
     plan::{self, Change, Namespaces, Operation, Past, Placed, Plan, PlanOptions, Schedule},
 };
 
@@ -46,7 +47,7 @@ async fn replace_stuck_jobs(cluster: &Cluster, plan: &mut Plan) -> Result<(), Er
     let should_be_running = |change: &&mut Change| {
         let is_unchanged_job = change.operation == Operation::Keep && change.id.is(Kind::Job);
         let live = change.before.as_ref().filter(|_| is_unchanged_job).map(|before| before.object.unpack());
-        live.is_some_and(|job| !jobs::has_ended(&job) && job["spec"]["suspend"] != true)
+        live.is_some_and(|job| !pod::has_ended(&job) && job["spec"]["suspend"] != true)
     };
     let replace_if_stuck = async |job: &mut Change| {
         if jobs::stays_idle(cluster, &job.kind, &job.id).await? {
@@ -77,6 +78,19 @@ async fn check_right_to_delete(cluster: &Cluster, plan: &mut Plan) -> Result<(),
     Ok(())
 }
 
+/// Whether neither the cluster nor the manifests have it. An account that may not look could not create it either.
+pub async fn lacks_namespace(cluster: &Cluster, name: &str, manifests: &[Manifest]) -> Result<bool, Error> {
+    if manifests.iter().any(|manifest| manifest.known_kind() == Kind::Namespace && manifest.name() == Some(name)) {
+        return Ok(false);
+    }
+    let kind = ApiKind::of::<Namespace>();
+    match cluster.get(&kind, &kind.id(None, name)).await {
+        Err(error) if error.code() == Some(403) => Ok(false),
+        // One that is being deleted is waited for, and then created anew.
+        live => Ok(live?.is_none_or(|live| is_terminating(&live))),
+    }
+}
+
 /// Returns the objects that have a place in the cluster's API, and what is wrong with the others.
 pub async fn place(
     cluster: &Cluster,
@@ -95,7 +109,7 @@ pub async fn place(
 
 /// An object that is being deleted cannot be applied, and may take others with it. So a deploy waits until it has gone,
 /// and then looks again. Also returns the live autoscalers.
-async fn draft(
+pub(super) async fn draft(
     cluster: &Cluster,
     placed: Vec<Placed>,
     options: &PlanOptions,

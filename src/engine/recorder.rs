@@ -8,20 +8,28 @@ use super::{
 };
 use crate::{
     cluster::Cluster,
-    history::{Entry, Record, RecordError},
+    history::{Entry, Record, RecordError, RunNotes},
     model::{Applied, Kind, ObjectId, RunId},
     plan::{Change, Plan},
     verdict::Tracker,
 };
 
+/// A run's record as it was read, and what the run has to say of itself there.
+pub struct Recording {
+    pub record: Result<Record, RecordError>,
+    pub notes: RunNotes,
+}
+
+#[derive(Default)]
 pub struct Recorder {
     /// Absent once it could not be read or written.
     record: Option<Record>,
+    notes: RunNotes,
 }
 
 impl Recorder {
-    pub fn new(cluster: &Cluster, record: Result<Record, RecordError>) -> Self {
-        Self { record: record.inspect_err(|error| warn(cluster, error)).ok() }
+    pub fn new(cluster: &Cluster, Recording { record, notes }: Recording) -> Self {
+        Self { record: record.inspect_err(|error| warn(cluster, error)).ok(), notes }
     }
 
     pub fn namespace(&self) -> Option<&str> {
@@ -53,7 +61,7 @@ impl Recorder {
 
     pub async fn save(&mut self, cluster: &Cluster, entries: Vec<Entry>) {
         if let Some(record) = self.record.as_mut().filter(|_| !entries.is_empty())
-            && let Err(error) = record.merge(cluster, &entries).await
+            && let Err(error) = record.merge(cluster, &entries, &self.notes).await
         {
             warn(cluster, &error);
             self.record = None;

@@ -29,10 +29,19 @@ pub async fn all(cluster: &Cluster, plan: &Plan) -> Result<Vec<(usize, Rehearsal
     let rehearse = async |(position, change): (usize, &Change)| {
         let found = Rehearsal { replace: change.operation == Operation::Replace, ..Rehearsal::default() };
         let mut trial = Trial { writer: Writer { cluster, plan }, change, found };
-        trial.run().await.map_err(|cause| EngineError::Rehearse { id: change.id.clone().into(), cause })?;
+        match trial.run().await {
+            Err(cause) if plan.options.goes_back && cause.rejection().is_some() => {
+                trial.found.faults.push(cause.to_string())
+            }
+            result => result.map_err(|cause| EngineError::Rehearse { id: change.id.clone().into(), cause })?,
+        }
         Ok::<_, EngineError>((position, trial.found))
     };
-    let changing = plan.changes.iter().enumerate().filter(|(_, change)| change.may_change() || plan.options.preview);
+    let changing = plan
+        .changes
+        .iter()
+        .enumerate()
+        .filter(|(_, change)| !change.is_invalid && (change.may_change() || plan.options.preview));
     let mut rehearsals: Vec<_> =
         stream::iter(changing).map(rehearse).buffer_unordered(CONCURRENCY).try_collect().await?;
     rehearsals.sort_by_key(|(position, _)| *position);

@@ -10,12 +10,13 @@ use serde_json::Value;
 
 use super::{
     logs::Logs,
+    removal::Deletions,
     streams::{Shown, Streams},
 };
 use crate::{
     cluster::Cluster,
-    model::{Action, Activity, ApiKind, Applied, ObjectId, Origin},
-    plan::Plan,
+    model::{Action, Activity, ApiKind, Applied, ObjectId, Origin, Pods, Unrestored, text},
+    plan::{FollowUp, Plan},
     verdict::{Problem, Run, Tracker},
 };
 
@@ -25,6 +26,8 @@ pub enum Handling {
     Previewed { action: Action, deferred: bool },
     /// A plan that is only shown has an error about it.
     Invalid,
+    /// A plan that goes back cannot restore it.
+    Left,
     /// Its step has not begun.
     Withheld,
     /// The run means to apply it, and has not.
@@ -46,6 +49,8 @@ pub struct Member {
     pub kind: Arc<ApiKind>,
     pub origin: Option<Origin>,
     pub handling: Handling,
+    /// The UID that it had when this command applied it.
+    pub uid: Option<String>,
     /// Whether a wait has begun for it.
     pub is_awaited: bool,
     /// The objects of later steps that it may be waiting for.
@@ -56,7 +61,7 @@ pub struct Member {
 
 impl Member {
     pub fn new(id: ObjectId, kind: Arc<ApiKind>, origin: Option<Origin>, handling: Handling) -> Self {
-        Self { id, kind, origin, handling, is_awaited: false, may_await: Vec::new(), tracker: None }
+        Self { id, kind, origin, handling, uid: None, is_awaited: false, may_await: Vec::new(), tracker: None }
     }
 }
 
@@ -69,6 +74,11 @@ pub struct Roster {
     pub(super) streams: Streams,
     /// Whether the release exists already, and no step has begun that would change it.
     pub is_old_version_untouched: bool,
+    pub deletions: Deletions,
+    /// What going back has left as it is.
+    pub unrestored: Vec<Unrestored>,
+    /// What would undo each restart that the run has made.
+    pub(super) restarts: Vec<FollowUp>,
     members: Vec<Member>,
     positions: HashMap<ObjectId, usize>,
 }
@@ -96,8 +106,10 @@ impl Roster {
 
     pub fn enlist_plan(&mut self, plan: &Plan) {
         self.activity = if plan.options.preview { Activity::DryRun } else { Activity::Applying };
+        self.unrestored.extend_from_slice(&plan.unrestored);
         for change in &plan.changes {
             let handling = match plan.options.preview {
+                _ if change.is_invalid && plan.options.goes_back => Handling::Left,
                 true if change.is_invalid => Handling::Invalid,
                 true => Handling::Previewed { action: change.operation.expected_action(), deferred: change.deferred },
                 false if change.step > 0 => Handling::Withheld,
@@ -139,9 +151,22 @@ impl Roster {
 
     /// `reply` is the server's answer to the apply.
     pub(super) fn note_applied(&mut self, id: &ObjectId, handling: Handling, applied: Applied, reply: Value) {
-        self.members[self.positions[id]].handling = handling;
+        let member = &mut self.members[self.positions[id]];
+        (member.handling, member.uid) = (handling, Some(text(&reply, "/metadata/uid").into()));
         let index = self.track(id, Some(applied));
         self.run.observe(index, reply);
+    }
+
+    /// For an object that going back could not restore after all.
+    pub(super) fn note_left(&mut self, id: &ObjectId, reason: String) {
+        self.members[self.positions[id]].handling = Handling::Left;
+        self.unrestored.push(Unrestored { id: id.clone(), reason });
+    }
+
+    /// Says that the pods of the run's workloads are about to go, so that no report points at their logs.
+    pub fn expect_pods_to_go(&mut self) {
+        let lasting = self.members.iter().filter(|member| member.id.known_kind().facts().pods == Pods::Rolled);
+        self.logs.note_gone(lasting.map(|member| member.id.clone()).collect());
     }
 
     /// What the run has applied of an object.

@@ -11,14 +11,14 @@ use super::{
     error::EngineError,
     gate::{Gate, GateSettings},
     jobs::{self, Work},
-    recorder::{self, Recorder},
+    recorder::{self, Recorder, Recording},
     retries,
     roster::Roster,
     steps::Steps,
 };
 use crate::{
     cluster::Cluster,
-    history::{self, Record, RecordError},
+    history,
     model::RunId,
     plan::{Change, Operation, Plan},
 };
@@ -30,7 +30,7 @@ const SHORTEST_CLEAN_UP: Duration = Duration::from_secs(1);
 const LONGEST_CLEAN_UP: Duration = Duration::from_secs(10);
 
 pub struct Engine {
-    cluster: Cluster,
+    pub(super) cluster: Cluster,
     settings: GateSettings,
     trail: Trail,
 }
@@ -43,6 +43,11 @@ impl Engine {
     /// Says where to record how the run's Jobs end.
     pub fn record_in(&mut self, namespace: &str, run: &RunId) {
         (self.trail.record_namespace, self.trail.run) = (Some(namespace.into()), Some(run.clone()));
+    }
+
+    /// Where the run has a record, if it has one.
+    pub fn record_namespace(&self) -> Option<&str> {
+        self.trail.record_namespace.as_deref()
     }
 
     /// Only waits, for members that are tracked already.
@@ -63,16 +68,16 @@ impl Engine {
         try_join_all(replaced.map(wait)).await.map(drop)
     }
 
-    /// The roster must hold the plan's objects. `record` is the run's as it was read.
+    /// The roster must hold the plan's objects. Undoing a run has no `recording`: its record must go on saying that it failed.
     pub async fn run(
         &mut self,
         plan: &Plan,
-        record: Result<Record, RecordError>,
+        recording: Option<Recording>,
         roster: &mut Roster,
     ) -> Result<Finish, EngineError> {
         let (cluster, run, takes_steps) = (&self.cluster, &plan.options.run, plan.steps.len() > 1);
         self.trail = Trail { run: Some(run.clone()), takes_steps, ..Trail::default() };
-        let recorder = Recorder::new(cluster, record);
+        let recorder = recording.map(|recording| Recorder::new(cluster, recording)).unwrap_or_default();
         let namespace = recorder.namespace().map(String::from);
         let listing = async {
             let Some(namespace) = &namespace else { return Rc::default() };

@@ -30,6 +30,8 @@ enum Awaits {
     Webhook,
 }
 
+pub type Outcome = Result<Done, EngineError>;
+
 struct PutOff<'a> {
     change: &'a Change,
     awaits: Awaits,
@@ -38,16 +40,15 @@ struct PutOff<'a> {
 
 /// How one attempt at a change ended.
 enum Attempt<'a> {
-    Applied(&'a Change, Box<Done>),
+    Over(&'a Change, Box<Outcome>),
     PutOff(PutOff<'a>),
-    Failed(EngineError),
 }
 
-/// Calls `done` for each change that succeeds. After a failure nothing more is begun.
+/// Calls `done` with how each change has ended. Once that has returned a failure, nothing more is begun.
 pub async fn apply_stages(
     writer: Writer<'_>,
     stages: &[Vec<usize>],
-    mut done: impl FnMut(&Change, Done),
+    mut done: impl FnMut(&Change, Outcome) -> Result<(), EngineError>,
 ) -> Result<(), EngineError> {
     let mut put_off = Vec::new();
     for stage in stages {
@@ -82,21 +83,20 @@ async fn wait_for_definitions(
 async fn apply_at_once<'a>(
     writer: Writer<'a>,
     changes: Vec<&'a Change>,
-    done: &mut impl FnMut(&Change, Done),
+    done: &mut impl FnMut(&Change, Outcome) -> Result<(), EngineError>,
 ) -> Result<Vec<PutOff<'a>>, EngineError> {
     // Requests under way when one fails are let finish, so that the report knows what was applied.
     let may_begin = Cell::new(true);
     let begin = async |change| match may_begin.get() {
         true => attempt(writer, change).await,
-        false => Attempt::Failed(EngineError::ApplyInTime),
+        false => Attempt::Over(change, Err(EngineError::ApplyInTime).into()),
     };
     let mut attempts = stream::iter(changes).map(begin).buffer_unordered(CONCURRENCY);
     let (mut put_off, mut first_failure) = (Vec::new(), None);
     while let Some(attempt) = attempts.next().await {
         match attempt {
-            Attempt::Applied(change, outcome) => done(change, *outcome),
+            Attempt::Over(change, outcome) => first_failure = first_failure.or(done(change, *outcome).err()),
             Attempt::PutOff(waiting) => put_off.push(waiting),
-            Attempt::Failed(error) => first_failure = first_failure.or(Some(error)),
         }
         may_begin.set(first_failure.is_none() && !writer.cluster.is_overdue());
     }
@@ -104,14 +104,13 @@ async fn apply_at_once<'a>(
 }
 
 async fn attempt<'a>(writer: Writer<'_>, change: &'a Change) -> Attempt<'a> {
-    match apply(writer, change).await {
-        Ok(done) => Attempt::Applied(change, Box::new(done)),
-        Err(ApplyError::Send(error)) => match what_it_awaits(writer, change, &error) {
-            Some(awaits) => Attempt::PutOff(PutOff { change, awaits, error }),
-            None => Attempt::Failed(failure(change, error.into())),
-        },
-        Err(cause) => Attempt::Failed(failure(change, cause)),
-    }
+    let outcome = match apply(writer, change).await {
+        Err(ApplyError::Send(error)) if let Some(awaits) = what_it_awaits(writer, change, &error) => {
+            return Attempt::PutOff(PutOff { change, awaits, error });
+        }
+        outcome => outcome.map_err(|cause| failure(change, cause)),
+    };
+    Attempt::Over(change, outcome.into())
 }
 
 fn what_it_awaits(writer: Writer<'_>, change: &Change, error: &Error) -> Option<Awaits> {
@@ -131,18 +130,18 @@ fn what_it_awaits(writer: Writer<'_>, change: &Change, error: &Error) -> Option<
 async fn apply_put_off<'a>(
     writer: Writer<'a>,
     mut put_off: Vec<PutOff<'a>>,
-    done: &mut impl FnMut(&Change, Done),
+    done: &mut impl FnMut(&Change, Outcome) -> Result<(), EngineError>,
 ) -> Result<(), EngineError> {
     let cluster = writer.cluster;
     let (mut last_progress, mut is_announced) = (Instant::now(), false);
     loop {
+        put_off.sort_by_key(|waiting| waiting.awaits);
         let changes: Vec<_> = put_off.iter().map(|waiting| waiting.change).collect();
-        let Some(PutOff { change, awaits, error }) = put_off.into_iter().max_by_key(|waiting| waiting.awaits) else {
-            return Ok(());
-        };
+        let Some(&PutOff { change, awaits, ref error }) = put_off.last() else { return Ok(()) };
         let has_settled = awaits == Awaits::Settling && last_progress.elapsed() >= SETTLING.max(cluster.grace());
         if has_settled || Instant::now() + BETWEEN_ROUNDS >= cluster.deadline {
-            return Err(failure(change, error.into()));
+            let give_up = |PutOff { change, error, .. }| done(change, Err(failure(change, error.into())));
+            return put_off.into_iter().rev().try_for_each(give_up);
         }
         if awaits == Awaits::Webhook && !is_announced {
             cluster

@@ -95,9 +95,9 @@ impl Steps<'_> {
     async fn apply(&mut self, index: usize, step: &Step) -> Result<(), EngineError> {
         let (cluster, plan) = (self.cluster, self.plan);
         let (writer, began) = (Writer { cluster, plan }, cluster.now());
-        // Objects are judged, and so reported on, in the order of the manifests.
-        for position in step.positions() {
-            self.roster.release(&plan.changes[position].id);
+        // Objects are judged, and so reported on, in the order of the manifests. Going back judges only what it restores.
+        if !plan.options.goes_back {
+            step.positions().into_iter().for_each(|position| self.roster.release(&plan.changes[position].id));
         }
         let (namespaces, rest) = step.split_off_namespaces(&plan.changes, self.recorder.namespace());
         self.apply_stages(&[namespaces]).await?;
@@ -119,7 +119,15 @@ impl Steps<'_> {
 
     async fn apply_stages(&mut self, stages: &[Vec<usize>]) -> Result<(), EngineError> {
         let events = self.cluster.events();
-        let note = |change: &Change, Done { action, has_new_body, applied, stored }| {
+        let goes_back = self.plan.options.goes_back;
+        let note = |change: &Change, outcome| {
+            let Done { action, has_new_body, applied, stored } = match outcome {
+                Err(EngineError::Apply { cause, .. }) if goes_back => {
+                    self.roster.note_left(&change.id, cause.to_string());
+                    return Ok(());
+                }
+                outcome => outcome?,
+            };
             // A Job can finish and be deleted before a list could show it.
             let replay_from =
                 text(&stored, "/metadata/resourceVersion").parse().ok().filter(|_| change.id.is(Kind::Job));
@@ -127,6 +135,7 @@ impl Steps<'_> {
             let handling = Handling::Applied { action, has_new_body, replay_from };
             self.roster.note_applied(&change.id, handling, applied, stored);
             events.send(Event::Applied { id: change.id.clone(), action, dry_run: false });
+            Ok(())
         };
         apply_stages(Writer { cluster: self.cluster, plan: self.plan }, stages, note).await
     }

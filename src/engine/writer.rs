@@ -33,10 +33,11 @@ impl Writer<'_> {
         is_not_found && self.plan.definition_of(change).is_some_and(adds_the_kind)
     }
 
-    /// Whether a webhook that this run deploys has to answer first.
+    /// Whether a webhook that this run deploys, or may be restoring, has to answer first.
     pub fn awaits_webhook(self, change: &Change, error: &Error) -> bool {
         let rejection = error.rejection().filter(|rejection| rejection.reason == Reason::WebhookDown);
-        rejection.is_some_and(|rejection| cure::find(rejection, change, self.plan).is_some())
+        rejection
+            .is_some_and(|rejection| self.plan.options.goes_back || cure::find(rejection, change, self.plan).is_some())
     }
 }
 

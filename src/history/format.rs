@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::error::RecordError;
-use crate::model::{Applied, ObjectId, RunId, text};
+use crate::model::{Applied, ObjectId, RunId, app::AppName, text};
 
 const VERSION: u32 = 1;
 /// On a record and on each of its parts. The value is the record's name.
@@ -49,6 +49,28 @@ impl Entry {
     }
 }
 
+/// What a record says of the run as a whole.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunNotes {
+    /// The revision that it has deployed, of an app in the record's namespace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<RevisionKey>,
+    /// Whether it has failed, and `--rollback-on-failure` has begun to undo it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rolled_back: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RevisionKey {
+    pub app: AppName,
+    pub number: u64,
+}
+
+pub fn is_record(object: &Value) -> bool {
+    object["metadata"]["labels"][LABEL].is_string()
+}
+
 /// What one ConfigMap holds.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -59,11 +81,19 @@ pub struct RecordDocument {
     /// The ConfigMaps that hold the objects which did not fit.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<String>,
+    #[serde(flatten)]
+    pub notes: RunNotes,
 }
 
 impl RecordDocument {
     pub fn new(run: &RunId, objects: &[Entry], parts: &[String]) -> Self {
-        Self { version: VERSION, run_id: run.to_string(), objects: objects.to_vec(), parts: parts.to_vec() }
+        Self {
+            version: VERSION,
+            run_id: run.to_string(),
+            objects: objects.to_vec(),
+            parts: parts.to_vec(),
+            notes: RunNotes::default(),
+        }
     }
 
     pub fn parse(config_map: &Value) -> Result<Self, RecordError> {

@@ -13,11 +13,11 @@ use tokio::time::Instant;
 
 use super::{
     error::RecordError,
-    format::{Entry, RecordDocument, UPDATED, name_of, split},
+    format::{Entry, RecordDocument, RunNotes, UPDATED, name_of, split},
 };
 use crate::{
     cluster::{Cluster, Error, Mode, Query, Request},
-    model::{ApiKind, JobOutcome, ObjectId, RunId, text},
+    model::{ApiKind, Identity, JobOutcome, ObjectId, RunId, text},
 };
 
 /// For what a run can do without.
@@ -30,6 +30,7 @@ const READ_ATTEMPTS: usize = 3;
 pub struct Record {
     pub namespace: String,
     pub entries: Vec<Entry>,
+    pub notes: RunNotes,
     /// By the server's clock.
     pub(super) updated: Timestamp,
     run: RunId,
@@ -60,6 +61,7 @@ impl Record {
         let empty = Self {
             namespace: namespace.into(),
             entries: Vec::new(),
+            notes: RunNotes::default(),
             updated: Timestamp::UNIX_EPOCH,
             run: run.clone(),
             version: None,
@@ -78,7 +80,14 @@ impl Record {
                 .as_str()
                 .and_then(|time| time.parse().ok())
                 .unwrap_or_default();
-            return Ok(Self { entries: document.objects, parts: document.parts, version, updated, ..empty });
+            return Ok(Self {
+                entries: document.objects,
+                notes: document.notes,
+                parts: document.parts,
+                version,
+                updated,
+                ..empty
+            });
         }
         Err(RecordError::MissingPart { name: name_of(run) })
     }
@@ -91,13 +100,27 @@ impl Record {
     }
 
     /// Adds entries, each in place of any for the same object.
-    pub async fn merge(&mut self, cluster: &Cluster, entries: &[Entry]) -> Result<(), RecordError> {
+    pub async fn merge(&mut self, cluster: &Cluster, entries: &[Entry], notes: &RunNotes) -> Result<(), RecordError> {
         let replaced: HashSet<_> = entries.iter().map(Entry::key).collect();
-        let merge = |all: &mut Vec<Entry>| {
-            all.retain(|entry| !replaced.contains(&entry.key()));
-            all.extend_from_slice(entries);
+        let merge = |record: &mut Self| {
+            record.entries.retain(|entry| !replaced.contains(&entry.key()));
+            record.entries.extend_from_slice(entries);
+            record.notes = notes.clone();
         };
         self.update(cluster, merge).await
+    }
+
+    /// Drops the entries that earlier deploys with this run id made for objects that have been pruned since.
+    pub async fn forget(&mut self, cluster: &Cluster, pruned: &HashSet<Identity>) -> Result<(), RecordError> {
+        let is_pruned = |entry: &Entry| pruned.contains(&Identity::from(&entry.id));
+        if !self.entries.iter().any(is_pruned) {
+            return Ok(());
+        }
+        self.update(cluster, |record| record.entries.retain(|entry| !is_pruned(entry))).await
+    }
+
+    pub async fn note_rolled_back(&mut self, cluster: &Cluster) -> Result<(), RecordError> {
+        if self.exists() { self.update(cluster, |record| record.notes.rolled_back = true).await } else { Ok(()) }
     }
 
     /// Adds how Jobs, named by their UIDs, have ended, and which objects the deploy has given up.
@@ -107,7 +130,7 @@ impl Record {
         outcomes: &HashMap<String, JobOutcome>,
         abandoned: &HashSet<ObjectId>,
     ) -> Result<(), RecordError> {
-        let add = |entries: &mut Vec<Entry>| {
+        let add = |Self { entries, .. }: &mut Self| {
             entries
                 .iter_mut()
                 .for_each(|entry| entry.abandoned |= entry.applied.is_none() && abandoned.contains(&entry.id));
@@ -118,12 +141,12 @@ impl Record {
         if self.exists() { self.update(cluster, add).await } else { Ok(()) }
     }
 
-    /// Changes the entries and saves them. If another deploy got there first, does the same to its version.
-    async fn update(&mut self, cluster: &Cluster, change: impl Fn(&mut Vec<Entry>)) -> Result<(), RecordError> {
+    /// Changes the record and saves it. If another deploy got there first, does the same to its version.
+    async fn update(&mut self, cluster: &Cluster, change: impl Fn(&mut Self)) -> Result<(), RecordError> {
         let give_up = Instant::now() + LONGEST_CONTEST.max(cluster.grace());
         let mut conflicts = 0;
         loop {
-            change(&mut self.entries);
+            change(self);
             let Err(error) = self.save(cluster).await else { return Ok(()) };
             let was_overtaken = error.code() == Some(409) || error.code() == Some(404) && self.exists();
             if !was_overtaken || Instant::now() >= give_up {
@@ -163,7 +186,8 @@ impl Record {
             self.write(cluster, name.clone(), RecordDocument::new(&self.run, chunk, &[]), None)
         };
         try_join_all(parts.iter().zip(&chunks[1..]).map(write_part)).await?;
-        let main = RecordDocument::new(&self.run, chunks[0], parts);
+        let mut main = RecordDocument::new(&self.run, chunks[0], parts);
+        main.notes = self.notes.clone();
         self.write(cluster, name_of(&self.run), main, self.version.as_deref()).await
     }
 

@@ -12,6 +12,8 @@ pub struct Settings {
     pub tolerate_failures: Option<bool>,
     pub kube_context: Option<String>,
     pub default_namespace: Option<String>,
+    /// The chosen modules and the active profiles, in words. Empty if there are none.
+    pub selection: String,
 }
 
 pub struct Project {

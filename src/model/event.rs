@@ -34,6 +34,10 @@ pub enum Event {
         id: ObjectId,
         config: ObjectId,
     },
+    Deleted {
+        id: ObjectId,
+        dry_run: bool,
+    },
     Waiting,
     /// The last lines of a container whose crash is being held.
     Logs {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
-use crate::model::json::items;
+use crate::model::json::{items, text};
 
 /// The field manager that rollcheck applies as.
 pub const MANAGER: &str = "rollcheck";
@@ -14,6 +14,11 @@ pub fn entries(object: &Value) -> &[Value] {
 
 pub fn is_ours(entry: &Value) -> bool {
     entry["manager"] == MANAGER && entry["operation"] == "Apply"
+}
+
+/// Whether another client wrote it, and to the object itself, as opposed to its status or its scale.
+pub fn is_anothers(entry: &Value) -> bool {
+    !text(entry, "/manager").starts_with(MANAGER) && entry["subresource"].is_null()
 }
 
 /// The set of fields that rollcheck applied.

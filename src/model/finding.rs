@@ -34,6 +34,10 @@ pub enum Concern {
     DanglingLink,
     ServiceGap,
     StaleConfig,
+    OtherApp,
+    DataLoss,
+    MassDeletion,
+    Irreversible,
 }
 
 impl Concern {

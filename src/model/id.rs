@@ -20,6 +20,24 @@ pub struct ObjectId {
     pub name: String,
 }
 
+/// An object without its API version, which a cluster may stop serving while the object lives on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Identity {
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub group: String,
+    pub kind: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+impl From<&ObjectId> for Identity {
+    fn from(id: &ObjectId) -> Self {
+        let ObjectId { kind, namespace, name, .. } = id.clone();
+        Self { group: id.group().into(), kind, namespace, name }
+    }
+}
+
 impl ObjectId {
     pub fn of(object: &Value) -> Self {
         let namespace = text(object, "/metadata/namespace");

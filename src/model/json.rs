@@ -35,6 +35,10 @@ pub fn has_controller(object: &Value) -> bool {
     controller_of(object).is_some()
 }
 
+pub fn is_terminating(object: &Value) -> bool {
+    !object["metadata"]["deletionTimestamp"].is_null()
+}
+
 /// Whether its status has this condition, and that holds.
 pub fn has_condition(object: &Value, kind: &str) -> bool {
     items(object, "/status/conditions")

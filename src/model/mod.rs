@@ -1,9 +1,11 @@
 //! What every layer speaks of. Nothing here does I/O, or uses another layer.
 
 pub mod annotations;
+pub mod app;
 mod applied;
 pub mod autoscaling;
 mod catalog;
+mod deletion;
 pub mod duration;
 mod event;
 pub mod fields;
@@ -17,6 +19,7 @@ mod log_source;
 mod manifest;
 pub mod operators;
 mod origin;
+pub mod pod;
 mod rejection;
 pub mod run_id;
 mod state;
@@ -24,15 +27,16 @@ pub mod timing;
 pub mod uses;
 
 pub use applied::{
-    Analysis, Applied, Awaits, CleanUp, Edit, JobOutcome, OWED_RESTARTS, RESTARTED_AT, Template, has_pod_template,
-    new_probes, template_fingerprint,
+    Analysis, Applied, Awaits, CleanUp, Edit, JobOutcome, OWED_RESTARTS, RESTARTED_AT, Template, digest_of_our_fields,
+    has_pod_template, new_probes, template_fingerprint,
 };
 pub use catalog::{ApiKind, Catalog, is_possible_api_version};
+pub use deletion::{Deletion, DeletionState, Unrestored};
 pub use event::{Awaited, Event, Events};
 pub use finding::{Concern, Finding, Severity, Strictness, allowed_by};
 pub use http_target::HttpTarget;
-pub use id::{NAME_RULE, ObjectId, is_possible_name};
-pub use json::{Packed, controller_of, has_condition, has_controller, items, strings, text};
+pub use id::{Identity, NAME_RULE, ObjectId, is_possible_name};
+pub use json::{Packed, controller_of, has_condition, has_controller, is_terminating, items, strings, text};
 pub use kinds::{Kind, Pods, Stage, group_of, is_built_in};
 pub use labels::Labels;
 pub use log_source::LogSource;

@@ -46,3 +46,8 @@ pub fn is_label_word(word: &str) -> bool {
         && word.ends_with(alphanumeric)
         && word.chars().all(|c| alphanumeric(c) || "-_.".contains(c))
 }
+
+/// The grammar of namespaces' names.
+pub fn is_dns_label(word: &str) -> bool {
+    is_label_word(word) && word.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
+}

@@ -31,4 +31,7 @@ pub enum Activity {
     Applying,
     Waiting,
     Explaining,
+    /// The release is stable, and what has left its manifests is being deleted.
+    Pruning,
+    Deleting,
 }

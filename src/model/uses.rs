@@ -85,6 +85,26 @@ pub fn all_objects(pod: &Value) -> Vec<(Kind, String)> {
     of_pod(pod).into_iter().map(|used| (used.kind, used.name)).chain(other_objects(pod)).collect()
 }
 
+/// Takes a pod's spec. Beyond `all_objects`, it has what a volume names even if no container mounts that, a storage
+/// driver's Secrets, and what a debugging container reads.
+pub fn anything_named(pod: &Value) -> Vec<(Kind, String)> {
+    let mut named = all_objects(pod);
+    let of_debuggers = of_containers(pod, items(pod, "/ephemeralContainers").iter());
+    named.extend(of_debuggers.into_iter().map(|used| (used.kind, used.name)));
+    for volume in items(pod, "/volumes") {
+        let sources = [volume].into_iter().chain(items(volume, "/projected/sources"));
+        for (field, source) in sources.filter_map(Value::as_object).flatten() {
+            let kind = if field == "configMap" { Kind::ConfigMap } else { Kind::Secret };
+            let own = matches!(&**field, "configMap" | "secret").then_some("/name");
+            let pointers = own.into_iter().chain(["/secretName", "/secretRef/name", "/nodePublishSecretRef/name"]);
+            named.extend(pointers.filter_map(|pointer| Some((kind, source.pointer(pointer)?.as_str()?.into()))));
+        }
+    }
+    named.sort_unstable();
+    named.dedup();
+    named
+}
+
 fn add_variables(container: &Value, uses: &mut Vec<Use>) {
     let single = items(container, "/env").iter().map(|variable| &variable["valueFrom"]);
     for source in single.chain(items(container, "/envFrom")) {

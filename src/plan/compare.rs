@@ -3,13 +3,15 @@
 use serde_json::{Map, Value};
 
 use super::takeover::{self, LAST_APPLIED};
-use crate::model::{OWED_RESTARTS, fields, run_id};
+use crate::model::{OWED_RESTARTS, annotations, fields, run_id};
 
 /// The parts of `metadata` that say something about an object, other than which it is.
 const TELLING_METADATA: [&str; 4] = ["labels", "annotations", "finalizers", "ownerReferences"];
 /// Labels and annotations that change without the object doing so.
-const BOOKKEEPING: [&str; 5] = [
+const BOOKKEEPING: [&str; 7] = [
     run_id::LABEL,
+    annotations::APP,
+    annotations::CREATED_FOR,
     LAST_APPLIED,
     OWED_RESTARTS,
     "deployment.kubernetes.io/revision",

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{
+    apps,
     autoscalers::Autoscalers,
     change::{Before, Change, Operation, Serves},
     compare, forecast,
@@ -15,8 +16,8 @@ use super::{
     takeover,
 };
 use crate::model::{
-    CleanUp, Concern, Event, Finding, InputError, OWED_RESTARTS, Packed, Skipped, annotations::EARLY, run_id, text,
-    timing::Phase,
+    CleanUp, Concern, Event, Finding, InputError, OWED_RESTARTS, Packed, Skipped, Unrestored, annotations::EARLY,
+    is_terminating, run_id, text, timing::Phase,
 };
 
 pub struct Plan {
@@ -34,6 +35,10 @@ pub struct Plan {
     pub skipped: Vec<Skipped>,
     /// Whether it is an install, and that makes a difference to some object.
     pub is_install: bool,
+    /// The manifests for the app's next revision.
+    pub release: Vec<Packed>,
+    /// What a plan that goes back has to leave as it is.
+    pub unrestored: Vec<Unrestored>,
 }
 
 /// What dry runs found out about one change.
@@ -52,9 +57,19 @@ pub struct Rehearsal {
 impl Plan {
     pub fn draft(placed: &[Placed], snapshot: &mut Snapshot, options: &PlanOptions) -> Self {
         let autoscalers = Autoscalers::new(snapshot, placed);
-        let (changes, steps, findings, errors, readers, follow_ups, skipped, is_install) = Default::default();
-        let options = options.clone();
-        let mut plan = Self { options, changes, steps, findings, errors, readers, follow_ups, skipped, is_install };
+        let mut plan = Self {
+            options: options.clone(),
+            changes: Vec::new(),
+            steps: Vec::new(),
+            findings: Vec::new(),
+            errors: Vec::new(),
+            readers: Vec::new(),
+            follow_ups: Vec::new(),
+            skipped: Vec::new(),
+            is_install: false,
+            release: options.app.as_ref().map(|_| apps::release_of(placed)).unwrap_or_default(),
+            unrestored: Vec::new(),
+        };
         for object in placed {
             plan.add(object, snapshot.objects.remove(&object.id), &autoscalers);
         }
@@ -65,6 +80,9 @@ impl Plan {
     }
 
     pub fn complete(&mut self, position: usize, rehearsal: Rehearsal) {
+        if self.options.goes_back && !rehearsal.faults.is_empty() {
+            return self.leave(position, rehearsal.faults.join("; "));
+        }
         let change = &mut self.changes[position];
         self.errors.extend(rehearsal.faults.iter().map(|fault| change.error(fault)));
         self.findings
@@ -122,6 +140,10 @@ impl Plan {
             annotations.remove(OWED_RESTARTS);
             annotations.remove(EARLY);
         }
+        // Undoing a run gives each object the mark that it had, whichever that was.
+        if !self.options.goes_back || self.options.app.is_some() {
+            apps::mark(&mut manifest, placed, self.options.app.as_ref());
+        }
         let mut remarks = Vec::new();
         let before = live.map(|live| self.fit_to(live, placed, &mut manifest, autoscalers, &mut remarks));
         let operation = match &before {
@@ -164,6 +186,9 @@ impl Plan {
         remarks: &mut Vec<String>,
     ) -> Before {
         let (id, live) = (&placed.id, object.unpack());
+        if let Some(finding) = apps::other_app(&live, self.options.app.as_ref()).filter(|_| !self.options.goes_back) {
+            self.findings.push(self.options.strictness.weigh(finding.at(&placed.origin).about(manifest)));
+        }
         let autoscaled = autoscalers.govern(id, manifest, &live);
         if autoscaled && let Some(count) = leave_replicas(manifest, &live) {
             remarks.push(format!("An autoscaler targets {id}, so its replica count stays at {count}."));
@@ -191,7 +216,7 @@ impl Plan {
             || compare::drops_nothing(manifest, &live) && !compare::narrows_what_others_own(manifest, &live);
         Before {
             uid: text(&live, "/metadata/uid").into(),
-            terminating: !live["metadata"]["deletionTimestamp"].is_null(),
+            terminating: is_terminating(&live),
             has_every_value,
             is_up_to_date: has_every_value && !needs_preparation && takes_nothing_away(),
             autoscaled,

@@ -1,5 +1,6 @@
 //! Works out what a deploy will do, from the manifests and a snapshot of the cluster. Nothing here does I/O.
 
+pub mod apps;
 mod autoscalers;
 mod change;
 mod compare;
@@ -19,6 +20,7 @@ mod placement;
 mod preview;
 mod protected;
 pub mod rejections;
+pub mod removal;
 mod schedule;
 pub mod schema;
 mod slot;
@@ -28,16 +30,18 @@ mod supplies;
 pub mod takeover;
 #[cfg(test)]
 mod tests;
+pub mod way_back;
 
 pub use change::{Before, Change, Operation};
 pub use compare::{has_new_body, was_changed};
 pub use draft::{Plan, Rehearsal};
 pub use early::EarlyApply;
 pub use forecast::before_defaulting;
-pub use links::{Duty, FollowUp, Graph, Lookup, Survey, Which};
+pub use links::{Duty, FollowUp, Graph, Lookup, ROUTES, Survey, Which};
 pub use options::PlanOptions;
 pub use order::Step;
 pub use placement::{Namespaces, Placed, kinds_to_find, place};
 pub use preview::{Difference, How, ObjectPreview, PathStep, Preview};
 pub use schedule::{Past, Schedule, later_turn};
+pub use slot::Slot;
 pub use snapshot::Snapshot;

@@ -1,6 +1,6 @@
 //! The flags that have a say in a plan.
 
-use crate::model::{RunId, Strictness};
+use crate::model::{RunId, Strictness, app::AppId};
 
 #[derive(Clone)]
 pub struct PlanOptions {
@@ -18,4 +18,8 @@ pub struct PlanOptions {
     /// Whether the plan is only to be shown. It then says what each object would become, and waits for nothing.
     pub preview: bool,
     pub strictness: Strictness,
+    /// The app whose mark the objects get.
+    pub app: Option<AppId>,
+    /// Whether the plan restores an earlier release. What cannot be applied is then left, and stops nothing else.
+    pub goes_back: bool,
 }

@@ -1,7 +1,10 @@
-//! Says what no deploy deletes.
+//! Says what no hook's delete policy deletes.
 
-use super::change::{Change, Serves};
-use crate::model::{Kind, timing::annotation};
+use super::{
+    change::{Change, Serves},
+    removal::markers::keep_marker,
+};
+use crate::model::Kind;
 
 /// Data may go with these.
 const HOLDERS_OF_DATA: [Kind; 5] = [
@@ -28,5 +31,5 @@ pub fn reason_to_keep(change: &Change) -> Option<&'static str> {
 
 fn is_marked_to_keep(change: &Change) -> bool {
     let mut states = [&change.manifest].into_iter().chain(change.before.as_ref().map(|before| &before.object));
-    states.any(|object| annotation(&object.unpack(), "helm.sh/resource-policy") == Some("keep"))
+    states.any(|object| keep_marker(&object.unpack()).is_some())
 }

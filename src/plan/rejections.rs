@@ -27,6 +27,10 @@ pub enum Meaning<'a> {
 
 pub fn weigh<'a>(rejection: &Rejection, change: &Change, plan: &'a Plan) -> Meaning<'a> {
     let is_denial = rejection.reason == Reason::Denied;
+    // The webhook may be what the failed release broke.
+    if plan.options.goes_back && rejection.reason == Reason::WebhookDown {
+        return Meaning::Passing;
+    }
     if let Some(definition) = plan
         .definition_of(change)
         .filter(|definition| definition.may_change() && plan.comes_in_time(definition, change))
@@ -43,6 +47,7 @@ pub fn weigh<'a>(rejection: &Rejection, change: &Change, plan: &'a Plan) -> Mean
     match cure::find(rejection, change, plan) {
         Some(cure) if is_denial => Meaning::Deferred(denied_for_now(rejection, cure)),
         Some(_) => Meaning::Passing,
+        None if plan.options.goes_back => Meaning::Invalid(explain_leaving(rejection, change)),
         None if !rejection.blames_object() => Meaning::NotTheManifest,
         None if is_denial => Meaning::Deferred(denied(rejection, change)),
         None => Meaning::Invalid(explain(rejection, change)),
@@ -100,7 +105,7 @@ pub fn explain(rejection: &Rejection, change: &Change) -> Vec<String> {
         Reason::MistypedField => mistyped_fields(&rejection.message),
         Reason::MissingNamespace => {
             let namespace = change.id.namespace.as_deref().unwrap_or_default();
-            vec![format!("namespace {namespace} does not exist; create it, or add it to the manifests")]
+            vec![format!("namespace {namespace} does not exist; pass --create-namespace, or add it to the manifests")]
         }
         _ if names_each_field(rejection) => {
             rejection.causes.iter().map(|cause| format!("{}: {}", cause.field, cause.message)).collect()
@@ -108,6 +113,14 @@ pub fn explain(rejection: &Rejection, change: &Change) -> Vec<String> {
         _ => vec![rejection.to_string()],
     };
     if change.id.is(Kind::Secret) { faults.iter().map(|fault| without_values(fault)).collect() } else { faults }
+}
+
+/// The same for an object that going back has to leave, where there is no manifest to change.
+pub fn explain_leaving(rejection: &Rejection, change: &Change) -> Vec<String> {
+    match rejection.reason {
+        Reason::Immutable => vec![format!("{} cannot be changed back", immutable_part(rejection))],
+        _ => explain(rejection, change),
+    }
 }
 
 pub fn unchangeable(change: &Change, fields: &str) -> String {

@@ -99,6 +99,10 @@ impl Console {
         self.screen().home = namespace.into();
     }
 
+    pub fn home(&self) -> String {
+        self.screen().home.clone()
+    }
+
     pub fn title(&self, id: &ObjectId) -> String {
         style::title(id, &self.screen().home)
     }

@@ -4,12 +4,13 @@ use std::io;
 
 use super::{
     console::{Console, Format},
+    deletions,
     diff::{self, Diff, Page},
-    findings, github, junit,
+    findings, github, history, junit,
     outcome::{Report, Verdict},
     printer::Stream,
     style::{self, paint},
-    text,
+    text, way_back,
 };
 use crate::model::{Activity, Event};
 
@@ -32,7 +33,10 @@ impl Console {
         self.write_junit(&report);
         self.tell_github(&report);
 
-        self.print(&mut self.screen(), self.text, text::skipped(&report));
+        let has_shown_failure = report.rollback.as_ref().is_some_and(|rollback| rollback.resources.is_some());
+        if !has_shown_failure {
+            self.print(&mut self.screen(), self.text, text::skipped(&report));
+        }
         let written = match &page {
             Some(page) if self.settings.format == Format::Text => self.write_diff_as_text(page),
             Some(page) => {
@@ -40,8 +44,21 @@ impl Console {
                 self.write_document(report, Some(page))
             }
             None => {
-                self.print(&mut self.screen(), self.text, doubts + &text::diagnoses(&report, self.palette(self.text)));
-                self.print_ending(&report, text::summary(&report, self.palette(self.text)));
+                let palette = self.palette(self.text);
+                let details = match (&report.rollback, &report.history) {
+                    (Some(rollback), _) => way_back::details(&report, rollback, palette),
+                    (None, Some(revisions)) => history::table(revisions),
+                    (None, None) => {
+                        doubts
+                            + &deletions::painted(deletions::lines(&report), palette)
+                            + &text::diagnoses(&report, palette)
+                    }
+                };
+                self.print(&mut self.screen(), self.text, details);
+                match has_shown_failure {
+                    true => self.print(&mut self.screen(), self.text, text::summary(&report, palette)),
+                    false => self.print_ending(&report, text::summary(&report, palette)),
+                }
                 self.write_document(report, None)
             }
         };
@@ -51,6 +68,16 @@ impl Console {
         }
         self.printer.flush();
         if page.is_some() { written } else { Ok(()) }
+    }
+
+    /// All that the final report would say of a failure, before the run is undone.
+    pub fn show_diagnosis(&self, report: &mut Report) {
+        let (doubts, palette) = (self.doubts_again(report), self.palette(self.text));
+        report.is_being_undone = true;
+        report.clean(&self.screen().cleaner);
+        self.print(&mut self.screen(), self.text, text::skipped(report) + &doubts + &text::diagnoses(report, palette));
+        let tally = if report.activity == Activity::Waiting { text::summary(report, palette) } else { String::new() };
+        self.print_ending(report, tally);
     }
 
     fn print_ending(&self, report: &Report, last_line: String) {

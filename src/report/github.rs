@@ -4,7 +4,7 @@ use std::{fs::OpenOptions, io::Write, path::PathBuf};
 
 use serde_json::json;
 
-use super::{findings, outcome::Report, style::Palette, text};
+use super::{deletions, findings, outcome::Report, style::Palette, text, way_back};
 use crate::model::{Origin, Severity, State};
 
 /// GitHub shows no more than this of each level for a step.
@@ -19,7 +19,7 @@ pub fn is_running() -> bool {
 pub fn annotations(report: &Report) -> String {
     let errors =
         report.errors.iter().map(|error| annotation("error", error.origin.as_ref(), "rollcheck", &error.message));
-    let failures = report.resources.iter().filter(|resource| resource.is_to_blame(report)).map(|resource| {
+    let failures = report.resources.iter().filter(|resource| resource.is_to_blame(report.verdict)).map(|resource| {
         let diagnosis = text::diagnosis(resource, &resource.title, LOG_LINES, Palette::default());
         annotation("error", resource.origin.as_ref(), &resource.title, diagnosis.trim_end())
     });
@@ -73,18 +73,23 @@ fn step_summary(report: &Report) -> String {
         report.errors.iter().take(MOST_ROWS).map(|error| format!("<pre>{}</pre>\n\n", literal(&error.to_string()))),
     );
     page.extend(text::withheld(report, Palette::default()).map(|line| format!("{}\n\n", literal(line.trim_end()))));
+    let left = report
+        .rollback
+        .as_ref()
+        .map_or_else(|| deletions::lines(report), |rollback| way_back::what_is_left(report, rollback));
+    page.extend(left.iter().map(|line| format!("{}\n\n", literal(line))));
     let doubts = findings::doubts(&report.findings);
     page.extend(doubts.iter().take(MOST_ROWS).map(|doubt| format!("Warning: {}\n\n", literal(doubt))));
 
     let mut checked: Vec<_> = report.resources.iter().filter(|resource| resource.state != State::Unchecked).collect();
-    checked.sort_by_key(|resource| (!resource.is_to_blame(report), resource.state == State::Ready));
+    checked.sort_by_key(|resource| (!resource.is_to_blame(report.verdict), resource.state == State::Ready));
     page.extend((!checked.is_empty()).then_some("| Object | State | Details |\n| --- | --- | --- |\n"));
     for resource in checked.iter().take(MOST_ROWS) {
         let state = format!("{:?}", resource.state).to_lowercase();
         page += &format!("| {} | {state} | {} |\n", literal(&resource.title), literal(&resource.message));
     }
     page.extend((checked.len() > MOST_ROWS).then(|| format!("| and {} more | | |\n", checked.len() - MOST_ROWS)));
-    for resource in checked.iter().filter(|resource| resource.is_to_blame(report)).take(MOST_ANNOTATIONS) {
+    for resource in checked.iter().filter(|resource| resource.is_to_blame(report.verdict)).take(MOST_ANNOTATIONS) {
         page += &format!(
             "\n<pre>{}</pre>\n",
             literal(&text::diagnosis(resource, &resource.title, LOG_LINES, Palette::default()))

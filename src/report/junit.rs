@@ -7,7 +7,7 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use super::{
     outcome::{Report, Verdict},
     style::Palette,
-    text,
+    text, way_back,
 };
 use crate::model::State;
 
@@ -17,7 +17,7 @@ pub fn write(report: &Report, path: &Path) -> std::io::Result<()> {
     for resource in report.resources.iter().filter(|resource| resource.state != State::Unchecked) {
         let mut status = match resource.state {
             State::Ready => TestCaseStatus::success(),
-            _ if resource.is_to_blame(report) => TestCaseStatus::non_success(NonSuccessKind::Failure),
+            _ if resource.is_to_blame(report.verdict) => TestCaseStatus::non_success(NonSuccessKind::Failure),
             _ => TestCaseStatus::skipped(),
         };
         status.set_message(&resource.message).set_description(text::diagnosis(
@@ -39,6 +39,15 @@ pub fn write(report: &Report, path: &Path) -> std::io::Result<()> {
         let mut status = TestCaseStatus::non_success(kind);
         status.set_message(report.error.clone().unwrap_or_else(|| text::summary(report, Palette::default())));
         suite.add_test_case(TestCase::new("run", status));
+    }
+    if let Some(rollback) = report.rollback.as_ref().filter(|rollback| rollback.resources.is_some()) {
+        let is_restored = rollback.verdict == Verdict::Stable;
+        let mut status =
+            if is_restored { TestCaseStatus::success() } else { TestCaseStatus::non_success(NonSuccessKind::Failure) };
+        status
+            .set_message(way_back::summary(report, rollback))
+            .set_description(way_back::what_is_left(report, rollback).join("\n"));
+        suite.add_test_case(TestCase::new("rollback", status));
     }
     let mut document = quick_junit::Report::new("rollcheck");
     document.set_time(Duration::from_secs_f64(report.seconds)).add_test_suite(suite);

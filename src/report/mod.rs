@@ -2,10 +2,12 @@
 
 mod clean;
 mod console;
+mod deletions;
 mod diff;
 mod ending;
 mod findings;
 mod github;
+mod history;
 mod junit;
 mod live;
 mod outcome;
@@ -15,8 +17,12 @@ mod secrets;
 mod style;
 mod text;
 mod unescape;
+mod way_back;
 
 pub use console::{Console, Format, OutputSettings};
 pub use diff::Diff;
 pub use github::is_running as on_github;
-pub use outcome::{ObjectReport, Report, SkippedObject, Verdict};
+pub use history::RevisionReport;
+pub use outcome::{AppReport, ObjectReport, Report, SkippedObject, Verdict};
+pub use progress::place;
+pub use way_back::RollbackReport;

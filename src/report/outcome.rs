@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::clean::Cleaner;
+use super::{clean::Cleaner, history::RevisionReport, way_back::RollbackReport};
 use crate::{
-    model::{Action, Activity, Finding, InputError, ObjectId, Origin, RunId, State},
+    model::{Action, Activity, Deletion, Finding, InputError, ObjectId, Origin, RunId, State, app::AppId},
     verdict::Problem,
 };
 
@@ -20,6 +20,8 @@ pub enum Verdict {
     Interrupted,
     /// `diff --exit-code` found something that would change.
     Differs,
+    /// A rollback has restored what it could, and that is stable, but it has left something.
+    Incomplete,
 }
 
 /// Its JSON form is described by docs/report.schema.json. Fields may be added, never changed.
@@ -38,6 +40,15 @@ pub struct Report {
     pub findings: Vec<Finding>,
     pub resources: Vec<ObjectReport>,
     pub skipped: Vec<SkippedObject>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub app: Option<AppReport>,
+    pub deletions: Vec<Deletion>,
+    pub rollback: Option<RollbackReport>,
+    /// Why `--rollback-on-failure` did nothing, as a clause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_rolled_back: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub history: Option<Vec<RevisionReport>>,
     /// The console fills this in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diff: Option<serde_json::Value>,
@@ -48,6 +59,26 @@ pub struct Report {
     /// Whether the release existed, and the steps that were begun have not changed it.
     #[serde(rename = "oldVersionUntouched", skip_serializing_if = "std::ops::Not::not")]
     pub is_old_version_untouched: bool,
+    /// Whether `rollback` or `delete` has only said what it would do.
+    #[serde(skip)]
+    pub is_dry_run: bool,
+    /// A sentence on how the app can be rolled back.
+    #[serde(skip)]
+    pub way_back: Option<String>,
+    /// Whether the run has failed, and is about to be rolled back.
+    #[serde(skip)]
+    pub is_being_undone: bool,
+    /// The namespace that titles leave out.
+    #[serde(skip)]
+    pub home: String,
+}
+
+#[derive(Serialize)]
+pub struct AppReport {
+    #[serde(flatten)]
+    pub id: AppId,
+    /// The one that the command has made or gated.
+    pub revision: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -67,6 +98,9 @@ pub struct ObjectReport {
     /// The titles of the withheld objects that it may be waiting for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub may_await: Vec<String>,
+    /// How many pods from before the run are ready, while its new template is not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub old_replicas: Option<usize>,
     /// How text reports refer to it.
     #[serde(skip)]
     pub title: String,
@@ -95,10 +129,10 @@ pub struct SkippedObject {
 
 impl ObjectReport {
     /// Whether it is a reason for the verdict, as opposed to being fine or merely not waited for.
-    pub(super) fn is_to_blame(&self, report: &Report) -> bool {
+    pub(super) fn is_to_blame(&self, verdict: Verdict) -> bool {
         match self.state {
             State::Failed | State::Superseded => true,
-            State::Pending => report.verdict == Verdict::DeadlineExceeded && !self.withheld,
+            State::Pending => verdict == Verdict::DeadlineExceeded && !self.withheld,
             State::Ready | State::Unchecked => false,
         }
     }
@@ -121,8 +155,25 @@ impl Report {
             finding.object.iter_mut().for_each(|object| clean(&mut object.name));
         }
         self.skipped.iter_mut().for_each(|skipped| clean(&mut skipped.title));
+        self.not_rolled_back.iter_mut().chain(&mut self.way_back).for_each(clean);
         let without_secrets = Cleaner::default();
-        for object in &mut self.resources {
+        let clean_left = |id: &mut ObjectId, reason: &mut String| {
+            id.name = without_secrets.line(&id.name);
+            clean(reason);
+        };
+        self.deletions.iter_mut().for_each(|deletion| clean_left(&mut deletion.id, &mut deletion.reason));
+        for revision in self.history.iter_mut().flatten() {
+            let texts =
+                revision.changed_images.iter_mut().chain(&mut revision.irreversible).chain(&mut revision.damage);
+            texts.chain([&mut revision.run_id]).for_each(clean);
+        }
+        let mut of_way_back = None;
+        if let Some(rollback) = &mut self.rollback {
+            rollback.error.iter_mut().for_each(|error| *error = cleaner.lines(error));
+            rollback.unrestored.iter_mut().for_each(|left| clean_left(&mut left.id, &mut left.reason));
+            of_way_back = rollback.resources.as_mut();
+        }
+        for object in self.resources.iter_mut().chain(of_way_back.into_iter().flatten()) {
             object.title = without_secrets.line(&object.title);
             object.may_await.iter_mut().for_each(|title| *title = without_secrets.line(title));
             clean(&mut object.message);

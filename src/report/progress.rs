@@ -53,6 +53,9 @@ pub fn lines(event: &Event, home: &str, cleaner: &Cleaner, palette: Palette) -> 
             (style, format!(" - {} {done}{remark}", title(id, home)))
         }
         Event::Restarted { id, config } => (plain, format!(" - {} restarted, since {config} changed", title(id, home))),
+        Event::Deleted { id, dry_run } => {
+            (plain, format!(" - {} deleted{}", title(id, home), if *dry_run { " (dry run)" } else { "" }))
+        }
         Event::Logs { id, container, lines } => {
             let heading = cleaner.line(&format!(" - {}: the last lines of container {container}:", title(id, home)));
             return format!("{heading}\n{}", quote_log(&cleaner.log(lines), HELD_LOG_LINES));

@@ -5,9 +5,10 @@ use std::{fmt::Write, time::Duration};
 use anstyle::Style;
 
 use super::{
-    findings,
+    deletions, findings,
     outcome::{ObjectReport, Report, Verdict},
     style::{Palette, group, paint, plural, some_of},
+    way_back,
 };
 use crate::{
     model::{Activity, Pods, State, duration},
@@ -143,12 +144,23 @@ pub fn diagnoses(report: &Report, palette: Palette) -> String {
         return text;
     }
 
+    let troubles = troubles(&report.resources, report.verdict, palette);
+    let outlook = way_back::outlook(report).map(|outlook| paint(palette.warning, &outlook) + "\n");
+    let closing: String = withheld(report, palette).into_iter().chain(outlook).collect();
+    // Those lines take the place of the blank one, so that the cause stays among the last ten.
+    let closing = if closing.is_empty() && !troubles.is_empty() { "\n" } else { &closing };
+    text + &troubles + closing
+}
+
+/// The diagnoses of the objects that are not ready, the gravest last.
+pub fn troubles(resources: &[ObjectReport], verdict: Verdict, palette: Palette) -> String {
+    let mut text = String::new();
     let has_cause = |resource: &ObjectReport| resource.problems.iter().any(|problem| !problem.is_routine());
-    let ended_by_another = matches!(report.verdict, Verdict::Failed | Verdict::Superseded);
+    let ended_by_another = matches!(verdict, Verdict::Failed | Verdict::Superseded);
     let shown = |resource: &&ObjectReport| {
-        resource.is_to_blame(report) || resource.state == State::Pending && (has_cause(resource) || !ended_by_another)
+        resource.is_to_blame(verdict) || resource.state == State::Pending && (has_cause(resource) || !ended_by_another)
     };
-    let mut troubled: Vec<_> = report.resources.iter().filter(|resource| !resource.withheld).filter(shown).collect();
+    let mut troubled: Vec<_> = resources.iter().filter(|resource| !resource.withheld).filter(shown).collect();
     troubled.sort_by_key(|resource| (resource.state == State::Pending, !has_cause(resource)));
     let cause = |resource: &ObjectReport| {
         let problem = resource.problems.first();
@@ -185,8 +197,6 @@ pub fn diagnoses(report: &Report, palette: Palette) -> String {
         (!left_out.is_empty()).then(|| format!("\nAlso not ready: {}. -o json shows all.\n", some_of(&left_out, 3))),
     );
     text.extend(blocks.iter().rev().map(|block| format!("\n{block}")));
-    // It takes the place of the blank line, so that the cause stays among the last ten.
-    text.extend(withheld(report, palette).or_else(|| (!blocks.is_empty()).then(|| "\n".into())));
     text
 }
 
@@ -214,6 +224,18 @@ pub fn errors(report: &Report, palette: Palette) -> String {
 
 /// The last line, and before a success the count of what was not checked.
 pub fn summary(report: &Report, palette: Palette) -> String {
+    let Some(rollback) = &report.rollback else {
+        let refusal = report
+            .not_rolled_back
+            .iter()
+            .map(|reason| paint(palette.bad, &format!("Not rolled back: {reason}.")) + "\n");
+        return [summary_of_run(report, palette)].into_iter().chain(refusal).collect();
+    };
+    let style = if rollback.verdict == Verdict::Stable { palette.good } else { palette.bad };
+    paint(style, &way_back::summary(report, rollback)) + "\n"
+}
+
+fn summary_of_run(report: &Report, palette: Palette) -> String {
     let begun = || report.resources.iter().filter(|resource| !resource.withheld);
     let count = |state| begun().filter(|resource| resource.state == state).count();
     let (unchecked, all) = (count(State::Unchecked), begun().count());
@@ -235,7 +257,8 @@ pub fn summary(report: &Report, palette: Palette) -> String {
         format!("{}/{} workloads {what}{when}{}.", count(state), all - unchecked, others.unwrap_or_default())
     };
     let line = match (report.verdict, report.activity) {
-        (Verdict::Stable, Activity::Preparing)
+        (_, Activity::Deleting) => deletions::summary(report, &took),
+        (Verdict::Stable | Verdict::Failed, Activity::Preparing)
         | (Verdict::BadInput | Verdict::ClusterError, Activity::Preparing | Activity::Explaining) => {
             return String::new();
         }
@@ -255,6 +278,9 @@ pub fn summary(report: &Report, palette: Palette) -> String {
         (Verdict::Stable, _) => {
             let counts = if unchecked > 0 { format!("{}.\n", others(None)) } else { String::new() };
             return format!("{counts}{}\n", paint(palette.good, &format!("Deployments stabilized in {took}")));
+        }
+        (_, Activity::Pruning) => {
+            "The release is stable, but pruning has not finished. Deploying again goes on with it.".into()
         }
         (Verdict::Differs, _) => "A deploy would change something.".into(),
         (Verdict::Failed, _) => tally(State::Failed, "failed", "after"),

@@ -7,13 +7,13 @@ use serde_json::Value;
 use super::{check_http::HttpCheck, ready_when::ReadyWhen};
 use crate::model::{
     ObjectId, Pods, allowed_by,
-    annotations::{PHASE, RESTART, WAVE},
+    annotations::{IRREVERSIBLE, KEEP, PHASE, RESTART, WAVE},
     duration, has_pod_template,
     timing::{Phase, annotation},
 };
 
 const PREFIX: &str = "rollcheck.dev/";
-const ANNOTATIONS: [&str; 11] = [
+const ANNOTATIONS: [&str; 13] = [
     "skip",
     "max-restarts",
     "grace",
@@ -25,9 +25,11 @@ const ANNOTATIONS: [&str; 11] = [
     "allow",
     "phase",
     "wave",
+    "keep",
+    "irreversible",
 ];
 /// rollcheck writes annotations that begin like these itself, so a backup of a namespace has them.
-const BOOKKEEPING: [&str; 4] = ["updated", "restarts", "unproven-", "early"];
+const BOOKKEEPING: [&str; 6] = ["updated", "restarts", "unproven-", "early", "app", "created-for"];
 
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -83,6 +85,7 @@ impl Policy {
         allowed_by(manifest).map_err(|cause| format!("each code in annotation {PREFIX}allow {cause}"))?;
         check_restart(manifest).map_err(|cause| format!("annotation {RESTART} {cause}"))?;
         check_order(manifest)?;
+        check_going_back(manifest)?;
         Self::default().for_object(manifest).map(drop)
     }
 
@@ -113,6 +116,18 @@ fn check_order(manifest: &Value) -> Result<(), String> {
     }
     if annotation(manifest, WAVE).is_some_and(|wave| wave.parse::<i64>().is_err()) {
         return Err(format!(r#"annotation {WAVE} must be a whole number, such as "1" or "-1""#));
+    }
+    Ok(())
+}
+
+/// It is the plan that acts on these too. A mistake in one would show only once something had been lost.
+fn check_going_back(manifest: &Value) -> Result<(), String> {
+    let is_set = |key| {
+        annotation(manifest, key).map_or(Ok(false), parse_boolean).map_err(|cause| format!("annotation {key} {cause}"))
+    };
+    is_set(KEEP)?;
+    if is_set(IRREVERSIBLE)? && ObjectId::of(manifest).known_kind().facts().pods != Pods::Once {
+        return Err(format!("annotation {IRREVERSIBLE} belongs on a Job, or on a Pod that runs once"));
     }
     Ok(())
 }

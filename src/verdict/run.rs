@@ -49,6 +49,11 @@ impl Run {
         Self { id, policy, ..Self::default() }
     }
 
+    /// For a run whose id is learned only from the cluster. This comes before any object is observed.
+    pub fn set_id(&mut self, id: String) {
+        self.id = Some(id);
+    }
+
     /// Returns the index by which the tracker is known from now on.
     pub fn add(&mut self, tracker: Tracker) -> usize {
         self.trackers.push(tracker);

@@ -22,6 +22,8 @@ pub struct Assessment {
     pub notes: Vec<String>,
     /// Ready and desired replicas.
     pub replicas: Option<(usize, usize)>,
+    /// How many pods of an earlier template are ready, for the kinds that replace their pods.
+    pub old_serving: Option<usize>,
     /// When the object became ready, if its pods or status say.
     pub ready_since: Option<Timestamp>,
     /// When the answer can change without anything being observed.

@@ -110,6 +110,11 @@ impl Tracker {
         self.found.replicas
     }
 
+    /// How many pods of the template from before the run are ready. Nothing unless the run has changed that.
+    pub fn old_serving(&self) -> Option<usize> {
+        self.found.old_serving.filter(|_| self.applied.as_ref().is_some_and(|applied| applied.new_template))
+    }
+
     pub fn held(&self) -> Option<&str> {
         self.held.as_deref()
     }

@@ -1,6 +1,6 @@
 //! Makes one run of all the configs in use.
 
-use std::{ops::Range, path::PathBuf, time::Duration};
+use std::{collections::BTreeSet, ops::Range, path::PathBuf, time::Duration};
 
 use super::{
     config::Config, env_file::EnvFile, expander::Expander, render::render, requires, spec::DeploySection,
@@ -45,7 +45,20 @@ pub fn read(reader: &mut Reader, files: &[(PathBuf, Text)], sources: &Sources, i
         contributions.retain(|contribution| !contribution.objects.is_empty());
     }
     let default_namespace = settle_namespaces(&mut reader.manifests, &contributions);
-    Extras { settings: settings(reader, &configs, default_namespace), artifacts }
+    let selection = selection(&configs, &sources.modules);
+    Extras { settings: Settings { selection, ..settings(reader, &configs, default_namespace) }, artifacts }
+}
+
+/// Such as `the modules api and the profiles dev, eu`. An app's inventory keeps these words, to compare them later.
+fn selection(configs: &[Config], modules: &[String]) -> String {
+    let active = configs.iter().flat_map(|config| {
+        config.lines.applied_profiles().iter().filter_map(|&index| Some(&config.spec.profiles.get(index)?.name))
+    });
+    let chosen: [(_, BTreeSet<_>); 2] = [("modules", modules.iter().collect()), ("profiles", active.collect())];
+    let in_words = |(what, names): (_, BTreeSet<&String>)| {
+        (!names.is_empty()).then(|| format!("the {what} {}", Vec::from_iter(names.into_iter().cloned()).join(", ")))
+    };
+    chosen.into_iter().filter_map(in_words).collect::<Vec<_>>().join(" and ")
 }
 
 fn artifact_names(configs: &[Config]) -> Vec<String> {
@@ -88,6 +101,7 @@ fn settings(reader: &mut Reader, configs: &[Config], default_namespace: Option<S
         tolerate_failures: sections().filter_map(|deploy| deploy.tolerate_failures_until_deadline).max(),
         kube_context: agreed(reader, configs, "deploy.kubeContext", context),
         default_namespace,
+        selection: String::new(),
     }
 }
 

@@ -127,6 +127,10 @@ impl KeyLines {
         Self { applied_profiles: applied.to_vec(), ..self.clone() }
     }
 
+    pub fn applied_profiles(&self) -> &[usize] {
+        &self.applied_profiles
+    }
+
     pub fn start(&self) -> &Origin {
         &self.start
     }

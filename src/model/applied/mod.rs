@@ -24,6 +24,7 @@ pub use marks::Edit;
 pub use template::{OWED_RESTARTS, RESTARTED_AT, Template, has_pod_template, template_fingerprint};
 
 use crate::model::{
+    annotations::APP,
     fields,
     id::ObjectId,
     json::{items, text},
@@ -97,7 +98,7 @@ impl Applied {
             at,
             uid: (!id.is(Kind::Secret)).then(|| text(reply, "/metadata/uid").into()),
             generation: reply["metadata"]["generation"].as_i64(),
-            digest: digest(reply),
+            digest: digest_of_our_fields(reply),
             new_template: !template.removed.is_empty() || template.set.iter().any(is_new),
             has_replicas: reply["spec"]["replicas"].as_i64() > Some(0),
             new_images: if id.is(Kind::Pod) { new_images(reply, is_new) } else { BTreeMap::new() },
@@ -127,7 +128,7 @@ impl Applied {
     /// Takes the server's answer to a restart.
     pub fn note_restart(&mut self, reply: &Value) {
         (self.restarted, self.changed, self.new_template) = (true, true, true);
-        (self.generation, self.digest) = (reply["metadata"]["generation"].as_i64(), digest(reply));
+        (self.generation, self.digest) = (reply["metadata"]["generation"].as_i64(), digest_of_our_fields(reply));
     }
 
     /// Hashes of its pod template's fields and its other values, which are the same whenever its manifest is.
@@ -144,7 +145,9 @@ impl Applied {
         } else {
             label.filter(|label| *label != run).map(|label| format!("a later run, {label}"))
         };
-        later.filter(|_| !self.outside && digest(live) != self.digest).map(|who| format!("was changed by {who}"))
+        later
+            .filter(|_| !self.outside && digest_of_our_fields(live) != self.digest)
+            .map(|who| format!("was changed by {who}"))
     }
 }
 
@@ -165,13 +168,14 @@ fn new_images(pod: &Value, is_new: impl Fn(&Mark) -> bool) -> BTreeMap<String, i
     found
 }
 
-fn digest(object: &Value) -> String {
+/// It changes whenever someone changes or takes a field that rollcheck has applied, bookkeeping and replicas aside.
+pub fn digest_of_our_fields(object: &Value) -> String {
     let mut hash = Context::new(&SHA256);
     hash.update(text(object, "/metadata/uid").as_bytes());
     fields::walk(fields::ours(object).unwrap_or(&Value::Null), object, &mut |path, value| match path {
         [] | ["f:spec", "f:replicas"] | ["f:status", ..] => {}
         ["f:metadata", "f:labels", label] if label.strip_prefix("f:") == Some(run_id::LABEL) => {}
-        ["f:metadata", "f:annotations", key] if key.strip_prefix("f:") == Some(OWED_RESTARTS) => {}
+        ["f:metadata", "f:annotations", key] if matches!(key.strip_prefix("f:"), Some(OWED_RESTARTS | APP)) => {}
         _ => hash.update(format!("{}={}\n", path.join("/"), value.unwrap_or(&Value::Null)).as_bytes()),
     });
     BASE64.encode(&hash.finish().as_ref()[..9])

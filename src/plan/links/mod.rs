@@ -26,4 +26,5 @@ mod workload;
 
 pub use graph::{Graph, Lookup, Which};
 pub use readers::{Reader, Response};
+pub use routes::{ROUTES, Route};
 pub use survey::{Duty, FollowUp, Survey};

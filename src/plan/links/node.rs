@@ -127,11 +127,10 @@ impl Facts {
             Kind::Pod if !is_in_run => LivePod::read(object).map_or(Body::Plain, Body::LivePod),
             Kind::Service => Body::Service(Service::read(object)),
             Kind::ConfigMap | Kind::Secret => Body::Config(keys_of(object)),
-            Kind::Ingress => Body::Route(Route::of_ingress(object)),
+            Kind::Ingress | Kind::Custom if let Some(route) = Route::of(id, object) => Body::Route(route),
             Kind::HorizontalPodAutoscaler => Body::Scaler(Scaler::read(id, object)),
             Kind::PodDisruptionBudget => budgets::selector_of(object).map_or(Body::Plain, Body::Budget),
             Kind::LimitRange => Body::Defaults(scalers::default_requests(object)),
-            Kind::Custom if Route::is_http_route(id) => Body::Route(Route::of_http_route(object)),
             Kind::Custom if autoscaling::is_scaled_object(id) => Body::Scaler(Scaler::read(id, object)),
             Kind::Custom if Canary::is_one(id) => Body::Canary(Canary::read(object)),
             // An Argo Rollout or a Knative Service, say.

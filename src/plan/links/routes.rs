@@ -12,7 +12,8 @@ use super::{
 };
 use crate::model::{Concern, Kind, ObjectId, items, text};
 
-const ROUTES: [(&str, &str); 2] = [("networking.k8s.io/v1", "Ingress"), ("gateway.networking.k8s.io/v1", "HTTPRoute")];
+pub const ROUTES: [(&str, &str); 2] =
+    [("networking.k8s.io/v1", "Ingress"), ("gateway.networking.k8s.io/v1", "HTTPRoute")];
 /// With one of these, cert-manager creates an Ingress's Secrets.
 const ASKS_FOR_CERTIFICATE: [&str; 3] =
     ["cert-manager.io/issuer", "cert-manager.io/cluster-issuer", "kubernetes.io/tls-acme"];
@@ -37,11 +38,24 @@ struct Rule {
 }
 
 impl Route {
-    pub fn is_http_route(id: &ObjectId) -> bool {
-        id.group() == "gateway.networking.k8s.io" && id.kind == "HTTPRoute"
+    /// Nothing for an object of another kind.
+    pub fn of(id: &ObjectId, object: &Value) -> Option<Self> {
+        match (id.group(), &*id.kind) {
+            ("gateway.networking.k8s.io", "HTTPRoute") => Some(Self::of_http_route(object)),
+            _ => id.is(Kind::Ingress).then(|| Self::of_ingress(object)),
+        }
     }
 
-    pub fn of_ingress(ingress: &Value) -> Self {
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+        self.secrets.iter().map(String::as_str)
+    }
+
+    /// The namespace and the name of each backend. `namespace` is the route's own.
+    pub fn services(&self, namespace: &str) -> impl Iterator<Item = (String, String)> {
+        self.rules.iter().map(move |rule| (rule.namespace.as_deref().unwrap_or(namespace).into(), rule.service.clone()))
+    }
+
+    fn of_ingress(ingress: &Value) -> Self {
         let rule = |requests: String, backend: &Value| {
             let port = &backend["service"]["port"];
             let port = Target::read(&port["name"]).or(Target::read(&port["number"]));
@@ -60,7 +74,7 @@ impl Route {
         Self { rules, secrets: secrets.filter(|name| !name.is_empty()).map(Into::into).collect() }
     }
 
-    pub fn of_http_route(route: &Value) -> Self {
+    fn of_http_route(route: &Value) -> Self {
         let is_used_service = |backend: &&Value| {
             let is_service = text(backend, "/group").is_empty() && matches!(text(backend, "/kind"), "" | "Service");
             is_service && backend["weight"] != 0

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use serde_json::Value;
+
 use super::{
     budgets, canaries, checks,
     graph::Graph,
@@ -11,7 +13,7 @@ use super::{
     routes, scalers, selectors,
 };
 use crate::{
-    model::{Analysis, ApiKind, Awaits, Finding, OWED_RESTARTS, ObjectId, Packed},
+    model::{Analysis, ApiKind, Awaits, Concern, Finding, OWED_RESTARTS, ObjectId, Packed, Severity},
     plan::Plan,
 };
 
@@ -24,6 +26,7 @@ pub struct Survey {
 }
 
 /// Something to do or to await once the changes are applied. If its object is not in the run, the run gates that too.
+#[derive(Clone)]
 pub struct FollowUp {
     pub id: ObjectId,
     pub kind: Arc<ApiKind>,
@@ -44,6 +47,10 @@ pub enum Duty {
     Check,
     /// For a Service of the run: send its check, which was put off until the step of this workload.
     CheckAfter(ObjectId),
+    /// Only gate it, as a part of the release that a rollback brings back.
+    Watch,
+    /// Give it back the restart mark that it had, if it still has the one that the failed run gave it.
+    UndoRestart { earlier: Value, own: Value },
     /// Wait for what an earlier run of the same manifests did not see.
     Retry(Awaits),
 }
@@ -98,7 +105,14 @@ fn debts(impacts: &[Impact]) -> BTreeMap<usize, Vec<String>> {
 }
 
 impl Plan {
-    pub fn link(&mut self, survey: Survey) {
+    pub fn link(&mut self, mut survey: Survey) {
+        if self.options.goes_back {
+            // It replaces only the pods that started with the bad configuration, and nothing may stand in its way.
+            survey.follow_ups.retain(|follow_up| !matches!(follow_up.duty, Duty::Restart { .. }));
+            survey.debts.clear();
+            survey.findings.retain(|finding| finding.concern == Concern::BrokenLink);
+            survey.findings.iter_mut().for_each(|finding| finding.severity = Severity::Doubt);
+        }
         // An invalid or misplaced object is an end that the graph cannot read, so what it finds may not be so.
         if self.errors.is_empty() {
             self.findings.extend(survey.findings);

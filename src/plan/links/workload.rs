@@ -3,13 +3,9 @@
 use serde_json::Value;
 
 use crate::model::{
-    Kind, Labels, ObjectId, Pods, controller_of, has_condition, items, labels, template_fingerprint, text,
+    Kind, Labels, ObjectId, Pods, has_condition, is_terminating, items, labels, pod, template_fingerprint, text,
     uses::{self, Use},
 };
-
-/// The labels by which a ReplicaSet's name differs from its owner's, with that one's API version and kind.
-const TEMPLATE_HASHES: [(&str, &str, &str); 2] =
-    [("pod-template-hash", "apps/v1", "Deployment"), ("rollouts-pod-template-hash", "argoproj.io/v1alpha1", "Rollout")];
 
 /// What a Service sees of a pod.
 #[derive(Clone, PartialEq)]
@@ -141,21 +137,10 @@ fn requests_of(pod: &Value) -> Vec<(String, Vec<String>)> {
 impl LivePod {
     /// Nothing if it has ended or is being deleted.
     pub fn read(pod: &Value) -> Option<Self> {
-        let has_ended = matches!(text(pod, "/status/phase"), "Succeeded" | "Failed");
-        if has_ended || !pod["metadata"]["deletionTimestamp"].is_null() {
+        if pod::has_ended(pod) || is_terminating(pod) {
             return None;
         }
         let surface = Surface::read(pod);
-        Some(Self { workload: workload_of(pod, &surface.labels), surface, is_ready: has_condition(pod, "Ready") })
+        Some(Self { workload: pod::workload_of(pod), surface, is_ready: has_condition(pod, "Ready") })
     }
-}
-
-fn workload_of(pod: &Value, labels: &Labels) -> Option<ObjectId> {
-    let owner = controller_of(pod)?;
-    let (api_version, kind, name) = (text(owner, "/apiVersion"), text(owner, "/kind"), text(owner, "/name"));
-    let above_replica_set = TEMPLATE_HASHES.into_iter().find_map(|(label, api_version, kind)| {
-        Some((api_version, kind, name.strip_suffix(&format!("-{}", labels.get(label)?))?))
-    });
-    let (api_version, kind, name) = above_replica_set.unwrap_or((api_version, kind, name));
-    Some(ObjectId { api_version: api_version.into(), kind: kind.into(), name: name.into(), ..ObjectId::of(pod) })
 }

@@ -8,7 +8,7 @@ use super::{
     masks,
 };
 use crate::{
-    model::{Kind, ObjectId, Origin},
+    model::{Deletion, DeletionState, Kind, ObjectId, Origin},
     plan::{
         change::{Change, Operation},
         compare::essence,
@@ -31,6 +31,8 @@ pub struct Preview {
     /// Sentences about what stays as it is whatever the manifests say, and about the order.
     pub remarks: Vec<String>,
     pub steps: Vec<Step>,
+    /// What has left the app's manifests.
+    pub deletions: Vec<Deletion>,
 }
 
 pub struct ObjectPreview {
@@ -60,13 +62,19 @@ impl Preview {
                 .chain(plan.likely_stalls())
                 .collect(),
             steps: plan.steps.clone(),
+            deletions: Vec::new(),
         }
     }
 
     pub fn changes_anything(&self) -> bool {
         // A restart that an earlier run still owes changes none of the run's fields.
         let restarts = self.effects.iter().any(|effect| effect.consequence == Consequence::Restarts);
-        restarts || self.objects.iter().any(|object| object.operation != Operation::Keep && !object.is_routine)
+        let changes = |object: &ObjectPreview| object.operation != Operation::Keep && !object.is_routine;
+        restarts || self.objects.iter().any(changes) || self.pruned().count() > 0
+    }
+
+    pub fn pruned(&self) -> impl Iterator<Item = &ObjectId> {
+        self.deletions.iter().filter(|deletion| deletion.state == DeletionState::Due).map(|deletion| &deletion.id)
     }
 }
 

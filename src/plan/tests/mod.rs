@@ -87,6 +87,8 @@ fn draft_with(manifests: &[Value], live: &[Value], past: &Past, set_flags: fn(&m
         wait: None,
         preview: true,
         strictness: Strictness::default(),
+        app: None,
+        goes_back: false,
     };
     set_flags(&mut options);
     let Schedule { placed, .. } = Schedule::of(manifests.iter().map(place).collect(), past, &options);

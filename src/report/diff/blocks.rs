@@ -2,6 +2,7 @@
 
 use super::hunks::{self, Line, Sign};
 use crate::{
+    model::ObjectId,
     plan::{ObjectPreview, Operation},
     report::{
         clean::Cleaner,
@@ -46,6 +47,13 @@ impl Grouping<'_> {
             blocks.extend(self.only_names(&new));
         }
         blocks
+    }
+
+    /// Each is named, however many there are.
+    pub fn pruned<'a>(&self, ids: impl Iterator<Item = &'a ObjectId>) -> Option<Block> {
+        let lines: Vec<_> = ids.map(|id| Line::new(Sign::Removed, title(id, self.home))).collect();
+        let heading = format!("{} will be deleted, once the run is stable", plural(lines.len(), "object"));
+        (!lines.is_empty()).then_some(Block { heading, lines })
     }
 
     fn with_fields(&self, objects: &[&ObjectPreview]) -> Vec<Block> {

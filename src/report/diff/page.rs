@@ -6,7 +6,7 @@ use crate::{
     plan::{ObjectPreview, Operation, Preview, Step},
     report::{
         clean::Cleaner,
-        findings, progress,
+        deletions, findings, progress,
         style::{group, plural, title},
     },
 };
@@ -50,7 +50,11 @@ impl Page {
         let grouping = Grouping { cleaner, home, full: diff.full };
         Self {
             place: progress::place(&diff.namespaces, diff.context.as_deref()),
-            blocks: grouping.blocks(&diff.preview.objects),
+            blocks: grouping
+                .pruned(diff.preview.pruned())
+                .into_iter()
+                .chain(grouping.blocks(&diff.preview.objects))
+                .collect(),
             what_follows: what_follows(&diff.preview, &grouping),
             doubts: findings::doubts(all_findings),
             refusals: findings::lines(all_findings.iter().filter(|finding| finding.is_refusal())),
@@ -69,6 +73,7 @@ fn what_follows(preview: &Preview, grouping: &Grouping) -> Vec<String> {
     let (shown, rest) = preview.remarks.split_at(preview.remarks.len().min(grouping.most_named()));
     lines.extend_from_slice(shown);
     lines.extend((!rest.is_empty()).then(|| format!("--full shows {}.", plural(rest.len(), "more remark"))));
+    lines.extend(deletions::lines_of_diff(&preview.deletions, grouping.home));
     match &preview.steps[..] {
         [only] if preview.changes_anything() => {
             lines.push(describe(only, "Step 1", &plural(only.positions().len(), "object")))
@@ -99,7 +104,9 @@ fn tally(preview: &Preview) -> String {
         Operation::Replace => "to replace",
         Operation::Keep => "unchanged",
     };
-    let counts = ORDER.map(|words| (preview.objects.iter().filter(|object| fate(object) == words).count(), words));
+    let mut counts =
+        Vec::from(ORDER.map(|words| (preview.objects.iter().filter(|object| fate(object) == words).count(), words)));
+    counts.insert(0, (preview.pruned().count(), "to delete"));
     counts
         .iter()
         .filter(|(count, _)| *count > 0)

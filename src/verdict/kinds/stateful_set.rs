@@ -88,6 +88,7 @@ pub fn judge(scene: &mut Scene, set: &StatefulSet) -> Readiness {
     scene.found.suppliers.extend(all.iter().filter_map(|pod| pods::as_supplier(pod, scene.now)));
     let (current, mut old): (Vec<&Pod>, Vec<&Pod>) = all.iter().partition(|pod| goal.is_current(scene, pod));
     old.retain(|pod| pods::is_active(pod));
+    scene.found.old_serving = Some(pods::serving(old.iter().copied()));
     // Old pods below the partition are meant to stay, whatever state they are in. A dump may leave the pods out.
     let spared = if world.frozen && all.is_empty() {
         goal.partition

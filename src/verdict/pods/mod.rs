@@ -24,6 +24,6 @@ pub use one_off::{is_about_to_start, is_at_work, is_one_shot, report_unfinished}
 pub use proof::confirm_with_nodes;
 pub use purpose::Purpose;
 pub use refusal::{refusal_in_conditions, refusal_in_events, report_refusal};
-pub use status::{is_active, is_leaving, is_ready, kubelet_reason, lost_its_node_at, node, phase};
+pub use status::{is_active, is_leaving, is_ready, kubelet_reason, lost_its_node_at, node, phase, serving};
 pub use supply::as_supplier;
 pub use tally::{PROVING, Tally, lingering};

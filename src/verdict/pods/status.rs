@@ -18,6 +18,11 @@ pub fn is_ready(pod: &Pod) -> bool {
     is_true(pod, "Ready")
 }
 
+/// How many of them serve.
+pub fn serving<'a>(pods: impl Iterator<Item = &'a Pod>) -> usize {
+    pods.filter(|pod| is_active(pod) && is_ready(pod)).count()
+}
+
 pub fn phase(pod: &Pod) -> &str {
     pod.status.as_ref().and_then(|status| status.phase.as_deref()).unwrap_or("Pending")
 }

@@ -1,0 +1,231 @@
+//! Makes the plans that go back. This asks the cluster, and changes nothing.
+
+use std::{collections::HashSet, sync::Arc};
+
+use k8s_openapi::api::core::v1::Pod;
+use serde_json::Value;
+
+use crate::{
+    cluster::{Cluster, Error},
+    engine::{
+        error::EngineError,
+        planning, rehearse,
+        removal::{self, Deletions},
+        roster::{Handling, Roster},
+        snapshot, surroundings,
+    },
+    model::{
+        ApiKind, Identity, Kind, Manifest, ObjectId, Origin, Packed, Strictness, Unrestored,
+        app::{App, BadConfig, Rollback},
+        text,
+    },
+    plan::{
+        Change, Duty, FollowUp, Namespaces, Operation, Past, Placed, Plan, PlanOptions, Schedule, Slot,
+        removal::{Candidate, Purpose, Terms},
+        way_back::{self, Deed, Undo},
+    },
+};
+
+pub struct WayBack {
+    /// What is restored.
+    pub plan: Plan,
+    /// What the earlier release did not have, and the terms on which that is deleted.
+    pub newcomers: Vec<Candidate>,
+    pub terms: Terms,
+    pub bad_configs: Vec<BadConfig>,
+    /// For the parts of the earlier release that the plan does not apply.
+    follow_ups: Vec<FollowUp>,
+    autoscalers: Vec<Value>,
+}
+
+impl WayBack {
+    /// Undoes what a run has done so far.
+    pub async fn from_failed_run(cluster: &Cluster, run: &Plan, roster: &Roster) -> Result<Self, EngineError> {
+        let deeds = run.changes.iter().map(|change| (change, deed_of(change, run, roster)));
+        let touched = deeds.clone().filter(|(change, deed)| change.undo_unseen(*deed).is_none());
+        let touched: Vec<_> = touched.map(|(change, _)| placed(change, change.manifest.clone())).collect();
+        let mut snapshot = snapshot::take(cluster, &touched).await?;
+
+        let (mut restored, mut newcomers, mut unrestored, mut follow_ups) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (change @ Change { id, kind, .. }, deed) in deeds {
+            let live = snapshot.objects.get(id).map(Packed::unpack);
+            match change
+                .undo_unseen(deed)
+                .unwrap_or_else(|| way_back::undo(change, deed, live.as_ref(), &run.options.run))
+            {
+                Undo::Nothing => {}
+                Undo::AsItWas => follow_ups.extend(watch(kind, id)),
+                Undo::Restore(manifest) => restored.push(placed(change, Packed::new(&manifest))),
+                Undo::Remove => newcomers.extend(live.map(|live| Candidate::new(kind.clone(), &live, None, false))),
+                Undo::Leave(reason) => unrestored.push(Unrestored { id: id.clone(), reason }),
+            }
+        }
+        follow_ups.extend(roster.restarts.iter().cloned());
+
+        // Nobody has asked for anything that is protected to go, whatever the deploy was allowed.
+        let options = PlanOptions { app: None, strictness: Strictness::default(), ..going_back(&run.options) };
+        let mut plan = Plan::draft(&restored, &mut snapshot, &options);
+        plan.unrestored = unrestored;
+        plan.turn_back();
+        let terms = Terms { app: run.options.app.clone(), heeds_annotations: false, ..plan.terms(Purpose::GoBack) };
+        Ok(Self {
+            bad_configs: plan.bad_configs(None),
+            plan,
+            newcomers,
+            terms,
+            follow_ups,
+            autoscalers: snapshot.autoscalers,
+        })
+    }
+
+    /// Brings back an app's revision, whose manifests are `objects`.
+    pub async fn to_revision(
+        cluster: &Cluster,
+        app: &App,
+        rollback: &Rollback,
+        objects: Vec<Value>,
+        options: &PlanOptions,
+        deletions: &mut Deletions,
+    ) -> Result<Self, EngineError> {
+        let of_revision: HashSet<_> = objects.iter().map(|object| Identity::from(&ObjectId::of(object))).collect();
+        let (placed, unrestored) = place_stored(cluster, objects, rollback.to).await?;
+        let options = going_back(options);
+        let placed = Schedule::of(placed, &Past::Installed, &options).placed;
+        let (mut plan, autoscalers) = planning::draft(cluster, placed, &options).await?;
+        plan.unrestored = unrestored;
+        plan.turn_back();
+        plan.spare_what_others_changed();
+
+        // What had left the manifests even before that revision is for --prune to delete.
+        let came_since =
+            app.inventory.iter().filter(|listed| listed.first > rollback.to && !of_revision.contains(&listed.identity));
+        let newcomers = removal::find_listed(cluster, &Vec::from_iter(came_since), deletions).await?;
+        let bad_configs = [plan.bad_configs(Some(rollback.since)), rollback.bad_configs.clone()].concat();
+        Ok(Self {
+            terms: plan.terms(Purpose::GoBack),
+            plan,
+            newcomers,
+            bad_configs,
+            follow_ups: Vec::new(),
+            autoscalers,
+        })
+    }
+
+    /// Also gates these objects of the earlier release, which the failed run's manifests no longer had.
+    pub fn watch_too(&mut self, leftovers: &[Candidate]) {
+        let lasting = leftovers.iter().filter(|leftover| !leftover.id.is(Kind::Job) && !leftover.id.is(Kind::Pod));
+        self.follow_ups.extend(lasting.filter_map(|leftover| watch(&leftover.kind, &leftover.id)));
+    }
+
+    /// Has the server dry-run each change, leaves those that it rejects, and follows the links.
+    pub async fn validate(&mut self, cluster: &Cluster) -> Result<(), EngineError> {
+        for (position, rehearsal) in rehearse::all(cluster, &self.plan).await? {
+            self.plan.complete(position, rehearsal);
+        }
+        // They are warnings about manifests that nobody can change now.
+        self.plan.findings.clear();
+        let survey = surroundings::survey(cluster, &self.plan, &self.autoscalers).await?;
+        self.plan.link(survey);
+        self.plan.findings.iter().for_each(|doubt| cluster.events().warn(doubt.to_string()));
+        self.plan.follow_ups.append(&mut self.follow_ups);
+        let is_restored = |config: &BadConfig| self.plan.unrestored.iter().all(|left| left.id != config.id);
+        self.bad_configs.retain(is_restored);
+        Ok(())
+    }
+}
+
+fn going_back(options: &PlanOptions) -> PlanOptions {
+    PlanOptions {
+        goes_back: true,
+        validate: true,
+        replace_jobs: false,
+        restart_on_config_change: false,
+        ..options.clone()
+    }
+}
+
+fn placed(change: &Change, manifest: Packed) -> Placed {
+    let Change { id, kind, origin, slot, .. } = change;
+    let slot = Slot { phase: slot.phase, wave: slot.wave, ..Slot::default() };
+    Placed {
+        id: id.clone(),
+        kind: kind.clone(),
+        origin: origin.clone(),
+        manifest,
+        generate_name: None,
+        definition: None,
+        slot,
+    }
+}
+
+/// Nothing for a kind that has no readiness.
+fn watch(kind: &Arc<ApiKind>, id: &ObjectId) -> Option<FollowUp> {
+    let has_readiness = id.known_kind().facts().awaited || id.is_custom();
+    has_readiness.then(|| FollowUp { id: id.clone(), kind: kind.clone(), duty: Duty::Watch })
+}
+
+fn deed_of<'a>(change: &Change, run: &Plan, roster: &'a Roster) -> Deed<'a> {
+    let member = roster.member(&change.id);
+    match (&member.uid, roster.applied(&change.id)) {
+        (Some(uid), Some(applied)) => Deed::Applied { uid, digest: &applied.digest },
+        _ if member.handling == Handling::Withheld && !run.is_applied_early(change) => Deed::None,
+        _ => Deed::Uncertain,
+    }
+}
+
+pub fn started_irreversible_job<'a>(run: &'a Plan, roster: &Roster) -> Option<&'a ObjectId> {
+    let has_started = |change: &&Change| roster.member(&change.id).uid.is_some() && way_back::is_irreversible(change);
+    run.changes.iter().find(has_started).map(|job| &job.id)
+}
+
+/// The first thing that undoing this run could have to delete and may not, with the server's words.
+pub async fn check_right_to_undo(cluster: &Cluster, run: &Plan) -> Result<Option<(String, String)>, Error> {
+    let terms = Terms { heeds_annotations: false, ..Terms::new(Purpose::GoBack, run.options.app.clone(), &[]) };
+    let would_go = |change: &&Change| {
+        let as_created = || Candidate::new(change.kind.clone(), &change.manifest.unpack(), None, false);
+        change.operation == Operation::Create && as_created().own_reason_to_stay(&terms).is_none()
+    };
+    let created = run.changes.iter().filter(would_go).map(|change| (&change.kind, &change.id));
+
+    let pod_kind = ApiKind::of::<Pod>();
+    let changed_sets = run.changes.iter().filter(|change| change.id.is(Kind::StatefulSet) && change.gets_new_values());
+    let with_pods = changed_sets.map(|change| &change.id).chain(run.readers.iter().map(|reader| &reader.workload));
+    let pods: Vec<_> = with_pods.map(|id| pod_kind.id(id.namespace.as_deref(), "any")).collect();
+
+    let forbidden =
+        removal::check_right_to_delete(cluster, created.chain(pods.iter().map(|pod| (&pod_kind, pod)))).await?;
+    let name = |id: ObjectId| if pods.contains(&id) { "a broken pod".into() } else { id.to_string() };
+    Ok(forbidden.into_values().next().map(|(id, words)| (name(id), words)))
+}
+
+/// Also returns the objects whose kind the cluster no longer has. Definitions are never undone, and so are left out.
+async fn place_stored(
+    cluster: &Cluster,
+    objects: Vec<Value>,
+    number: u64,
+) -> Result<(Vec<Placed>, Vec<Unrestored>), Error> {
+    cluster.discover(objects.iter().map(|object| text(object, "/apiVersion"))).await?;
+    let (catalog, origin) = (cluster.catalog(), Origin::whole(format!("revision {number}")));
+    let (mut manifests, mut unrestored) = (Vec::new(), Vec::new());
+    for mut object in objects {
+        let id = ObjectId::of(&object);
+        // The server's validation says whether a manifest of a dropped version is valid in one that it has.
+        let kind = match catalog.find(&id.api_version, &id.kind) {
+            Some(kind) => Some(kind),
+            None => cluster.kind_in_group(id.group(), &id.kind).await?,
+        };
+        match kind {
+            _ if id.is(Kind::CustomResourceDefinition) => {}
+            Some(kind) => {
+                object["apiVersion"] = kind.api_version.clone().into();
+                manifests.push(Manifest { origin: origin.clone(), object });
+            }
+            None => unrestored.push(Unrestored { id, reason: "the cluster no longer has its kind".into() }),
+        }
+    }
+    // Each stored manifest names its namespace, so none can be misplaced.
+    let (placed, _) =
+        planning::place(cluster, manifests, &Namespaces { default: String::new(), explicit: false }).await?;
+    Ok((placed, unrestored))
+}

@@ -1,0 +1,237 @@
+//! Replaces the pods that restoring their workload does not mend.
+//!
+//! One that does not serve is deleted at once. Those that do are replaced only when the rest is stable, and so that
+//! their workload goes on serving.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeSet, HashMap, HashSet},
+    convert::Infallible,
+    future::pending,
+    sync::Arc,
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{DeleteParams, Preconditions};
+use serde_json::Value;
+use tokio::time::sleep;
+
+use crate::{
+    cluster::{Cluster, Error, Mode, Query, Request},
+    engine::{
+        error::EngineError,
+        roster::{Member, Roster},
+    },
+    model::{
+        ApiKind, Applied, Event, Kind, ObjectId, Pods, Unrestored, app::BadConfig, has_condition, has_controller,
+        is_terminating, pod, text,
+    },
+    plan::way_back::{is_broken_replica, started_with_bad_config},
+};
+
+const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
+
+pub struct Replacer<'a> {
+    cluster: &'a Cluster,
+    bad_configs: &'a [BadConfig],
+    /// When they were restored.
+    until: Timestamp,
+    stateful_sets: Vec<(Arc<ApiKind>, ObjectId)>,
+    /// The workloads that replace the failed release's pods by themselves, since their template has changed back.
+    rolling_back: HashSet<ObjectId>,
+    restarted: HashSet<ObjectId>,
+    /// The UIDs of the pods that it has tried to delete, with the error if that failed.
+    tried: HashMap<String, Option<String>>,
+}
+
+/// A pod that has to be replaced.
+struct Bad {
+    id: ObjectId,
+    uid: String,
+    workload: Option<ObjectId>,
+    is_ready: bool,
+    /// The configuration that it started with. Absent for a StatefulSet's pod of the failed revision.
+    config: Option<ObjectId>,
+    /// Whether the failed release made it, as opposed to an older pod whose container restarted meanwhile.
+    is_new: bool,
+}
+
+/// What one look has shown.
+#[derive(Default)]
+struct Look {
+    bad: Vec<Bad>,
+    /// The workloads that have a ready pod which is not among those.
+    with_good_pods: HashSet<ObjectId>,
+}
+
+impl<'a> Replacer<'a> {
+    /// For a roster whose objects have just been restored.
+    pub fn new(cluster: &'a Cluster, bad_configs: &'a [BadConfig], roster: &Roster) -> Self {
+        let applied = |member: &Member| roster.applied(&member.id);
+        let is_restored_set = |member: &&Member| {
+            member.id.is(Kind::StatefulSet)
+                && applied(member).is_some_and(|applied| !applied.outside || applied.new_template)
+        };
+        let is_rolling_back = |member: &&Member| {
+            !member.id.is(Kind::StatefulSet) && applied(member).is_some_and(|applied| applied.new_template)
+        };
+        Self {
+            cluster,
+            bad_configs,
+            until: cluster.now(),
+            stateful_sets: roster
+                .members()
+                .iter()
+                .filter(is_restored_set)
+                .map(|set| (set.kind.clone(), set.id.clone()))
+                .collect(),
+            rolling_back: roster.members().iter().filter(is_rolling_back).map(|member| member.id.clone()).collect(),
+            restarted: HashSet::new(),
+            tried: HashMap::new(),
+        }
+    }
+
+    fn namespaces(&self) -> BTreeSet<&str> {
+        let ids = self.bad_configs.iter().map(|config| &config.id).chain(self.stateful_sets.iter().map(|(_, id)| id));
+        ids.filter_map(|id| id.namespace.as_deref()).collect()
+    }
+
+    async fn look(&self) -> Result<Look, Error> {
+        // The sets come first: a pod that is made after this is of the revision that they name.
+        let mut sets = Vec::new();
+        let wanted: Vec<_> = self.stateful_sets.iter().map(|(kind, id)| (kind, id)).collect();
+        self.cluster.read_each(&wanted, |_, set| sets.push(set)).await?;
+        let look = RefCell::new(Look::default());
+        for namespace in self.namespaces() {
+            let pods = Query::all(ApiKind::of::<Pod>(), Some(namespace));
+            self.cluster.list_each(&pods, |pod| self.sort(&pod, &sets, &mut look.borrow_mut())).await?;
+        }
+        Ok(look.into_inner())
+    }
+
+    fn sort(&self, pod: &Value, sets: &[Value], look: &mut Look) {
+        let (workload, is_ready) = (pod::workload_of(pod), has_condition(pod, "Ready") && !is_terminating(pod));
+        let config = started_with_bad_config(pod, self.bad_configs, self.until);
+        if config.is_none() && !sets.iter().any(|set| is_broken_replica(pod, set)) {
+            return look.with_good_pods.extend(workload.filter(|_| is_ready));
+        }
+        let created = text(pod, "/metadata/creationTimestamp").parse::<Timestamp>().ok();
+        look.bad.push(Bad {
+            id: ObjectId::of(pod),
+            uid: text(pod, "/metadata/uid").into(),
+            workload,
+            is_ready,
+            config: config.map(|config| config.id.clone()),
+            is_new: config.is_some_and(|config| created >= Some(config.since)),
+        });
+    }
+
+    /// A look that fails is made again, and `report_rest` has the last word.
+    pub async fn replace_broken(&mut self) {
+        for pod in self.look().await.unwrap_or_default().bad.iter().filter(|pod| !pod.is_ready) {
+            // Its ReplicaSet would make another of the same before being scaled down.
+            let goes_anyway = |workload| pod.is_new && self.rolling_back.contains(workload);
+            if pod.workload.as_ref().is_some_and(|workload| !goes_anyway(workload)) {
+                self.delete(pod).await;
+            }
+        }
+    }
+
+    /// A pod that was ready at one look may have crashed by the next.
+    pub async fn keep_replacing_broken(&mut self) -> Infallible {
+        while !self.namespaces().is_empty() {
+            sleep(BETWEEN_LOOKS).await;
+            self.replace_broken().await;
+        }
+        pending().await
+    }
+
+    /// Replaces one pod of each workload, or all by a restart if none of its others serves. Says whether it did any.
+    pub async fn replace_next_serving(&mut self, roster: &mut Roster) -> Result<bool, EngineError> {
+        let Look { bad, with_good_pods } = self.look().await?;
+        let mut touched = HashSet::new();
+        for pod in &bad {
+            let Some(workload) = pod.workload.as_ref().filter(|workload| !touched.contains(workload)) else { continue };
+            let Some((kind, live)) = self.read_workload(workload).await? else { continue };
+            // An operator would undo a restart.
+            let can_restart = workload.known_kind().facts().pods == Pods::Rolled && !has_controller(&live);
+            let needs_restart =
+                can_restart && !with_good_pods.contains(workload) && self.restarted.insert(workload.clone());
+            let live = match &pod.config {
+                Some(config) if needs_restart => self.restart(&kind, workload, config).await?,
+                _ if self.delete(pod).await => live,
+                _ => continue,
+            };
+            let applied = roster.applied(workload).cloned().unwrap_or_else(|| Applied::nothing(&live, self.until));
+            roster.follow(workload, &kind, applied, live);
+            touched.insert(workload);
+        }
+        Ok(!touched.is_empty())
+    }
+
+    /// Nothing if it has gone, or could not be gated.
+    async fn read_workload(&self, id: &ObjectId) -> Result<Option<(Arc<ApiKind>, Value)>, Error> {
+        let Some(kind) = self.cluster.side_kind(&id.api_version, &id.kind).await? else { return Ok(None) };
+        match self.cluster.get(&kind, id).await {
+            Err(error) if error.code() == Some(403) => Ok(None),
+            live => Ok(live?.map(|live| (kind, live))),
+        }
+    }
+
+    async fn restart(&self, kind: &ApiKind, id: &ObjectId, config: &ObjectId) -> Result<Value, Error> {
+        let live = self
+            .cluster
+            .send(Request::restart(kind, id, self.cluster.now().to_string().into(), Mode::Real)?)
+            .await?
+            .json()?;
+        self.cluster.events().send(Event::Restarted { id: id.clone(), config: config.clone() });
+        Ok(live)
+    }
+
+    /// Says whether it has deleted the pod now. None is tried twice.
+    async fn delete(&mut self, pod: &Bad) -> bool {
+        if self.tried.contains_key(&pod.uid) {
+            return false;
+        }
+        let parameters =
+            DeleteParams::default().preconditions(Preconditions { uid: Some(pod.uid.clone()), resource_version: None });
+        let deleting = async { self.cluster.send(Request::delete(&ApiKind::of::<Pod>(), &pod.id, &parameters)?).await };
+        let error = deleting.await.err().filter(|error| !matches!(error.code(), Some(404 | 409)));
+        if error.is_none() {
+            self.cluster.events().progress(format!(" - {} replaced, since {}", pod.id, pod.fault()));
+        }
+        self.tried.insert(pod.uid.clone(), error.as_ref().map(Error::to_string));
+        error.is_none()
+    }
+
+    /// Notes the pods that should have been replaced, and are still there.
+    pub async fn report_rest(&self, roster: &mut Roster) {
+        let look = self.look().await.inspect_err(|error| {
+            let reason = format!("the pods that started with its bad values cannot be found: {error}");
+            let configs =
+                self.bad_configs.iter().map(|config| Unrestored { id: config.id.clone(), reason: reason.clone() });
+            roster.unrestored.extend(configs);
+        });
+        for pod in look.unwrap_or_default().bad {
+            let reason = match (self.tried.get(&pod.uid), &pod.workload) {
+                (Some(Some(error)), _) => {
+                    format!("{}, and {error}. To replace it: {}", pod.fault(), pod.id.kubectl("delete"))
+                }
+                (_, None) => format!("{}, and nothing would make it anew", pod.fault()),
+                _ => pod.fault(),
+            };
+            roster.unrestored.push(Unrestored { id: pod.id, reason });
+        }
+    }
+}
+
+impl Bad {
+    fn fault(&self) -> String {
+        match &self.config {
+            Some(config) => format!("it started with the bad {config}"),
+            None => "it is broken, and holds up its StatefulSet".into(),
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! Why an app cannot be read or written. None of these quotes what is stored.
+
+use crate::{cluster, model::app::AppId};
+
+#[derive(Debug, thiserror::Error)]
+pub enum AppError {
+    #[error("secret/{secret} was written by a newer rollcheck; upgrade this one")]
+    TooNew { secret: String },
+    #[error(
+        "the inventory of {app} is damaged. To begin a new one, which leaves the app's objects alone: kubectl delete -n {} secret/{secret}",
+        app.namespace
+    )]
+    DamagedInventory { app: AppId, secret: String },
+    #[error("revision {number} is damaged: secret/{secret} does not hold what it should")]
+    DamagedRevision { number: u64, secret: String },
+    #[error("revision {number} is incomplete: secret/{secret} is missing")]
+    MissingRevision { number: u64, secret: String },
+    #[error("cannot {doing} the history of {app}: {cause}")]
+    Access { doing: &'static str, app: AppId, cause: Box<cluster::Error> },
+}

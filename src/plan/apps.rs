@@ -1,0 +1,114 @@
+//! What belonging to an app means for a plan.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use super::{
+    change::Change,
+    draft::Plan,
+    placement::Placed,
+    removal::{Purpose, Terms, markers},
+};
+use crate::model::{
+    Concern, Finding, Identity, Kind, Manifest, ObjectId, Origin, Packed, Skipped,
+    annotations::{APP, CREATED_FOR},
+    app::{App, AppId, Claim, Listed},
+    timing::{self, DeletePolicy, Timing},
+};
+
+/// The manifest that `--create-namespace` adds to a run.
+pub fn namespace_manifest(name: &str, app: Option<&AppId>) -> Manifest {
+    let mut object = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+    let mark = app.map(|app| app.mark_for(&ObjectId::of(&object))).unwrap_or_default();
+    object["metadata"]["annotations"][CREATED_FOR] = mark.into();
+    Manifest { origin: Origin::whole("--create-namespace"), object }
+}
+
+/// Such a namespace is in no inventory and no revision, since the next deploy's manifests will not have it.
+fn is_made_by_flag(id: &ObjectId, origin: &Origin) -> bool {
+    id.is(Kind::Namespace) && *origin == namespace_manifest(&id.name, None).origin
+}
+
+/// Gives the manifest the mark of the run's app, in place of any that it was saved from a cluster with.
+pub(super) fn mark(manifest: &mut Value, placed: &Placed, app: Option<&AppId>) {
+    if is_made_by_flag(&placed.id, &placed.origin) {
+        return;
+    }
+    if let Some(Value::Object(annotations)) = manifest["metadata"].get_mut("annotations") {
+        annotations.retain(|key, _| key != APP && key != CREATED_FOR);
+    }
+    if let Some(app) = app {
+        manifest["metadata"]["annotations"][APP] = app.mark_for(&placed.id).into();
+    }
+}
+
+/// The finding, if the live object belongs to an app that is not the run's.
+pub(super) fn other_app(live: &Value, own: Option<&AppId>) -> Option<Finding> {
+    let owner = AppId::of(live).filter(|owner| Some(owner) != own)?;
+    Some(match own {
+        Some(_) => {
+            let next_step = "rename it or, to move it to this app, allow this once";
+            Finding::refusal(Concern::OtherApp, format!("belongs to {owner}"), next_step)
+        }
+        None => {
+            let message = format!("belongs to {owner}, and a deploy without --app takes it out of that");
+            Finding::doubt(Concern::OtherApp, message, format!("pass --app {} with all of its manifests", owner.name))
+        }
+    })
+}
+
+/// What a revision holds: the objects that a rollback would apply.
+pub fn release_of(placed: &[Placed]) -> Vec<Packed> {
+    let is_restorable = |object: &&Placed| {
+        let manifest = object.manifest.unpack();
+        let comes_and_goes = Timing::of(&manifest).is_some_and(|timing| {
+            timing.depends_on_occasion() || !timing.is_ever_deployed() || !DeletePolicy::of(&manifest).is_never()
+        });
+        let is_new_each_time = timing::runs_once(&manifest) || object.generate_name.is_some();
+        !comes_and_goes && !is_new_each_time && !is_made_by_flag(&object.id, &object.origin)
+    };
+    let mut objects: Vec<_> = placed.iter().filter(is_restorable).collect();
+    // Moving an object to another file makes no other release.
+    objects.sort_by_key(|object| object.id.identity());
+    objects.into_iter().map(|object| object.manifest.clone()).collect()
+}
+
+impl Change {
+    /// Nothing if it is no object of the app's.
+    pub fn claim(&self) -> Option<Claim> {
+        let keep = markers::keep_marker(&self.manifest.unpack()).is_some();
+        (!is_made_by_flag(&self.id, &self.origin)).then(|| Claim {
+            identity: Identity::from(&self.id),
+            keep,
+            exists: self.before.is_some(),
+        })
+    }
+}
+
+impl Plan {
+    /// What the inventory lists and the manifests do not have. `skipped` objects are in the manifests still.
+    pub fn leftovers<'a>(&self, app: &'a App, skipped: &[Skipped]) -> Vec<&'a Listed> {
+        let of_run: HashSet<_> = self.changes.iter().map(|change| change.id.identity()).collect();
+        let skipped: Vec<_> = skipped.iter().map(|skipped| ObjectId::of(&skipped.manifest.object)).collect();
+        let is_in_manifests = |Identity { group, kind, namespace, name }: &Identity| {
+            // A skipped manifest may not have been given its namespace.
+            let is_it = |id: &ObjectId| {
+                (id.group(), &id.kind, &id.name) == (group, kind, name)
+                    && (id.namespace.is_none() || id.namespace == *namespace)
+            };
+            of_run.contains(&(&**group, &**kind, namespace.as_deref(), &**name)) || skipped.iter().any(is_it)
+        };
+        app.inventory.iter().filter(|listed| !is_in_manifests(&listed.identity)).collect()
+    }
+
+    /// The terms on which something is deleted beside this plan's objects.
+    pub fn terms(&self, purpose: Purpose) -> Terms {
+        let existing = self.changes.iter().filter_map(|change| change.before.as_ref());
+        Terms {
+            of_run: self.changes.iter().map(|change| change.id.clone()).collect(),
+            uids_of_run: existing.map(|before| before.uid.clone()).collect(),
+            ..Terms::new(purpose, self.options.app.clone(), &self.options.strictness.allowed)
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! The one rule for deleting, which pruning, going back and `delete` share: what goes, in which order, and why the
+//! rest stays.
+
+mod blockers;
+mod candidate;
+mod decide;
+mod holders;
+mod links;
+pub mod markers;
+mod mass;
+mod namespaces;
+mod order;
+mod stay;
+mod surroundings;
+
+pub use blockers::what_blocks;
+pub use candidate::{Candidate, Purpose, Terms};
+pub use decide::Removal;
+pub use namespaces::is_furniture;
+pub use stay::Stay;
+pub use surroundings::{Neighbour, Owned, Surroundings};

@@ -1,0 +1,55 @@
+//! Why an object is not deleted.
+
+use crate::model::{DeletionState, ObjectId, app::AppId};
+
+/// Each reads as a clause.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Stay {
+    /// It is one of the run's objects, under another API group.
+    #[error("the manifests still have it")]
+    InRun,
+    #[error("someone else has created it anew")]
+    CreatedAnew,
+    #[error("it no longer has the app's mark, so something else has taken it")]
+    Unmarked,
+    #[error("it belongs to {0}")]
+    OtherApp(AppId),
+    #[error("{0} manages it")]
+    OtherTool(String),
+    #[error("a later run has applied it")]
+    Reapplied,
+    #[error("it is marked to be kept, by {0}")]
+    Marked(String),
+    #[error("{0}; --allow DataLoss deletes it")]
+    Protected(String),
+    #[error("{0} uses it")]
+    InUse(ObjectId),
+    #[error("{0} would go with it")]
+    Holds(ObjectId),
+    #[error("it holds the app's history")]
+    Home,
+    #[error("it holds the inventory, which still lists {0}")]
+    ListsKept(ObjectId),
+    #[error("{0} stays, and may need it to clear its finalizers")]
+    ServesFinalizer(ObjectId),
+    #[error("it is still running")]
+    Running,
+    #[error("going back undoes no {0}")]
+    NotUndone(String),
+    #[error("the earlier release is not serving, and this may be")]
+    MayServe,
+    /// The server's words.
+    #[error("{0}")]
+    Forbidden(String),
+}
+
+impl Stay {
+    /// Whether the object is no longer the app's, and so leaves its inventory.
+    pub fn is_anothers(&self) -> bool {
+        matches!(self, Self::InRun | Self::CreatedAnew | Self::Unmarked | Self::OtherApp(_))
+    }
+
+    pub fn state(&self) -> DeletionState {
+        if matches!(self, Self::Forbidden(_) | Self::MayServe) { DeletionState::Failed } else { DeletionState::Kept }
+    }
+}

@@ -1,0 +1,57 @@
+//! Finds the pods that restoring their workload does not mend.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::model::{
+    Kind, ObjectId,
+    app::BadConfig,
+    controller_of, has_condition, is_terminating, items, pod, text, timing,
+    uses::{self, Delivery, Use},
+};
+
+/// The bad configuration with which one of the pod's containers started, before that was restored at `until`.
+pub fn started_with_bad_config<'a>(pod: &Value, configs: &'a [BadConfig], until: Timestamp) -> Option<&'a BadConfig> {
+    let is_task = timing::runs_once(pod) && pod::workload_of(pod).is_none_or(|owner| owner.is(Kind::Job));
+    if is_terminating(pod) || pod::has_ended(pod) || is_task {
+        return None;
+    }
+    let namespace = ObjectId::of(pod).namespace;
+    let statuses = || items(pod, "/status/initContainerStatuses").iter().chain(items(pod, "/status/containerStatuses"));
+    let has_started_with = |config: &BadConfig, status: &Value| {
+        // Kubernetes cuts its times to the second.
+        let window = config.since.as_second()..=until.as_second();
+        let is_in_window = last_start(status).is_some_and(|start| window.contains(&start.as_second()));
+        is_in_window && uses::of_container(&pod["spec"], text(status, "/name")).iter().any(|used| reads(used, config))
+    };
+    let mut beside_it = configs.iter().filter(|config| config.id.namespace == namespace);
+    beside_it.find(|config| statuses().any(|status| has_started_with(config, status)))
+}
+
+fn last_start(status: &Value) -> Option<Timestamp> {
+    let starts = ["/state/running/startedAt", "/state/terminated/startedAt", "/lastState/terminated/startedAt"];
+    starts.iter().find_map(|pointer| text(status, pointer).parse().ok())
+}
+
+fn reads(used: &Use, config: &BadConfig) -> bool {
+    let is_it = config.id.is(used.kind) && config.id.name == used.name;
+    is_it && used.delivery != Delivery::Never && used.key.as_ref().is_none_or(|key| config.keys.contains(key))
+}
+
+/// Whether it is a StatefulSet's unready pod of a revision that has been undone. The controller would wait for it for ever.
+pub fn is_broken_replica(pod: &Value, set: &Value) -> bool {
+    // Until the controller has seen the change, it would make the same pod again.
+    let is_observed = set["status"]["observedGeneration"] == set["metadata"]["generation"];
+    let is_own = controller_of(pod).is_some_and(|owner| owner["uid"] == set["metadata"]["uid"]);
+    let is_outdated = pod["metadata"]["labels"]["controller-revision-hash"] != set["status"]["updateRevision"];
+    let is_broken = !has_condition(pod, "Ready") && !is_terminating(pod);
+    is_observed && is_own && is_outdated && is_broken && !is_held_by_partition(pod, set)
+}
+
+/// Such a pod comes back with the set's current revision, so replacing it helps only if it has another.
+fn is_held_by_partition(pod: &Value, set: &Value) -> bool {
+    let ordinal = text(pod, "/metadata/name").rsplit('-').next().and_then(|ordinal| ordinal.parse::<i64>().ok());
+    let position = ordinal.unwrap_or(0) - set["spec"]["ordinals"]["start"].as_i64().unwrap_or(0);
+    let partition = set["spec"]["updateStrategy"]["rollingUpdate"]["partition"].as_i64().unwrap_or(0);
+    position < partition && pod["metadata"]["labels"]["controller-revision-hash"] == set["status"]["currentRevision"]
+}
