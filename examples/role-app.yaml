@@ -27,9 +27,15 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, create, patch, delete]
-  # Seeing that no workload uses what is to be deleted.
+  # Seeing that nothing uses what is to be deleted, and that no claim would go with it.
   - apiGroups: [batch]
     resources: [cronjobs]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [serviceaccounts, persistentvolumeclaims]
+    verbs: [list]
+  - apiGroups: [networking.k8s.io, gateway.networking.k8s.io]
+    resources: [ingresses, httproutes]
     verbs: [list]
   # delete is for a rollback, which replaces the pods that would stay broken.
   - apiGroups: [""]

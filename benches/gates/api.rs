@@ -109,10 +109,15 @@ impl Api {
         panic!("the watch on {path} keeps ending");
     }
 
+    /// Returns once one passes the test.
+    pub async fn watch_deployments(&self, test: impl FnMut(&Value) -> bool) {
+        self.watch(&self.path("apps/v1", "Deployment"), "0", test).await;
+    }
+
     /// When the namespace's Deployment had all its replicas available.
     pub async fn until_available(&self) -> Instant {
         let available = |object: &Value| object["status"]["availableReplicas"] == object["spec"]["replicas"];
-        self.watch(&self.path("apps/v1", "Deployment"), "0", available).await;
+        self.watch_deployments(available).await;
         Instant::now()
     }
 

@@ -4,6 +4,7 @@ mod api;
 mod delay;
 mod measure;
 mod objects;
+mod outage;
 
 use std::time::{Duration, Instant};
 
@@ -11,9 +12,10 @@ use futures::future::join;
 use serde_json::Value;
 
 use api::Api;
-use measure::{Sample, Table, kubectl, rollcheck};
+use measure::{Sample, Table, kubectl, rollcheck, rollcheck_with};
 
-const SCENARIOS: [&str; 7] = ["exit", "one", "remote", "600", "6000", "busy", "2000-pods"];
+const SCENARIOS: [&str; 8] = ["exit", "one", "remote", "outage", "600", "6000", "busy", "2000-pods"];
+const AS_APP: &str = "rollcheck --app --rollback-on-failure";
 const ROUNDS: usize = 5;
 const SHORT_ROUNDS: usize = 15;
 const ROUND_TRIP: Duration = Duration::from_millis(50);
@@ -29,6 +31,7 @@ async fn main() {
             "exit" => ready_to_exit(&mut table).await,
             "one" => one_unchanged(&mut table, Duration::ZERO).await,
             "remote" => one_unchanged(&mut table, ROUND_TRIP).await,
+            "outage" => outage::play(&mut table).await,
             "600" => many_objects(&mut table, 200, ROUNDS * 2 - 1).await,
             "6000" => many_objects(&mut table, 2000, 1).await,
             "busy" => busy_namespace(&mut table).await,
@@ -71,9 +74,9 @@ async fn one_unchanged(table: &mut Table, round_trip: Duration) {
 async fn many_objects(table: &mut Table, apps: usize, rounds: usize) {
     let objects: Vec<_> = (0..apps).flat_map(|number| objects::app(&format!("app-{number}"))).collect();
     for round in 0..rounds {
-        let mut tools = vec!["floor", "rollcheck"];
-        // The cluster slows down as it fills, so neither always goes first.
-        tools.rotate_left(round % 2);
+        let mut tools = vec!["floor", "rollcheck", AS_APP];
+        // The cluster slows down as it fills, so none always goes first.
+        tools.rotate_left(round % 3);
         // kubectl needs minutes for 600 objects, and would need most of an hour for 6,000.
         tools.extend((round == rounds / 2 && rounds > 1).then_some("kubectl"));
         for tool in tools {
@@ -83,6 +86,7 @@ async fn many_objects(table: &mut Table, apps: usize, rounds: usize) {
                 let sample = match tool {
                     "floor" => floor(&api, &objects, first).await,
                     "kubectl" => kubectl(&api, &objects).await,
+                    AS_APP => rollcheck_with(&api, &objects, " --app bench --rollback-on-failure").await,
                     _ => rollcheck(&api, &objects).await,
                 };
                 table.add(&format!("{} objects, {state}", objects.len()), tool, sample);

@@ -45,9 +45,14 @@ impl Sample {
 }
 
 pub async fn rollcheck(api: &Api, objects: &[Value]) -> Sample {
+    rollcheck_with(api, objects, "").await
+}
+
+/// Each of the flags comes after a space.
+pub async fn rollcheck_with(api: &Api, objects: &[Value], flags: &str) -> Sample {
     write_manifests(api, objects);
-    Sample::of(async { Some(run(api, env!("CARGO_BIN_EXE_rollcheck"), "deploy -f all.yaml --stable-for 0").await) })
-        .await
+    let args = format!("deploy -f all.yaml --stable-for 0{flags}");
+    Sample::of(async { Some(run(api, env!("CARGO_BIN_EXE_rollcheck"), &args).await) }).await
 }
 
 /// `apply`, then `rollout status` for each Deployment.
@@ -64,17 +69,23 @@ pub async fn kubectl(api: &Api, objects: &[Value]) -> Sample {
     Sample::of(work).await
 }
 
-fn write_manifests(api: &Api, objects: &[Value]) {
+pub fn write_manifests(api: &Api, objects: &[Value]) {
     let documents = objects.iter().map(|object| format!("---\n{}", serde_saphyr::to_string(object).unwrap()));
     std::fs::write(api.home.path().join("all.yaml"), documents.collect::<String>()).unwrap();
 }
 
-/// Returns the program's peak resident memory in megabytes.
-async fn run(api: &Api, program: &str, args: &str) -> f64 {
+/// It runs under GNU time, which ends its stderr with its peak memory.
+pub fn command(api: &Api, program: &str, args: &str) -> Command {
     let mut command = Command::new("/usr/bin/time");
     command.args(["-f", "%M", program]).args(args.split(' ')).args(["-n", &api.namespace]);
     command.current_dir(&api.home).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-    let output = command.env("HOME", api.home.path()).env("KUBECONFIG", api.kubeconfig()).output().await.unwrap();
+    command.env("HOME", api.home.path()).env("KUBECONFIG", api.kubeconfig());
+    command
+}
+
+/// Returns the program's peak resident memory in megabytes.
+async fn run(api: &Api, program: &str, args: &str) -> f64 {
+    let output = command(api, program, args).output().await.unwrap();
     let errors = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success(), "{program} {args}: {}{errors}", String::from_utf8_lossy(&output.stdout));
     errors.lines().last().unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6

@@ -15,7 +15,7 @@ use crate::{
     },
     manifests::Sources,
     model::{RunId, Strictness, app::AppName, run_id},
-    plan::PlanOptions,
+    plan::{Direction, PlanOptions},
     report::{Format, OutputSettings},
     verdict::Policy,
 };
@@ -171,7 +171,7 @@ fn plan(args: args::PlanArgs, preview: bool, matches: &ArgMatches) -> Result<Dep
         preview,
         strictness: Strictness { allowed: applying.allow, strict: applying.strict.unwrap_or(false) },
         app: None,
-        goes_back: false,
+        direction: Direction::Forward,
     };
     let mut input = input(args.sources, args.connection.place, args.connection.impersonate, "deploy", matches);
     input.sources.ignore_order = options.ignore_order;
@@ -197,7 +197,7 @@ pub fn rollback(args: args::RollbackArgs, matches: &ArgMatches) -> Result<Rollba
     }
     let options = PlanOptions {
         run: args.run_id.unwrap_or_else(RunId::random),
-        force_conflicts: args.overwrite.unwrap_or(false),
+        force_conflicts: true,
         replace_jobs: false,
         verify: false,
         ignore_order: false,
@@ -207,7 +207,7 @@ pub fn rollback(args: args::RollbackArgs, matches: &ArgMatches) -> Result<Rollba
         preview: args.dry_run.unwrap_or(false),
         strictness: Strictness { allowed: args.allow, strict: false },
         app: None,
-        goes_back: true,
+        direction: Direction::ToRevision { overwrite: args.overwrite.unwrap_or(false) },
     };
     Ok(RollbackTo {
         target: target(args.app, args.connection),

@@ -134,7 +134,12 @@ impl Request {
     }
 
     pub fn delete(kind: &ApiKind, id: &ObjectId, parameters: &DeleteParams) -> Result<Self, Error> {
-        Ok(collection(kind, id.namespace.as_deref()).delete(&id.name, parameters)?.into())
+        let request = Self::from(collection(kind, id.namespace.as_deref()).delete(&id.name, parameters)?);
+        if !parameters.dry_run {
+            return Ok(request);
+        }
+        // kube says so only in the body, which no log shows and a gateway may drop.
+        Ok(Self { uri: Self::path(&format!("{}&dryRun=All", request.uri))?.uri, ..request })
     }
 
     /// Asks for the object without its spec, status and data.

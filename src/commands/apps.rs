@@ -23,6 +23,13 @@ pub async fn open(session: &mut Session, Target { name, input }: &Target) -> Res
 }
 
 pub fn current(store: &AppStore) -> Result<&Revision, Stop> {
-    let unknown = || Stop::bad_input(format!("there is no {}; check --app, --namespace and --context", store.id));
+    let unknown = || match store.exists() {
+        true => Stop::bad_input(format!(
+            "{} has been deleted; `{} --dry-run` lists what was kept",
+            store.id,
+            store.id.command("delete")
+        )),
+        false => Stop::bad_input(format!("there is no {}; check --app, --namespace and --context", store.id)),
+    };
     store.app.current().ok_or_else(unknown)
 }

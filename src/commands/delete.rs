@@ -1,6 +1,6 @@
 //! `rollcheck delete`: delete an app, or what some manifests name.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use super::{
     apps::{self, Target},
@@ -11,15 +11,18 @@ use super::{
 };
 use crate::{
     cluster::Cluster,
-    engine::{EngineError, removal},
+    engine::{
+        Tenure,
+        removal::{self, Deletions, find},
+    },
     history::AppStore,
     model::{
-        Activity, Concern, Identity, Kind, Manifest, ObjectId, Strictness,
+        Activity, Concern, Identity, Manifest, ObjectId, Strictness,
         app::{App, AppId, Listed},
     },
     plan::{
         Namespaces,
-        removal::{Candidate, Purpose, Terms, markers},
+        removal::{Candidate, Purpose, Removal, Terms, markers},
     },
     report::{Verdict, place},
 };
@@ -55,30 +58,41 @@ async fn delete_manifests(session: &mut Session, input: &Input, delete: &Delete)
         return Err(project.rejected.into());
     }
     let (cluster, namespaces) = input.connect(session, &project.settings).await?;
-    let listed = list(&cluster, &project.manifests, &namespaces)?;
-    let candidates = removal::find_listed(&cluster, &Vec::from_iter(&listed), &mut session.roster.deletions).await?;
-    let mut namespaces: Vec<_> = candidates.iter().filter_map(|candidate| candidate.id.namespace.clone()).collect();
-    namespaces.sort_unstable();
-    namespaces.dedup();
-    cluster.events().progress(format!("Deleting from {}", place(&namespaces, cluster.context())));
-    let terms = Terms::new(Purpose::Delete, None, &delete.allowed);
-    remove(session, &cluster, candidates, terms, async || Ok(())).await
+    let listed = list(&cluster, &project.manifests, &namespaces).await?;
+    let candidates = find::listed(&cluster, &Vec::from_iter(&listed), &mut session.roster.deletions).await?;
+    let namespaces = BTreeSet::from_iter(candidates.iter().filter_map(|candidate| candidate.id.namespace.clone()));
+    if !candidates.is_empty() {
+        cluster.events().progress(format!("Deleting from {}", place(&Vec::from_iter(namespaces), cluster.context())));
+    }
+    let removal = plan(session, &cluster, candidates, Terms::new(Purpose::Delete, None, &delete.allowed)).await?;
+    if !delete.dry_run {
+        removal::carry_out(&cluster, &removal, &mut session.roster.deletions, &Tenure::Unbounded).await?;
+    }
+    Ok(())
 }
 
 /// The manifests as an inventory would list them.
-fn list(cluster: &Cluster, manifests: &[Manifest], namespaces: &Namespaces) -> Result<Vec<Listed>, Stop> {
+async fn list(cluster: &Cluster, manifests: &[Manifest], namespaces: &Namespaces) -> Result<Vec<Listed>, Stop> {
+    // That is no error, since the first attempt may have deleted the definition.
+    for (group, kind) in BTreeSet::from_iter(manifests.iter().map(|manifest| (manifest.group(), manifest.kind()))) {
+        if cluster.kind_in_group(group, kind).await?.is_none() {
+            cluster
+                .events()
+                .warn(format!("the cluster has no kind {kind} in the API group \"{group}\", and so no such object"));
+        }
+    }
     let (mut listed, mut errors) = (Vec::new(), Vec::new());
     for manifest in manifests {
-        let identity = Identity::from(&ObjectId::of(&manifest.object));
+        let (identity, title) = (Identity::from(&ObjectId::of(&manifest.object)), manifest.title());
         match namespaces.of(manifest) {
-            _ if manifest.name().is_none() => cluster
-                .events()
-                .warn(format!("{} has a generated name, so only `delete --app` can find it", manifest.title())),
+            _ if manifest.name().is_none() => {
+                cluster.events().warn(format!("{title} has a generated name, so only `delete --app` can find it"))
+            }
             Ok(namespace) => {
                 let keep = markers::keep_marker(&manifest.object).is_some();
                 listed.push(Listed::new(Identity { namespace: Some(namespace.into()), ..identity }, keep));
             }
-            Err(fault) => errors.push(manifest.origin.error(format!("{}: {fault}", manifest.title()))),
+            Err(fault) => errors.push(manifest.origin.error(format!("{title}: {fault}"))),
         }
     }
     if errors.is_empty() { Ok(listed) } else { Err(errors.into()) }
@@ -94,52 +108,56 @@ async fn delete_app(session: &mut Session, target: &Target, delete: &Delete) -> 
     } else {
         cluster.events().warn(format!("there is no {}; it may have been deleted already", store.id));
     }
-    let is_home = |listed: &&Listed| {
-        let Identity { group, kind, name, .. } = &listed.identity;
-        Kind::named(group, kind) == Kind::Namespace && *name == store.id.namespace
-    };
-    let (home, listed): (Vec<_>, Vec<_>) = store.app.inventory.iter().partition(is_home);
-    let candidates = removal::find_listed(&cluster, &listed, &mut session.roster.deletions).await?;
-
-    let (id, seen) = (store.id.clone(), store.app.current().cloned());
-    let is_undisturbed =
-        |app: &App| seen.as_ref().map_or(app.current().is_none(), |seen| app.is_at(seen) || app.current().is_none());
-    let may_go_on = async || {
-        let app = AppStore::read(&cluster, &id).await?.app;
-        if is_undisturbed(&app) { Ok(()) } else { Err(EngineError::overtaken(&app)) }
-    };
-    let terms = Terms::new(Purpose::Delete, Some(id.clone()), &delete.allowed);
-    remove(session, &cluster, candidates, terms.clone(), &may_go_on).await?;
-
-    let deletions = &mut session.roster.deletions;
-    let home = removal::plan_home(&cluster, home.first().copied(), terms, deletions).await?;
-    home.iter().for_each(|home| deletions.expect(home));
-    match &home {
-        _ if delete.dry_run => {}
-        Some(home) if home.going().count() > 0 => removal::carry_out(&cluster, home, deletions, &may_go_on).await?,
-        _ if store.exists() => close(&cluster, &mut store, session, is_undisturbed).await?,
-        _ => {}
+    let tenure = Tenure::Deletion(store.id.clone(), store.app.current().cloned().map(Box::new));
+    let mut removal = plan_app(session, &cluster, &store, &delete.allowed).await?;
+    if delete.dry_run {
+        return Ok(());
     }
-    Ok(home.iter().try_for_each(removal::require_permission)?)
+    let may_take_namespace = removal.postpone_app_namespace();
+    removal::carry_out(&cluster, &removal, &mut session.roster.deletions, &tenure).await?;
+    if may_take_namespace {
+        // That took time, and may have left something in it.
+        let removal = plan_app(session, &cluster, &store, &delete.allowed).await?;
+        removal::carry_out(&cluster, &removal, &mut session.roster.deletions, &tenure).await?;
+        store = AppStore::read(&cluster, &store.id).await?;
+    }
+    if store.exists() { close(&cluster, &mut store, &session.roster.deletions, &tenure).await } else { Ok(()) }
+}
+
+async fn plan_app(
+    session: &mut Session,
+    cluster: &Cluster,
+    store: &AppStore,
+    allowed: &[Concern],
+) -> Result<Removal, Stop> {
+    let (deletions, terms) =
+        (&mut session.roster.deletions, Terms::new(Purpose::Delete, Some(store.id.clone()), allowed));
+    let listed: Vec<_> =
+        store.app.inventory.iter().filter(|listed| !deletions.struck().contains(&listed.identity)).collect();
+    let mut candidates = find::listed(cluster, &listed, deletions).await?;
+    if !candidates.iter().any(|candidate| terms.is_app_namespace(&candidate.id)) {
+        candidates.extend(find::app_namespace(cluster, &store.id).await?);
+    }
+    plan(session, cluster, candidates, terms).await
+}
+
+async fn plan(
+    session: &mut Session,
+    cluster: &Cluster,
+    candidates: Vec<Candidate>,
+    terms: Terms,
+) -> Result<Removal, Stop> {
+    session.roster.activity = Activity::Deleting;
+    let (removal, _) = removal::plan(cluster, candidates, terms, None).await?;
+    removal::require_permission(&removal)?;
+    session.roster.deletions.expect(&removal);
+    Ok(removal)
 }
 
 /// Deletes the revisions, and the inventory too unless it lists something that stays.
-async fn close(
-    cluster: &Cluster,
-    store: &mut AppStore,
-    session: &Session,
-    is_undisturbed: impl Fn(&App) -> bool,
-) -> Result<(), Stop> {
-    let close = |app: &mut App| {
-        let may_close = is_undisturbed(app);
-        if may_close {
-            app.close(session.roster.deletions.struck());
-        }
-        may_close
-    };
-    if !store.update(cluster, close).await? {
-        return Err(EngineError::overtaken(&store.app).into());
-    }
+async fn close(cluster: &Cluster, store: &mut AppStore, deletions: &Deletions, tenure: &Tenure) -> Result<(), Stop> {
+    let close = |app: &mut App| tenure.check_against(app).map(|()| app.close(deletions.struck()));
+    store.update(cluster, close).await??;
     if store.delete_discarded(cluster).await.len() < store.app.discarded.len() {
         return Err(Stop::cluster_error(format!(
             "some revisions of {} could not be deleted; delete it again",
@@ -147,24 +165,7 @@ async fn close(
         )));
     }
     if store.app.inventory.is_empty() && !store.delete_head(cluster).await? {
-        return Err(EngineError::overtaken(&AppStore::read(cluster, &store.id).await?.app).into());
+        return Err(Stop::superseded(format!("another run has written to {} meanwhile", store.id)));
     }
     Ok(())
-}
-
-async fn remove(
-    session: &mut Session,
-    cluster: &Cluster,
-    candidates: Vec<Candidate>,
-    terms: Terms,
-    may_go_on: impl AsyncFn() -> Result<(), EngineError>,
-) -> Result<(), Stop> {
-    session.roster.activity = Activity::Deleting;
-    let (removal, _) = removal::plan(cluster, candidates, terms, None).await?;
-    removal::require_permission(&removal)?;
-    if session.is_dry_run {
-        session.roster.deletions.expect(&removal);
-        return Ok(());
-    }
-    Ok(removal::carry_out(cluster, &removal, &mut session.roster.deletions, may_go_on).await?)
 }

@@ -2,7 +2,6 @@
 
 use super::{
     planning::{self, Deploy, Planned},
-    pruning,
     session::Session,
     stop::{Stop, judged, verdict_of},
     undoing::{self, FailedRun},
@@ -18,7 +17,7 @@ use crate::{
 
 pub async fn run(session: &mut Session, deploy: Deploy) -> Result<Verdict, Stop> {
     session.run_id = Some(deploy.options.run.clone());
-    let Planned { cluster, mut plan, record, app, leftovers, selection } = planning::plan(session, &deploy).await?;
+    let Planned { cluster, mut plan, record, app, leftovers, choice } = planning::plan(session, &deploy).await?;
     if session.is_refused() || !plan.errors.is_empty() {
         return Err(planning::invalid(session, plan.errors));
     }
@@ -32,14 +31,13 @@ pub async fn run(session: &mut Session, deploy: Deploy) -> Result<Verdict, Stop>
     if deploy.waiting.tail && plan.steps.iter().all(|step| !step.waits) {
         cluster.events().warn("--tail shows logs only while a rollout is waited for, so pass it to `status` instead");
     }
-    let engine = Engine::new(cluster.clone(), deploy.waiting.gate_settings(&session.console));
+    let mut engine = Engine::new(cluster.clone(), deploy.waiting.gate_settings(&session.console));
     engine.wait_for_old_jobs(&plan).await?;
     let mut app = match app {
-        Some(store) => {
-            Some(AppRun::begin(&cluster, store, &mut plan, Purport::Deploy { selection: &selection }).await?)
-        }
+        Some(store) => Some(AppRun::begin(&cluster, store, &mut plan, Purport::Deploy { choice: &choice }).await?),
         None => None,
     };
+    engine.tenure = app.as_ref().map(AppRun::tenure).unwrap_or_default();
     let notes = RunNotes { revision: app.as_ref().map(AppRun::key), ..RunNotes::default() };
     session.note_revision(notes.revision.as_ref());
     announce(session, &cluster, &plan);
@@ -49,16 +47,14 @@ pub async fn run(session: &mut Session, deploy: Deploy) -> Result<Verdict, Stop>
     let result = finish.map_err(Stop::from).and_then(verdict_of);
     if let Some(app) = &mut app {
         app.conclude(&cluster, &plan, &session.roster, judged).await;
-        session.note_way_back(app.app());
+        session.advise_rollback(app.app());
     }
     match (result, app) {
         (result, app) if judged == Judged::Failed && deploy.rollback_on_failure => {
             let failed = FailedRun { cluster: &cluster, plan: &plan, app, leftovers: &leftovers.existing };
             Err(undoing::undo(session, &deploy.waiting, failed, result.map_or_else(|stop| stop, Into::into)).await)
         }
-        (Ok(Verdict::Stable), Some(app)) if deploy.prune => {
-            pruning::prune(session, &cluster, &plan, app, &leftovers).await
-        }
+        (Ok(Verdict::Stable), Some(app)) if deploy.prune => leftovers.prune(session, &cluster, &plan, app).await,
         (result, _) => result,
     }
 }

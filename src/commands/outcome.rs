@@ -58,7 +58,7 @@ impl Session {
             activity: self.roster.activity,
             is_old_version_untouched: self.roster.is_old_version_untouched,
             is_dry_run: self.is_dry_run,
-            way_back: self.way_back.clone(),
+            advice: self.advice.clone(),
             is_being_undone: false,
             home: self.console.home(),
         }
@@ -83,6 +83,7 @@ impl Session {
             verdict: stop.verdict,
             seconds: own.seconds,
             deletions: own.deletions,
+            advice: own.advice,
             ..failure
         }
     }

@@ -5,14 +5,7 @@ use std::time::Duration;
 use futures::future::join3;
 use tokio::time::timeout;
 
-use super::{
-    input::Input,
-    pruning::{self, Leftovers},
-    session::Session,
-    stop::Stop,
-    undoing,
-    waiting::Waiting,
-};
+use super::{input::Input, pruning::Leftovers, session::Session, stop::Stop, undoing, waiting::Waiting};
 use crate::{
     cluster::Cluster,
     engine,
@@ -20,7 +13,7 @@ use crate::{
     manifests::{Project, Settings},
     model::{
         Activity, InputError, Manifest,
-        app::{AppId, AppName},
+        app::{AppId, AppName, Choice},
     },
     plan::{Plan, PlanOptions, apps},
 };
@@ -47,8 +40,7 @@ pub struct Planned {
     pub record: Result<Record, RecordError>,
     pub app: Option<AppStore>,
     pub leftovers: Leftovers,
-    /// The Skaffold modules and profiles, in words.
-    pub selection: String,
+    pub choice: Choice,
 }
 
 /// The plan may have errors. Its findings go to the session, and may include refusals.
@@ -99,13 +91,12 @@ impl Deploy {
 
 /// Finds out what would follow the rollout, and whether the account may do that.
 async fn look_ahead(session: &mut Session, deploy: &Deploy, planned: &mut Planned) -> Result<(), Stop> {
-    let Planned { cluster, plan, app, leftovers, selection, .. } = planned;
-    match app {
-        Some(store) if deploy.prune => {
-            *leftovers = pruning::foresee(session, cluster, plan, &store.app, selection).await?
+    let Planned { cluster, plan, app, leftovers, choice, .. } = planned;
+    if let Some(AppStore { app, .. }) = app {
+        *leftovers = Leftovers::find(session, cluster, plan, app, deploy.prune).await?;
+        if deploy.prune {
+            leftovers.foresee_pruning(session, cluster, plan, app, choice).await?;
         }
-        Some(store) => *leftovers = pruning::list(session, cluster, plan, &store.app).await,
-        None => {}
     }
     if deploy.rollback_on_failure {
         undoing::check_permissions(cluster, plan, &leftovers.existing).await?;
@@ -128,8 +119,8 @@ async fn ask_cluster(
     let reading = Record::read(&cluster, &namespaces.default, &options.run);
     let planning = engine::make_plan(&cluster, manifests, &namespaces, &options);
     let (plan, record, app) = join3(planning, reading, open_app(&cluster, options.app.as_ref())).await;
-    let (leftovers, selection) = (Leftovers::default(), config.selection.clone());
-    Ok(Planned { plan: plan?, cluster, record, app: app?, leftovers, selection })
+    let (leftovers, choice) = (Leftovers::default(), config.choice.clone());
+    Ok(Planned { plan: plan?, cluster, record, app: app?, leftovers, choice })
 }
 
 async fn open_app(cluster: &Cluster, id: Option<&AppId>) -> Result<Option<AppStore>, AppError> {

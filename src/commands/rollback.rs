@@ -38,7 +38,7 @@ pub async fn run(session: &mut Session, command: RollbackTo) -> Result<Verdict, 
     waiting.settle(session, &Settings::default());
     let (cluster, store) = apps::open(session, &target).await?;
     apps::current(&store)?;
-    let (mut rollback, holder) = store.app.way_back(number).map_err(|why| no_target(&store, why))?;
+    let (mut rollback, holder) = store.app.next_rollback(number).map_err(|why| no_target(&store, why))?;
     check_irreversible(session, &store, &rollback, &options);
     if session.is_refused() {
         return Err(planning::invalid(session, Vec::new()));
@@ -65,9 +65,8 @@ pub async fn run(session: &mut Session, command: RollbackTo) -> Result<Verdict, 
     session.note_revision(notes.revision.as_ref());
     let engine =
         session.engine.insert(Engine::new(cluster.clone(), waiting.gate_settings_for_way_back(&session.console)));
-    let may_delete = async || app.check_not_overtaken(&cluster).await;
-    let finish =
-        engine.go_back(&mut way_back, Some(Recording { record, notes }), &mut session.roster, may_delete).await;
+    engine.tenure = app.tenure();
+    let finish = engine.go_back(&mut way_back, Some(Recording { record, notes }), &mut session.roster).await;
 
     let by_gate = judged(&finish);
     let ending = session.end_way_back(finish.map_err(Stop::from).and_then(verdict_of));

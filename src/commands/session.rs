@@ -10,7 +10,7 @@ use crate::{
     history::RevisionKey,
     model::{
         Deletion, DeletionState, Events, Finding, RunId, Skipped,
-        app::{App, AppId},
+        app::{App, AppId, Judged},
     },
     report::{Console, Diff, Report, RevisionReport, Verdict},
 };
@@ -33,7 +33,7 @@ pub struct Session {
     /// Why `--rollback-on-failure` did nothing, as a clause.
     pub(super) not_rolled_back: Option<String>,
     /// A sentence on how the app can be rolled back.
-    pub(super) way_back: Option<String>,
+    pub(super) advice: Option<String>,
     /// Whether the command only says what it would do.
     pub(super) is_dry_run: bool,
 }
@@ -64,7 +64,7 @@ impl Session {
             history: None,
             going_back: None,
             not_rolled_back: None,
-            way_back: None,
+            advice: None,
             is_dry_run: false,
         }
     }
@@ -95,10 +95,12 @@ impl Session {
         self.revision = key.map(|key| key.number);
     }
 
-    /// Notes for a failure's report where `rollback` would take the app.
-    pub(super) fn note_way_back(&mut self, app: &App) {
-        let (Some(id), Ok((rollback, _))) = (&self.app, app.way_back(None)) else { return };
-        self.way_back = Some(match app.irreversible_after(rollback.to) {
+    /// Notes for a failure's report where `rollback` would take the app, unless its current revision is stable.
+    pub(super) fn advise_rollback(&mut self, app: &App) {
+        self.advice = None;
+        let is_sound = app.current().is_some_and(|current| current.verdict == Judged::Stable);
+        let (Some(id), Ok((rollback, _)), false) = (&self.app, app.next_rollback(None), is_sound) else { return };
+        self.advice = Some(match app.irreversible_after(rollback.to) {
             Some((_, job)) => format!("Going back is not safe, since {job} is irreversible."),
             None => format!("To go back to revision {}: {}", rollback.to, id.command("rollback")),
         });

@@ -62,10 +62,10 @@ pub async fn run(session: &mut Session, status: Status) -> Result<Verdict, Stop>
     if let Some(run) = session.run_id.as_ref().filter(|_| verdict == Verdict::Stable && has_withheld) {
         return Err(incomplete(&mut session.roster, run));
     }
-    if let Some((id, number)) = session.app.as_ref().zip(session.revision)
-        && let Some(app) = revisions::mark(&cluster, id, number, verdict).await
+    if let (Some(id), Some(number), Some(run)) = (&session.app, session.revision, &session.run_id)
+        && let Some(app) = revisions::mark(&cluster, id, number, run, verdict).await
     {
-        session.note_way_back(&app);
+        session.advise_rollback(&app);
     }
     Ok(verdict)
 }

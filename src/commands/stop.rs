@@ -24,6 +24,10 @@ impl Stop {
         Self::new(Verdict::BadInput, message)
     }
 
+    pub fn superseded(message: impl ToString) -> Self {
+        Self::new(Verdict::Superseded, message)
+    }
+
     pub fn failed(message: impl ToString) -> Self {
         Self::new(Verdict::Failed, message)
     }
@@ -48,7 +52,7 @@ impl From<Vec<InputError>> for Stop {
 impl From<EngineError> for Stop {
     fn from(error: EngineError) -> Self {
         match error {
-            EngineError::Overtaken(_) | EngineError::ChangedMeanwhile(_) => Self::new(Verdict::Superseded, error),
+            _ if error.is_superseding() => Self::superseded(error),
             _ if error.is_out_of_time() => Self::new(Verdict::DeadlineExceeded, error),
             _ => Self::cluster_error(error),
         }

@@ -15,7 +15,6 @@ use crate::{
         way_back::{self, WayBack},
     },
     history::Record,
-    model::app::{BadConfig, Judged, Rollback},
     plan::{Plan, removal::Candidate, way_back::was_released_before},
     report::Verdict,
     verdict::Run,
@@ -31,7 +30,7 @@ pub struct FailedRun<'a> {
 
 /// With an app, a missing permission ends the run. Without one it only leaves a rollback incomplete.
 pub async fn check_permissions(cluster: &Cluster, plan: &Plan, leftovers: &[Candidate]) -> Result<(), Stop> {
-    if !was_released_before(plan) && leftovers.is_empty() {
+    if !was_released_before(plan, leftovers) {
         return Ok(());
     }
     let Some((what, words)) = way_back::check_right_to_undo(cluster, plan).await? else { return Ok(()) };
@@ -60,52 +59,56 @@ pub async fn undo(session: &mut Session, waiting: &Waiting, mut failed: FailedRu
         Roster::new(Run::new(Some(failed.plan.options.run.to_string()), session.roster.run.policy().clone()));
     let of_failure = std::mem::replace(&mut session.roster, of_way_back);
     session.going_back = Some(GoingBack { began: Instant::now(), failure: Some(report), to: None, ending: None });
-    let mut bad_configs = Vec::new();
-    let going_back = go_back(session, waiting, &cluster, &failed, &of_failure, &mut bad_configs);
-    let (result, ()) = join(going_back, note_in_record(&cluster, record_namespace.as_deref(), failed.plan)).await;
-    let ending = session.end_way_back(result);
-
+    let noting = note_in_record(&cluster, record_namespace.as_deref(), failed.plan);
+    let (result, ()) = join(go_back(session, waiting, &cluster, &mut failed, &of_failure), noting).await;
+    let is_back = session.end_way_back(result).verdict == Verdict::Stable;
     if let Some(app) = &mut failed.app {
-        let to = app.previous().map_or(0, |previous| previous.number);
-        let rollback = Rollback { to, since: app.revision.at, is_automatic: true, bad_configs };
-        let verdict = if ending.verdict == Verdict::Stable { Judged::Stable } else { Judged::Failed };
-        app.note_undone(&cluster, &session.roster.deletions, rollback, verdict).await;
+        app.end_undo(&cluster, &session.roster.deletions, is_back).await;
+        session.advise_rollback(app.app());
     }
     failure
 }
 
 /// As a clause.
 async fn reason_not_to(cluster: &Cluster, failed: &FailedRun<'_>, roster: &Roster) -> Option<String> {
-    if let Some(job) = way_back::started_irreversible_job(failed.plan, roster) {
+    let FailedRun { plan, app, leftovers, .. } = failed;
+    let of_run = way_back::started_irreversible_job(plan, roster).map(ToString::to_string);
+    let since_stable = || {
+        let app = app.as_ref()?.app();
+        Some(app.irreversible_after(app.newest_stable()?.number)?.1.to_owned())
+    };
+    if let Some(job) = of_run.or_else(since_stable) {
         return Some(format!(
             "{job} has started, and is irreversible: the earlier release may not work with what it did"
         ));
     }
-    if !was_released_before(failed.plan) && failed.leftovers.is_empty() {
+    if !was_released_before(plan, leftovers) {
         return Some("there is no earlier release, so all that was applied is left to look into".into());
     }
-    failed.app.as_ref()?.check_not_overtaken(cluster).await.err().map(|error| error.to_string())
+    // As when a pipeline is cancelled midway and retried.
+    if !plan.changes.iter().any(|change| change.is_lasting() && change.may_change()) && !roster.has_restarted_any() {
+        return Some("the cluster had this very release before the run, Jobs aside".into());
+    }
+    app.as_ref()?.tenure().check(cluster).await.err().map(|error| error.to_string())
 }
 
 async fn go_back(
     session: &mut Session,
     waiting: &Waiting,
     cluster: &Cluster,
-    failed: &FailedRun<'_>,
+    failed: &mut FailedRun<'_>,
     of_failure: &Roster,
-    bad_configs: &mut Vec<BadConfig>,
 ) -> Result<Verdict, Stop> {
     cluster.events().progress("Rolling back...");
     let mut way_back = WayBack::from_failed_run(cluster, failed.plan, of_failure).await?;
     way_back.watch_too(failed.leftovers);
-    bad_configs.clone_from(&way_back.bad_configs);
     let engine =
         session.engine.insert(Engine::new(cluster.clone(), waiting.gate_settings_for_way_back(&session.console)));
-    let may_delete = async || match &failed.app {
-        Some(app) => app.check_not_overtaken(cluster).await,
-        None => Ok(()),
-    };
-    verdict_of(engine.go_back(&mut way_back, None, &mut session.roster, may_delete).await?)
+    if let Some(app) = &mut failed.app {
+        app.begin_undo(cluster, way_back.bad_configs.clone()).await;
+        engine.tenure = app.tenure();
+    }
+    verdict_of(engine.go_back(&mut way_back, None, &mut session.roster).await?)
 }
 
 /// So that `status --run-id` does not take the restored release for this run's, nor blame someone else.

@@ -5,13 +5,20 @@ use std::time::Duration;
 use futures::future::join;
 use tokio::time::Instant;
 
-use super::{error::EngineError, removal::Deletions, roster::Roster, stages, writer::Writer};
+use super::{
+    error::EngineError,
+    removal::Deletions,
+    roster::{Handling, Roster},
+    stages,
+    tenure::Tenure,
+    writer::Writer,
+};
 use crate::{
     cluster::Cluster,
     history::{AppError, AppStore, PackedRelease, RevisionKey},
     model::{
         Kind,
-        app::{App, Judged, Release, Revision, Rollback},
+        app::{App, BadConfig, Choice, Judged, Release, Revision, Rollback},
     },
     plan::{Change, Operation, Plan, way_back},
 };
@@ -30,10 +37,7 @@ pub struct AppRun {
 
 /// What a new revision is.
 pub enum Purport<'a> {
-    /// With the Skaffold modules and profiles, in words.
-    Deploy {
-        selection: &'a str,
-    },
+    Deploy { choice: &'a Choice },
     Rollback(Rollback, Release),
 }
 
@@ -48,10 +52,10 @@ impl AppRun {
         create_home(cluster, plan, &store.id.namespace).await?;
         let objects = std::mem::take(&mut plan.release);
         let new_revision = |release| Revision::new(plan.options.run.to_string(), cluster.now(), release);
-        let (mut revision, packed, selection) = match purport {
-            Purport::Deploy { selection } => {
+        let (mut revision, packed, choice) = match purport {
+            Purport::Deploy { choice } => {
                 let packed = PackedRelease::new(&store.id, &objects);
-                (new_revision(packed.release.clone()), Some(packed), Some(selection))
+                (new_revision(packed.release.clone()), Some(packed), Some(choice))
             }
             Purport::Rollback(rollback, release) => {
                 (Revision { rollback: Some(rollback), ..new_revision(release) }, None, None)
@@ -60,10 +64,10 @@ impl AppRun {
         revision.irreversible = irreversible_jobs(plan, |_| true);
 
         let earlier = store.app.revisions.clone();
-        let claims: Vec<_> = plan.changes.iter().filter_map(Change::claim).collect();
+        let additions: Vec<_> = plan.changes.iter().filter_map(Change::addition).collect();
         let add = |app: &mut App| {
             let number = app.add(&revision);
-            app.widen(&claims, number, selection);
+            app.widen(&additions, number, choice);
             number
         };
         revision.number = store.update(cluster, add).await?;
@@ -86,23 +90,21 @@ impl AppRun {
         &self.store.app
     }
 
+    pub fn tenure(&self) -> Tenure {
+        Tenure::Revision(self.store.id.clone(), self.revision.clone().into())
+    }
+
     /// The revision that was the current one before this.
     pub fn previous(&self) -> Option<&Revision> {
         self.app().revision(self.revision.number - 1)
     }
 
-    /// Fails if a later run has begun, or the app has been deleted.
-    pub async fn check_not_overtaken(&self, cluster: &Cluster) -> Result<(), EngineError> {
-        let app = AppStore::read(cluster, &self.store.id).await?.app;
-        if app.is_at(&self.revision) { Ok(()) } else { Err(EngineError::overtaken(&app)) }
-    }
-
     /// Notes the verdict, and what the run has applied and found gone.
     pub async fn conclude(&mut self, cluster: &Cluster, plan: &Plan, roster: &Roster, verdict: Judged) {
-        let is_applied = |change: &Change| roster.member(&change.id).uid.is_some();
-        let pin = |change: &Change| Some((change.claim()?, roster.member(&change.id).uid.clone()?));
+        let pin = |change: &Change| Some((change.addition()?, roster.find(&change.id)?.uid.clone()?));
         let applied: Vec<_> = plan.changes.iter().filter_map(pin).collect();
-        let unstarted = irreversible_jobs(plan, |job| !is_applied(job));
+        let unstarted =
+            irreversible_jobs(plan, |job| roster.find(&job.id).is_some_and(|job| job.handling == Handling::Withheld));
         let (own, tidied) = (self.revision.clone(), std::mem::take(&mut self.tidied));
         let conclude = |app: &mut App| {
             app.pin(&own, &applied);
@@ -110,7 +112,10 @@ impl AppRun {
             if let Some(revision) = app.find(&own) {
                 revision.is_applying = false;
                 revision.irreversible.retain(|job| !unstarted.contains(job));
-                revision.judge(verdict);
+                // The run has seen more than a `status` beside it could.
+                if verdict != Judged::Unjudged {
+                    revision.verdict = verdict;
+                }
             }
         };
         self.save(cluster, &roster.deletions, conclude).await;
@@ -121,26 +126,33 @@ impl AppRun {
         self.save(cluster, deletions, |_| {}).await;
     }
 
-    /// Adds a revision that says that the previous release is back, or is meant to be.
-    pub async fn note_undone(&mut self, cluster: &Cluster, deletions: &Deletions, rollback: Rollback, verdict: Judged) {
-        let Some(previous) = self.previous().cloned() else { return self.narrow(cluster, deletions).await };
-        // Only what the run changed has been restored, which makes no more of the earlier release than it was.
-        let verdict = if verdict == Judged::Stable { previous.verdict } else { verdict };
-        let revision = Revision {
-            verdict,
-            is_applying: false,
-            rollback: Some(rollback),
-            ..Revision::new(self.revision.run_id.clone(), cluster.now(), previous.release)
+    /// For a run that has failed: adds a revision with the previous release, which is the run's own from then on. If it is
+    /// killed on the way back, `rollback` goes on from there.
+    pub async fn begin_undo(&mut self, cluster: &Cluster, bad_configs: Vec<BadConfig>) {
+        let failed = Revision { is_applying: false, ..self.revision.clone() };
+        // It has ended, so what it has created can be struck off.
+        self.earlier.push(failed.clone());
+        let Some(previous) = self.previous().cloned() else { return };
+        let rollback = Some(Rollback { to: previous.number, since: failed.at, is_automatic: true, bad_configs });
+        let revision = Revision { rollback, ..Revision::new(failed.run_id.clone(), cluster.now(), previous.release) };
+        let add = |app: &mut App| (app.is_at(&failed) || app.is_at(&revision)).then(|| app.add(&revision));
+        match self.store.update(&cluster.until(Instant::now() + LAST_WRITE), add).await {
+            Ok(Some(number)) => self.revision = Revision { number, ..revision },
+            // It has been overtaken, which its tenure will show.
+            Ok(None) => {}
+            Err(error) => cluster.events().warn(format!("the rollback is not recorded: {error}")),
+        }
+    }
+
+    /// Only what the run changed has been restored, which makes no more of the earlier release than it was.
+    pub async fn end_undo(&mut self, cluster: &Cluster, deletions: &Deletions, is_back: bool) {
+        let own = self.revision.clone();
+        let restored = own.rollback.as_ref().and_then(|rollback| self.app().revision(rollback.to));
+        let verdict = restored.filter(|_| is_back).map_or(Judged::Failed, |restored| restored.verdict);
+        let end = |app: &mut App| {
+            app.find(&own).into_iter().for_each(|revision| (revision.verdict, revision.is_applying) = (verdict, false))
         };
-        // This run has ended, and is all that has claimed what it created.
-        let failed = self.revision.clone();
-        self.earlier.push(Revision { is_applying: false, ..failed.clone() });
-        let add = |app: &mut App| {
-            if app.is_at(&failed) {
-                app.add(&revision);
-            }
-        };
-        self.save(cluster, deletions, add).await;
+        self.save(cluster, deletions, end).await;
     }
 
     /// The inventory already lists all that it must, so a failure here loses nothing.

@@ -2,21 +2,19 @@
 
 use std::time::Duration;
 
-use kube::api::Patch;
 use serde_json::Value;
 
 use super::{
     error::ApplyError,
     jobs::{self, OldJob},
+    prepare::prepare,
+    restore,
     writer::{Writer, apply_request},
 };
 use crate::{
-    cluster::{Error, Mode, Reply, Request},
-    model::{
-        Action, Applied, Concern, Finding, Kind, Packed, Reason, Rejection, Template, digest_of_our_fields, fields,
-        new_probes, run_id,
-    },
-    plan::{self, Before, Change, Operation, rejections, takeover},
+    cluster::{Error, Mode, Reply},
+    model::{Action, Applied, Concern, Finding, Kind, Reason, Rejection, Template, fields, new_probes},
+    plan::{self, Before, Change, Operation, rejections},
 };
 
 pub struct Done {
@@ -30,9 +28,10 @@ pub struct Done {
 
 pub async fn apply(writer: Writer<'_>, change: &Change) -> Result<Done, ApplyError> {
     let options = &writer.plan.options;
-    if let Some(before) = change.before.as_ref().filter(|_| options.goes_back && change.operation == Operation::Update)
+    if let Some(before) =
+        change.before.as_ref().filter(|_| options.goes_back() && change.operation == Operation::Update)
     {
-        return Ok(outcome(change, &restore(writer, change, before).await?)?);
+        return Ok(outcome(change, &restore::apply(writer, change, before).await?)?);
     }
     // Keys that were patched in early have to be taken over like those of an earlier manifest.
     let needs_preparation = |before: &&Before| before.needs_preparation || writer.plan.is_applied_early(change);
@@ -55,33 +54,6 @@ pub async fn apply(writer: Writer<'_>, change: &Change) -> Result<Done, ApplyErr
 
 async fn send(writer: Writer<'_>, change: &Change, force: bool) -> Result<Reply, Error> {
     writer.send(change, apply_request(change, force, Mode::Real)?).await
-}
-
-/// Applies the change unless someone has touched the object since the plan was made, and so that nobody can in between.
-async fn restore(writer: Writer<'_>, change: &Change, before: &Before) -> Result<Reply, ApplyError> {
-    let Change { kind, id, .. } = change;
-    let state_of = |object: &Value| (object["metadata"]["labels"][run_id::LABEL].clone(), digest_of_our_fields(object));
-    let (mut planned, mut is_prepared) = (state_of(&before.object.unpack()), !before.needs_preparation);
-    let (mut manifest, mut conflicts) = (change.manifest.unpack(), 0);
-    loop {
-        let mut live = writer
-            .cluster
-            .get(kind, id)
-            .await?
-            .filter(|live| state_of(live) == planned)
-            .ok_or(ApplyError::ChangedSince)?;
-        if !std::mem::replace(&mut is_prepared, true) {
-            prepare(writer, change, before).await?;
-            live = writer.cluster.get(kind, id).await?.ok_or(ApplyError::ChangedSince)?;
-            planned = state_of(&live);
-        }
-        manifest["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].take();
-        match writer.send(change, Request::apply(kind, id, &Packed::new(&manifest), true, Mode::Real)?).await {
-            Err(error) if error.code() == Some(409) => writer.cluster.pause_after(error, conflicts).await?,
-            reply => return Ok(reply?),
-        }
-        conflicts += 1;
-    }
 }
 
 /// Those of the dry runs are doubts already.
@@ -144,25 +116,4 @@ fn agree_to_take_over(writer: Writer<'_>, change: &Change, conflict: &Rejection)
     }
     doubts.iter().for_each(|doubt| writer.cluster.events().warn(doubt.to_string()));
     Ok(())
-}
-
-async fn prepare(writer: Writer<'_>, change: &Change, before: &Before) -> Result<(), Error> {
-    let (cluster, written) = (writer.cluster, change.as_written());
-    // The patch holds the version that was read, so sending it again would not help.
-    let is_outdated = |error: &Error| error.code() == Some(409);
-    let mut conflicts = 0;
-    loop {
-        let Some(live) = cluster.get(&change.kind, &change.id).await? else { return Ok(()) };
-        let Some(preparation) = takeover::preparation(&change.id, &written, &live, before.autoscaled) else {
-            return Ok(());
-        };
-        let patch = Patch::Json(serde_json::from_value(preparation.patch(&live))?);
-        let request = Request::patch(&change.kind, &change.id, &patch, Mode::Real)?.metadata_only();
-        match cluster.send_expecting(request, |error| is_outdated(error) || writer.awaits_webhook(change, error)).await
-        {
-            Err(error) if is_outdated(&error) => cluster.pause_after(error, conflicts).await?,
-            result => return result.map(drop),
-        }
-        conflicts += 1;
-    }
 }

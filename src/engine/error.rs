@@ -3,7 +3,7 @@
 use crate::{
     cluster,
     history::AppError,
-    model::{ObjectId, Origin, app::App},
+    model::{ObjectId, Origin},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -34,9 +34,11 @@ pub enum EngineError {
     Restart { id: Box<ObjectId>, cause: cluster::Error },
     #[error(transparent)]
     App(#[from] AppError),
-    #[error("{0}")]
-    Overtaken(String),
-    #[error("cannot tell which ConfigMaps and Secrets are in use, so nothing is deleted: {0}")]
+    #[error("run {run} has since begun revision {revision} of the app")]
+    Overtaken { run: String, revision: u64 },
+    #[error("the app has since been deleted")]
+    AppDeleted,
+    #[error("cannot tell what is still in use, so nothing is deleted: {0}")]
     FindUsers(cluster::Error),
     #[error("cannot delete {id}: {words}")]
     MayNotDelete { id: Box<ObjectId>, words: String },
@@ -55,12 +57,9 @@ pub enum EngineError {
 }
 
 impl EngineError {
-    /// For a run that is no longer the app's latest.
-    pub fn overtaken(app: &App) -> Self {
-        Self::Overtaken(match app.current() {
-            Some(later) => format!("run {} has since begun revision {} of the app", later.run_id, later.number),
-            None => "the app has since been deleted".into(),
-        })
+    /// Whether someone else has taken over.
+    pub fn is_superseding(&self) -> bool {
+        matches!(self, Self::Overtaken { .. } | Self::AppDeleted | Self::ChangedMeanwhile(_))
     }
 
     /// Whether the deadline came with no step half applied, and the cluster not at fault.

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     cluster::{Cluster, Error},
-    model::{ApiKind, InputError, Kind, Manifest, RunId, is_terminating, pod, timing::Occasion},
+    model::{ApiKind, InputError, Kind, Manifest, ObjectId, RunId, is_terminating, pod, timing::Occasion},
     plan::{self, Change, Namespaces, Operation, Past, Placed, Plan, PlanOptions, Schedule},
 };
 
@@ -25,7 +25,7 @@ pub async fn make_plan(
         false => Past::default(),
     };
     let Schedule { placed, skipped, errors: twins } = Schedule::of(placed, &past, options);
-    let (mut plan, autoscalers) = draft(cluster, placed, options).await?;
+    let (mut plan, autoscalers) = draft(cluster, placed, options, &[]).await?;
     (plan.skipped, plan.is_install) = (skipped, past.occasion() == Occasion::Install);
     plan.errors.extend(misplaced.into_iter().chain(twins));
     if options.replace_jobs {
@@ -108,14 +108,16 @@ pub async fn place(
 }
 
 /// An object that is being deleted cannot be applied, and may take others with it. So a deploy waits until it has gone,
-/// and then looks again. Also returns the live autoscalers.
+/// and then looks again. Also returns the live autoscalers, but for those that are `going`.
 pub(super) async fn draft(
     cluster: &Cluster,
     placed: Vec<Placed>,
     options: &PlanOptions,
+    going: &[ObjectId],
 ) -> Result<(Plan, Vec<Value>), EngineError> {
     loop {
         let mut snapshot = snapshot::take(cluster, &placed).await?;
+        snapshot.drop_autoscalers(going);
         let plan = Plan::draft(&placed, &mut snapshot, options);
         let mut existing = plan.changes.iter().filter_map(|change| Some((change, change.before.as_ref()?)));
         let Some((change, before)) = existing.find(|(_, before)| before.terminating && !options.preview) else {

@@ -30,7 +30,7 @@ pub async fn all(cluster: &Cluster, plan: &Plan) -> Result<Vec<(usize, Rehearsal
         let found = Rehearsal { replace: change.operation == Operation::Replace, ..Rehearsal::default() };
         let mut trial = Trial { writer: Writer { cluster, plan }, change, found };
         match trial.run().await {
-            Err(cause) if plan.options.goes_back && cause.rejection().is_some() => {
+            Err(cause) if plan.options.goes_back() && cause.rejection().is_some() => {
                 trial.found.faults.push(cause.to_string())
             }
             result => result.map_err(|cause| EngineError::Rehearse { id: change.id.clone().into(), cause })?,

@@ -109,7 +109,7 @@ impl Roster {
         self.unrestored.extend_from_slice(&plan.unrestored);
         for change in &plan.changes {
             let handling = match plan.options.preview {
-                _ if change.is_invalid && plan.options.goes_back => Handling::Left,
+                _ if change.is_invalid && plan.options.goes_back() => Handling::Left,
                 true if change.is_invalid => Handling::Invalid,
                 true => Handling::Previewed { action: change.operation.expected_action(), deferred: change.deferred },
                 false if change.step > 0 => Handling::Withheld,
@@ -163,6 +163,10 @@ impl Roster {
         self.unrestored.push(Unrestored { id: id.clone(), reason });
     }
 
+    pub fn has_restarted_any(&self) -> bool {
+        !self.restarts.is_empty()
+    }
+
     /// Says that the pods of the run's workloads are about to go, so that no report points at their logs.
     pub fn expect_pods_to_go(&mut self) {
         let lasting = self.members.iter().filter(|member| member.id.known_kind().facts().pods == Pods::Rolled);
@@ -190,6 +194,10 @@ impl Roster {
 
     pub fn member(&self, id: &ObjectId) -> &Member {
         &self.members[self.positions[id]]
+    }
+
+    pub fn find(&self, id: &ObjectId) -> Option<&Member> {
+        Some(&self.members[*self.positions.get(id)?])
     }
 
     pub fn tracker_of(&self, member: &Member) -> Option<&Tracker> {

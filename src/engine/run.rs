@@ -15,6 +15,7 @@ use super::{
     retries,
     roster::Roster,
     steps::Steps,
+    tenure::Tenure,
 };
 use crate::{
     cluster::Cluster,
@@ -33,11 +34,13 @@ pub struct Engine {
     pub(super) cluster: Cluster,
     settings: GateSettings,
     trail: Trail,
+    /// Checked before each later step, so that a slow run does not apply over the one that has overtaken it.
+    pub tenure: Tenure,
 }
 
 impl Engine {
     pub fn new(cluster: Cluster, settings: GateSettings) -> Self {
-        Self { cluster, settings, trail: Trail::default() }
+        Self { cluster, settings, trail: Trail::default(), tenure: Tenure::default() }
     }
 
     /// Says where to record how the run's Jobs end.
@@ -96,7 +99,16 @@ impl Engine {
             }
         };
         let gate = Gate::new(cluster, self.settings);
-        let steps = Steps { cluster, plan, recorder, records: records.clone(), gate, roster, trail: &mut self.trail };
+        let steps = Steps {
+            cluster,
+            plan,
+            recorder,
+            records: records.clone(),
+            gate,
+            roster,
+            trail: &mut self.trail,
+            tenure: &self.tenure,
+        };
         tokio::select! {
             (finish, ()) = join(steps.run(), tidy_up) => finish,
             never = pulse => match never {},

@@ -18,6 +18,7 @@ use super::{
     retries,
     roster::{Handling, Roster},
     stages::apply_stages,
+    tenure::Tenure,
     writer::Writer,
 };
 use crate::{
@@ -42,6 +43,7 @@ pub struct Steps<'a> {
     pub gate: Gate,
     pub roster: &'a mut Roster,
     pub trail: &'a mut Trail,
+    pub tenure: &'a Tenure,
 }
 
 impl Steps<'_> {
@@ -73,7 +75,7 @@ impl Steps<'_> {
         if next.phase > Phase::Main && (passed.phase <= Phase::Main || !had_only_hooks) {
             endpoints::wait_for_old_pods_to_leave(self.cluster, self.roster).await?;
         }
-        if self.cluster.is_overdue() { Err(EngineError::StepInTime) } else { Ok(()) }
+        if self.cluster.is_overdue() { Err(EngineError::StepInTime) } else { self.tenure.check(self.cluster).await }
     }
 
     async fn take(&mut self, index: usize, step: &Step) -> Result<Finish, EngineError> {
@@ -96,13 +98,17 @@ impl Steps<'_> {
         let (cluster, plan) = (self.cluster, self.plan);
         let (writer, began) = (Writer { cluster, plan }, cluster.now());
         // Objects are judged, and so reported on, in the order of the manifests. Going back judges only what it restores.
-        if !plan.options.goes_back {
+        if !plan.options.goes_back() {
             step.positions().into_iter().for_each(|position| self.roster.release(&plan.changes[position].id));
         }
         let (namespaces, rest) = step.split_off_namespaces(&plan.changes, self.recorder.namespace());
         self.apply_stages(&[namespaces]).await?;
         self.record().await;
         hooks::make_room(writer, step).await?;
+        if !step.hooks(&plan.changes).is_empty() {
+            // An earlier hook may have taken long to end.
+            self.tenure.check(cluster).await?;
+        }
         hooks::apply_early(writer, step).await?;
         self.apply_stages(&rest).await?;
 
@@ -119,7 +125,7 @@ impl Steps<'_> {
 
     async fn apply_stages(&mut self, stages: &[Vec<usize>]) -> Result<(), EngineError> {
         let events = self.cluster.events();
-        let goes_back = self.plan.options.goes_back;
+        let goes_back = self.plan.options.goes_back();
         let note = |change: &Change, outcome| {
             let Done { action, has_new_body, applied, stored } = match outcome {
                 Err(EngineError::Apply { cause, .. }) if goes_back => {

@@ -36,8 +36,9 @@ impl Writer<'_> {
     /// Whether a webhook that this run deploys, or may be restoring, has to answer first.
     pub fn awaits_webhook(self, change: &Change, error: &Error) -> bool {
         let rejection = error.rejection().filter(|rejection| rejection.reason == Reason::WebhookDown);
-        rejection
-            .is_some_and(|rejection| self.plan.options.goes_back || cure::find(rejection, change, self.plan).is_some())
+        rejection.is_some_and(|rejection| {
+            self.plan.options.goes_back() || cure::find(rejection, change, self.plan).is_some()
+        })
     }
 }
 

@@ -159,10 +159,15 @@ mod tests {
     }
 
     #[test]
-    fn a_stored_record_of_several_steps_opens_whole() {
-        let stored: Value = serde_json::from_str(include_str!("../../tests/released/run-record-steps.json")).unwrap();
-        let original: Value = serde_json::from_str(text(&stored, "/data/record")).unwrap();
-        assert_eq!(json!(RecordDocument::parse(&stored).unwrap()), original);
+    fn stored_records_of_several_steps_and_of_an_app_open_whole() {
+        for stored in [
+            include_str!("../../tests/released/run-record-steps.json"),
+            include_str!("../../tests/released/app-1/run-record.json"),
+        ] {
+            let stored: Value = serde_json::from_str(stored).unwrap();
+            let original: Value = serde_json::from_str(text(&stored, "/data/record")).unwrap();
+            assert_eq!(json!(RecordDocument::parse(&stored).unwrap()), original);
+        }
     }
 
     #[test]

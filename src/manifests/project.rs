@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::model::{Finding, InputError, Manifest, Skipped};
+use crate::model::{Finding, InputError, Manifest, Skipped, app::Choice};
 
 /// What a Skaffold config says about the run. Strings are never empty.
 #[derive(Clone, Debug, Default)]
@@ -12,8 +12,7 @@ pub struct Settings {
     pub tolerate_failures: Option<bool>,
     pub kube_context: Option<String>,
     pub default_namespace: Option<String>,
-    /// The chosen modules and the active profiles, in words. Empty if there are none.
-    pub selection: String,
+    pub choice: Choice,
 }
 
 pub struct Project {

@@ -11,6 +11,9 @@ pub struct Deletion {
     pub state: DeletionState,
     /// Why it is still there, as a clause: `it is marked to be kept`. Empty if that needs no reason.
     pub reason: String,
+    /// What else goes with a namespace or a definition, the holders of data first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub takes: Vec<ObjectId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]

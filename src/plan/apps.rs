@@ -13,7 +13,7 @@ use super::{
 use crate::model::{
     Concern, Finding, Identity, Kind, Manifest, ObjectId, Origin, Packed, Skipped,
     annotations::{APP, CREATED_FOR},
-    app::{App, AppId, Claim, Listed},
+    app::{Addition, App, AppId, Found, Listed},
     timing::{self, DeletePolicy, Timing},
 };
 
@@ -76,13 +76,15 @@ pub fn release_of(placed: &[Placed]) -> Vec<Packed> {
 
 impl Change {
     /// Nothing if it is no object of the app's.
-    pub fn claim(&self) -> Option<Claim> {
-        let keep = markers::keep_marker(&self.manifest.unpack()).is_some();
-        (!is_made_by_flag(&self.id, &self.origin)).then(|| Claim {
-            identity: Identity::from(&self.id),
-            keep,
-            exists: self.before.is_some(),
-        })
+    pub fn addition(&self) -> Option<Addition> {
+        let manifest = self.manifest.unpack();
+        let keep = markers::keep_marker(&manifest).is_some();
+        let found = match &self.before {
+            None => Found::Nothing,
+            Some(before) if AppId::of(&before.object.unpack()) == AppId::of(&manifest) => Found::TheApps,
+            Some(_) => Found::Anothers,
+        };
+        (!is_made_by_flag(&self.id, &self.origin)).then(|| Addition { identity: Identity::from(&self.id), keep, found })
     }
 }
 

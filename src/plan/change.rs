@@ -81,8 +81,7 @@ pub struct Before {
     pub has_every_value: bool,
     /// Whether applying the manifest provably changes nothing but the run id.
     pub is_up_to_date: bool,
-    /// Whether its replica count is left to an autoscaler.
-    pub autoscaled: bool,
+    pub spared: takeover::Spared,
     /// Whether `takeover::preparation` has something to do.
     pub needs_preparation: bool,
     /// The manifest with the placeholders that are not sent, if there are any.

@@ -8,12 +8,12 @@ use super::{
     change::{Before, Change, Operation, Serves},
     compare, forecast,
     links::{FollowUp, Reader},
-    options::PlanOptions,
+    options::{Direction, PlanOptions},
     order::{self, Step},
     placeholders::{self, Filled},
     placement::Placed,
     snapshot::Snapshot,
-    takeover,
+    takeover::{self, Spared},
 };
 use crate::model::{
     CleanUp, Concern, Event, Finding, InputError, OWED_RESTARTS, Packed, Skipped, Unrestored, annotations::EARLY,
@@ -67,7 +67,7 @@ impl Plan {
             follow_ups: Vec::new(),
             skipped: Vec::new(),
             is_install: false,
-            release: options.app.as_ref().map(|_| apps::release_of(placed)).unwrap_or_default(),
+            release: if options.app.is_some() && !options.goes_back() { apps::release_of(placed) } else { Vec::new() },
             unrestored: Vec::new(),
         };
         for object in placed {
@@ -80,7 +80,7 @@ impl Plan {
     }
 
     pub fn complete(&mut self, position: usize, rehearsal: Rehearsal) {
-        if self.options.goes_back && !rehearsal.faults.is_empty() {
+        if self.options.goes_back() && !rehearsal.faults.is_empty() {
             return self.leave(position, rehearsal.faults.join("; "));
         }
         let change = &mut self.changes[position];
@@ -140,8 +140,7 @@ impl Plan {
             annotations.remove(OWED_RESTARTS);
             annotations.remove(EARLY);
         }
-        // Undoing a run gives each object the mark that it had, whichever that was.
-        if !self.options.goes_back || self.options.app.is_some() {
+        if self.options.direction != Direction::Undo {
             apps::mark(&mut manifest, placed, self.options.app.as_ref());
         }
         let mut remarks = Vec::new();
@@ -186,17 +185,19 @@ impl Plan {
         remarks: &mut Vec<String>,
     ) -> Before {
         let (id, live) = (&placed.id, object.unpack());
-        if let Some(finding) = apps::other_app(&live, self.options.app.as_ref()).filter(|_| !self.options.goes_back) {
+        if let Some(finding) = apps::other_app(&live, self.options.app.as_ref()).filter(|_| !self.options.goes_back()) {
             self.findings.push(self.options.strictness.weigh(finding.at(&placed.origin).about(manifest)));
         }
-        let autoscaled = autoscalers.govern(id, manifest, &live);
-        if autoscaled && let Some(count) = leave_replicas(manifest, &live) {
+        let spared = Spared { count: autoscalers.govern(id, manifest, &live), edits: self.options.goes_back() };
+        if spared.count
+            && let Some(count) = leave_replicas(manifest, &live)
+        {
             remarks.push(format!("An autoscaler targets {id}, so its replica count stays at {count}."));
         }
         if id.is_custom() {
             keep_first_run_id(manifest, &live);
         }
-        let needs_preparation = takeover::preparation(id, manifest, &live, autoscaled).is_some();
+        let needs_preparation = takeover::preparation(id, manifest, &live, spared).is_some();
 
         let filled = placeholders::find(id, manifest, &live);
         let with_placeholders = (!filled.is_empty()).then(|| Packed::new(manifest));
@@ -219,7 +220,7 @@ impl Plan {
             terminating: is_terminating(&live),
             has_every_value,
             is_up_to_date: has_every_value && !needs_preparation && takes_nothing_away(),
-            autoscaled,
+            spared,
             needs_preparation,
             with_placeholders,
             object,

@@ -7,7 +7,8 @@ use serde_json::{Map, Value, json};
 
 use super::{
     change::{Before, Change, Operation},
-    defaults, takeover,
+    defaults,
+    takeover::{self, Spared},
 };
 use crate::model::fields;
 
@@ -33,10 +34,10 @@ fn forecast(change: &Change, before: &Before, keeps_defaults: bool) -> Value {
     let owners_now = live["metadata"]["managedFields"].clone();
     if change.operation == Operation::Replace {
         // A Job is never taken over, but nothing of an earlier manifest outlives it.
-        if let Some(owners) = takeover::new_owners(&change.id, &written, &live, false) {
+        if let Some(owners) = takeover::new_owners(&change.id, &written, &live, Spared::default()) {
             live["metadata"]["managedFields"] = owners.into();
         }
-    } else if let Some(preparation) = takeover::preparation(&change.id, &written, &live, before.autoscaled) {
+    } else if let Some(preparation) = takeover::preparation(&change.id, &written, &live, before.spared) {
         preparation.apply_to(&mut live);
     }
     let (mut ours, mut theirs) = (json!({}), json!({}));

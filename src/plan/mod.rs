@@ -33,12 +33,12 @@ mod tests;
 pub mod way_back;
 
 pub use change::{Before, Change, Operation};
-pub use compare::{has_new_body, was_changed};
+pub use compare::{contains, has_new_body, was_changed};
 pub use draft::{Plan, Rehearsal};
 pub use early::EarlyApply;
 pub use forecast::before_defaulting;
 pub use links::{Duty, FollowUp, Graph, Lookup, ROUTES, Survey, Which};
-pub use options::PlanOptions;
+pub use options::{Direction, PlanOptions};
 pub use order::Step;
 pub use placement::{Namespaces, Placed, kinds_to_find, place};
 pub use preview::{Difference, How, ObjectPreview, PathStep, Preview};

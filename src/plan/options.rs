@@ -20,6 +20,23 @@ pub struct PlanOptions {
     pub strictness: Strictness,
     /// The app whose mark the objects get.
     pub app: Option<AppId>,
-    /// Whether the plan restores an earlier release. What cannot be applied is then left, and stops nothing else.
-    pub goes_back: bool,
+    pub direction: Direction,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Direction {
+    Forward,
+    /// To how things were before a failed run, each object's mark included.
+    Undo,
+    /// To an app's revision. `overwrite` is for what someone else has changed since.
+    ToRevision {
+        overwrite: bool,
+    },
+}
+
+impl PlanOptions {
+    /// What such a plan cannot apply is left, and stops nothing else.
+    pub fn goes_back(&self) -> bool {
+        self.direction != Direction::Forward
+    }
 }

@@ -28,7 +28,7 @@ pub enum Meaning<'a> {
 pub fn weigh<'a>(rejection: &Rejection, change: &Change, plan: &'a Plan) -> Meaning<'a> {
     let is_denial = rejection.reason == Reason::Denied;
     // The webhook may be what the failed release broke.
-    if plan.options.goes_back && rejection.reason == Reason::WebhookDown {
+    if plan.options.goes_back() && rejection.reason == Reason::WebhookDown {
         return Meaning::Passing;
     }
     if let Some(definition) = plan
@@ -47,7 +47,7 @@ pub fn weigh<'a>(rejection: &Rejection, change: &Change, plan: &'a Plan) -> Mean
     match cure::find(rejection, change, plan) {
         Some(cure) if is_denial => Meaning::Deferred(denied_for_now(rejection, cure)),
         Some(_) => Meaning::Passing,
-        None if plan.options.goes_back => Meaning::Invalid(explain_leaving(rejection, change)),
+        None if plan.options.goes_back() => Meaning::Invalid(explain_leaving(rejection, change)),
         None if !rejection.blames_object() => Meaning::NotTheManifest,
         None if is_denial => Meaning::Deferred(denied(rejection, change)),
         None => Meaning::Invalid(explain(rejection, change)),

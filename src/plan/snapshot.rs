@@ -15,3 +15,12 @@ pub struct Snapshot {
     /// The namespaces whose autoscalers may not be listed.
     pub autoscalers_hidden_in: HashSet<String>,
 }
+
+impl Snapshot {
+    /// Leaves out those of the autoscalers that are about to be deleted, and returns them.
+    pub fn drop_autoscalers(&mut self, going: &[ObjectId]) -> Vec<Value> {
+        self.autoscalers
+            .extract_if(.., |autoscaler| going.iter().any(|id| id.identity() == ObjectId::of(autoscaler).identity()))
+            .collect()
+    }
+}

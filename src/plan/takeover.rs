@@ -18,6 +18,15 @@ const NOT_ROLLING: [(&str, &str); 2] = [("strategy", "Recreate"), ("updateStrate
 const SHARED_MAPS: [&str; 3] = ["/f:metadata/f:annotations", "/f:metadata/f:labels", TEMPLATE_ANNOTATIONS];
 const TEMPLATE_ANNOTATIONS: &str = "/f:spec/f:template/f:metadata/f:annotations";
 
+/// What a takeover leaves to others.
+#[derive(Clone, Copy, Default)]
+pub struct Spared {
+    /// The replica count, to an autoscaler.
+    pub count: bool,
+    /// All that kubectl has applied or edited, even where the manifest does not have it.
+    pub edits: bool,
+}
+
 /// What has to be done to a live object before a manifest is applied to it.
 #[derive(Debug)]
 pub struct Preparation {
@@ -28,12 +37,12 @@ pub struct Preparation {
 }
 
 /// Nothing if the manifest can be applied as things are.
-pub fn preparation(id: &ObjectId, manifest: &Value, live: &Value, autoscaled: bool) -> Option<Preparation> {
+pub fn preparation(id: &ObjectId, manifest: &Value, live: &Value, spared: Spared) -> Option<Preparation> {
     // A Job's or a Pod's spec cannot change, so Skaffold's labels in it have to stay where they are.
     if id.known_kind().facts().pods == Pods::Once {
         return None;
     }
-    let owners = new_owners(id, manifest, live, autoscaled);
+    let owners = new_owners(id, manifest, live, spared);
     let strategy = NOT_ROLLING.into_iter().find(|switch| !id.is_custom() && is_blocked(*switch, manifest, live));
     (owners.is_some() || strategy.is_some()).then_some(Preparation { owners, strategy })
 }
@@ -72,19 +81,19 @@ fn is_blocked((field, kind): (&str, &str), manifest: &Value, live: &Value) -> bo
 }
 
 /// The object's `managedFields` with rollcheck owning all that came from earlier manifests. Nothing if it does already.
-pub fn new_owners(id: &ObjectId, manifest: &Value, live: &Value, autoscaled: bool) -> Option<Vec<Value>> {
-    let (inherited, mut others): (Vec<_>, Vec<_>) =
-        fields::entries(live).iter().cloned().partition(|entry| is_inherited(entry, live));
+pub fn new_owners(id: &ObjectId, manifest: &Value, live: &Value, spared: Spared) -> Option<Vec<Value>> {
+    let is_taken = |entry: &Value| is_inherited(entry, live) && (!spared.edits || entry["manager"] == MANAGER);
+    let (inherited, mut others): (Vec<_>, Vec<_>) = fields::entries(live).iter().cloned().partition(is_taken);
     let mut ours = merge_into_ours(&inherited)?;
 
     let owned = &mut ours["fieldsV1"];
     if id.is(Kind::Secret) {
         own_data_for_string_data(owned);
     }
-    let took_from_others = take_what_was_edited(owned, &mut others, &last_applied(live), manifest);
+    let took_from_others = !spared.edits && take_what_was_edited(owned, &mut others, &last_applied(live), manifest);
     own_deprecated_account(owned, id, manifest);
     release_restart_mark(owned, manifest);
-    if autoscaled {
+    if spared.count {
         // Letting go of the count keeps it from being reset when it is left out.
         release(owned, "/f:spec", "f:replicas");
     }

@@ -9,7 +9,7 @@ use crate::model::{Activity, Deletion, DeletionState};
 const MOST_NAMED: usize = 10;
 const MOST_LINES: usize = 15;
 
-/// A line for each reason why something is still there.
+/// A line for what has been deleted beside a deploy, and for each reason why something is still there.
 pub fn lines(report: &Report) -> Vec<String> {
     let is_preview = report.activity == Activity::DryRun || report.is_dry_run;
     let has_stopped_early = report.activity == Activity::Preparing || report.verdict == Verdict::BadInput;
@@ -17,15 +17,33 @@ pub fn lines(report: &Report) -> Vec<String> {
         _ if has_stopped_early => None,
         DeletionState::Due if is_preview => None,
         DeletionState::Due if report.rollback.is_none() && report.activity != Activity::Deleting => Some("Not pruned"),
+        DeletionState::Deleted if report.activity != Activity::Deleting => Some("Deleted"),
         state => label_of(state),
     };
-    say(report.deletions.iter().filter_map(|deletion| Some((label(deletion)?, deletion))), &report.home)
+    let lines = say(report.deletions.iter().filter_map(|deletion| Some((label(deletion)?, deletion))), &report.home);
+    [lines, taken_along(&report.deletions, &report.home)].concat()
 }
 
 /// The same for a diff, which shows what is due by itself.
 pub fn lines_of_diff(deletions: &[Deletion], home: &str) -> Vec<String> {
     let staying = deletions.iter().filter(|deletion| deletion.state != DeletionState::Due);
-    say(staying.filter_map(|deletion| Some((label_of(deletion.state)?, deletion))), home)
+    [
+        say(staying.filter_map(|deletion| Some((label_of(deletion.state)?, deletion))), home),
+        taken_along(deletions, home),
+    ]
+    .concat()
+}
+
+fn taken_along(deletions: &[Deletion], home: &str) -> Vec<String> {
+    let line = |deletion: &Deletion| {
+        let titles: Vec<_> = deletion.takes.iter().map(|id| title(id, home)).collect();
+        format!("Deleting {} also deletes: {}", deletion.id, some_of(&titles, MOST_NAMED))
+    };
+    deletions
+        .iter()
+        .filter(|deletion| !deletion.takes.is_empty() && deletion.state != DeletionState::Kept)
+        .map(line)
+        .collect()
 }
 
 fn label_of(state: DeletionState) -> Option<&'static str> {

@@ -64,7 +64,7 @@ pub struct Report {
     pub is_dry_run: bool,
     /// A sentence on how the app can be rolled back.
     #[serde(skip)]
-    pub way_back: Option<String>,
+    pub advice: Option<String>,
     /// Whether the run has failed, and is about to be rolled back.
     #[serde(skip)]
     pub is_being_undone: bool,
@@ -155,13 +155,15 @@ impl Report {
             finding.object.iter_mut().for_each(|object| clean(&mut object.name));
         }
         self.skipped.iter_mut().for_each(|skipped| clean(&mut skipped.title));
-        self.not_rolled_back.iter_mut().chain(&mut self.way_back).for_each(clean);
+        self.not_rolled_back.iter_mut().chain(&mut self.advice).for_each(clean);
         let without_secrets = Cleaner::default();
         let clean_left = |id: &mut ObjectId, reason: &mut String| {
             id.name = without_secrets.line(&id.name);
             clean(reason);
         };
         self.deletions.iter_mut().for_each(|deletion| clean_left(&mut deletion.id, &mut deletion.reason));
+        let taken = self.deletions.iter_mut().flat_map(|deletion| &mut deletion.takes);
+        taken.for_each(|id| id.name = without_secrets.line(&id.name));
         for revision in self.history.iter_mut().flatten() {
             let texts =
                 revision.changed_images.iter_mut().chain(&mut revision.irreversible).chain(&mut revision.damage);

@@ -284,6 +284,9 @@ fn summary_of_run(report: &Report, palette: Palette) -> String {
         }
         (Verdict::Differs, _) => "A deploy would change something.".into(),
         (Verdict::Failed, _) => tally(State::Failed, "failed", "after"),
+        (Verdict::Superseded, Activity::Applying) => {
+            "The run has stopped, so as not to apply over what came after it.".into()
+        }
         (Verdict::Superseded, _) => tally(State::Superseded, "superseded", "after"),
         (Verdict::DeadlineExceeded, Activity::Waiting | Activity::Explaining) => {
             tally(State::Pending, "not ready", "at the deadline, after")

@@ -35,7 +35,13 @@ pub fn details(report: &Report, rollback: &RollbackReport, palette: Palette) -> 
         text += &recap(report, palette);
         text.extend(rollback.error.iter().map(|error| format!("{} {error}\n", paint(palette.bad, "Error:"))));
     }
-    text + &deletions::painted(what_is_left(report, rollback), palette)
+    let advice = report.advice.iter().filter(|_| rollback.verdict != Verdict::Interrupted).map(|advice| match rollback
+        .verdict
+    {
+        Verdict::Stable => format!("What is back was never seen to be stable. {advice}"),
+        _ => advice.clone(),
+    });
+    text + &deletions::painted(what_is_left(report, rollback).into_iter().chain(advice).collect(), palette)
 }
 
 pub fn what_is_left(report: &Report, rollback: &RollbackReport) -> Vec<String> {
@@ -93,7 +99,11 @@ pub fn summary(report: &Report, rollback: &RollbackReport) -> String {
         Verdict::Superseded => {
             format!("Someone else changed things during the rollback, so {release} is not confirmed.")
         }
-        Verdict::Interrupted => format!("The rollback was interrupted after {took}, so {release} is not confirmed."),
+        Verdict::Interrupted => {
+            let how =
+                report.app.as_ref().map_or("deploy the earlier manifests".into(), |app| app.id.command("rollback"));
+            format!("The rollback was interrupted after {took}, so {release} is not confirmed. To finish it: {how}")
+        }
         Verdict::ClusterError | Verdict::BadInput | Verdict::Differs => {
             format!("The rollback did not finish, so {release} is not confirmed.")
         }
@@ -113,12 +123,14 @@ pub fn outlook(report: &Report) -> Option<String> {
         (_, down) => Some(format!("No old replica of {} serves.", some_of(down, 3))),
     };
     let is_changed = |resource: &ObjectReport| resource.action == Some(Action::Configured);
-    let has_changed =
-        serving.is_some() || has_failed && report.resources.iter().any(is_changed) && !report.is_old_version_untouched;
-    let how = match &report.way_back {
-        _ if !has_changed || report.not_rolled_back.is_some() || report.is_being_undone => None,
-        Some(how) => Some(how.clone()),
-        None => Some("To go back, deploy the earlier manifests; --rollback-on-failure does that by itself.".into()),
+    let has_changed = serving.is_some() || report.resources.iter().any(is_changed);
+    let how = match &report.advice {
+        _ if !has_failed || report.is_being_undone || report.is_old_version_untouched => None,
+        Some(advice) => Some(advice.clone()),
+        None if has_changed && report.not_rolled_back.is_none() => {
+            Some("To go back, deploy the earlier manifests; --rollback-on-failure does that by itself.".into())
+        }
+        None => None,
     };
     let sentences: Vec<_> = serving.into_iter().chain(how).collect();
     (!sentences.is_empty()).then(|| sentences.join(" "))

@@ -8,17 +8,7 @@ const ROLE: &str = include_str!("../../examples/role.yaml");
 
 /// Logs in with examples/role.yaml, changed by these replacements.
 fn limited(edits: &[(&str, &str)]) -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.write(
-        "role.yaml",
-        edits.iter().fold(ROLE.to_owned(), |role, (old, new)| {
-            assert!(role.contains(old), "the Role has no {old}");
-            role.replace(old, new)
-        }),
-    );
-    sandbox.kubectl("apply -f role.yaml");
-    sandbox.log_in_as(json!({"token": sandbox.kubectl("create token rollcheck")}));
-    sandbox
+    Sandbox::with_role(ROLE, edits)
 }
 
 fn web(container: Value) -> [Value; 3] {

@@ -75,6 +75,39 @@ fn the_pipelines_deploy_in_one_job_and_gate_in_another() {
     }
 }
 
+#[test]
+#[ignore = "needs a cluster"]
+fn the_preview_is_created_updated_and_torn_down() {
+    let sandbox = Sandbox::without_namespace();
+    let lines = include_str!("../../examples/ci/preview.yaml").lines();
+    let commands: Vec<_> = lines.filter_map(|line| line.trim().strip_prefix("run: rollcheck ")).collect();
+    let run = |args| {
+        Outcome::of(
+            sandbox.rollcheck(args).env("ROLLCHECK_APP", "preview").env("ROLLCHECK_NAMESPACE", &sandbox.namespace),
+        )
+    };
+    sandbox.write("manifests/web.yaml", include_str!("../../examples/healthy/web.yaml"));
+    let extra = sandbox.write("manifests/extra.yaml", rendered::config_map("extra"));
+    run(commands[0]).exits(0).says(&format!("namespace/{} created", sandbox.namespace));
+    std::fs::remove_file(extra).unwrap();
+    run(commands[0]).exits(0).says("configmap/extra deleted").never_says("namespace/");
+    run(commands[1]).exits(0);
+    assert!(!sandbox.exists("namespace/$NS"));
+    run(commands[1]).exits(0).says("There was nothing to delete.");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_bad_release_is_rolled_back_and_its_cause_stays_in_the_last_lines() {
+    let sandbox = Sandbox::new();
+    from_root(&sandbox, "deploy -f examples/healthy").exits(0);
+    let outcome = from_root(&sandbox, "deploy -f examples/bad-release --rollback-on-failure --max-restarts 0");
+    let end: Vec<_> = outcome.exits(1).says("2 old replicas still serve.\n").stdout.lines().rev().take(3).collect();
+    assert!(end[0].ends_with("the earlier release is serving again."), "{end:?}");
+    assert_eq!(end[1], "    > fatal: cannot parse the new template");
+    assert!(end[2].starts_with("The release failed: deployment/web: container app "), "{end:?}");
+}
+
 /// Runs the action's last step as a runner would: its own variables are laid over the job's.
 fn run_action(folder: &Folder, inputs: Value, job_variables: &[(&str, &str)]) -> Outcome {
     let action: Value = serde_saphyr::from_str(include_str!("../../action.yml")).unwrap();

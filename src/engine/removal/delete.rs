@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep};
 use super::deletions::Deletions;
 use crate::{
     cluster::{CONCURRENCY, Cluster, Error, Query, Request},
-    engine::{error::EngineError, writer::POLL_INTERVAL},
+    engine::{error::EngineError, tenure::Tenure, writer::POLL_INTERVAL},
     model::{ApiKind, DeletionState, Event, Kind, ObjectId, Pods, is_terminating, text},
     plan::removal::{Candidate, Neighbour, Removal, Stay, Terms, what_blocks},
 };
@@ -35,12 +35,12 @@ enum Sent {
     Stays(Stay),
 }
 
-/// `may_go_on` is asked before each group. After a failure no further group begins, since the one that stays may need it.
+/// The tenure is checked before each group. After a failure no further group begins, since the one that stays may need it.
 pub async fn carry_out(
     cluster: &Cluster,
     removal: &Removal,
     deletions: &mut Deletions,
-    may_go_on: impl AsyncFn() -> Result<(), EngineError>,
+    tenure: &Tenure,
 ) -> Result<(), EngineError> {
     deletions.expect(removal);
     for group in &removal.groups {
@@ -48,10 +48,12 @@ pub async fn carry_out(
         let mut group: Vec<_> = departures.clone().map(|departure| &departure.candidate).collect();
         if departures.into_iter().any(|departure| departure.is_still_used) {
             let in_use = wait_until_unused(cluster, &group).await?;
-            in_use.iter().for_each(|(id, pod)| deletions.note_stay(id, &Stay::InUse(pod.clone())));
+            in_use
+                .iter()
+                .for_each(|(id, pod)| deletions.note_stay(id, &Stay::InUse(pod.clone()), removal.terms.purpose));
             group.retain(|candidate| !in_use.contains_key(&candidate.id));
         }
-        may_go_on().await?;
+        tenure.check(cluster).await?;
         if cluster.is_overdue() {
             return Err(EngineError::DeleteInTime);
         }
@@ -103,7 +105,7 @@ async fn delete_at_once<'a>(
         match result {
             Ok(Sent::Gone) => note_gone(cluster, id, deletions),
             Ok(Sent::Stays(stay)) => {
-                deletions.note_stay(id, &stay);
+                deletions.note_stay(id, &stay, terms.purpose);
                 // What comes later was judged on the understanding that this one would be gone.
                 first_failure.get_or_insert(EngineError::ChangedMeanwhile(id.clone()));
             }

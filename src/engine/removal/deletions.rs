@@ -1,17 +1,18 @@
 //! What has become of each object that a command may delete. It outlives the command, as the roster does.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 
 use crate::{
     model::{Deletion, DeletionState, Identity, ObjectId},
-    plan::removal::{Removal, Stay},
+    plan::removal::{Purpose, Removal, Stay},
 };
 
 #[derive(Default)]
 pub struct Deletions {
     all: IndexMap<ObjectId, (DeletionState, String)>,
+    takes: HashMap<ObjectId, Vec<ObjectId>>,
     /// Those that an inventory need no longer list.
     struck: HashSet<Identity>,
 }
@@ -22,10 +23,10 @@ impl Deletions {
         self.struck.extend((state == DeletionState::Deleted).then(|| id.into()));
     }
 
-    pub fn note_stay(&mut self, id: &ObjectId, stay: &Stay) {
-        self.struck.extend(stay.is_anothers().then(|| id.into()));
+    pub fn note_stay(&mut self, id: &ObjectId, stay: &Stay, purpose: Purpose) {
+        self.struck.extend(stay.leaves_inventory().then(|| id.into()));
         if *stay != Stay::InRun {
-            self.note(id, stay.state(), stay.to_string());
+            self.note(id, stay.state(purpose), stay.to_string());
         }
     }
 
@@ -39,9 +40,13 @@ impl Deletions {
     /// Takes in what is about to happen, in the order of deletion.
     pub fn expect(&mut self, removal: &Removal) {
         for &position in removal.groups.iter().flatten() {
-            self.note(&removal.departures[position].candidate.id, DeletionState::Due, "");
+            let departure = &removal.departures[position];
+            self.note(&departure.candidate.id, DeletionState::Due, "");
+            self.takes.extend(
+                (!departure.takes.is_empty()).then(|| (departure.candidate.id.clone(), departure.takes.clone())),
+            );
         }
-        removal.staying().for_each(|(candidate, stay)| self.note_stay(&candidate.id, stay));
+        removal.staying().for_each(|(candidate, stay)| self.note_stay(&candidate.id, stay, removal.terms.purpose));
     }
 
     pub fn struck(&self) -> &HashSet<Identity> {
@@ -51,7 +56,12 @@ impl Deletions {
     pub fn to_vec(&self) -> Vec<Deletion> {
         self.all
             .iter()
-            .map(|(id, (state, reason))| Deletion { id: id.clone(), state: *state, reason: reason.clone() })
+            .map(|(id, (state, reason))| Deletion {
+                id: id.clone(),
+                state: *state,
+                reason: reason.clone(),
+                takes: self.takes.get(id).cloned().unwrap_or_default(),
+            })
             .collect()
     }
 }

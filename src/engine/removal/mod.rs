@@ -3,10 +3,10 @@
 mod contents;
 mod delete;
 mod deletions;
-mod home;
+pub mod find;
+mod neighbours;
 mod survey;
 
 pub use delete::carry_out;
 pub use deletions::Deletions;
-pub use home::plan_home;
-pub use survey::{check_right_to_delete, find_listed, plan, require_permission};
+pub use survey::{check_right_to_delete, plan, require_permission};

@@ -2,6 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::Value;
 
@@ -10,17 +11,17 @@ use crate::{
     engine::{
         error::EngineError,
         planning, rehearse,
-        removal::{self, Deletions},
+        removal::{self, Deletions, find},
         roster::{Handling, Roster},
         snapshot, surroundings,
     },
     model::{
-        ApiKind, Identity, Kind, Manifest, ObjectId, Origin, Packed, Strictness, Unrestored,
+        ApiKind, DeletionState, Identity, Kind, Manifest, ObjectId, Origin, Packed, Strictness, Unrestored,
         app::{App, BadConfig, Rollback},
         text,
     },
     plan::{
-        Change, Duty, FollowUp, Namespaces, Operation, Past, Placed, Plan, PlanOptions, Schedule, Slot,
+        Change, Direction, Duty, FollowUp, Namespaces, Operation, Past, Placed, Plan, PlanOptions, Schedule, Slot,
         removal::{Candidate, Purpose, Terms},
         way_back::{self, Deed, Undo},
     },
@@ -33,6 +34,8 @@ pub struct WayBack {
     pub newcomers: Vec<Candidate>,
     pub terms: Terms,
     pub bad_configs: Vec<BadConfig>,
+    /// When that which it undoes began.
+    pub since: Timestamp,
     /// For the parts of the earlier release that the plan does not apply.
     follow_ups: Vec<FollowUp>,
     autoscalers: Vec<Value>,
@@ -63,17 +66,32 @@ impl WayBack {
         }
         follow_ups.extend(roster.restarts.iter().cloned());
 
+        let terms = Terms::new(Purpose::GoBack, run.options.app.clone(), &[]);
+        for autoscaler in snapshot.drop_autoscalers(&going(&newcomers, &terms)) {
+            way_back::restore_count(&mut restored, &autoscaler, run);
+        }
+
         // Nobody has asked for anything that is protected to go, whatever the deploy was allowed.
-        let options = PlanOptions { app: None, strictness: Strictness::default(), ..going_back(&run.options) };
+        let options = PlanOptions {
+            direction: Direction::Undo,
+            strictness: Strictness::default(),
+            validate: true,
+            ..run.options.clone()
+        };
         let mut plan = Plan::draft(&restored, &mut snapshot, &options);
         plan.unrestored = unrestored;
         plan.turn_back();
-        let terms = Terms { app: run.options.app.clone(), heeds_annotations: false, ..plan.terms(Purpose::GoBack) };
+        let since = run
+            .changes
+            .iter()
+            .filter_map(|change| Some(roster.applied(&change.id).filter(|applied| applied.changed)?.at))
+            .min();
         Ok(Self {
             bad_configs: plan.bad_configs(None),
+            since: since.unwrap_or_else(|| cluster.now()),
+            terms: plan.terms(Purpose::GoBack),
             plan,
             newcomers,
-            terms,
             follow_ups,
             autoscalers: snapshot.autoscalers,
         })
@@ -89,32 +107,43 @@ impl WayBack {
         deletions: &mut Deletions,
     ) -> Result<Self, EngineError> {
         let of_revision: HashSet<_> = objects.iter().map(|object| Identity::from(&ObjectId::of(object))).collect();
+        let later =
+            app.inventory.iter().filter(|listed| listed.last > rollback.to && !of_revision.contains(&listed.identity));
+        let (created, adopted): (Vec<_>, Vec<_>) = later.partition(|listed| listed.first > rollback.to);
+        let newcomers = find::listed(cluster, &created, deletions).await?;
+        let mut adopted = find::listed(cluster, &adopted, deletions).await?;
+        adopted.retain(|candidate| way_back::is_of_lasting_release(&candidate.live.unpack()));
+        for Candidate { id, .. } in &adopted {
+            let reason = format!(
+                "it was there before a later revision had it, and revision {} has no manifest for it",
+                rollback.to
+            );
+            deletions.note(id, DeletionState::Kept, reason);
+        }
+
         let (placed, unrestored) = place_stored(cluster, objects, rollback.to).await?;
-        let options = going_back(options);
-        let placed = Schedule::of(placed, &Past::Installed, &options).placed;
-        let (mut plan, autoscalers) = planning::draft(cluster, placed, &options).await?;
+        let placed = Schedule::of(placed, &Past::Installed, options).placed;
+        let going = going(&newcomers, &Terms::new(Purpose::GoBack, options.app.clone(), &[]));
+        let (mut plan, autoscalers) = planning::draft(cluster, placed, options, &going).await?;
         plan.unrestored = unrestored;
         plan.turn_back();
         plan.spare_what_others_changed();
-
-        // What had left the manifests even before that revision is for --prune to delete.
-        let came_since =
-            app.inventory.iter().filter(|listed| listed.first > rollback.to && !of_revision.contains(&listed.identity));
-        let newcomers = removal::find_listed(cluster, &Vec::from_iter(came_since), deletions).await?;
-        let bad_configs = [plan.bad_configs(Some(rollback.since)), rollback.bad_configs.clone()].concat();
-        Ok(Self {
+        let mut way_back = Self {
+            bad_configs: [plan.bad_configs(Some(rollback.since)), rollback.bad_configs.clone()].concat(),
+            since: rollback.since,
             terms: plan.terms(Purpose::GoBack),
             plan,
             newcomers,
-            bad_configs,
             follow_ups: Vec::new(),
             autoscalers,
-        })
+        };
+        way_back.watch_too(&adopted);
+        Ok(way_back)
     }
 
-    /// Also gates these objects of the earlier release, which the failed run's manifests no longer had.
+    /// Also gates these objects of the app, for which it has no manifest.
     pub fn watch_too(&mut self, leftovers: &[Candidate]) {
-        let lasting = leftovers.iter().filter(|leftover| !leftover.id.is(Kind::Job) && !leftover.id.is(Kind::Pod));
+        let lasting = leftovers.iter().filter(|leftover| way_back::makes_a_release(&leftover.live.unpack()));
         self.follow_ups.extend(lasting.filter_map(|leftover| watch(&leftover.kind, &leftover.id)));
     }
 
@@ -135,14 +164,13 @@ impl WayBack {
     }
 }
 
-fn going_back(options: &PlanOptions) -> PlanOptions {
-    PlanOptions {
-        goes_back: true,
-        validate: true,
-        replace_jobs: false,
-        restart_on_config_change: false,
-        ..options.clone()
-    }
+/// Those that nothing about themselves keeps.
+fn going(newcomers: &[Candidate], terms: &Terms) -> Vec<ObjectId> {
+    newcomers
+        .iter()
+        .filter(|newcomer| newcomer.own_reason_to_stay(terms).is_none())
+        .map(|newcomer| newcomer.id.clone())
+        .collect()
 }
 
 fn placed(change: &Change, manifest: Packed) -> Placed {
@@ -175,13 +203,17 @@ fn deed_of<'a>(change: &Change, run: &Plan, roster: &'a Roster) -> Deed<'a> {
 }
 
 pub fn started_irreversible_job<'a>(run: &'a Plan, roster: &Roster) -> Option<&'a ObjectId> {
-    let has_started = |change: &&Change| roster.member(&change.id).uid.is_some() && way_back::is_irreversible(change);
+    // An apply that got no answer may have created it.
+    let has_started = |job: &&Change| {
+        way_back::is_irreversible(job) && roster.member(&job.id).handling != Handling::Withheld
+            || way_back::was_started_for_this_release(job, run)
+    };
     run.changes.iter().find(has_started).map(|job| &job.id)
 }
 
 /// The first thing that undoing this run could have to delete and may not, with the server's words.
 pub async fn check_right_to_undo(cluster: &Cluster, run: &Plan) -> Result<Option<(String, String)>, Error> {
-    let terms = Terms { heeds_annotations: false, ..Terms::new(Purpose::GoBack, run.options.app.clone(), &[]) };
+    let terms = Terms::new(Purpose::GoBack, run.options.app.clone(), &[]);
     let would_go = |change: &&Change| {
         let as_created = || Candidate::new(change.kind.clone(), &change.manifest.unpack(), None, false);
         change.operation == Operation::Create && as_created().own_reason_to_stay(&terms).is_none()

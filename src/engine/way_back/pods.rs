@@ -8,6 +8,7 @@ use std::{
     collections::{BTreeSet, HashMap, HashSet},
     convert::Infallible,
     future::pending,
+    ops::RangeInclusive,
     sync::Arc,
     time::Duration,
 };
@@ -16,7 +17,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{DeleteParams, Preconditions};
 use serde_json::Value;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use crate::{
     cluster::{Cluster, Error, Mode, Query, Request},
@@ -28,17 +29,20 @@ use crate::{
         ApiKind, Applied, Event, Kind, ObjectId, Pods, Unrestored, app::BadConfig, has_condition, has_controller,
         is_terminating, pod, text,
     },
-    plan::way_back::{is_broken_replica, started_with_bad_config},
+    plan::way_back::{Outdated, outdated, started_with_bad_config},
 };
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
+/// The gate reports a controller that takes longer.
+const CONTROLLERS_NOTICE: Duration = Duration::from_secs(3);
 
 pub struct Replacer<'a> {
     cluster: &'a Cluster,
     bad_configs: &'a [BadConfig],
-    /// When they were restored.
-    until: Timestamp,
-    stateful_sets: Vec<(Arc<ApiKind>, ObjectId)>,
+    /// From the start of what is undone until it was restored.
+    window: RangeInclusive<Timestamp>,
+    /// The restored workloads that may keep the failed release's pods.
+    keeping_pods: Vec<(Arc<ApiKind>, ObjectId)>,
     /// The workloads that replace the failed release's pods by themselves, since their template has changed back.
     rolling_back: HashSet<ObjectId>,
     restarted: HashSet<ObjectId>,
@@ -52,10 +56,12 @@ struct Bad {
     uid: String,
     workload: Option<ObjectId>,
     is_ready: bool,
-    /// The configuration that it started with. Absent for a StatefulSet's pod of the failed revision.
+    /// The configuration that it started with. Absent if it is only of the failed release's template.
     config: Option<ObjectId>,
     /// Whether the failed release made it, as opposed to an older pod whose container restarted meanwhile.
     is_new: bool,
+    /// Whether a partition would make it come back the same.
+    is_held: bool,
 }
 
 /// What one look has shown.
@@ -68,11 +74,13 @@ struct Look {
 
 impl<'a> Replacer<'a> {
     /// For a roster whose objects have just been restored.
-    pub fn new(cluster: &'a Cluster, bad_configs: &'a [BadConfig], roster: &Roster) -> Self {
+    pub fn new(cluster: &'a Cluster, bad_configs: &'a [BadConfig], since: Timestamp, roster: &Roster) -> Self {
         let applied = |member: &Member| roster.applied(&member.id);
-        let is_restored_set = |member: &&Member| {
-            member.id.is(Kind::StatefulSet)
-                && applied(member).is_some_and(|applied| !applied.outside || applied.new_template)
+        let may_keep_pods = |member: &&Member| match (member.id.known_kind(), applied(member)) {
+            // Its pods name their revision, so a rollback that is repeated can still tell them.
+            (Kind::StatefulSet, Some(applied)) => !applied.outside || applied.new_template,
+            (Kind::DaemonSet | Kind::ReplicaSet | Kind::ReplicationController, Some(applied)) => applied.new_template,
+            _ => false,
         };
         let is_rolling_back = |member: &&Member| {
             !member.id.is(Kind::StatefulSet) && applied(member).is_some_and(|applied| applied.new_template)
@@ -80,11 +88,11 @@ impl<'a> Replacer<'a> {
         Self {
             cluster,
             bad_configs,
-            until: cluster.now(),
-            stateful_sets: roster
+            window: since..=cluster.now(),
+            keeping_pods: roster
                 .members()
                 .iter()
-                .filter(is_restored_set)
+                .filter(may_keep_pods)
                 .map(|set| (set.kind.clone(), set.id.clone()))
                 .collect(),
             rolling_back: roster.members().iter().filter(is_rolling_back).map(|member| member.id.clone()).collect(),
@@ -94,15 +102,20 @@ impl<'a> Replacer<'a> {
     }
 
     fn namespaces(&self) -> BTreeSet<&str> {
-        let ids = self.bad_configs.iter().map(|config| &config.id).chain(self.stateful_sets.iter().map(|(_, id)| id));
+        let ids = self.bad_configs.iter().map(|config| &config.id).chain(self.keeping_pods.iter().map(|(_, id)| id));
         ids.filter_map(|id| id.namespace.as_deref()).collect()
     }
 
+    async fn read_keepers(&self) -> Result<Vec<Value>, Error> {
+        let mut workloads = Vec::new();
+        let wanted: Vec<_> = self.keeping_pods.iter().map(|(kind, id)| (kind, id)).collect();
+        self.cluster.read_each(&wanted, |_, workload| workloads.push(workload)).await?;
+        Ok(workloads)
+    }
+
     async fn look(&self) -> Result<Look, Error> {
-        // The sets come first: a pod that is made after this is of the revision that they name.
-        let mut sets = Vec::new();
-        let wanted: Vec<_> = self.stateful_sets.iter().map(|(kind, id)| (kind, id)).collect();
-        self.cluster.read_each(&wanted, |_, set| sets.push(set)).await?;
+        // The workloads come first: a pod that is made after this is of the revision that they name.
+        let sets = self.read_keepers().await?;
         let look = RefCell::new(Look::default());
         for namespace in self.namespaces() {
             let pods = Query::all(ApiKind::of::<Pod>(), Some(namespace));
@@ -113,8 +126,9 @@ impl<'a> Replacer<'a> {
 
     fn sort(&self, pod: &Value, sets: &[Value], look: &mut Look) {
         let (workload, is_ready) = (pod::workload_of(pod), has_condition(pod, "Ready") && !is_terminating(pod));
-        let config = started_with_bad_config(pod, self.bad_configs, self.until);
-        if config.is_none() && !sets.iter().any(|set| is_broken_replica(pod, set)) {
+        let config = started_with_bad_config(pod, self.bad_configs, *self.window.end());
+        let outdated = sets.iter().find_map(|set| outdated(pod, set, &self.window));
+        if config.is_none() && outdated.is_none() {
             return look.with_good_pods.extend(workload.filter(|_| is_ready));
         }
         let created = text(pod, "/metadata/creationTimestamp").parse::<Timestamp>().ok();
@@ -124,8 +138,21 @@ impl<'a> Replacer<'a> {
             workload,
             is_ready,
             config: config.map(|config| config.id.clone()),
-            is_new: config.is_some_and(|config| created >= Some(config.since)),
+            is_new: outdated.is_none() && config.is_some_and(|config| created >= Some(config.since)),
+            is_held: outdated == Some(Outdated::HeldByPartition),
         });
+    }
+
+    /// Which pods are outdated shows only once the controllers have seen what was restored.
+    pub async fn wait_for_controllers(&self) {
+        let is_observed =
+            |workload: &Value| workload["status"]["observedGeneration"] == workload["metadata"]["generation"];
+        let give_up = Instant::now() + CONTROLLERS_NOTICE;
+        while Instant::now() < give_up
+            && self.read_keepers().await.is_ok_and(|workloads| !workloads.iter().all(is_observed))
+        {
+            sleep(BETWEEN_LOOKS / 10).await;
+        }
     }
 
     /// A look that fails is made again, and `report_rest` has the last word.
@@ -164,7 +191,8 @@ impl<'a> Replacer<'a> {
                 _ if self.delete(pod).await => live,
                 _ => continue,
             };
-            let applied = roster.applied(workload).cloned().unwrap_or_else(|| Applied::nothing(&live, self.until));
+            let applied =
+                roster.applied(workload).cloned().unwrap_or_else(|| Applied::nothing(&live, *self.window.end()));
             roster.follow(workload, &kind, applied, live);
             touched.insert(workload);
         }
@@ -192,7 +220,7 @@ impl<'a> Replacer<'a> {
 
     /// Says whether it has deleted the pod now. None is tried twice.
     async fn delete(&mut self, pod: &Bad) -> bool {
-        if self.tried.contains_key(&pod.uid) {
+        if pod.is_held || self.tried.contains_key(&pod.uid) {
             return false;
         }
         let parameters =
@@ -231,7 +259,8 @@ impl Bad {
     fn fault(&self) -> String {
         match &self.config {
             Some(config) => format!("it started with the bad {config}"),
-            None => "it is broken, and holds up its StatefulSet".into(),
+            None if self.is_held => "it is of the failed release, and its partition keeps it so".into(),
+            None => "it is of the failed release".into(),
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use super::{planning::WayBack, pods::Replacer};
 use crate::{
-    cluster::Cluster,
     engine::{
         ending::Finish,
         error::EngineError,
@@ -21,33 +20,36 @@ use crate::{
 };
 
 impl Engine {
-    /// Enlists the objects in the roster, and notes there what it could not restore or delete. `may_delete` is asked
-    /// before each deletion.
+    /// Enlists the objects in the roster, and notes there what it could not restore or delete.
     pub async fn go_back(
         &mut self,
         way_back: &mut WayBack,
         recording: Option<Recording>,
         roster: &mut Roster,
-        may_delete: impl AsyncFn() -> Result<(), EngineError>,
     ) -> Result<Finish, EngineError> {
         let cluster = self.cluster.clone();
         way_back.newcomers.iter().for_each(|newcomer| roster.deletions.note(&newcomer.id, DeletionState::Due, ""));
         let (obstacles, newcomers): (Vec<_>, Vec<_>) =
             std::mem::take(&mut way_back.newcomers).into_iter().partition(is_obstacle);
-        remove(&cluster, obstacles, &way_back.terms, None, &mut roster.deletions, &may_delete).await;
+        self.remove(obstacles, &way_back.terms, None, &mut roster.deletions).await?;
 
         way_back.validate(&cluster).await?;
-        let WayBack { plan, terms, bad_configs, .. } = &*way_back;
+        let WayBack { plan, terms, bad_configs, since, .. } = &*way_back;
         plan.changes.iter().flat_map(|change| &change.remarks).for_each(|remark| cluster.events().progress(remark));
         roster.enlist_plan(plan);
+        self.tenure.check(&cluster).await?;
         self.run(plan, recording, roster).await?;
-        let finish = self.prove(Replacer::new(&cluster, bad_configs, roster), roster).await?;
+        let finish = self.prove(Replacer::new(&cluster, bad_configs, *since, roster), roster).await?;
 
         if matches!(finish, Finish::Concluded(Conclusion::Stable)) || !newcomers.iter().any(is_serving) {
-            remove(&cluster, newcomers, terms, Some(plan), &mut roster.deletions, &may_delete).await;
+            self.remove(newcomers, terms, Some(plan), &mut roster.deletions).await?;
         } else {
             for newcomer in &newcomers {
-                roster.deletions.note_stay(&newcomer.id, &newcomer.own_reason_to_stay(terms).unwrap_or(Stay::MayServe));
+                roster.deletions.note_stay(
+                    &newcomer.id,
+                    &newcomer.own_reason_to_stay(terms).unwrap_or(Stay::MayServe),
+                    terms.purpose,
+                );
             }
         }
         Ok(finish)
@@ -57,6 +59,7 @@ impl Engine {
     async fn prove(&self, mut replacer: Replacer<'_>, roster: &mut Roster) -> Result<Finish, EngineError> {
         let stable = || Finish::Concluded(Conclusion::Stable);
         roster.activity = Activity::Waiting;
+        replacer.wait_for_controllers().await;
         loop {
             replacer.replace_broken().await;
             let finish = if roster.run.trackers().is_empty() {
@@ -68,28 +71,31 @@ impl Engine {
                 }
             };
             let is_stable = matches!(finish, Finish::Concluded(Conclusion::Stable));
+            self.tenure.check(&self.cluster).await?;
             if !is_stable || !replacer.replace_next_serving(roster).await? {
                 replacer.report_rest(roster).await;
                 return Ok(finish);
             }
         }
     }
-}
 
-/// What cannot be deleted stays noted as such, which makes the rollback incomplete and stops nothing else.
-async fn remove(
-    cluster: &Cluster,
-    candidates: Vec<Candidate>,
-    terms: &Terms,
-    plan: Option<&Plan>,
-    deletions: &mut Deletions,
-    may_delete: impl AsyncFn() -> Result<(), EngineError>,
-) {
-    let removing = async {
-        let (removal, _) = removal::plan(cluster, candidates, terms.clone(), plan).await?;
-        removal::carry_out(cluster, &removal, deletions, may_delete).await
-    };
-    if let Err(error) = removing.await {
-        cluster.events().warn(error.to_string());
+    /// What cannot be deleted stays noted as such, which makes the rollback incomplete and stops nothing else.
+    async fn remove(
+        &self,
+        candidates: Vec<Candidate>,
+        terms: &Terms,
+        plan: Option<&Plan>,
+        deletions: &mut Deletions,
+    ) -> Result<(), EngineError> {
+        let removing = async {
+            let (removal, _) = removal::plan(&self.cluster, candidates, terms.clone(), plan).await?;
+            removal::carry_out(&self.cluster, &removal, deletions, &self.tenure).await
+        };
+        match removing.await {
+            Err(error @ (EngineError::Overtaken { .. } | EngineError::AppDeleted)) => return Err(error),
+            Err(error) => self.cluster.events().warn(error.to_string()),
+            Ok(()) => {}
+        }
+        Ok(())
     }
 }

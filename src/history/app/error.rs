@@ -1,14 +1,17 @@
 //! Why an app cannot be read or written. None of these quotes what is stored.
 
-use crate::{cluster, model::app::AppId};
+use crate::{
+    cluster,
+    model::app::{AppId, HISTORY_LABEL},
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum AppError {
     #[error("secret/{secret} was written by a newer rollcheck; upgrade this one")]
     TooNew { secret: String },
     #[error(
-        "the inventory of {app} is damaged. To begin a new one, which leaves the app's objects alone: kubectl delete -n {} secret/{secret}",
-        app.namespace
+        "secret/{secret}, the inventory of {app}, is damaged. To begin a new history, which leaves the app's objects alone: kubectl delete secrets -n {} -l {HISTORY_LABEL}={}",
+        app.namespace, app.name
     )]
     DamagedInventory { app: AppId, secret: String },
     #[error("revision {number} is damaged: secret/{secret} does not hold what it should")]

@@ -13,14 +13,12 @@ use crate::{
     history::format::hex,
     model::{
         Packed, RunId,
-        app::{App, AppId, Release, Revision},
+        app::{App, AppId, HISTORY_LABEL, Release, Revision},
         text,
     },
 };
 
 const VERSION: u32 = 1;
-/// On each of an app's Secrets. The value is the app's name.
-pub const LABEL: &str = "rollcheck.dev/history-of";
 /// A Secret holds 1 MiB.
 const PART_BYTES: usize = 900_000;
 
@@ -92,7 +90,7 @@ fn secret(app: &AppId, name: &str, bytes: &[u8]) -> Value {
     json!({
         "apiVersion": "v1",
         "kind": "Secret",
-        "metadata": {"name": name, "labels": {LABEL: app.name}},
+        "metadata": {"name": name, "labels": {HISTORY_LABEL: app.name}},
         "type": "rollcheck.dev/app",
         "data": {"gzip": BASE64.encode(bytes)},
     })
@@ -131,4 +129,63 @@ fn compress(json: &[u8]) -> Vec<u8> {
 fn decompress(bytes: &[u8]) -> Option<Vec<u8>> {
     let mut json = Vec::new();
     GzDecoder::new(bytes).read_to_end(&mut json).ok().map(|_| json)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Identity, app::Listed, items};
+
+    fn shop() -> AppId {
+        AppId { namespace: "shop".into(), name: "shop".parse().unwrap() }
+    }
+
+    fn stored(name: &str) -> Value {
+        let all: Value = serde_json::from_str(include_str!("../../../tests/released/app-1/secrets.json")).unwrap();
+        items(&all, "/items").iter().find(|secret| secret["metadata"]["name"] == name).unwrap().clone()
+    }
+
+    fn json_in(secret: &Value) -> Value {
+        serde_json::from_slice(&decompress(&bytes_of(secret).unwrap()).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn a_stored_app_of_version_1_opens_whole_and_is_written_the_same() {
+        let stored_head = stored(&head_name(&shop()));
+        let app = read_head(&shop(), &stored_head).unwrap();
+        assert_eq!(json_in(&head(&shop(), &app)), json_in(&stored_head));
+        for revision in &app.revisions {
+            let objects = read_release(revision, &[stored(&revision.release.parts[0])]).unwrap();
+            let packed = PackedRelease::new(&shop(), &Vec::from_iter(objects.iter().map(Packed::new)));
+            assert_eq!((objects.len(), &packed.release.digest), (2, &revision.release.digest));
+        }
+    }
+
+    #[test]
+    fn a_later_version_and_another_revisions_part_are_not_taken_for_what_is_wanted() {
+        let later = secret(&shop(), "any", &compress(br#"{"version": 2, "inventory": "other"}"#));
+        assert!(matches!(read_head(&shop(), &later), Err(AppError::TooNew { .. })));
+        let revisions = read_head(&shop(), &stored(&head_name(&shop()))).unwrap().revisions;
+        let swapped = read_release(&revisions[0], &[stored(&revisions[1].release.parts[0])]);
+        assert!(matches!(swapped, Err(AppError::DamagedRevision { number: 1, .. })));
+    }
+
+    #[test]
+    fn only_the_apps_own_secrets_pass_for_its_parts() {
+        let names = ["rollcheck-app.shop.0a1b2c3d-0", "rollcheck-app.shop", "rollcheck-app.shop-2.0a1b2c3d-0", "login"];
+        assert_eq!(names.map(|name| is_part_name(&shop(), name)), [true, false, false, false]);
+    }
+
+    #[test]
+    fn an_inventory_of_25_000_objects_fits_into_the_head() {
+        let random = |number: usize| digest_of(&number.to_le_bytes());
+        let listed = |number| {
+            let name = format!("component-{}", &random(number)[32..42]);
+            let identity =
+                Identity { group: "apps".into(), kind: "Deployment".into(), namespace: Some("shop".into()), name };
+            Listed { uid: Some(random(number)[..32].into()), ..Listed::new(identity, false) }
+        };
+        let app = App { inventory: (0..25_000).map(listed).collect(), ..App::default() };
+        assert!(bytes_of(&head(&shop(), &app)).unwrap().len() < 1 << 20);
+    }
 }

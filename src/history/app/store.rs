@@ -9,12 +9,12 @@ use serde_json::Value;
 
 use super::{
     error::AppError,
-    format::{self, LABEL, PackedRelease},
+    format::{self, PackedRelease},
 };
 use crate::{
     cluster::{Cluster, Error, Mode, Request},
     model::{
-        ApiKind, Kind, ObjectId, Reason,
+        ApiKind, ObjectId, Reason,
         app::{App, AppId, Revision},
         text,
     },
@@ -41,11 +41,6 @@ impl AppStore {
 
     pub fn exists(&self) -> bool {
         self.version.is_some()
-    }
-
-    /// The name of the app whose history this object is a part of.
-    pub fn app_stored_in(object: &Value) -> Option<&str> {
-        object["metadata"]["labels"][LABEL].as_str().filter(|_| ObjectId::of(object).is(Kind::Secret))
     }
 
     /// Finds out whether the account may keep an app. The server checks a permission before it looks at the request.

@@ -1,6 +1,6 @@
 //! Makes one run of all the configs in use.
 
-use std::{collections::BTreeSet, ops::Range, path::PathBuf, time::Duration};
+use std::{ops::Range, path::PathBuf, time::Duration};
 
 use super::{
     config::Config, env_file::EnvFile, expander::Expander, render::render, requires, spec::DeploySection,
@@ -12,7 +12,7 @@ use crate::{
         images::{Images, Reference},
         reader::{Reader, Text},
     },
-    model::Manifest,
+    model::{Manifest, app::Choice},
 };
 
 /// What configs say besides their objects.
@@ -45,20 +45,9 @@ pub fn read(reader: &mut Reader, files: &[(PathBuf, Text)], sources: &Sources, i
         contributions.retain(|contribution| !contribution.objects.is_empty());
     }
     let default_namespace = settle_namespaces(&mut reader.manifests, &contributions);
-    let selection = selection(&configs, &sources.modules);
-    Extras { settings: Settings { selection, ..settings(reader, &configs, default_namespace) }, artifacts }
-}
-
-/// Such as `the modules api and the profiles dev, eu`. An app's inventory keeps these words, to compare them later.
-fn selection(configs: &[Config], modules: &[String]) -> String {
-    let active = configs.iter().flat_map(|config| {
-        config.lines.applied_profiles().iter().filter_map(|&index| Some(&config.spec.profiles.get(index)?.name))
-    });
-    let chosen: [(_, BTreeSet<_>); 2] = [("modules", modules.iter().collect()), ("profiles", active.collect())];
-    let in_words = |(what, names): (_, BTreeSet<&String>)| {
-        (!names.is_empty()).then(|| format!("the {what} {}", Vec::from_iter(names.into_iter().cloned()).join(", ")))
-    };
-    chosen.into_iter().filter_map(in_words).collect::<Vec<_>>().join(" and ")
+    let profiles = configs.iter().flat_map(|config| config.active_profiles.clone()).collect();
+    let choice = Choice { modules: sources.modules.iter().cloned().collect(), profiles };
+    Extras { settings: Settings { choice, ..settings(reader, &configs, default_namespace) }, artifacts }
 }
 
 fn artifact_names(configs: &[Config]) -> Vec<String> {
@@ -101,7 +90,7 @@ fn settings(reader: &mut Reader, configs: &[Config], default_namespace: Option<S
         tolerate_failures: sections().filter_map(|deploy| deploy.tolerate_failures_until_deadline).max(),
         kube_context: agreed(reader, configs, "deploy.kubeContext", context),
         default_namespace,
-        selection: String::new(),
+        choice: Choice::default(),
     }
 }
 

@@ -1,6 +1,7 @@
 //! One document of a Skaffold file.
 
 use std::{
+    collections::BTreeSet,
     path::{Path, PathBuf},
     rc::Rc,
 };
@@ -43,6 +44,7 @@ pub struct Config {
     /// What its paths are relative to.
     pub base: PathBuf,
     pub lines: KeyLines,
+    pub active_profiles: BTreeSet<String>,
 }
 
 impl Config {
@@ -66,13 +68,13 @@ impl Config {
         let layout = reader.check(Layout::of(api_version(&json)).map_err(|message| start.error(message)))?;
         let lines = KeyLines { start, outline: Rc::new(outline), applied_profiles: Vec::new() };
         let spec = read_spec(reader, &json, layout, &lines, ConfigRole::Searched)?;
-        Some(Self { spec, json, layout, base: base.to_owned(), lines })
+        Some(Self { spec, json, layout, base: base.to_owned(), lines, active_profiles: BTreeSet::new() })
     }
 
     /// The config that profiles have made of this one. `None` if it has faults, which are left in the reader.
     pub fn changed_to(&self, reader: &mut Reader, json: Value, lines: KeyLines, role: ConfigRole) -> Option<Self> {
         let spec = read_spec(reader, &json, self.layout, &lines, role)?;
-        Some(Self { spec, json, layout: self.layout, base: self.base.clone(), lines })
+        Some(Self { spec, json, layout: self.layout, base: self.base.clone(), lines, active_profiles: BTreeSet::new() })
     }
 
     /// Empty if it has none.
@@ -125,10 +127,6 @@ pub struct KeyLines {
 impl KeyLines {
     pub fn after_profiles(&self, applied: &[usize]) -> Self {
         Self { applied_profiles: applied.to_vec(), ..self.clone() }
-    }
-
-    pub fn applied_profiles(&self) -> &[usize] {
-        &self.applied_profiles
     }
 
     pub fn start(&self) -> &Origin {

@@ -140,7 +140,7 @@ impl Resolver<'_> {
                 .map_err(|message| config.error(&format!("requires.{number}"), message))?;
         }
         if visit.role == ConfigRole::InUse {
-            self.configs.push(config);
+            self.configs.push(Config { active_profiles: active_names, ..config });
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{App, revision::Revision};
+use super::{App, choice::Choice, revision::Revision};
 use crate::model::id::Identity;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,61 +25,73 @@ pub struct Listed {
     pub first: u64,
     /// The latest revision that had it.
     pub last: u64,
-    /// The Skaffold modules and profiles of the last deploy that had it, in words.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub selection: String,
+    /// That of the last deploy that had it. Absent if it is not known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub choice: Option<Choice>,
 }
 
 /// An object that a run is about to apply.
-pub struct Claim {
+pub struct Addition {
     pub identity: Identity,
     pub keep: bool,
-    pub exists: bool,
+    pub found: Found,
+}
+
+/// What the run has found in an object's place.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Found {
+    Nothing,
+    TheApps,
+    Anothers,
 }
 
 impl Listed {
     pub fn new(identity: Identity, keep: bool) -> Self {
-        Self { identity, uid: None, keep, first: 0, last: 0, selection: String::new() }
+        Self { identity, uid: None, keep, first: 0, last: 0, choice: None }
     }
 }
 
 impl App {
-    /// Lists what revision `number` is about to apply. A rollback has no `selection` of its own.
-    pub fn widen(&mut self, claims: &[Claim], number: u64, selection: Option<&str>) {
-        let mut unlisted: HashMap<_, _> = claims.iter().map(|claim| (&claim.identity, claim)).collect();
+    /// Lists what revision `number` is about to apply. A rollback has no `choice` of its own.
+    pub fn widen(&mut self, additions: &[Addition], number: u64, choice: Option<&Choice>) {
+        let mut unlisted: HashMap<_, _> = additions.iter().map(|addition| (&addition.identity, addition)).collect();
         for listed in &mut self.inventory {
-            if let Some(claim) = unlisted.remove(&listed.identity) {
-                (listed.uid, listed.keep, listed.last) = (None, claim.keep, number);
-                selection.into_iter().for_each(|selection| listed.selection = selection.into());
+            if let Some(addition) = unlisted.remove(&listed.identity) {
+                (listed.uid, listed.keep, listed.last) = (None, addition.keep, number);
+                listed.choice = choice.cloned().or(listed.choice.take());
+                if addition.found == Found::Anothers {
+                    listed.first = 0;
+                }
             }
         }
-        let new = claims.iter().filter(|claim| unlisted.contains_key(&claim.identity));
-        self.inventory.extend(new.map(|claim| Listed {
-            first: if claim.exists { 0 } else { number },
+        let new = additions.iter().filter(|addition| unlisted.contains_key(&addition.identity));
+        self.inventory.extend(new.map(|addition| Listed {
+            first: if addition.found == Found::Nothing { number } else { 0 },
             last: number,
-            selection: selection.unwrap_or_default().into(),
-            ..Listed::new(claim.identity.clone(), claim.keep)
+            choice: choice.cloned(),
+            ..Listed::new(addition.identity.clone(), addition.keep)
         }));
     }
 
     /// Notes the UIDs of what a revision has applied. If a later run has begun, those may be out of date already, and
     /// it only puts back what that one has struck off meanwhile.
-    pub fn pin(&mut self, revision: &Revision, applied: &[(Claim, String)]) {
+    pub fn pin(&mut self, revision: &Revision, applied: &[(Addition, String)]) {
         let is_current = self.is_at(revision);
-        let mut unlisted: HashMap<_, _> = applied.iter().map(|(claim, uid)| (&claim.identity, uid)).collect();
+        let mut unlisted: HashMap<_, _> = applied.iter().map(|(addition, uid)| (&addition.identity, uid)).collect();
         for listed in &mut self.inventory {
             if let Some(uid) = unlisted.remove(&listed.identity).filter(|_| is_current) {
                 listed.uid = Some(uid.clone());
             }
         }
-        let lost = applied.iter().filter(|(claim, _)| unlisted.contains_key(&claim.identity));
-        self.inventory.extend(
-            lost.map(|(claim, _)| Listed { last: revision.number, ..Listed::new(claim.identity.clone(), claim.keep) }),
-        );
+        let lost = applied.iter().filter(|(addition, _)| unlisted.contains_key(&addition.identity));
+        self.inventory.extend(lost.map(|(addition, _)| Listed {
+            last: revision.number,
+            ..Listed::new(addition.identity.clone(), addition.keep)
+        }));
     }
 
     /// Strikes off what has gone or is someone else's. `seen` are the revisions from before those were looked at: an
-    /// object that a run has claimed since stays listed, as does one that an unfinished run may yet create.
+    /// object that a run has listed since stays listed, as does one that an unfinished run may yet create.
     pub fn narrow(&mut self, struck: &HashSet<Identity>, seen: &[Revision]) {
         let unfinished: Vec<_> =
             seen.iter().filter(|revision| revision.is_applying).map(|revision| revision.number).collect();

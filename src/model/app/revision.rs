@@ -95,13 +95,6 @@ impl Revision {
         }
     }
 
-    /// The first verdict stands.
-    pub fn judge(&mut self, verdict: Judged) {
-        if self.verdict == Judged::Unjudged {
-            self.verdict = verdict;
-        }
-    }
-
     /// Numbers begin again after an app has been deleted, so they alone do not tell.
     fn is_same_attempt(&self, other: &Self) -> bool {
         (self.at, &self.run_id) == (other.at, &other.run_id)
@@ -175,12 +168,11 @@ impl App {
     }
 
     /// What `rollback` is to do, and the revision that holds the release which it brings back. `asked` is `--to`.
-    pub fn way_back(&self, asked: Option<u64>) -> Result<(Rollback, &Revision), NoTarget> {
+    pub fn next_rollback(&self, asked: Option<u64>) -> Result<(Rollback, &Revision), NoTarget> {
         let current = self.current().ok_or(NoTarget::NoneStable)?;
-        // An automatic rollback goes to whatever was there, which may be known to be broken.
-        let is_futile = |last: &Rollback| {
-            last.is_automatic && self.revision(last.to).is_some_and(|target| target.verdict == Judged::Failed)
-        };
+        // An automatic rollback goes to whatever was there, which may never have worked.
+        let is_proven = |number| self.revision(number).is_some_and(|revision| revision.verdict == Judged::Stable);
+        let is_futile = |last: &Rollback| last.is_automatic && !is_proven(last.to) && !is_proven(current.number);
         let is_repeated = |last: &&Rollback| asked.map_or(!is_futile(last), |number| number == last.to);
         if let Some(last) = current.rollback.as_ref().filter(is_repeated) {
             let bad_configs = if current.verdict == Judged::Stable { Vec::new() } else { last.bad_configs.clone() };
@@ -202,7 +194,17 @@ impl App {
 
     /// The newest irreversible Job that a rollback to this revision would go back past, with its revision's number.
     pub fn irreversible_after(&self, number: u64) -> Option<(u64, &str)> {
-        let mut later = self.revisions.iter().rev().filter(|revision| revision.number > number);
-        later.find_map(|revision| Some((revision.number, &**revision.irreversible.first()?)))
+        // Someone has allowed it once, and a repeat goes no further.
+        let has_gone_past = |revision: &&Revision| {
+            revision.rollback.as_ref().is_some_and(|rollback| rollback.to == number && !rollback.is_automatic)
+        };
+        let later = self.revisions.iter().rev().filter(|revision| revision.number > number);
+        later
+            .take_while(|revision| !has_gone_past(revision))
+            .find_map(|revision| Some((revision.number, &**revision.irreversible.first()?)))
+    }
+
+    pub fn newest_stable(&self) -> Option<&Revision> {
+        self.revisions.iter().rfind(|revision| revision.verdict == Judged::Stable)
     }
 }

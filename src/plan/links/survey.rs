@@ -106,7 +106,7 @@ fn debts(impacts: &[Impact]) -> BTreeMap<usize, Vec<String>> {
 
 impl Plan {
     pub fn link(&mut self, mut survey: Survey) {
-        if self.options.goes_back {
+        if self.options.goes_back() {
             // It replaces only the pods that started with the bad configuration, and nothing may stand in its way.
             survey.follow_ups.retain(|follow_up| !matches!(follow_up.duty, Duty::Restart { .. }));
             survey.debts.clear();

@@ -23,8 +23,6 @@ pub struct Terms {
     /// Only objects with its mark go. Without one, only those that are no app's do.
     pub app: Option<AppId>,
     pub allowed: Vec<Concern>,
-    /// Whether an object's own `rollcheck.dev/allow` counts.
-    pub heeds_annotations: bool,
     /// The objects of the run, and their UIDs.
     pub of_run: Vec<ObjectId>,
     pub uids_of_run: HashSet<String>,
@@ -34,6 +32,7 @@ pub struct Terms {
 pub struct Candidate {
     pub id: ObjectId,
     pub kind: Arc<ApiKind>,
+    pub uid: String,
     pub live: Packed,
     /// The UID under which it is listed, if that is known.
     pub listed_uid: Option<String>,
@@ -45,24 +44,37 @@ pub struct Candidate {
 impl Terms {
     pub fn new(purpose: Purpose, app: Option<AppId>, allowed: &[Concern]) -> Self {
         let (of_run, uids_of_run) = Default::default();
-        Self { purpose, app, allowed: allowed.to_vec(), heeds_annotations: true, of_run, uids_of_run }
+        Self { purpose, app, allowed: allowed.to_vec(), of_run, uids_of_run }
     }
 
+    pub fn is_app_namespace(&self, id: &ObjectId) -> bool {
+        id.is(Kind::Namespace) && self.app.as_ref().is_some_and(|app| app.namespace == id.name)
+    }
+
+    /// The annotation of an object that a bad release brought does not count against going back.
     pub fn allows(&self, concern: Concern, live: &Value) -> bool {
         let by_annotation = || allowed_by(live).is_ok_and(|allowed| allowed.contains(&concern));
-        self.allowed.contains(&concern) || self.heeds_annotations && by_annotation()
+        self.allowed.contains(&concern) || self.purpose != Purpose::GoBack && by_annotation()
     }
 }
 
 impl Candidate {
     pub fn new(kind: Arc<ApiKind>, live: &Value, listed_uid: Option<String>, is_kept_by_manifest: bool) -> Self {
-        Self { id: ObjectId::of(live), kind, live: Packed::new(live), listed_uid, is_kept_by_manifest, forbidden: None }
+        Self {
+            id: ObjectId::of(live),
+            kind,
+            uid: text(live, "/metadata/uid").into(),
+            live: Packed::new(live),
+            listed_uid,
+            is_kept_by_manifest,
+            forbidden: None,
+        }
     }
 
     /// The first reason to keep it that rests on no other object.
     pub fn own_reason_to_stay(&self, terms: &Terms) -> Option<Stay> {
         let live = self.live.unpack();
-        if let Some(stay) = self.is_anothers(&live, terms) {
+        if let Some(stay) = self.reason_of_ownership(&live, terms) {
             return Some(stay);
         }
         // Nothing can be saved by now, and what comes after it has to wait until it has gone.
@@ -80,12 +92,12 @@ impl Candidate {
         let judged = self.live.unpack();
         let last_run =
             |object: &Value| (object["metadata"]["labels"][run_id::LABEL].clone(), fields::applied_at(object));
-        let listed_uid = Some(text(&judged, "/metadata/uid").into());
+        let listed_uid = Some(self.uid.clone());
         let now = Self { live: Packed::new(newer), listed_uid, ..self.clone() };
         now.own_reason_to_stay(terms).or_else(|| (last_run(newer) != last_run(&judged)).then_some(Stay::Reapplied))
     }
 
-    fn is_anothers(&self, live: &Value, terms: &Terms) -> Option<Stay> {
+    fn reason_of_ownership(&self, live: &Value, terms: &Terms) -> Option<Stay> {
         let uid = text(live, "/metadata/uid");
         if terms.uids_of_run.contains(uid) {
             return Some(Stay::InRun);
@@ -97,13 +109,14 @@ impl Candidate {
         if is_named_by_user && terms.allowed.contains(&Concern::OtherApp) {
             return None;
         }
-        match (AppId::of(live).or_else(|| AppId::that_created(live)), &terms.app) {
-            (Some(owner), own) if Some(&owner) != own.as_ref() => return Some(Stay::OtherApp(owner)),
-            (None, Some(_)) => return Some(Stay::Unmarked),
-            _ => {}
-        }
         let applier = || markers::later_applier(live).filter(|_| !is_named_by_user);
-        markers::other_owner(live).or_else(applier).map(Stay::OtherTool)
+        let tool = markers::other_owner(live).or_else(applier).map(Stay::OtherTool);
+        match (AppId::of(live).or_else(|| AppId::that_created(live)), &terms.app) {
+            (Some(owner), Some(own)) if owner != *own => Some(Stay::OtherApp(owner)),
+            (Some(owner), None) => tool.or(Some(Stay::OtherApp(owner))),
+            (None, Some(_)) => Some(Stay::Unmarked),
+            _ => tool,
+        }
     }
 
     fn is_kept(&self, live: &Value) -> Option<Stay> {
@@ -112,11 +125,10 @@ impl Candidate {
     }
 
     fn is_beyond_purpose(&self, live: &Value, terms: &Terms) -> Option<Stay> {
-        let is_home = |app: &AppId| self.id.is(Kind::Namespace) && self.id.name == app.namespace;
         let is_task = timing::runs_once(live);
         match terms.purpose {
             Purpose::Delete => None,
-            _ if terms.app.as_ref().is_some_and(is_home) => Some(Stay::Home),
+            _ if terms.is_app_namespace(&self.id) => Some(Stay::Home),
             Purpose::GoBack if is_task => Some(Stay::NotUndone("Job".into())),
             Purpose::GoBack if self.id.is(Kind::CustomResourceDefinition) => {
                 Some(Stay::NotUndone(self.id.kind.clone()))

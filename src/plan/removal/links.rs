@@ -3,14 +3,14 @@
 use super::{
     candidate::Candidate,
     decide::Removal,
-    surroundings::{Neighbour, Surroundings},
+    surroundings::{Neighbour, Outlook, Surroundings},
 };
 use crate::model::{Concern, Finding, Kind, labels::selects, pod};
 
 impl Removal {
     pub fn broken_links(&self, surroundings: &Surroundings) -> Vec<Finding> {
-        let outlasts = self.outlasts(surroundings);
-        let lasting: Vec<_> = surroundings.neighbours.iter().filter(|neighbour| outlasts(neighbour)).collect();
+        let outlook = Outlook::new(self.going_identities(), &self.terms, surroundings);
+        let lasting: Vec<_> = surroundings.neighbours.iter().filter(|neighbour| outlook.spares(neighbour)).collect();
         let finding = |candidate: &Candidate| {
             let message = match candidate.id.known_kind() {
                 Kind::Service => lost_backend(candidate, &lasting),

@@ -18,7 +18,7 @@ const KEEP: [(&str, &[&str]); 9] = [
 ];
 
 /// The annotation or label by which each tool knows its own objects.
-const CLAIMS: [(&str, &str); 8] = [
+const TRACKING: [(&str, &str); 8] = [
     ("meta.helm.sh/release-name", "Helm"),
     ("argocd.argoproj.io/tracking-id", "Argo CD"),
     ("argocd.argoproj.io/instance", "Argo CD"),
@@ -47,13 +47,13 @@ pub fn other_owner(live: &Value) -> Option<String> {
         let mut owners = fields::entries(live).iter().filter(|entry| fields::has(&entry["fieldsV1"], path)).peekable();
         owners.peek().is_some() && owners.all(fields::is_ours)
     };
-    let has_claim = |key: &str| {
+    let is_tracked_by = |key: &str| {
         let has = |map: &&str| live["metadata"][map][key].is_string();
         MAPS.iter()
             .filter(|map| has(map))
             .any(|map| !is_only_ours(&["f:metadata", &format!("f:{map}"), &format!("f:{key}")]))
     };
-    let tool = CLAIMS.iter().find(|(key, _)| has_claim(key)).map(|(_, tool)| (*tool).to_owned());
+    let tool = TRACKING.iter().find(|(key, _)| is_tracked_by(key)).map(|(_, tool)| (*tool).to_owned());
     tool.or_else(|| controller_of(live).map(|owner| format!("{} {}", text(owner, "/kind"), text(owner, "/name"))))
 }
 

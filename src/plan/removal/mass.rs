@@ -1,40 +1,35 @@
 //! Tells a clean-up from a mistake, such as deploying one folder or module in place of all.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::decide::Removal;
-use crate::model::{Concern, Finding, Identity, app::Listed};
+use super::{candidate::Candidate, decide::Removal};
+use crate::model::{
+    Concern, Finding, Identity,
+    app::{Choice, Listed},
+};
 
 const FEW: usize = 5;
 
 impl Removal {
-    /// `inventory` is as the run found it, and `selection` names the run's Skaffold modules and profiles.
-    pub fn mass_deletion(&self, inventory: &[Listed], selection: &str) -> Option<Finding> {
-        // Each deploy leaves another hook of a generated name behind.
-        let lasting = self.going().filter(|candidate| candidate.live.unpack()["metadata"]["generateName"].is_null());
-        let going: Vec<_> = lasting.map(|candidate| &candidate.id).collect();
-        let selections: HashMap<_, _> = inventory.iter().map(|listed| (&listed.identity, &*listed.selection)).collect();
-        let of_other_selection = going.iter().find_map(|id| {
-            selections.get(&Identity::from(*id)).filter(|earlier| **earlier != selection).map(|earlier| (id, *earlier))
-        });
+    /// `inventory` is as the run found it, and `choice` is the run's.
+    pub fn mass_deletion(&self, inventory: &[Listed], choice: &Choice) -> Option<Finding> {
+        // Each deploy leaves another hook of a generated name behind, so those count on neither side.
+        let counts = |candidate: &&Candidate| candidate.live.unpack()["metadata"]["generateName"].is_null();
+        let going: Vec<_> = self.going().filter(counts).map(|candidate| &candidate.id).collect();
+        let leftovers = self.departures.iter().map(|departure| &departure.candidate).filter(counts);
+        let present: HashSet<_> =
+            leftovers.map(|candidate| &candidate.id).chain(&self.terms.of_run).map(Identity::from).collect();
+        let size = inventory.iter().filter(|listed| present.contains(&listed.identity)).count();
 
-        let message = if going.len() > FEW && going.len() * 2 > inventory.len() {
-            format!(
-                "--prune would delete {} of the app's {} objects, such as {}",
-                going.len(),
-                inventory.len(),
-                going[0]
-            )
+        let other_choices = inventory.iter().filter_map(|listed| Some((&listed.identity, listed.choice.as_ref()?)));
+        let other_choices: HashMap<_, _> = other_choices.filter(|(_, earlier)| *earlier != choice).collect();
+        let message = if going.len() > FEW && going.len() * 2 > size {
+            format!("--prune would delete {} of the app's {size} objects, such as {}", going.len(), going[0])
         } else {
-            let (id, earlier) = of_other_selection?;
-            let (earlier, now) = (in_words(earlier), in_words(selection));
-            format!("--prune would delete {id}, which was deployed with {earlier}, while this run has {now}")
+            let (id, earlier) = going.iter().find_map(|id| Some((id, other_choices.get(&Identity::from(*id))?)))?;
+            format!("--prune would delete {id}, which was deployed with {earlier}, while this run has {choice}")
         };
         let next_step = "check that these are all of the app's manifests; `rollcheck diff` lists what would go";
         Some(Finding::refusal(Concern::MassDeletion, message, next_step))
     }
-}
-
-fn in_words(selection: &str) -> &str {
-    if selection.is_empty() { "no choice of Skaffold modules or profiles" } else { selection }
 }

@@ -4,18 +4,19 @@
 mod blockers;
 mod candidate;
 mod decide;
+mod dependents;
 mod holders;
 mod links;
 pub mod markers;
 mod mass;
-mod namespaces;
 mod order;
+mod scene;
 mod stay;
 mod surroundings;
 
 pub use blockers::what_blocks;
 pub use candidate::{Candidate, Purpose, Terms};
 pub use decide::Removal;
-pub use namespaces::is_furniture;
+pub use dependents::Dependent;
 pub use stay::Stay;
-pub use surroundings::{Neighbour, Owned, Surroundings};
+pub use surroundings::{Neighbour, Surroundings};

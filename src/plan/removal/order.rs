@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use super::{decide::Departure, holders};
+use super::{candidate::Terms, decide::Departure};
 use crate::model::{
     Stage,
     timing::{self, Occasion, Phase, Timing},
@@ -18,20 +18,26 @@ enum Turn {
     Used,
     /// Namespaces and definitions take others with them.
     Foundations,
+    /// It takes the inventory with it.
+    AppNamespace,
 }
 
-pub fn groups(departures: &[Departure]) -> Vec<Vec<usize>> {
+pub fn groups(departures: &[Departure], terms: &Terms) -> Vec<Vec<usize>> {
     let mut groups: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     for (position, departure) in departures.iter().enumerate().filter(|(_, departure)| departure.stay.is_none()) {
-        groups.entry(rank(departure)).or_default().push(position);
+        groups.entry(rank(departure, terms)).or_default().push(position);
     }
     groups.into_values().collect()
 }
 
-fn rank(Departure { candidate, is_still_used, .. }: &Departure) -> (Turn, Reverse<(Phase, i64, Stage)>) {
+fn rank(
+    Departure { candidate, is_still_used, needs_operator, .. }: &Departure,
+    terms: &Terms,
+) -> (Turn, Reverse<(Phase, i64, Stage)>) {
     let (live, stage) = (candidate.live.unpack(), candidate.id.known_kind().facts().stage);
     let turn = match stage {
-        Stage::CustomResources if holders::finalizers(&live).count() > 0 => Turn::WithFinalizers,
+        _ if terms.is_app_namespace(&candidate.id) => Turn::AppNamespace,
+        _ if *needs_operator => Turn::WithFinalizers,
         Stage::Foundations => Turn::Foundations,
         _ if *is_still_used => Turn::Used,
         _ => Turn::Ordinary,

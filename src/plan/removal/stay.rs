@@ -1,5 +1,6 @@
 //! Why an object is not deleted.
 
+use super::candidate::Purpose;
 use crate::model::{DeletionState, ObjectId, app::AppId};
 
 /// Each reads as a clause.
@@ -20,10 +21,15 @@ pub enum Stay {
     Reapplied,
     #[error("it is marked to be kept, by {0}")]
     Marked(String),
-    #[error("{0}; --allow DataLoss deletes it")]
+    #[error("{0}; --allow DataLoss deletes it all the same")]
     Protected(String),
     #[error("{0} uses it")]
     InUse(ObjectId),
+    /// A failed run has created it, and the earlier release ran without it.
+    #[error("{0} goes on reading it; delete it by hand, and restart that")]
+    StillRead(ObjectId),
+    #[error("what it holds cannot be read: {0}")]
+    Unread(String),
     #[error("{0} would go with it")]
     Holds(ObjectId),
     #[error("it holds the app's history")]
@@ -32,7 +38,7 @@ pub enum Stay {
     ListsKept(ObjectId),
     #[error("{0} stays, and may need it to clear its finalizers")]
     ServesFinalizer(ObjectId),
-    #[error("it is still running")]
+    #[error("a Job is still running")]
     Running,
     #[error("going back undoes no {0}")]
     NotUndone(String),
@@ -45,11 +51,17 @@ pub enum Stay {
 
 impl Stay {
     /// Whether the object is no longer the app's, and so leaves its inventory.
-    pub fn is_anothers(&self) -> bool {
+    pub fn leaves_inventory(&self) -> bool {
         matches!(self, Self::InRun | Self::CreatedAnew | Self::Unmarked | Self::OtherApp(_))
     }
 
-    pub fn state(&self) -> DeletionState {
-        if matches!(self, Self::Forbidden(_) | Self::MayServe) { DeletionState::Failed } else { DeletionState::Kept }
+    /// Whether it stays by a rule, or leaves the command's work unfinished.
+    pub fn state(&self, purpose: Purpose) -> DeletionState {
+        match self {
+            Self::Forbidden(_) | Self::MayServe | Self::StillRead(_) => DeletionState::Failed,
+            // The failed release's workloads would run on.
+            Self::ServesFinalizer(_) if purpose == Purpose::GoBack => DeletionState::Failed,
+            _ => DeletionState::Kept,
+        }
     }
 }

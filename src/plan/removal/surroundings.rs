@@ -1,32 +1,37 @@
 //! The little that the rule needs to know of the objects around those that may go.
 
+use std::collections::{HashMap, HashSet};
+
 use serde_json::Value;
 
-use super::holders;
+use super::{candidate::Terms, dependents::Dependent};
 use crate::{
-    model::{Kind, Labels, ObjectId, group_of, is_built_in, is_terminating, items, labels, pod, text, timing, uses},
+    model::{Identity, Kind, Labels, ObjectId, is_terminating, items, labels, pod, text, timing, uses},
     plan::links::Route,
 };
 
 #[derive(Default)]
 pub struct Surroundings {
-    /// Pods, workloads, Services and routes. Those of the run are as its manifests have them.
+    /// Pods, workloads, accounts, Services and routes. Those of the run are as its manifests have them.
     pub neighbours: Vec<Neighbour>,
-    /// The holders of data, and the custom resources through which they may be owned.
-    pub owned: Vec<Owned>,
-    /// Why `owned` is not whole, if it is not.
+    pub dependents: Vec<Dependent>,
+    /// Why the holders of data that a custom resource could own cannot be listed, if they cannot.
     pub unseen_holders: Option<String>,
-    /// Objects that are kept or are another app's, which a namespace or a definition would take with it.
-    pub precious: Vec<ObjectId>,
+    /// The server's words, if the account may not list all that a namespace or a definition holds.
+    pub forbidden: Option<String>,
+    /// The namespaces and definitions whose contents could not be read for another reason, with the error.
+    pub unread: HashMap<ObjectId, String>,
 }
 
 pub struct Neighbour {
     pub id: ObjectId,
-    /// What controls it. For a pod that is its workload.
-    pub workload: Option<ObjectId>,
+    /// For a pod, its workload.
+    pub controller: Option<ObjectId>,
     pub is_terminating: bool,
-    /// The ConfigMaps, Secrets, claims and the like that it cannot do without.
+    /// The ConfigMaps, Secrets, claims and the like that it names.
     pub needs: Vec<(Kind, String)>,
+    /// The names among those that it takes only if they exist.
+    pub optional: Vec<String>,
     /// Those of its pods, unless they only run a task.
     pub pod_labels: Labels,
     /// A Service's.
@@ -35,26 +40,15 @@ pub struct Neighbour {
     pub backends: Vec<(String, String)>,
 }
 
-pub struct Owned {
-    pub id: ObjectId,
-    pub uid: String,
-    pub owners: Vec<Owner>,
-    pub holds_data: bool,
-}
-
-pub struct Owner {
-    pub uid: String,
-    pub is_custom: bool,
-}
-
 impl Neighbour {
     /// Nothing for an object that rests on no other, such as a Job that has ended.
     pub fn read(object: &Value) -> Option<Self> {
         let id = ObjectId::of(object);
         let mut neighbour = Self {
-            workload: pod::workload_of(object),
+            controller: pod::workload_of(object),
             is_terminating: is_terminating(object),
             needs: Vec::new(),
+            optional: Vec::new(),
             pod_labels: Labels::new(),
             selector: Labels::new(),
             backends: Vec::new(),
@@ -65,11 +59,21 @@ impl Neighbour {
             neighbour.backends = route.services(neighbour.id.namespace.as_deref()?).collect();
         } else if neighbour.id.is(Kind::Service) {
             neighbour.selector = labels::read(&object["spec"]["selector"]);
+        } else if neighbour.id.is(Kind::ServiceAccount) {
+            neighbour.needs = items(object, "/imagePullSecrets")
+                .iter()
+                .map(|secret| (Kind::Secret, text(secret, "/name").into()))
+                .collect();
         } else {
             let pointer = neighbour.id.known_kind().facts().template.unwrap_or("/spec/template");
             let template = object.pointer(pointer).filter(|_| !pod::has_ended(object))?;
             neighbour.needs = uses::anything_named(&template["spec"]);
             if !timing::runs_once(object) && !neighbour.id.is(Kind::CronJob) {
+                neighbour.optional = uses::of_pod(&template["spec"])
+                    .into_iter()
+                    .filter(|used| used.is_optional)
+                    .map(|used| used.name)
+                    .collect();
                 neighbour.pod_labels = labels::read(&template["metadata"]["labels"]);
             }
         }
@@ -82,18 +86,28 @@ impl Neighbour {
     }
 }
 
-impl Owned {
-    pub fn read(object: &Value) -> Self {
-        let id = ObjectId::of(object);
-        let owner = |reference: &Value| Owner {
-            uid: text(reference, "/uid").into(),
-            is_custom: !is_built_in(group_of(text(reference, "/apiVersion"))),
-        };
-        Self {
-            uid: text(object, "/metadata/uid").into(),
-            owners: items(object, "/metadata/ownerReferences").iter().map(owner).collect(),
-            holds_data: holders::protection(&id, object).is_some(),
-            id,
-        }
+/// Says which neighbours will still be there once some objects have gone.
+pub struct Outlook {
+    going: HashSet<Identity>,
+    of_run: HashSet<Identity>,
+}
+
+impl Outlook {
+    pub fn new(mut going: HashSet<Identity>, terms: &Terms, surroundings: &Surroundings) -> Self {
+        // Such as the Jobs of a CronJob, and the Deployments of a custom resource.
+        let is_child =
+            |neighbour: &&Neighbour| neighbour.controller.as_ref().is_some_and(|id| going.contains(&id.into()));
+        let children: Vec<_> =
+            surroundings.neighbours.iter().filter(is_child).map(|child| Identity::from(&child.id)).collect();
+        going.extend(children);
+        Self { going, of_run: terms.of_run.iter().map(Identity::from).collect() }
+    }
+
+    /// The pods of the run's workloads are taken to be replaced, since a look at the live pods has the last word.
+    pub fn spares(&self, neighbour: &Neighbour) -> bool {
+        let is_replaced = |workload: &Identity| neighbour.id.is(Kind::Pod) && self.of_run.contains(workload);
+        let controller = neighbour.controller.as_ref().map(Identity::from);
+        let follows_controller = controller.is_some_and(|id| self.going.contains(&id) || is_replaced(&id));
+        !neighbour.is_terminating && !follows_controller && !self.going.contains(&Identity::from(&neighbour.id))
     }
 }

@@ -1,8 +1,10 @@
 //! Plans made without a cluster, from objects as the server gives them.
 
 mod drafts;
+mod histories;
 mod links;
 mod previews;
+mod removals;
 mod steps;
 mod takeovers;
 
@@ -10,7 +12,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Graph, Lookup, Past, Placed, Plan, PlanOptions, Rehearsal, Schedule, Snapshot, Survey, Which};
+use super::{Direction, Graph, Lookup, Past, Placed, Plan, PlanOptions, Rehearsal, Schedule, Snapshot, Survey, Which};
 use crate::model::{ObjectId, Origin, Packed, Strictness, run_id};
 
 fn object(api_version: &str, kind: &str, name: &str) -> Value {
@@ -65,7 +67,7 @@ fn draft(manifests: &[Value], live: &[Value]) -> Plan {
     draft_with(manifests, live, &Past::Installed, |_| {})
 }
 
-fn draft_with(manifests: &[Value], live: &[Value], past: &Past, set_flags: fn(&mut PlanOptions)) -> Plan {
+fn draft_with(manifests: &[Value], live: &[Value], past: &Past, set_flags: impl FnOnce(&mut PlanOptions)) -> Plan {
     let place = |manifest: &Value| Placed {
         id: ObjectId::of(manifest),
         kind: Arc::default(),
@@ -88,7 +90,7 @@ fn draft_with(manifests: &[Value], live: &[Value], past: &Past, set_flags: fn(&m
         preview: true,
         strictness: Strictness::default(),
         app: None,
-        goes_back: false,
+        direction: Direction::Forward,
     };
     set_flags(&mut options);
     let Schedule { placed, .. } = Schedule::of(manifests.iter().map(place).collect(), past, &options);

@@ -5,7 +5,10 @@ use serde_json::{Value, json};
 use super::{app, deployed, deployment, forecast_plan, object, owned, with, written_by};
 use crate::{
     model::{ObjectId, RESTARTED_AT, fields, items, text},
-    plan::{forecast, takeover::preparation},
+    plan::{
+        forecast,
+        takeover::{Spared, preparation},
+    },
 };
 
 const KUBECTL: &str = "kubectl-client-side-apply";
@@ -50,19 +53,19 @@ fn what_was_added_by_hand_stays_in_its_place_and_what_was_only_edited_leaves() {
 fn a_takeover_is_needed_once_and_never_for_a_job() {
     let web = with_env(&["A"]);
     let (id, mut live) = (ObjectId::of(&web), written_by(KUBECTL, &web));
-    preparation(&id, &web, &live, false).unwrap().apply_to(&mut live);
+    preparation(&id, &web, &live, Spared::default()).unwrap().apply_to(&mut live);
     assert!(fields::entries(&live).iter().all(fields::is_ours));
-    assert!(preparation(&id, &web, &live, false).is_none());
+    assert!(preparation(&id, &web, &live, Spared::default()).is_none());
 
     let job = with(web, object("batch/v1", "Job", "migrate"));
-    assert!(preparation(&ObjectId::of(&job), &job, &written_by(KUBECTL, &job), false).is_none());
+    assert!(preparation(&ObjectId::of(&job), &job, &written_by(KUBECTL, &job), Spared::default()).is_none());
 }
 
 #[test]
 fn the_patch_fails_if_the_object_has_changed_since_it_was_read() {
     let web = with_env(&["A"]);
     let live = with(written_by(KUBECTL, &web), json!({"metadata": {"resourceVersion": "41"}}));
-    let patch = preparation(&ObjectId::of(&web), &web, &live, false).unwrap().patch(&live);
+    let patch = preparation(&ObjectId::of(&web), &web, &live, Spared::default()).unwrap().patch(&live);
     assert_eq!(patch[0], json!({"op": "replace", "path": "/metadata/resourceVersion", "value": "41"}));
 }
 
@@ -70,7 +73,7 @@ fn the_patch_fails_if_the_object_has_changed_since_it_was_read() {
 fn an_autoscaled_count_is_let_go_so_that_leaving_it_out_does_not_reset_it() {
     let web = with_env(&["A"]);
     let mut live = deployed(&web);
-    preparation(&ObjectId::of(&web), &web, &live, true).unwrap().apply_to(&mut live);
+    preparation(&ObjectId::of(&web), &web, &live, Spared { count: true, edits: false }).unwrap().apply_to(&mut live);
     assert!(!fields::has(fields::ours(&live).unwrap(), &["f:spec", "f:replicas"]));
 }
 

@@ -9,10 +9,10 @@ use crate::{
     model::{
         Concern, Kind, Packed, Stage, Unrestored,
         app::{AppId, BadConfig},
-        fields, text,
+        autoscaling, fields, text,
         timing::Phase,
     },
-    plan::{Change, Operation, Plan, Step, compare, early},
+    plan::{Change, Direction, Operation, Plan, Step, compare, early},
 };
 
 impl Plan {
@@ -47,7 +47,7 @@ impl Plan {
         let (now, then) = (live["spec"]["replicas"].as_i64(), manifest["spec"]["replicas"].as_i64().or(Some(1)));
         let deletes_claims = manifest["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete";
         let is_allowed = self.options.strictness.allowed.contains(&Concern::DataLoss);
-        if deletes_claims && then < now && !before.autoscaled && !is_allowed {
+        if deletes_claims && then < now && !before.spared.count && !is_allowed {
             manifest["spec"]["replicas"] = now.into();
             change.manifest = Packed::new(&manifest);
             let reason = "its replica count stays, since scaling it down would delete claims".into();
@@ -60,7 +60,7 @@ impl Plan {
         for position in 0..self.changes.len() {
             let change = &mut self.changes[position];
             let Some(live) = change.before.as_ref().map(|before| before.object.unpack()) else { continue };
-            let may_take = self.options.force_conflicts;
+            let may_take = self.options.direction == Direction::ToRevision { overwrite: true };
             let may_take_from_app = self.options.strictness.allowed.contains(&Concern::OtherApp);
             if !may_take {
                 leave_count_scaled_by_hand(change, &live);
@@ -109,8 +109,10 @@ fn is_written_by_us(config: &Value, key: &str) -> bool {
 /// Whoever scaled it during the incident had a reason.
 fn leave_count_scaled_by_hand(change: &mut Change, live: &Value) {
     let (mut manifest, count) = (change.manifest.unpack(), &live["spec"]["replicas"]);
+    let is_by_hand =
+        |entry: &Value| entry["manager"] != fields::MANAGER && !autoscaling::is_autoscaler(text(entry, "/manager"));
     let has_count = |entry: &&Value| fields::has(&entry["fieldsV1"], &["f:spec", "f:replicas"]);
-    let scaler = fields::entries(live).iter().filter(|entry| entry["manager"] != fields::MANAGER).find(has_count);
+    let scaler = fields::entries(live).iter().filter(|entry| is_by_hand(entry)).find(has_count);
     let Some(scaler) = scaler.filter(|_| manifest["spec"].get("replicas").is_some_and(|own| own != count)) else {
         return;
     };

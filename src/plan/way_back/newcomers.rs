@@ -1,8 +1,11 @@
-//! Says when to delete what the earlier release did not have.
+//! Says what becomes of that which the earlier release did not have.
 
+use serde_json::Value;
+
+use super::undo::makes_a_release;
 use crate::{
-    model::{Kind, pod},
-    plan::removal::Candidate,
+    model::{Kind, ObjectId, Packed, pod, timing::Timing},
+    plan::{Placed, Plan, removal::Candidate},
 };
 
 /// These can keep the earlier release from being applied, from starting or from being reached.
@@ -24,4 +27,21 @@ pub fn is_obstacle(newcomer: &Candidate) -> bool {
 
 pub fn is_serving(newcomer: &Candidate) -> bool {
     pod::has_ready_pods(&newcomer.live.unpack())
+}
+
+/// Whether a revision would hold it, unlike a hook and what comes with one.
+pub fn is_of_lasting_release(live: &Value) -> bool {
+    makes_a_release(live) && Timing::of(live).is_none()
+}
+
+/// The target of an autoscaler that the run has brought, and that goes with it, gets back the count that it had.
+pub fn restore_count(restored: &mut [Placed], autoscaler: &Value, run: &Plan) {
+    let (target, namespace) = (&autoscaler["spec"]["scaleTargetRef"], ObjectId::of(autoscaler).namespace);
+    let is_target = |id: &ObjectId| target["kind"] == id.kind && target["name"] == id.name && id.namespace == namespace;
+    let before = run.changes.iter().find(|change| is_target(&change.id)).and_then(|change| change.before.as_ref());
+    if let Some((object, before)) = restored.iter_mut().find(|object| is_target(&object.id)).zip(before) {
+        let mut manifest = object.manifest.unpack();
+        manifest["spec"]["replicas"] = before.object.unpack()["spec"]["replicas"].take();
+        object.manifest = Packed::new(&manifest);
+    }
 }

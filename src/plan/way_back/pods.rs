@@ -1,10 +1,12 @@
 //! Finds the pods that restoring their workload does not mend.
 
+use std::ops::RangeInclusive;
+
 use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::model::{
-    Kind, ObjectId,
+    Kind, ObjectId, Pods,
     app::BadConfig,
     controller_of, has_condition, is_terminating, items, pod, text, timing,
     uses::{self, Delivery, Use},
@@ -19,9 +21,7 @@ pub fn started_with_bad_config<'a>(pod: &Value, configs: &'a [BadConfig], until:
     let namespace = ObjectId::of(pod).namespace;
     let statuses = || items(pod, "/status/initContainerStatuses").iter().chain(items(pod, "/status/containerStatuses"));
     let has_started_with = |config: &BadConfig, status: &Value| {
-        // Kubernetes cuts its times to the second.
-        let window = config.since.as_second()..=until.as_second();
-        let is_in_window = last_start(status).is_some_and(|start| window.contains(&start.as_second()));
+        let is_in_window = last_start(status).is_some_and(|start| is_within(start, &(config.since..=until)));
         is_in_window && uses::of_container(&pod["spec"], text(status, "/name")).iter().any(|used| reads(used, config))
     };
     let mut beside_it = configs.iter().filter(|config| config.id.namespace == namespace);
@@ -38,14 +38,41 @@ fn reads(used: &Use, config: &BadConfig) -> bool {
     is_it && used.delivery != Delivery::Never && used.key.as_ref().is_none_or(|key| config.keys.contains(key))
 }
 
-/// Whether it is a StatefulSet's unready pod of a revision that has been undone. The controller would wait for it for ever.
-pub fn is_broken_replica(pod: &Value, set: &Value) -> bool {
+/// A pod of the template that has been undone, which its controller will not replace.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Outdated {
+    Replaceable,
+    /// It would come back the same.
+    HeldByPartition,
+}
+
+/// `workload` has just been restored, and `window` is the time in which it had the failed release's template.
+pub fn outdated(pod: &Value, workload: &Value, window: &RangeInclusive<Timestamp>) -> Option<Outdated> {
     // Until the controller has seen the change, it would make the same pod again.
-    let is_observed = set["status"]["observedGeneration"] == set["metadata"]["generation"];
-    let is_own = controller_of(pod).is_some_and(|owner| owner["uid"] == set["metadata"]["uid"]);
-    let is_outdated = pod["metadata"]["labels"]["controller-revision-hash"] != set["status"]["updateRevision"];
-    let is_broken = !has_condition(pod, "Ready") && !is_terminating(pod);
-    is_observed && is_own && is_outdated && is_broken && !is_held_by_partition(pod, set)
+    let is_observed = workload["status"]["observedGeneration"] == workload["metadata"]["generation"];
+    let is_own = controller_of(pod).is_some_and(|owner| owner["uid"] == workload["metadata"]["uid"]);
+    if !is_observed || !is_own || is_terminating(pod) {
+        return None;
+    }
+    let is_new = text(pod, "/metadata/creationTimestamp").parse().is_ok_and(|created| is_within(created, window));
+    let kind = ObjectId::of(workload).known_kind();
+    if kind != Kind::StatefulSet {
+        let keeps_pods = workload["spec"]["updateStrategy"]["type"] == "OnDelete" || kind.facts().pods == Pods::Kept;
+        return (is_new && keeps_pods).then_some(Outdated::Replaceable);
+    }
+    if pod["metadata"]["labels"]["controller-revision-hash"] == workload["status"]["updateRevision"] {
+        None
+    } else if is_held_by_partition(pod, workload) {
+        is_new.then_some(Outdated::HeldByPartition)
+    } else {
+        // The controller would wait for an unready one for ever.
+        (is_new || !has_condition(pod, "Ready")).then_some(Outdated::Replaceable)
+    }
+}
+
+/// Kubernetes cuts its times to the second.
+fn is_within(time: Timestamp, window: &RangeInclusive<Timestamp>) -> bool {
+    (window.start().as_second()..=window.end().as_second()).contains(&time.as_second())
 }
 
 /// Such a pod comes back with the set's current revision, so replacing it helps only if it has another.

@@ -7,15 +7,15 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     model::{ObjectId, fields},
-    plan::takeover,
+    plan::takeover::{self, Spared},
 };
 
 const RESTORED_METADATA: [&str; 4] = ["labels", "annotations", "finalizers", "ownerReferences"];
 
 /// `applied` is the run's manifest, and `live` the object as the run and others have left it.
-pub fn manifest(id: &ObjectId, before: &Value, applied: &Value, live: &Value, autoscaled: bool) -> Value {
+pub fn manifest(id: &ObjectId, before: &Value, applied: &Value, live: &Value, spared: Spared) -> Value {
     // What kubectl had applied counts as the manifests', as it does in a deploy.
-    let owners_before = takeover::new_owners(id, applied, before, autoscaled);
+    let owners_before = takeover::new_owners(id, applied, before, spared);
     let (mut ours, theirs_before) = field_sets(owners_before.as_deref().unwrap_or(fields::entries(before)));
     let (ours_now, theirs_now) = field_sets(fields::entries(live));
     fields::union(&mut ours, &ours_now);
@@ -89,12 +89,12 @@ fn earlier(before: &Value, live: Option<&Value>, owners: Owners) -> Option<Value
                 Some((name.clone(), earlier(value, live.get(name), owners.at(&format!("f:{name}")))?))
             };
             let members: Map<_, _> = members.iter().filter_map(member).collect();
-            (!members.is_empty()).then(|| members.into())
+            (!members.is_empty() || *before == json!({})).then(|| members.into())
         }
         Value::Array(items) => {
             let items: Vec<_> =
                 (0..items.len()).filter_map(|index| earlier_item(before, index, live, owners)).collect();
-            (!items.is_empty()).then(|| items.into())
+            (!items.is_empty() || *before == json!([])).then(|| items.into())
         }
         _ => Some(before.clone()),
     }

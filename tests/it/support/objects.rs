@@ -132,3 +132,27 @@ pub fn helm_hook(object: Value, events: &str) -> Value {
 pub fn migration(script: &str) -> Value {
     in_phase("before", job(container(script)))
 }
+
+/// It stays pending, and is ready all the same, once `on_demand_class` exists.
+pub fn claim(name: &str, size: &str) -> Value {
+    let resources = json!({"requests": {"storage": size}});
+    object("v1", "PersistentVolumeClaim", name)
+        .with("/spec", json!({"storageClassName": "$NS", "accessModes": ["ReadWriteOnce"], "resources": resources}))
+}
+
+pub fn on_demand_class() -> Value {
+    object("storage.k8s.io/v1", "StorageClass", "$NS")
+        .with("/provisioner", "example.com/none")
+        .with("/volumeBindingMode", "WaitForFirstConsumer")
+        .with("/allowVolumeExpansion", true)
+}
+
+/// Makes the container's variables the keys of this ConfigMap.
+pub fn reading(config: &str, container: Value) -> Value {
+    container.with("/envFrom", json!([{"configMapRef": {"name": config}}]))
+}
+
+/// A Job that fails at once, and with it the run.
+pub fn failing_check() -> Value {
+    in_phase("after", named("check", job(container(CRASH))))
+}

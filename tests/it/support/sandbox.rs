@@ -33,6 +33,19 @@ impl Sandbox {
         sandbox
     }
 
+    /// Logs in as the account `rollcheck` of this file, changed by these replacements.
+    pub fn with_role(role: &str, edits: &[(&str, &str)]) -> Self {
+        let sandbox = Self::new();
+        let edit = |role: String, (old, new): &(&str, &str)| {
+            assert!(role.contains(old), "the Role has no {old}");
+            role.replace(old, new)
+        };
+        sandbox.write("role.yaml", edits.iter().fold(role.to_owned(), edit));
+        sandbox.kubectl("apply -f role.yaml");
+        sandbox.log_in_as(json!({"token": sandbox.kubectl("create token rollcheck")}));
+        sandbox
+    }
+
     /// The namespace is named, for the test to create.
     pub fn without_namespace() -> Self {
         let namespace = format!("test-{}", &uuid::Uuid::new_v4().to_string()[..8]);
