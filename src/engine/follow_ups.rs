@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{error::EngineError, roster::Roster};
 use crate::{
     cluster::{CONCURRENCY, Cluster, Error, Mode, Request},
-    model::{Applied, Event, Kind, ObjectId, RESTARTED_AT, template_fingerprint},
+    model::{Applied, Event, Kind, ObjectId, RESTARTED_AT, Unrestored, template_fingerprint},
     plan::{Duty, FollowUp, Plan},
     verdict::Policy,
 };
@@ -43,13 +43,27 @@ pub async fn carry_out(
     let tasks: Vec<_> = by_object.into_iter().map(|(id, all)| (all, roster.applied(id).cloned())).collect();
     let mut results =
         stream::iter(tasks).map(|(all, applied)| follow(cluster, all, applied, began)).buffered(CONCURRENCY);
-    while let Some(followed) = results.try_next().await? {
-        if let Some(Followed { first, applied, live, undo }) = followed {
-            roster.follow(&first.id, &first.kind, applied, live);
-            roster.restarts.extend(undo);
+    while let Some(found) = results.try_next().await? {
+        match found {
+            Found::Followed(followed) => {
+                let Followed { first, applied, live, undo } = *followed;
+                roster.follow(&first.id, &first.kind, applied, live);
+                roster.restarts.extend(undo);
+            }
+            Found::MissedFromRelease(id) => {
+                roster.unrestored.push(Unrestored { id: id.clone(), reason: "someone has deleted it since".into() })
+            }
+            Found::NothingToGate => {}
         }
     }
     Ok(())
+}
+
+enum Found<'a> {
+    Followed(Box<Followed<'a>>),
+    /// A part of the release that going back is to prove has gone.
+    MissedFromRelease(&'a ObjectId),
+    NothingToGate,
 }
 
 struct Followed<'a> {
@@ -62,21 +76,24 @@ struct Followed<'a> {
     undo: Option<FollowUp>,
 }
 
-/// Does all that concerns one object. Nothing if it cannot be gated.
+/// Does all that concerns one object.
 async fn follow<'a>(
     cluster: &Cluster,
     all: Vec<&'a FollowUp>,
     applied: Option<Applied>,
     began: Timestamp,
-) -> Result<Option<Followed<'a>>, EngineError> {
+) -> Result<Found<'a>, EngineError> {
     let first @ FollowUp { id, kind, .. } = all[0];
     let mut live = match cluster.get(kind, id).await {
         Ok(Some(live)) => live,
+        Ok(None) if all.iter().any(|follow_up| matches!(follow_up.duty, Duty::Watch)) => {
+            return Ok(Found::MissedFromRelease(id));
+        }
         // What is not in the run may have been deleted meanwhile, which leaves nothing to do.
-        Ok(None) => return Ok(None),
+        Ok(None) => return Ok(Found::NothingToGate),
         Err(error) if error.code() == Some(403) && !all.iter().any(|follow_up| is_restart(follow_up)) => {
             cluster.events().warn(format!("{id} is not waited for: {error}"));
-            return Ok(None);
+            return Ok(Found::NothingToGate);
         }
         Err(error) => return Err(error.into()),
     };
@@ -85,7 +102,7 @@ async fn follow<'a>(
         && let Err(cause) = Policy::default().for_object(&live)
     {
         cluster.events().warn(format!("{id} is not waited for: its {cause}"));
-        return Ok(None);
+        return Ok(Found::NothingToGate);
     }
     let mut applied = applied.unwrap_or_else(|| Applied::nothing(&live, began));
     let mut undo = None;
@@ -123,7 +140,7 @@ async fn follow<'a>(
             Duty::AwaitAnalysis { last, .. } => applied.awaits.analysis_after = Some(last.clone()),
         }
     }
-    Ok(Some(Followed { first, applied, live, undo }))
+    Ok(Found::Followed(Followed { first, applied, live, undo }.into()))
 }
 
 fn is_restart(follow_up: &FollowUp) -> bool {

@@ -34,7 +34,7 @@ pub struct Engine {
     pub(super) cluster: Cluster,
     settings: GateSettings,
     trail: Trail,
-    /// Checked before each later step, so that a slow run does not apply over the one that has overtaken it.
+    /// Checked before each later step and each deletion, so that a slow run spares the one that has overtaken it.
     pub tenure: Tenure,
 }
 

@@ -12,7 +12,7 @@ pub enum Tenure {
     /// The run has no app, and so cannot be overtaken.
     #[default]
     Unbounded,
-    /// It lasts while this is the app's current revision.
+    /// It lasts while this, or the run's own way back from it, is the app's current revision.
     Revision(AppId, Box<Revision>),
     /// That of `delete`, which lasts until there is a revision other than this one.
     Deletion(AppId, Option<Box<Revision>>),
@@ -27,7 +27,7 @@ impl Tenure {
     pub fn check_against(&self, app: &App) -> Result<(), EngineError> {
         let lasts = match self {
             Self::Unbounded => true,
-            Self::Revision(_, own) => app.is_at(own),
+            Self::Revision(_, own) => app.is_at(own) || app.current().is_some_and(|current| current.undoes(own)),
             Self::Deletion(_, last) => app.current().is_none() || last.as_ref().is_some_and(|last| app.is_at(last)),
         };
         match app.current() {

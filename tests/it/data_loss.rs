@@ -60,7 +60,7 @@ fn an_object_that_has_moved_to_another_app_or_tool_is_not_pruned() {
         .deploy(&[service("web")], PRUNE)
         .exits(0)
         .says("it belongs to app blog")
-        .says("Helm manages it")
+        .says("managed by Helm, as its meta.helm.sh/release-name says")
         .never_says(" deleted");
     assert!(names.iter().all(|name| sandbox.exists(&format!("configmap/{name}"))));
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Sandbox, at_the_deadline, objects::*};
+use crate::support::{Running, Sandbox, at_the_deadline, objects::*};
 
 const PRUNE: &str = "--app shop --prune";
 
@@ -121,4 +121,22 @@ fn a_namespace_goes_with_its_app_only_if_it_was_made_for_that_and_is_empty() {
     sandbox.kubectl("delete configmap/stranger");
     sandbox.run("delete --app shop").exits(0);
     assert!(!sandbox.exists("namespace/$NS"));
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn what_a_new_pod_has_begun_to_use_stays_and_so_does_its_namespace() {
+    let sandbox = Sandbox::new();
+    let reader = || reading("settings", server("true"));
+    let held = annotated(config_map("held"), "rollcheck.dev/wave", "1")
+        .with("/metadata/finalizers", json!(["example.com/hold"]));
+    let release = [object("v1", "Namespace", "$NS"), config_map("settings"), deployment("web", reader()), held];
+    sandbox.deploy(&release, "--stable-for 0").exits(0);
+
+    let delete = Running::start(&mut sandbox.rollcheck("delete -f all.yaml --allow DataLoss"))
+        .until_it_says("Waiting for configmap/held to go");
+    sandbox.given(&[pod("latecomer", reader())]);
+    sandbox.kubectl(r#"patch configmap/held --type=merge -p {"metadata":{"finalizers":null}}"#);
+    delete.finish().exits(0).says("pod/latecomer uses it").says("configmap/settings would go with it");
+    assert!(sandbox.exists("configmap/settings") && !sandbox.exists("deployment/web"));
 }

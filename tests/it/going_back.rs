@@ -351,3 +351,26 @@ fn a_custom_resource_gets_back_an_empty_map_and_keeps_what_another_client_put_th
     sandbox.deploy(&[changed, failing_check()], UNDO).exits(1).says("Rolled back in");
     assert_eq!(sandbox.get("gizmos.$NS.example.com/g")["spec"], spec);
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_new_workload_stays_while_a_service_that_is_not_restored_may_lead_to_it() {
+    let sandbox = Sandbox::new();
+    let front = |app: &str| annotated(service("web").with("/spec/selector/app", app), "rollcheck.dev/skip", "true");
+    let spare = annotated(idle_deployment("spare"), "rollcheck.dev/skip", "true");
+    sandbox.deploy(&[deployment("web", server("true")), front("web")], "--stable-for 0").exits(0);
+    sandbox.deploy(std::slice::from_ref(&spare), "").exits(0);
+    let check = in_phase("after", job(container(&format!("{GATE}; exit 1"))));
+    let release = [deployment("next", server("true")), front("next"), spare, check];
+    let deploy = sandbox.start_deploy(&release, UNDO).until_it_says("job/migrate created");
+    sandbox.kubectl(r#"patch service/web --type=json -p [{"op":"replace","path":"/spec/ports/0/port","value":81}]"#);
+    sandbox.kubectl("delete deployment/spare");
+    sandbox.open_gate("job/migrate");
+    deploy
+        .finish()
+        .exits(1)
+        .says("Not restored: service/web: someone else has changed it since")
+        .says("Not restored: deployment/spare: someone has deleted it since")
+        .never_says(IS_BACK);
+    assert!(sandbox.exists("deployment/next"));
+}

@@ -1,6 +1,6 @@
 //! Reads what could go along with the candidates: what they own, and what a namespace or a definition holds.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
@@ -15,7 +15,7 @@ use crate::{
 
 /// How long a custom kind, whose API may be down, gets to answer.
 const CUSTOM_PATIENCE: Duration = Duration::from_secs(10);
-/// If one of these cannot be listed, nothing can be said of what a custom resource owns.
+/// If one of these may not be listed, nothing can be said of what a custom resource owns.
 const HOLDERS: [Kind; 5] = [
     Kind::PersistentVolumeClaim,
     Kind::StatefulSet,
@@ -31,24 +31,25 @@ pub struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// A custom resource may own anything. Other objects are only checked for claims, and only if those can be listed.
+    /// A custom resource may own anything. Other objects are only checked for claims, and only if those may be listed.
     pub async fn read_owned(&mut self, at_risk: &[&Candidate]) -> Result<(), Error> {
-        let scopes = BTreeSet::from_iter(
-            at_risk.iter().map(|candidate| (candidate.id.is_custom(), candidate.id.namespace.as_deref())),
-        );
-        for (is_custom, namespace) in
-            scopes.into_iter().filter(|(is_custom, namespace)| *is_custom || namespace.is_some())
+        let mut scopes = BTreeMap::<_, Vec<_>>::new();
+        for Candidate { id, .. } in at_risk.iter().filter(|owner| owner.id.is_custom() || owner.id.namespace.is_some())
         {
-            let mut kinds =
-                if is_custom { self.cluster.all_kinds().await? } else { vec![ApiKind::of::<PersistentVolumeClaim>()] };
+            scopes.entry((id.is_custom(), id.namespace.as_deref())).or_default().push(id);
+        }
+        let has_custom = scopes.keys().any(|(is_custom, _)| *is_custom);
+        let all_kinds = if has_custom { self.cluster.all_kinds().await? } else { Vec::new() };
+        for ((is_custom, namespace), owners) in scopes {
+            let mut kinds = if is_custom { all_kinds.clone() } else { vec![ApiKind::of::<PersistentVolumeClaim>()] };
             // A claim that a pod owns is scratch space, and so the search ends at a workload.
             kinds.retain(|kind| {
                 (kind.namespaced || namespace.is_none()) && !matches!(kind.known_kind(), Kind::Pod | Kind::ReplicaSet)
             });
-            for (kind, error) in self.list(kinds, namespace).await {
-                if is_custom && HOLDERS.contains(&kind) {
-                    self.surroundings.unseen_holders = Some(error.to_string());
-                }
+            let counts =
+                |(kind, error): &(Kind, Error)| error.code() != Some(403) || is_custom && HOLDERS.contains(kind);
+            if let Some((_, error)) = self.list(kinds, namespace).await.into_iter().find(counts) {
+                self.surroundings.unseen.extend(owners.into_iter().map(|id| (id.clone(), error.to_string())));
             }
         }
         Ok(())
@@ -69,12 +70,10 @@ impl Reader<'_> {
             }
             _ => return,
         };
+        let Surroundings { unseen, unread, .. } = &mut *self.surroundings;
         for (_, error) in errors {
-            if error.code() == Some(403) {
-                self.surroundings.forbidden = Some(error.to_string());
-            } else {
-                self.surroundings.unread.insert(candidate.id.clone(), error.to_string());
-            }
+            let gaps = if error.code() == Some(403) { &mut *unseen } else { &mut *unread };
+            gaps.insert(candidate.id.clone(), error.to_string());
         }
     }
 

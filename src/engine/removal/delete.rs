@@ -17,7 +17,7 @@ use crate::{
     cluster::{CONCURRENCY, Cluster, Error, Query, Request},
     engine::{error::EngineError, tenure::Tenure, writer::POLL_INTERVAL},
     model::{ApiKind, DeletionState, Event, Kind, ObjectId, Pods, is_terminating, text},
-    plan::removal::{Candidate, Neighbour, Removal, Stay, Terms, what_blocks},
+    plan::removal::{Candidate, Neighbour, Removal, Stay, Terms, first_held, what_blocks},
 };
 
 /// A pod gets 30 s to stop unless it asks for more. What a slower one uses is left for the next run.
@@ -43,16 +43,21 @@ pub async fn carry_out(
     tenure: &Tenure,
 ) -> Result<(), EngineError> {
     deletions.expect(removal);
+    let (purpose, mut still_used) = (removal.terms.purpose, Vec::new());
     for group in &removal.groups {
         let departures = group.iter().map(|&position| &removal.departures[position]);
         let mut group: Vec<_> = departures.clone().map(|departure| &departure.candidate).collect();
         if departures.into_iter().any(|departure| departure.is_still_used) {
             let in_use = wait_until_unused(cluster, &group).await?;
-            in_use
-                .iter()
-                .for_each(|(id, pod)| deletions.note_stay(id, &Stay::InUse(pod.clone()), removal.terms.purpose));
+            in_use.iter().for_each(|(id, pod)| deletions.note_stay(id, &Stay::InUse(pod.clone()), purpose));
             group.retain(|candidate| !in_use.contains_key(&candidate.id));
+            still_used.extend(in_use.into_keys());
         }
+        group.retain(|candidate| {
+            let Some(used) = first_held(candidate, &still_used) else { return true };
+            deletions.note_stay(&candidate.id, &Stay::Holds(used.clone()), purpose);
+            false
+        });
         tenure.check(cluster).await?;
         if cluster.is_overdue() {
             return Err(EngineError::DeleteInTime);

@@ -39,7 +39,7 @@ pub async fn listed(cluster: &Cluster, listed: &[&Listed], deletions: &mut Delet
     let note = |position: usize, live: Value| {
         let (listed, (kind, _)) = &served[position];
         cluster.events().saw(&live);
-        found.insert(&listed.identity, Candidate::new(kind.clone(), &live, listed.uid.clone(), listed.keep));
+        found.insert(&listed.identity, Candidate::new(kind.clone(), &live, Some(listed)));
     };
     cluster.read_each(&wanted, note).await?;
 
@@ -81,5 +81,5 @@ pub async fn app_namespace(cluster: &Cluster, app: &AppId) -> Result<Option<Cand
         live => live?,
     };
     let is_the_apps = |live: &Value| AppId::of(live).or_else(|| AppId::that_created(live)).as_ref() == Some(app);
-    Ok(live.filter(is_the_apps).map(|live| Candidate::new(kind, &live, None, false)))
+    Ok(live.filter(is_the_apps).map(|live| Candidate::new(kind, &live, None)))
 }

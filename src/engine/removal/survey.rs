@@ -55,7 +55,12 @@ pub async fn plan(
         let shelf = (candidate.kind.clone(), candidate.id.namespace.clone());
         candidate.forbidden = forbidden.get(&shelf).map(|(_, words)| words.clone());
     }
-    Ok((Removal::plan(candidates, &surroundings, terms), surroundings))
+    let removal = Removal::plan(candidates, &surroundings, terms);
+    let unseen = |candidate: &Candidate| Some((candidate.id.clone(), surroundings.unseen.get(&candidate.id)?));
+    if let Some((id, error)) = removal.going().find_map(unseen) {
+        cluster.events().warn(format!("what {id} takes with it is not known in full: {error}"));
+    }
+    Ok((removal, surroundings))
 }
 
 /// Fails if the account may not delete something that is to go.

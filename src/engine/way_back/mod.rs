@@ -1,7 +1,9 @@
 //! Goes back to an earlier release: makes the plan, runs it, and proves the result.
 
+mod permissions;
 mod planning;
 mod pods;
 mod run;
 
-pub use planning::{WayBack, check_right_to_undo, started_irreversible_job};
+pub use permissions::check_right_to_undo;
+pub use planning::{WayBack, started_irreversible_job};

@@ -3,7 +3,6 @@
 use std::{collections::HashSet, sync::Arc};
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Pod;
 use serde_json::Value;
 
 use crate::{
@@ -11,7 +10,7 @@ use crate::{
     engine::{
         error::EngineError,
         planning, rehearse,
-        removal::{self, Deletions, find},
+        removal::{Deletions, find},
         roster::{Handling, Roster},
         snapshot, surroundings,
     },
@@ -21,7 +20,7 @@ use crate::{
         text,
     },
     plan::{
-        Change, Direction, Duty, FollowUp, Namespaces, Operation, Past, Placed, Plan, PlanOptions, Schedule, Slot,
+        Change, Direction, Duty, FollowUp, Namespaces, Past, Placed, Plan, PlanOptions, Schedule, Slot,
         removal::{Candidate, Purpose, Terms},
         way_back::{self, Deed, Undo},
     },
@@ -60,7 +59,7 @@ impl WayBack {
                 Undo::Nothing => {}
                 Undo::AsItWas => follow_ups.extend(watch(kind, id)),
                 Undo::Restore(manifest) => restored.push(placed(change, Packed::new(&manifest))),
-                Undo::Remove => newcomers.extend(live.map(|live| Candidate::new(kind.clone(), &live, None, false))),
+                Undo::Remove => newcomers.extend(live.map(|live| Candidate::new(kind.clone(), &live, None))),
                 Undo::Leave(reason) => unrestored.push(Unrestored { id: id.clone(), reason }),
             }
         }
@@ -209,26 +208,6 @@ pub fn started_irreversible_job<'a>(run: &'a Plan, roster: &Roster) -> Option<&'
             || way_back::was_started_for_this_release(job, run)
     };
     run.changes.iter().find(has_started).map(|job| &job.id)
-}
-
-/// The first thing that undoing this run could have to delete and may not, with the server's words.
-pub async fn check_right_to_undo(cluster: &Cluster, run: &Plan) -> Result<Option<(String, String)>, Error> {
-    let terms = Terms::new(Purpose::GoBack, run.options.app.clone(), &[]);
-    let would_go = |change: &&Change| {
-        let as_created = || Candidate::new(change.kind.clone(), &change.manifest.unpack(), None, false);
-        change.operation == Operation::Create && as_created().own_reason_to_stay(&terms).is_none()
-    };
-    let created = run.changes.iter().filter(would_go).map(|change| (&change.kind, &change.id));
-
-    let pod_kind = ApiKind::of::<Pod>();
-    let changed_sets = run.changes.iter().filter(|change| change.id.is(Kind::StatefulSet) && change.gets_new_values());
-    let with_pods = changed_sets.map(|change| &change.id).chain(run.readers.iter().map(|reader| &reader.workload));
-    let pods: Vec<_> = with_pods.map(|id| pod_kind.id(id.namespace.as_deref(), "any")).collect();
-
-    let forbidden =
-        removal::check_right_to_delete(cluster, created.chain(pods.iter().map(|pod| (&pod_kind, pod)))).await?;
-    let name = |id: ObjectId| if pods.contains(&id) { "a broken pod".into() } else { id.to_string() };
-    Ok(forbidden.into_values().next().map(|(id, words)| (name(id), words)))
 }
 
 /// Also returns the objects whose kind the cluster no longer has. Definitions are never undone, and so are left out.

@@ -26,8 +26,8 @@ use crate::{
         roster::{Member, Roster},
     },
     model::{
-        ApiKind, Applied, Event, Kind, ObjectId, Pods, Unrestored, app::BadConfig, has_condition, has_controller,
-        is_terminating, pod, text,
+        ApiKind, Applied, Event, Kind, ObjectId, Pods, Unrestored, app::BadConfig, controller_of, has_condition,
+        has_controller, is_terminating, pod, text,
     },
     plan::way_back::{Outdated, outdated, started_with_bad_config},
 };
@@ -106,10 +106,13 @@ impl<'a> Replacer<'a> {
         ids.filter_map(|id| id.namespace.as_deref()).collect()
     }
 
-    async fn read_keepers(&self) -> Result<Vec<Value>, Error> {
-        let mut workloads = Vec::new();
+    /// By their UIDs.
+    async fn read_keepers(&self) -> Result<HashMap<String, Value>, Error> {
+        let mut workloads = HashMap::new();
         let wanted: Vec<_> = self.keeping_pods.iter().map(|(kind, id)| (kind, id)).collect();
-        self.cluster.read_each(&wanted, |_, workload| workloads.push(workload)).await?;
+        self.cluster
+            .read_each(&wanted, |_, workload| workloads.extend([(text(&workload, "/metadata/uid").into(), workload)]))
+            .await?;
         Ok(workloads)
     }
 
@@ -124,10 +127,11 @@ impl<'a> Replacer<'a> {
         Ok(look.into_inner())
     }
 
-    fn sort(&self, pod: &Value, sets: &[Value], look: &mut Look) {
+    fn sort(&self, pod: &Value, sets: &HashMap<String, Value>, look: &mut Look) {
         let (workload, is_ready) = (pod::workload_of(pod), has_condition(pod, "Ready") && !is_terminating(pod));
         let config = started_with_bad_config(pod, self.bad_configs, *self.window.end());
-        let outdated = sets.iter().find_map(|set| outdated(pod, set, &self.window));
+        let set = controller_of(pod).and_then(|controller| sets.get(text(controller, "/uid")));
+        let outdated = set.and_then(|set| outdated(pod, set, &self.window));
         if config.is_none() && outdated.is_none() {
             return look.with_good_pods.extend(workload.filter(|_| is_ready));
         }
@@ -149,7 +153,7 @@ impl<'a> Replacer<'a> {
             |workload: &Value| workload["status"]["observedGeneration"] == workload["metadata"]["generation"];
         let give_up = Instant::now() + CONTROLLERS_NOTICE;
         while Instant::now() < give_up
-            && self.read_keepers().await.is_ok_and(|workloads| !workloads.iter().all(is_observed))
+            && self.read_keepers().await.is_ok_and(|workloads| !workloads.values().all(is_observed))
         {
             sleep(BETWEEN_LOOKS / 10).await;
         }

@@ -7,14 +7,14 @@ use crate::{
         error::EngineError,
         recorder::Recording,
         removal::{self, Deletions},
-        roster::Roster,
+        roster::{Handling, Roster},
         run::Engine,
     },
     model::{Activity, DeletionState},
     plan::{
         Plan,
         removal::{Candidate, Stay, Terms},
-        way_back::{is_obstacle, is_serving},
+        way_back::{carries_traffic, is_obstacle, is_serving},
     },
     verdict::Conclusion,
 };
@@ -34,14 +34,20 @@ impl Engine {
         self.remove(obstacles, &way_back.terms, None, &mut roster.deletions).await?;
 
         way_back.validate(&cluster).await?;
-        let WayBack { plan, terms, bad_configs, since, .. } = &*way_back;
+        let WayBack { plan, terms, bad_configs, since, .. } = way_back;
         plan.changes.iter().flat_map(|change| &change.remarks).for_each(|remark| cluster.events().progress(remark));
         roster.enlist_plan(plan);
         self.tenure.check(&cluster).await?;
         self.run(plan, recording, roster).await?;
         let finish = self.prove(Replacer::new(&cluster, bad_configs, *since, roster), roster).await?;
 
-        if matches!(finish, Finish::Concluded(Conclusion::Stable)) || !newcomers.iter().any(is_serving) {
+        // What could not be restored goes on using what it does now, and not what its manifest names.
+        plan.changes
+            .iter_mut()
+            .for_each(|change| change.is_invalid = roster.member(&change.id).handling == Handling::Left);
+        let is_back = matches!(finish, Finish::Concluded(Conclusion::Stable))
+            && !roster.unrestored.iter().any(|left| carries_traffic(&left.id));
+        if is_back || !newcomers.iter().any(is_serving) {
             self.remove(newcomers, terms, Some(plan), &mut roster.deletions).await?;
         } else {
             for newcomer in &newcomers {

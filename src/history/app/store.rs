@@ -63,8 +63,9 @@ impl AppStore {
     pub async fn update<T>(&mut self, cluster: &Cluster, change: impl Fn(&mut App) -> T) -> Result<T, AppError> {
         let mut conflicts = 0;
         loop {
-            let result = change(&mut self.app);
-            let Err(error) = self.save(cluster).await else { return Ok(result) };
+            let mut changed = self.app.clone();
+            let result = change(&mut changed);
+            let Err(error) = self.save(cluster, changed).await else { return Ok(result) };
             let is_gone = error.code() == Some(404) && self.exists();
             if error.code() != Some(409) && !is_gone {
                 return Err(self.failed("write", error));
@@ -75,8 +76,8 @@ impl AppStore {
         }
     }
 
-    async fn save(&mut self, cluster: &Cluster) -> Result<(), Error> {
-        let (kind, mut head) = (ApiKind::of::<Secret>(), format::head(&self.id, &self.app));
+    async fn save(&mut self, cluster: &Cluster, app: App) -> Result<(), Error> {
+        let (kind, mut head) = (ApiKind::of::<Secret>(), format::head(&self.id, &app));
         let request = match &self.version {
             Some(version) => {
                 head["metadata"]["resourceVersion"] = version.clone().into();
@@ -85,7 +86,7 @@ impl AppStore {
             None => Request::create(&kind, Some(&self.id.namespace), &head, Mode::Real)?,
         };
         let written = cluster.send(request.metadata_only()).await?.json()?;
-        self.version = Some(text(&written, "/metadata/resourceVersion").into());
+        (self.app, self.version) = (app, Some(text(&written, "/metadata/resourceVersion").into()));
         Ok(())
     }
 

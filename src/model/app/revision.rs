@@ -95,6 +95,12 @@ impl Revision {
         }
     }
 
+    /// Whether the run of `failed` has added it to go back. The answer to that write may have been lost.
+    pub fn undoes(&self, failed: &Self) -> bool {
+        let undone = self.rollback.as_ref().filter(|rollback| rollback.is_automatic).map(|rollback| rollback.since);
+        (undone, &self.run_id) == (Some(failed.at), &failed.run_id)
+    }
+
     /// Numbers begin again after an app has been deleted, so they alone do not tell.
     fn is_same_attempt(&self, other: &Self) -> bool {
         (self.at, &self.run_id) == (other.at, &other.run_id)
@@ -125,7 +131,9 @@ impl App {
         if let Some(added) = self.find(revision) {
             return added.number;
         }
-        if revision.rollback.is_some() {
+        // To fall back on what never worked is no judgement on a release that once did.
+        let is_stable = |number| self.revision(number).is_some_and(|target| target.verdict == Judged::Stable);
+        if revision.rollback.as_ref().is_some_and(|rollback| !rollback.is_automatic || is_stable(rollback.to)) {
             self.note_rolling_back_to(&revision.release);
         }
         let number = self.current().map_or(1, |current| current.number + 1);

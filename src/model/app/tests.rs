@@ -70,6 +70,16 @@ fn an_automatic_rollback_to_a_failed_revision_is_not_repeated() {
 }
 
 #[test]
+fn falling_back_on_a_failed_revision_does_not_rule_out_a_release_that_was_stable() {
+    let mut app = history(&[("a", Stable), ("b", Failed), ("a", Failed)]);
+    let failed = app.current().unwrap().clone();
+    let rollback = Rollback { to: 2, since: failed.at, is_automatic: true, bad_configs: Vec::new() };
+    app.add(&Revision { rollback: Some(rollback), ..revision(&app, "b", Failed) });
+    assert_eq!([&failed, &app.revisions[1]].map(|undone| app.current().unwrap().undoes(undone)), [true, false]);
+    assert_eq!(roll_back(&mut app, None, Stable), Ok(1));
+}
+
+#[test]
 fn failed_revisions_never_push_out_the_last_good_one_nor_an_irreversible_job() {
     let mut app = history(&[("a", Stable)]);
     app.add(&Revision { irreversible: vec!["job/drop".into()], ..revision(&app, "b", Failed) });

@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::{holders, markers, stay::Stay};
 use crate::model::{
-    ApiKind, Concern, Kind, ObjectId, Packed, allowed_by, app::AppId, fields, is_terminating, pod, run_id, text, timing,
+    ApiKind, Concern, Kind, ObjectId, Packed, allowed_by,
+    app::{AppId, Listed},
+    fields, is_terminating, pod, run_id, text, timing,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,8 +37,10 @@ pub struct Candidate {
     pub uid: String,
     pub live: Packed,
     /// The UID under which it is listed, if that is known.
-    pub listed_uid: Option<String>,
-    pub is_kept_by_manifest: bool,
+    listed_uid: Option<String>,
+    is_kept_by_manifest: bool,
+    /// The latest revision that had it, if it is listed.
+    pub last_revision: Option<u64>,
     /// The server's words, if the account may not delete it.
     pub forbidden: Option<String>,
 }
@@ -59,14 +63,16 @@ impl Terms {
 }
 
 impl Candidate {
-    pub fn new(kind: Arc<ApiKind>, live: &Value, listed_uid: Option<String>, is_kept_by_manifest: bool) -> Self {
+    /// `listed` is its entry in an inventory.
+    pub fn new(kind: Arc<ApiKind>, live: &Value, listed: Option<&Listed>) -> Self {
         Self {
             id: ObjectId::of(live),
             kind,
             uid: text(live, "/metadata/uid").into(),
             live: Packed::new(live),
-            listed_uid,
-            is_kept_by_manifest,
+            listed_uid: listed.and_then(|listed| listed.uid.clone()),
+            is_kept_by_manifest: listed.is_some_and(|listed| listed.keep),
+            last_revision: listed.map(|listed| listed.last),
             forbidden: None,
         }
     }

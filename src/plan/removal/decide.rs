@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{
     candidate::{Candidate, Terms},
     order,
-    scene::Scene,
+    standing::Standing,
     stay::Stay,
     surroundings::Surroundings,
 };
@@ -33,20 +33,20 @@ pub struct Departure {
 impl Removal {
     pub fn plan(candidates: Vec<Candidate>, surroundings: &Surroundings, terms: Terms) -> Self {
         let mut stays: Vec<_> = candidates.iter().map(|candidate| candidate.own_reason_to_stay(&terms)).collect();
-        let scene = loop {
-            let scene = Scene::new(&candidates, &stays, surroundings, &terms);
+        let standing = loop {
+            let standing = Standing::new(&candidates, &stays, surroundings, &terms);
             let reconsider =
-                |(candidate, stay): (_, &Option<Stay>)| stay.clone().or_else(|| scene.reason_to_stay(candidate));
+                |(candidate, stay): (_, &Option<Stay>)| stay.clone().or_else(|| standing.reason_to_stay(candidate));
             let more: Vec<_> = candidates.iter().zip(&stays).map(reconsider).collect();
             if more == stays {
-                break scene;
+                break standing;
             }
             stays = more;
         };
         let departure = |(candidate, stay): (&Candidate, _)| Departure {
-            is_still_used: scene.users_of(&candidate.id).next().is_some(),
-            needs_operator: scene.resource_with_finalizers(candidate).is_some(),
-            takes: scene.bystanders_in(candidate),
+            is_still_used: standing.users_of(&candidate.id).next().is_some(),
+            needs_operator: standing.needs_operator(candidate),
+            takes: standing.bystanders_in(candidate),
             candidate: candidate.clone(),
             stay,
         };

@@ -127,8 +127,14 @@ impl<'a> Dependents<'a> {
     }
 }
 
+/// The first of these objects that a namespace or a definition would take with it.
+pub fn first_held<'a>(candidate: &Candidate, objects: impl IntoIterator<Item = &'a ObjectId>) -> Option<&'a ObjectId> {
+    let holds = holding_test(candidate)?;
+    objects.into_iter().find(|id| holds(id))
+}
+
 /// For a namespace or a definition: says whether an object is in it, or of its kind.
-pub fn holding_test(candidate: &Candidate) -> Option<impl Fn(&ObjectId) -> bool> {
+fn holding_test(candidate: &Candidate) -> Option<impl Fn(&ObjectId) -> bool> {
     let is_namespace = candidate.id.is(Kind::Namespace);
     let spec = (is_namespace || candidate.id.is(Kind::CustomResourceDefinition))
         .then(|| candidate.live.unpack()["spec"].take())?;

@@ -53,7 +53,8 @@ pub fn other_owner(live: &Value) -> Option<String> {
             .filter(|map| has(map))
             .any(|map| !is_only_ours(&["f:metadata", &format!("f:{map}"), &format!("f:{key}")]))
     };
-    let tool = TRACKING.iter().find(|(key, _)| is_tracked_by(key)).map(|(_, tool)| (*tool).to_owned());
+    let tool =
+        TRACKING.iter().find(|(key, _)| is_tracked_by(key)).map(|(key, tool)| format!("{tool}, as its {key} says"));
     tool.or_else(|| controller_of(live).map(|owner| format!("{} {}", text(owner, "/kind"), text(owner, "/name"))))
 }
 
@@ -65,7 +66,9 @@ pub fn later_applier(live: &Value) -> Option<String> {
         let theirs = body_fields(&entry["fieldsV1"], live);
         let rivals_us =
             if ours.is_empty() { !theirs.is_empty() } else { theirs.iter().any(|path| ours.contains(path)) };
-        entry["manager"] == "kubectl-client-side-apply" || entry["operation"] == "Apply" && rivals_us
+        // A deploy leaves kubectl's entry on a Job that it does not run again.
+        let is_older = text(entry, "/time").parse().is_ok_and(|time| Some(time) < fields::applied_at(live));
+        entry["manager"] == "kubectl-client-side-apply" && !is_older || entry["operation"] == "Apply" && rivals_us
     };
     let mut others = fields::entries(live).iter().filter(|entry| fields::is_anothers(entry));
     others.find(has_applied).map(|entry| format!("\"{}\"", text(entry, "/manager")))

@@ -9,14 +9,15 @@ mod holders;
 mod links;
 pub mod markers;
 mod mass;
+mod operators;
 mod order;
-mod scene;
+mod standing;
 mod stay;
 mod surroundings;
 
 pub use blockers::what_blocks;
 pub use candidate::{Candidate, Purpose, Terms};
 pub use decide::Removal;
-pub use dependents::Dependent;
+pub use dependents::{Dependent, first_held};
 pub use stay::Stay;
 pub use surroundings::{Neighbour, Surroundings};

@@ -15,7 +15,7 @@ pub enum Stay {
     Unmarked,
     #[error("it belongs to {0}")]
     OtherApp(AppId),
-    #[error("{0} manages it")]
+    #[error("it is managed by {0}")]
     OtherTool(String),
     #[error("a later run has applied it")]
     Reapplied,
@@ -23,6 +23,8 @@ pub enum Stay {
     Marked(String),
     #[error("{0}; --allow DataLoss deletes it all the same")]
     Protected(String),
+    #[error("what it would take with it is not known, since {0}; --allow DataLoss deletes it all the same")]
+    Unseen(String),
     #[error("{0} uses it")]
     InUse(ObjectId),
     /// A failed run has created it, and the earlier release ran without it.
@@ -59,8 +61,10 @@ impl Stay {
     pub fn state(&self, purpose: Purpose) -> DeletionState {
         match self {
             Self::Forbidden(_) | Self::MayServe | Self::StillRead(_) => DeletionState::Failed,
-            // The failed release's workloads would run on.
-            Self::ServesFinalizer(_) if purpose == Purpose::GoBack => DeletionState::Failed,
+            // A part of the failed release would run on, with no known need.
+            Self::ServesFinalizer(_) | Self::Unseen(_) | Self::Unread(_) if purpose == Purpose::GoBack => {
+                DeletionState::Failed
+            }
             _ => DeletionState::Kept,
         }
     }

@@ -15,11 +15,9 @@ pub struct Surroundings {
     /// Pods, workloads, accounts, Services and routes. Those of the run are as its manifests have them.
     pub neighbours: Vec<Neighbour>,
     pub dependents: Vec<Dependent>,
-    /// Why the holders of data that a custom resource could own cannot be listed, if they cannot.
-    pub unseen_holders: Option<String>,
-    /// The server's words, if the account may not list all that a namespace or a definition holds.
-    pub forbidden: Option<String>,
-    /// The namespaces and definitions whose contents could not be read for another reason, with the error.
+    /// The candidates of which it cannot be told whether they would take data with them, with the error.
+    pub unseen: HashMap<ObjectId, String>,
+    /// The namespaces and definitions whose contents the account may list, and could not. Nothing lets these go.
     pub unread: HashMap<ObjectId, String>,
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{deployment, object, owned, with, written_by};
 use crate::{
     model::{
-        Concern, ObjectId,
+        Concern, DeletionState, ObjectId,
         app::{AppId, Choice, Listed},
     },
     plan::removal::{Candidate, Dependent, Neighbour, Purpose, Removal, Stay, Surroundings, Terms},
@@ -56,7 +56,7 @@ fn removal(candidates: &[Value], others: &[Value], terms: Terms) -> (Removal, Su
         dependents: all().map(|object| Dependent::read(object, &terms)).collect(),
         ..Surroundings::default()
     };
-    let candidates = candidates.iter().map(|object| Candidate::new(Arc::default(), &mark(object), None, false));
+    let candidates = candidates.iter().map(|object| Candidate::new(Arc::default(), &mark(object), None));
     (Removal::plan(candidates.collect(), &surroundings, terms), surroundings)
 }
 
@@ -97,6 +97,9 @@ fn an_object_that_another_tool_has_taken_stays_and_one_that_a_client_only_adds_t
         live["metadata"]["managedFields"][1]["operation"] = "Apply".into();
         live
     };
+    let mut from_kubectl = owned(ours("from-kubectl"), "kubectl-client-side-apply", &json!({"data": {"a": "1"}}));
+    from_kubectl["metadata"]["managedFields"][0]["time"] = "2026-01-02T00:00:00Z".into();
+    from_kubectl["metadata"]["managedFields"][1]["time"] = "2026-01-01T00:00:00Z".into();
     let claim = json!({"metadata": {"annotations": {"argocd.argoproj.io/tracking-id": "x"}}});
     let candidates = [
         owned(with(ours("argo"), claim.clone()), "argocd-controller", &claim),
@@ -105,8 +108,9 @@ fn an_object_that_another_tool_has_taken_stays_and_one_that_a_client_only_adds_t
         applied_by("rival", json!({"a": "1"})),
         applied_by("added-to", json!({"b": "1"})),
         written_by("rollcheck", &with(config("exported"), claim)),
+        from_kubectl,
     ];
-    assert_eq!(going(&candidates, &[], terms(&[])), "added-to exported");
+    assert_eq!(going(&candidates, &[], terms(&[])), "added-to exported from-kubectl");
 }
 
 #[test]
@@ -159,6 +163,22 @@ fn an_operator_goes_after_its_resources_and_stays_if_one_with_a_finalizer_does()
     assert_eq!(going(&candidates, &[], terms(&[Concern::DataLoss])), "bucket / web / role");
     assert_eq!(going(&candidates, &[], terms(&[])), "");
     assert_eq!(going(&[deployment(json!({})), bucket], &[], terms(&[])), "web");
+}
+
+#[test]
+fn an_operator_that_stays_does_not_hold_up_the_pruning_of_later_revisions() {
+    let last_in = |(object, last): (Value, u64)| {
+        let id = ObjectId::of(&object);
+        let listed = Listed { last, ..Listed::new((&id).into(), false) };
+        Candidate::new(Arc::default(), &annotated(object, "rollcheck.dev/app", &shop().mark_for(&id)), Some(&listed))
+    };
+    let bucket = gizmo("bucket", json!({"finalizers": ["example.com/bucket"]}));
+    let candidates = [(bucket, 1), (definition(), 2), (deployment(json!({})), 2), (config("later"), 5)].map(last_in);
+    let going_for = |purpose| {
+        let removal = Removal::plan(candidates.to_vec(), &Surroundings::default(), Terms { purpose, ..terms(&[]) });
+        Vec::from_iter(removal.going().map(|candidate| candidate.id.name.clone())).join(" ")
+    };
+    assert_eq!([Purpose::Prune, Purpose::Delete].map(going_for), ["later", ""]);
 }
 
 #[test]
@@ -254,6 +274,20 @@ fn a_namespace_whose_contents_cannot_be_read_stays() {
         Surroundings { unread: [(ObjectId::of(&namespace), "timeout".into())].into(), ..Surroundings::default() };
     let candidates: Vec<_> = readable.going().cloned().collect();
     assert_eq!((candidates.len(), Removal::plan(candidates, &unread, readable.terms).going().count()), (1, 0));
+}
+
+#[test]
+fn an_owner_whose_holdings_are_unseen_stays_alone_and_leaves_a_rollback_incomplete() {
+    let (readable, _) = removal(&[gizmo("dark", json!({})), gizmo("lit", json!({}))], &[], terms(&[]));
+    let candidates: Vec<_> = readable.going().cloned().collect();
+    let unseen = Surroundings { unseen: [(candidates[0].id.clone(), "timeout".into())].into(), ..Default::default() };
+    let states = |terms: Terms| {
+        let removal = Removal::plan(candidates.clone(), &unseen, terms);
+        Vec::from_iter(removal.staying().map(|(_, stay)| stay.state(removal.terms.purpose)))
+    };
+    assert_eq!(states(terms(&[])), [DeletionState::Kept]);
+    assert_eq!(states(Terms { purpose: Purpose::GoBack, ..terms(&[]) }), [DeletionState::Failed]);
+    assert_eq!(states(terms(&[Concern::DataLoss])), []);
 }
 
 #[test]

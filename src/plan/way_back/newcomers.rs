@@ -29,6 +29,12 @@ pub fn is_serving(newcomer: &Candidate) -> bool {
     pod::has_ready_pods(&newcomer.live.unpack())
 }
 
+/// Whether the earlier release may not be what serves, for all that its gate says, while this is not restored.
+pub fn carries_traffic(id: &ObjectId) -> bool {
+    let is_workload = id.known_kind().facts().template.is_some() && !id.is(Kind::Pod);
+    is_workload || id.is(Kind::Service) || id.is(Kind::Ingress) || id.is_custom()
+}
+
 /// Whether a revision would hold it, unlike a hook and what comes with one.
 pub fn is_of_lasting_release(live: &Value) -> bool {
     makes_a_release(live) && Timing::of(live).is_none()

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::model::{
     Kind, ObjectId, Pods,
     app::BadConfig,
-    controller_of, has_condition, is_terminating, items, pod, text, timing,
+    has_condition, is_terminating, items, pod, text, timing,
     uses::{self, Delivery, Use},
 };
 
@@ -46,12 +46,11 @@ pub enum Outdated {
     HeldByPartition,
 }
 
-/// `workload` has just been restored, and `window` is the time in which it had the failed release's template.
+/// The pod's `workload` has just been restored, and `window` is the time in which it had the failed release's template.
 pub fn outdated(pod: &Value, workload: &Value, window: &RangeInclusive<Timestamp>) -> Option<Outdated> {
     // Until the controller has seen the change, it would make the same pod again.
     let is_observed = workload["status"]["observedGeneration"] == workload["metadata"]["generation"];
-    let is_own = controller_of(pod).is_some_and(|owner| owner["uid"] == workload["metadata"]["uid"]);
-    if !is_observed || !is_own || is_terminating(pod) {
+    if !is_observed || is_terminating(pod) {
         return None;
     }
     let is_new = text(pod, "/metadata/creationTimestamp").parse().is_ok_and(|created| is_within(created, window));

@@ -5,8 +5,7 @@ use serde_json::Value;
 use super::restore;
 use crate::{
     model::{
-        Kind, ObjectId, Pods, RunId, annotations, app::AppId, digest_of_our_fields, fields, is_terminating, run_id,
-        text, timing,
+        Kind, ObjectId, Pods, RunId, app::AppId, digest_of_our_fields, fields, is_terminating, run_id, text, timing,
     },
     plan::{Before, Change, Operation, Plan, compare, removal::Candidate},
 };
@@ -72,43 +71,6 @@ pub fn was_released_before(plan: &Plan, leftovers: &[Candidate]) -> bool {
 pub fn makes_a_release(object: &Value) -> bool {
     let id = ObjectId::of(object);
     !timing::runs_once(object) && !id.is(Kind::Namespace) && !id.is(Kind::CustomResourceDefinition)
-}
-
-/// Whether the run starts it, and it does what going back could not undo.
-pub fn is_irreversible(change: &Change) -> bool {
-    if !is_marked_irreversible(change) {
-        return false;
-    }
-    let manifest = change.manifest.unpack();
-    let is_suspended = |job: &Value| job["spec"]["suspend"] == true;
-    let was_waiting = change.before.as_ref().is_some_and(|before| is_suspended(&before.object.unpack()));
-    let is_new = matches!(change.operation, Operation::Create | Operation::Replace);
-    (is_new || was_waiting) && !is_suspended(&manifest)
-}
-
-/// Whether an earlier run started this irreversible Job, and never came to the steps after it.
-pub fn was_started_for_this_release(job: &Change, plan: &Plan) -> bool {
-    let Some(before) = job.before.as_ref().filter(|_| job.operation == Operation::Keep && is_marked_irreversible(job))
-    else {
-        return false;
-    };
-    let last_apply = |change: &Change| {
-        let live = change.before.as_ref()?.object.unpack();
-        fields::entries(&live)
-            .iter()
-            .filter(|entry| entry["subresource"].is_null())
-            .map(|entry| text(entry, "/time").to_owned())
-            .max()
-    };
-    let of_later_steps =
-        plan.changes.iter().filter(|change| change.step > job.step && change.is_lasting()).filter_map(last_apply).max();
-    // Kubernetes writes all its times alike, so they compare as text.
-    of_later_steps.is_some_and(|applied| *applied < *text(&before.object.unpack(), "/metadata/creationTimestamp"))
-}
-
-fn is_marked_irreversible(change: &Change) -> bool {
-    change.id.known_kind().facts().pods == Pods::Once
-        && timing::annotation(&change.manifest.unpack(), annotations::IRREVERSIBLE) == Some("true")
 }
 
 /// For a change that `undo_unseen` does not settle.

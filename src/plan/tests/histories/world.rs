@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde_json::{Value, json};
 
 use crate::{
-    model::{Identity, ObjectId, text},
+    model::{Identity, ObjectId, app::Listed, text},
     plan::{
         Change, forecast,
         removal::{Candidate, Dependent, Neighbour, Surroundings, Terms},
@@ -79,7 +79,8 @@ impl World {
 
     pub fn candidate(&self, identity: &Identity, uid: Option<String>, keep: bool) -> Option<Candidate> {
         let live = &self.objects.get(&identity.name)?.live;
-        (Identity::from(&ObjectId::of(live)) == *identity).then(|| Candidate::new(Arc::default(), live, uid, keep))
+        let listed = Listed { uid, ..Listed::new(identity.clone(), keep) };
+        (Identity::from(&ObjectId::of(live)) == *identity).then(|| Candidate::new(Arc::default(), live, Some(&listed)))
     }
 
     pub fn is_in_use(&self, name: &str) -> bool {

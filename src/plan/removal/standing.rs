@@ -6,14 +6,14 @@ use serde_json::Value;
 
 use super::{
     candidate::{Candidate, Purpose, Terms},
-    dependents::{Dependent, Dependents, holding_test},
-    holders,
+    dependents::{Dependent, Dependents, first_held},
+    operators::{Operators, resource_with_finalizers},
     stay::Stay,
     surroundings::{Neighbour, Outlook, Surroundings},
 };
-use crate::model::{Concern, Identity, Kind, ObjectId, app::AppId, is_terminating, items};
+use crate::model::{Concern, Identity, Kind, ObjectId, app::AppId, is_terminating};
 
-pub struct Scene<'a> {
+pub struct Standing<'a> {
     terms: &'a Terms,
     surroundings: &'a Surroundings,
     dependents: Dependents<'a>,
@@ -27,11 +27,10 @@ pub struct Scene<'a> {
     indispensable: HashSet<Identity>,
     /// A candidate that stays in the app's inventory.
     still_listed: Option<&'a ObjectId>,
-    /// A resource that stays, and whose operator may be among the candidates.
-    needs_operator: Option<ObjectId>,
+    operators: Operators<'a>,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> Standing<'a> {
     pub fn new(
         candidates: &'a [Candidate],
         stays: &[Option<Stay>],
@@ -46,13 +45,18 @@ impl<'a> Scene<'a> {
         }
         // What stays only because a controller has adopted it is that one's to take along.
         let for_own_sake = staying().filter(|(_, stay)| !matches!(stay, Stay::OtherTool(_)));
-        let mut scene = Self {
+        let dependents = Dependents::of(&surroundings.dependents);
+        let of_others = staying().filter(|(_, stay)| **stay != Stay::InRun).map(|(candidate, _)| candidate);
+        let all = candidates.iter().map(|candidate| (&candidate.id).into()).collect();
+        let resources = of_others.filter_map(|candidate| resource_with_finalizers(candidate, &dependents, &all));
+        Self {
+            operators: Operators::of(resources, candidates),
             terms,
             surroundings,
-            dependents: Dependents::of(&surroundings.dependents),
+            dependents,
             outlook: Outlook::new(going.map(|(candidate, _)| (&candidate.id).into()).collect(), terms, surroundings),
             users,
-            candidates: candidates.iter().map(|candidate| (&candidate.id).into()).collect(),
+            candidates: all,
             remaining: staying().map(|(candidate, _)| &candidate.id).chain(&terms.of_run).collect(),
             indispensable: for_own_sake
                 .map(|(candidate, _)| &candidate.id)
@@ -60,15 +64,7 @@ impl<'a> Scene<'a> {
                 .map(Identity::from)
                 .collect(),
             still_listed: staying().find(|(_, stay)| !stay.leaves_inventory()).map(|(candidate, _)| &candidate.id),
-            needs_operator: None,
-        };
-        let resources = staying().filter(|(_, stay)| **stay != Stay::InRun);
-        let mut resources = resources.filter_map(|(candidate, _)| scene.resource_with_finalizers(candidate));
-        let is_served_here = |resource: &ObjectId| candidates.iter().any(|other| serves_group(other, resource.group()));
-        let needs_operator = resources.find(is_served_here);
-        drop(resources);
-        scene.needs_operator = needs_operator;
-        scene
+        }
     }
 
     pub fn reason_to_stay(&self, candidate: &Candidate) -> Option<Stay> {
@@ -79,17 +75,17 @@ impl<'a> Scene<'a> {
         self.would_take_what_stays(candidate)
             .or_else(|| self.is_in_use(&candidate.id))
             .or_else(|| self.has_running_job(candidate))
-            .or_else(|| self.may_be_operator(candidate))
+            .or_else(|| self.operators.reason_to_stay(candidate, self.terms.purpose))
             .or_else(|| self.would_take_data(candidate, &live).filter(|_| !self.terms.allows(Concern::DataLoss, &live)))
     }
 
-    pub fn users_of(&self, id: &ObjectId) -> impl Iterator<Item = &Neighbour> {
-        let users = self.users.get(&(id.known_kind(), &id.name)).cloned().unwrap_or_default();
-        users.into_iter().filter(|user| user.needs(id))
+    pub fn users_of<'s>(&'s self, id: &'s ObjectId) -> impl Iterator<Item = &'s Neighbour> {
+        let users = self.users.get(&(id.known_kind(), &id.name));
+        users.into_iter().flatten().copied().filter(|user| user.needs(id))
     }
 
     /// A workload says more than one of its pods.
-    fn lasting_user_of(&self, id: &ObjectId) -> Option<&Neighbour> {
+    fn lasting_user_of<'s>(&'s self, id: &'s ObjectId) -> Option<&'s Neighbour> {
         let lasting = self.users_of(id).filter(|user| self.outlook.spares(user));
         lasting.min_by_key(|user| user.controller.is_some())
     }
@@ -113,32 +109,22 @@ impl<'a> Scene<'a> {
                 || self.lasting_user_of(&owned.id).is_some()
         };
         let owned = self.dependents.owned_by(candidate).iter().find(is_needed).map(|owned| &owned.id);
-        let remaining =
-            || holding_test(candidate).and_then(|holds| self.remaining.iter().copied().find(|id| holds(id)));
+        let remaining = || first_held(candidate, self.remaining.iter().copied());
         let precious =
             || self.dependents.held_by(candidate).into_iter().find(|held| held.is_precious).map(|held| &held.id);
         owned.or_else(remaining).or_else(precious).cloned().map(Stay::Holds)
     }
 
     fn would_take_data(&self, candidate: &Candidate, live: &Value) -> Option<Stay> {
-        let unseen = self.surroundings.forbidden.as_ref();
-        let why = if let Some(holder) = self.dependents.owned_by(candidate).iter().find(|owned| owned.holds_data) {
-            format!("it owns {}", holder.id)
-        } else if AppId::that_created(live).is_some() {
-            let occupied = self.bystanders_in(candidate).first().map(|first| format!("it still holds {first}"));
-            occupied.or(unseen.map(|words| format!("whether it is empty cannot be told ({words})")))?
-        } else if candidate.id.is_custom() {
-            let untraced =
-                self.dependents.untraced.map(|holder| format!("it may own {holder}, whose owners cannot be read"));
-            untraced.or(self
-                .surroundings
-                .unseen_holders
-                .as_ref()
-                .map(|words| format!("what it owns cannot be read ({words})")))?
-        } else {
-            return None;
-        };
-        Some(Stay::Protected(why))
+        if let Some(holder) = self.dependents.owned_by(candidate).iter().find(|owned| owned.holds_data) {
+            return Some(Stay::Protected(format!("it owns {}", holder.id)));
+        }
+        if let Some(first) = AppId::that_created(live).and_then(|_| self.bystanders_in(candidate).into_iter().next()) {
+            return Some(Stay::Protected(format!("it still holds {first}")));
+        }
+        let untraced = self.dependents.untraced.filter(|_| candidate.id.is_custom());
+        let untraced = untraced.map(|holder| format!("the owners of {holder} cannot be read"));
+        untraced.or_else(|| self.surroundings.unseen.get(&candidate.id).cloned()).map(Stay::Unseen)
     }
 
     /// What a namespace or a definition holds beyond the candidates and what they own, the holders of data first.
@@ -155,30 +141,7 @@ impl<'a> Scene<'a> {
         (is_pruned_schedule && self.surroundings.neighbours.iter().any(is_its_job)).then_some(Stay::Running)
     }
 
-    /// A resource that has a finalizer can never be deleted once its operator has gone. Nothing says which objects make
-    /// up the operator, so if a definition or a role gives it away, all but the other custom resources stay.
-    fn may_be_operator(&self, candidate: &Candidate) -> Option<Stay> {
-        self.needs_operator.clone().filter(|_| !candidate.id.is_custom()).map(Stay::ServesFinalizer)
-    }
-
-    /// The candidate itself or, for a definition, a resource of its kind that is no candidate.
-    pub fn resource_with_finalizers(&self, candidate: &Candidate) -> Option<ObjectId> {
-        if candidate.id.is(Kind::CustomResourceDefinition) {
-            let is_it =
-                |held: &&Dependent| held.has_finalizers && !self.dependents.is_or_is_owned_by(held, &self.candidates);
-            return self.dependents.held_by(candidate).into_iter().find(is_it).map(|held| held.id.clone());
-        }
-        let has_finalizers = candidate.id.is_custom() && holders::finalizers(&candidate.live.unpack()).count() > 0;
-        has_finalizers.then(|| candidate.id.clone())
-    }
-}
-
-/// Whether it defines the API group's kinds, or grants access to them.
-fn serves_group(candidate: &Candidate, group: &str) -> bool {
-    let names_it = |rule: &Value| items(rule, "/apiGroups").iter().any(|listed| listed == group);
-    match candidate.id.known_kind() {
-        Kind::CustomResourceDefinition => candidate.live.unpack()["spec"]["group"] == group,
-        Kind::Role | Kind::ClusterRole => items(&candidate.live.unpack(), "/rules").iter().any(names_it),
-        _ => false,
+    pub fn needs_operator(&self, candidate: &Candidate) -> bool {
+        resource_with_finalizers(candidate, &self.dependents, &self.candidates).is_some()
     }
 }
