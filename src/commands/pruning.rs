@@ -46,7 +46,7 @@ impl Leftovers {
         let (mut existing, terms) = (Vec::new(), plan.terms(Purpose::Prune));
         for candidate in found {
             match candidate.own_reason_to_stay(&terms).filter(Stay::leaves_inventory) {
-                Some(stay) => deletions.note_stay(&candidate.id, &stay, terms.purpose),
+                Some(stay) => deletions.note_stay(&candidate.id, &stay, &terms),
                 None => {
                     deletions.note(&candidate.id, DeletionState::Leftover, "");
                     existing.push(candidate);

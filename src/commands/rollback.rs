@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     cluster::Cluster,
-    engine::{AppRun, Engine, Purport, Recording, removal, way_back::WayBack},
+    engine::{AppRun, Engine, Purport, Recording, Tenure, removal, way_back::WayBack},
     history::{AppError, AppStore, Record, RunNotes},
     manifests::Settings,
     model::{
@@ -37,7 +37,7 @@ pub async fn run(session: &mut Session, command: RollbackTo) -> Result<Verdict, 
     session.is_dry_run = options.preview;
     waiting.settle(session, &Settings::default());
     let (cluster, store) = apps::open(session, &target).await?;
-    apps::current(&store)?;
+    let current = apps::current(&store)?.clone();
     let (mut rollback, holder) = store.app.next_rollback(number).map_err(|why| no_target(&store, why))?;
     check_irreversible(session, &store, &rollback, &options);
     if session.is_refused() {
@@ -58,13 +58,17 @@ pub async fn run(session: &mut Session, command: RollbackTo) -> Result<Verdict, 
         return session.end_way_back(result).into();
     }
 
+    let mut engine = Engine::new(cluster.clone(), waiting.gate_settings_for_way_back(&session.console));
+    engine.tenure = Tenure::Revision(store.id.clone(), current.into());
+    engine.clear_way(&mut way_back, &mut session.roster.deletions).await?;
+
     rollback.bad_configs = way_back.bad_configs.clone();
     let record = Record::read(&cluster, &store.id.namespace, &options.run).await;
-    let mut app = AppRun::begin(&cluster, store, &mut way_back.plan, Purport::Rollback(rollback, release)).await?;
+    let purport = Purport::Rollback { rollback, release, given_back: &way_back.given_back };
+    let mut app = AppRun::begin(&cluster, store, &mut way_back.plan, purport).await?;
     let notes = RunNotes { revision: Some(app.key()), ..RunNotes::default() };
     session.note_revision(notes.revision.as_ref());
-    let engine =
-        session.engine.insert(Engine::new(cluster.clone(), waiting.gate_settings_for_way_back(&session.console)));
+    let engine = session.engine.insert(engine);
     engine.tenure = app.tenure();
     let finish = engine.go_back(&mut way_back, Some(Recording { record, notes }), &mut session.roster).await;
 
@@ -124,5 +128,11 @@ fn heading(store: &AppStore, rollback: &Rollback) -> String {
         Some(Judged::Unjudged) => ", which was never judged",
         Some(Judged::Stable) | None => "",
     };
+    if store.app.current().and_then(|current| current.rollback.as_ref()).is_some_and(|last| last.to == rollback.to) {
+        return format!(
+            "Repeating the rollback of {} to revision {}{caution} (--to goes further)...",
+            store.id, rollback.to
+        );
+    }
     format!("Rolling {} back from revision {current} to {}{caution}...", store.id, rollback.to)
 }

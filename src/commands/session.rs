@@ -100,8 +100,11 @@ impl Session {
         self.advice = None;
         let is_sound = app.current().is_some_and(|current| current.verdict == Judged::Stable);
         let (Some(id), Ok((rollback, _)), false) = (&self.app, app.next_rollback(None), is_sound) else { return };
+        let last = app.current().and_then(|current| current.rollback.as_ref());
+        let is_repeat = last.is_some_and(|last| last.to == rollback.to);
         self.advice = Some(match app.irreversible_after(rollback.to) {
             Some((_, job)) => format!("Going back is not safe, since {job} is irreversible."),
+            None if is_repeat => format!("To try revision {} again: {}", rollback.to, id.command("rollback")),
             None => format!("To go back to revision {}: {}", rollback.to, id.command("rollback")),
         });
     }

@@ -104,6 +104,8 @@ async fn go_back(
     way_back.watch_too(failed.leftovers);
     let engine =
         session.engine.insert(Engine::new(cluster.clone(), waiting.gate_settings_for_way_back(&session.console)));
+    engine.tenure = failed.app.as_ref().map(AppRun::tenure).unwrap_or_default();
+    engine.clear_way(&mut way_back, &mut session.roster.deletions).await?;
     if let Some(app) = &mut failed.app {
         app.begin_undo(cluster, way_back.bad_configs.clone()).await;
         engine.tenure = app.tenure();

@@ -1,6 +1,6 @@
 //! Keeps an app's inventory and revisions in step with a run.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use futures::future::join;
 use tokio::time::Instant;
@@ -17,7 +17,7 @@ use crate::{
     cluster::Cluster,
     history::{AppError, AppStore, PackedRelease, RevisionKey},
     model::{
-        Kind,
+        Identity, Kind,
         app::{App, BadConfig, Choice, Judged, Release, Revision, Rollback},
     },
     plan::{Change, Operation, Plan, way_back},
@@ -38,7 +38,7 @@ pub struct AppRun {
 /// What a new revision is.
 pub enum Purport<'a> {
     Deploy { choice: &'a Choice },
-    Rollback(Rollback, Release),
+    Rollback { rollback: Rollback, release: Release, given_back: &'a HashSet<Identity> },
 }
 
 impl AppRun {
@@ -52,13 +52,13 @@ impl AppRun {
         create_home(cluster, plan, &store.id.namespace).await?;
         let objects = std::mem::take(&mut plan.release);
         let new_revision = |release| Revision::new(plan.options.run.to_string(), cluster.now(), release);
-        let (mut revision, packed, choice) = match purport {
+        let (mut revision, packed, choice, given_back) = match purport {
             Purport::Deploy { choice } => {
                 let packed = PackedRelease::new(&store.id, &objects);
-                (new_revision(packed.release.clone()), Some(packed), Some(choice))
+                (new_revision(packed.release.clone()), Some(packed), Some(choice), &HashSet::new())
             }
-            Purport::Rollback(rollback, release) => {
-                (Revision { rollback: Some(rollback), ..new_revision(release) }, None, None)
+            Purport::Rollback { rollback, release, given_back } => {
+                (Revision { rollback: Some(rollback), ..new_revision(release) }, None, None, given_back)
             }
         };
         revision.irreversible = irreversible_jobs(plan, |_| true);
@@ -68,6 +68,7 @@ impl AppRun {
         let add = |app: &mut App| {
             let number = app.add(&revision);
             app.widen(&additions, number, choice);
+            app.listed_among(given_back).for_each(|listed| listed.given_back = true);
             number
         };
         revision.number = store.update(cluster, add).await?;
@@ -105,9 +106,15 @@ impl AppRun {
         let applied: Vec<_> = plan.changes.iter().filter_map(pin).collect();
         let unstarted =
             irreversible_jobs(plan, |job| roster.find(&job.id).is_some_and(|job| job.handling == Handling::Withheld));
+        let with_new_body = roster
+            .members()
+            .iter()
+            .filter(|member| matches!(member.handling, Handling::Applied { has_new_body: true, .. }));
+        let changed = with_new_body.map(|member| Identity::from(&member.id)).collect();
         let (own, tidied) = (self.revision.clone(), std::mem::take(&mut self.tidied));
         let conclude = |app: &mut App| {
             app.pin(&own, &applied);
+            app.listed_among(&changed).for_each(|listed| listed.changed = listed.changed.max(Some(own.number)));
             app.discarded.retain(|name| !tidied.contains(name));
             if let Some(revision) = app.find(&own) {
                 revision.is_applying = false;
@@ -135,7 +142,11 @@ impl AppRun {
         let Some(previous) = self.previous().cloned() else { return };
         let rollback = Some(Rollback { to: previous.number, since: failed.at, is_automatic: true, bad_configs });
         let revision = Revision { rollback, ..Revision::new(failed.run_id.clone(), cluster.now(), previous.release) };
-        let add = |app: &mut App| (app.is_at(&failed) || app.is_at(&revision)).then(|| app.add(&revision));
+        let add = |app: &mut App| {
+            // What has been cleared away since may have kept its verdict from being written.
+            app.find(&failed).into_iter().for_each(|own| (own.verdict, own.is_applying) = (Judged::Failed, false));
+            (app.is_at(&failed) || app.is_at(&revision)).then(|| app.add(&revision))
+        };
         match self.store.update(&cluster.until(Instant::now() + LAST_WRITE), add).await {
             Ok(Some(number)) => self.revision = Revision { number, ..revision },
             // It has been overtaken, which its tenure will show.
@@ -150,7 +161,9 @@ impl AppRun {
         let restored = own.rollback.as_ref().and_then(|rollback| self.app().revision(rollback.to));
         let verdict = restored.filter(|_| is_back).map_or(Judged::Failed, |restored| restored.verdict);
         let end = |app: &mut App| {
-            app.find(&own).into_iter().for_each(|revision| (revision.verdict, revision.is_applying) = (verdict, false))
+            app.find(&own).into_iter().for_each(|revision| (revision.verdict, revision.is_applying) = (verdict, false));
+            let undone = app.inventory.iter_mut().filter(|listed| is_back && listed.changed == Some(own.number - 1));
+            undone.for_each(|listed| listed.changed = None);
         };
         self.save(cluster, deletions, end).await;
     }

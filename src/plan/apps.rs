@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::{
+    Direction,
     change::Change,
     draft::Plan,
     placement::Placed,
@@ -109,6 +110,7 @@ impl Plan {
         let existing = self.changes.iter().filter_map(|change| change.before.as_ref());
         Terms {
             of_run: self.changes.iter().map(|change| change.id.clone()).collect(),
+            takes_allowances: self.options.direction != Direction::Undo,
             uids_of_run: existing.map(|before| before.uid.clone()).collect(),
             ..Terms::new(purpose, self.options.app.clone(), &self.options.strictness.allowed)
         }

@@ -34,6 +34,7 @@ mod released;
 mod reports;
 mod restarts;
 mod reverts;
+mod rolling_back;
 mod serving;
 mod skaffold;
 mod sources;

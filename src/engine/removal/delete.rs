@@ -43,26 +43,26 @@ pub async fn carry_out(
     tenure: &Tenure,
 ) -> Result<(), EngineError> {
     deletions.expect(removal);
-    let (purpose, mut still_used) = (removal.terms.purpose, Vec::new());
+    let (terms, mut still_used) = (&removal.terms, Vec::new());
     for group in &removal.groups {
         let departures = group.iter().map(|&position| &removal.departures[position]);
         let mut group: Vec<_> = departures.clone().map(|departure| &departure.candidate).collect();
         if departures.into_iter().any(|departure| departure.is_still_used) {
             let in_use = wait_until_unused(cluster, &group).await?;
-            in_use.iter().for_each(|(id, pod)| deletions.note_stay(id, &Stay::InUse(pod.clone()), purpose));
+            in_use.iter().for_each(|(id, pod)| deletions.note_stay(id, &Stay::InUse(pod.clone()), terms));
             group.retain(|candidate| !in_use.contains_key(&candidate.id));
             still_used.extend(in_use.into_keys());
         }
         group.retain(|candidate| {
             let Some(used) = first_held(candidate, &still_used) else { return true };
-            deletions.note_stay(&candidate.id, &Stay::Holds(used.clone()), purpose);
+            deletions.note_stay(&candidate.id, &Stay::Holds(used.clone()), terms);
             false
         });
         tenure.check(cluster).await?;
         if cluster.is_overdue() {
             return Err(EngineError::DeleteInTime);
         }
-        let terminating = delete_at_once(cluster, group, &removal.terms, deletions).await?;
+        let terminating = delete_at_once(cluster, group, terms, deletions).await?;
         wait_until_gone(cluster, terminating, deletions).await?;
     }
     Ok(())
@@ -110,7 +110,7 @@ async fn delete_at_once<'a>(
         match result {
             Ok(Sent::Gone) => note_gone(cluster, id, deletions),
             Ok(Sent::Stays(stay)) => {
-                deletions.note_stay(id, &stay, terms.purpose);
+                deletions.note_stay(id, &stay, terms);
                 // What comes later was judged on the understanding that this one would be gone.
                 first_failure.get_or_insert(EngineError::ChangedMeanwhile(id.clone()));
             }

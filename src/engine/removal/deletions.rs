@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use crate::{
     model::{Deletion, DeletionState, Identity, ObjectId},
-    plan::removal::{Purpose, Removal, Stay},
+    plan::removal::{Removal, Stay, Terms},
 };
 
 #[derive(Default)]
@@ -23,10 +23,10 @@ impl Deletions {
         self.struck.extend((state == DeletionState::Deleted).then(|| id.into()));
     }
 
-    pub fn note_stay(&mut self, id: &ObjectId, stay: &Stay, purpose: Purpose) {
+    pub fn note_stay(&mut self, id: &ObjectId, stay: &Stay, terms: &Terms) {
         self.struck.extend(stay.leaves_inventory().then(|| id.into()));
         if *stay != Stay::InRun {
-            self.note(id, stay.state(purpose), stay.to_string());
+            self.note(id, stay.state(terms.purpose), stay.reason(terms));
         }
     }
 
@@ -46,7 +46,7 @@ impl Deletions {
                 (!departure.takes.is_empty()).then(|| (departure.candidate.id.clone(), departure.takes.clone())),
             );
         }
-        removal.staying().for_each(|(candidate, stay)| self.note_stay(&candidate.id, stay, removal.terms.purpose));
+        removal.staying().for_each(|(candidate, stay)| self.note_stay(&candidate.id, stay, &removal.terms));
     }
 
     pub fn struck(&self) -> &HashSet<Identity> {

@@ -5,6 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::older::Older;
 use crate::{
     cluster::{Cluster, Error},
     engine::{
@@ -15,7 +16,7 @@ use crate::{
         snapshot, surroundings,
     },
     model::{
-        ApiKind, DeletionState, Identity, Kind, Manifest, ObjectId, Origin, Packed, Strictness, Unrestored,
+        ApiKind, Identity, Kind, Manifest, ObjectId, Origin, Packed, Strictness, Unrestored,
         app::{App, BadConfig, Rollback},
         text,
     },
@@ -33,6 +34,8 @@ pub struct WayBack {
     pub newcomers: Vec<Candidate>,
     pub terms: Terms,
     pub bad_configs: Vec<BadConfig>,
+    /// What was someone else's until one of the revisions that are undone had it.
+    pub given_back: HashSet<Identity>,
     /// When that which it undoes began.
     pub since: Timestamp,
     /// For the parts of the earlier release that the plan does not apply.
@@ -91,6 +94,7 @@ impl WayBack {
             terms: plan.terms(Purpose::GoBack),
             plan,
             newcomers,
+            given_back: HashSet::new(),
             follow_ups,
             autoscalers: snapshot.autoscalers,
         })
@@ -110,21 +114,13 @@ impl WayBack {
             app.inventory.iter().filter(|listed| listed.last > rollback.to && !of_revision.contains(&listed.identity));
         let (created, adopted): (Vec<_>, Vec<_>) = later.partition(|listed| listed.first > rollback.to);
         let newcomers = find::listed(cluster, &created, deletions).await?;
-        let mut adopted = find::listed(cluster, &adopted, deletions).await?;
-        adopted.retain(|candidate| way_back::is_of_lasting_release(&candidate.live.unpack()));
-        for Candidate { id, .. } in &adopted {
-            let reason = format!(
-                "it was there before a later revision had it, and revision {} has no manifest for it",
-                rollback.to
-            );
-            deletions.note(id, DeletionState::Kept, reason);
-        }
+        let older = Older::find(cluster, &adopted, rollback.to, options, deletions).await?;
 
         let (placed, unrestored) = place_stored(cluster, objects, rollback.to).await?;
         let placed = Schedule::of(placed, &Past::Installed, options).placed;
         let going = going(&newcomers, &Terms::new(Purpose::GoBack, options.app.clone(), &[]));
         let (mut plan, autoscalers) = planning::draft(cluster, placed, options, &going).await?;
-        plan.unrestored = unrestored;
+        plan.unrestored = [unrestored, older.unrestored].concat();
         plan.turn_back();
         plan.spare_what_others_changed();
         let mut way_back = Self {
@@ -133,10 +129,11 @@ impl WayBack {
             terms: plan.terms(Purpose::GoBack),
             plan,
             newcomers,
+            given_back: older.given_back,
             follow_ups: Vec::new(),
             autoscalers,
         };
-        way_back.watch_too(&adopted);
+        way_back.watch_too(&older.objects);
         Ok(way_back)
     }
 

@@ -32,7 +32,7 @@ use crate::{
     plan::way_back::{Outdated, outdated, started_with_bad_config},
 };
 
-const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
+pub(super) const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
 /// The gate reports a controller that takes longer.
 const CONTROLLERS_NOTICE: Duration = Duration::from_secs(3);
 

@@ -2,7 +2,10 @@
 
 use crate::{
     cluster,
-    model::app::{AppId, HISTORY_LABEL},
+    model::{
+        Reason,
+        app::{AppId, HISTORY_LABEL},
+    },
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -18,6 +21,17 @@ pub enum AppError {
     DamagedRevision { number: u64, secret: String },
     #[error("revision {number} is incomplete: secret/{secret} is missing")]
     MissingRevision { number: u64, secret: String },
-    #[error("cannot {doing} the history of {app}: {cause}")]
+    #[error("cannot {doing} the history of {app}: {cause}{}", way_out(cause))]
     Access { doing: &'static str, app: AppId, cause: Box<cluster::Error> },
+}
+
+/// Nothing is applied before the history is written, so no deploy can mend what forbids that.
+fn way_out(cause: &cluster::Error) -> &'static str {
+    if cause.is(Reason::QuotaFull) {
+        ". Raise that quota by hand or, if a release has brought it, roll that back"
+    } else if cause.is(Reason::WebhookDown) {
+        ". Mend that webhook by hand or, if a release has brought it, roll that back"
+    } else {
+        ""
+    }
 }

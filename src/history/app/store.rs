@@ -53,6 +53,8 @@ impl AppStore {
             Request::delete(&kind, &head, &DeleteParams::default().dry_run()),
         ];
         let try_out = async |request: Result<Request, Error>| match cluster.send(request?.metadata_only()).await {
+            // It may be what a rollback is about to delete.
+            Err(error) if error.is(Reason::WebhookDown) => Ok(()),
             Err(error) if error.is(Reason::MissingPermission) || error.rejection().is_none() => Err(error),
             _ => Ok(()),
         };

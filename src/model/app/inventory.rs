@@ -25,6 +25,12 @@ pub struct Listed {
     pub first: u64,
     /// The latest revision that had it.
     pub last: u64,
+    /// The latest revision that is known to have changed more than its metadata, unless that was undone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed: Option<u64>,
+    /// Whether it was adopted by a revision that has been rolled back, and so is no longer the app's to delete.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub given_back: bool,
     /// That of the last deploy that had it. Absent if it is not known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub choice: Option<Choice>,
@@ -47,7 +53,7 @@ pub enum Found {
 
 impl Listed {
     pub fn new(identity: Identity, keep: bool) -> Self {
-        Self { identity, uid: None, keep, first: 0, last: 0, choice: None }
+        Self { identity, uid: None, keep, first: 0, last: 0, changed: None, given_back: false, choice: None }
     }
 }
 
@@ -58,6 +64,7 @@ impl App {
         for listed in &mut self.inventory {
             if let Some(addition) = unlisted.remove(&listed.identity) {
                 (listed.uid, listed.keep, listed.last) = (None, addition.keep, number);
+                listed.given_back = false;
                 listed.choice = choice.cloned().or(listed.choice.take());
                 if addition.found == Found::Anothers {
                     listed.first = 0;
@@ -88,6 +95,10 @@ impl App {
             last: revision.number,
             ..Listed::new(addition.identity.clone(), addition.keep)
         }));
+    }
+
+    pub fn listed_among<'a>(&'a mut self, objects: &'a HashSet<Identity>) -> impl Iterator<Item = &'a mut Listed> {
+        self.inventory.iter_mut().filter(|listed| objects.contains(&listed.identity))
     }
 
     /// Strikes off what has gone or is someone else's. `seen` are the revisions from before those were looked at: an

@@ -25,6 +25,8 @@ pub struct Terms {
     /// Only objects with its mark go. Without one, only those that are no app's do.
     pub app: Option<AppId>,
     pub allowed: Vec<Concern>,
+    /// Whether `--allow` has a say, which it has not when a failed run is undone.
+    pub takes_allowances: bool,
     /// The objects of the run, and their UIDs.
     pub of_run: Vec<ObjectId>,
     pub uids_of_run: HashSet<String>,
@@ -39,6 +41,7 @@ pub struct Candidate {
     /// The UID under which it is listed, if that is known.
     listed_uid: Option<String>,
     is_kept_by_manifest: bool,
+    is_given_back: bool,
     /// The latest revision that had it, if it is listed.
     pub last_revision: Option<u64>,
     /// The server's words, if the account may not delete it.
@@ -48,7 +51,7 @@ pub struct Candidate {
 impl Terms {
     pub fn new(purpose: Purpose, app: Option<AppId>, allowed: &[Concern]) -> Self {
         let (of_run, uids_of_run) = Default::default();
-        Self { purpose, app, allowed: allowed.to_vec(), of_run, uids_of_run }
+        Self { purpose, app, allowed: allowed.to_vec(), takes_allowances: true, of_run, uids_of_run }
     }
 
     pub fn is_app_namespace(&self, id: &ObjectId) -> bool {
@@ -72,6 +75,7 @@ impl Candidate {
             live: Packed::new(live),
             listed_uid: listed.and_then(|listed| listed.uid.clone()),
             is_kept_by_manifest: listed.is_some_and(|listed| listed.keep),
+            is_given_back: listed.is_some_and(|listed| listed.given_back),
             last_revision: listed.map(|listed| listed.last),
             forbidden: None,
         }
@@ -121,6 +125,7 @@ impl Candidate {
             (Some(owner), Some(own)) if owner != *own => Some(Stay::OtherApp(owner)),
             (Some(owner), None) => tool.or(Some(Stay::OtherApp(owner))),
             (None, Some(_)) => Some(Stay::Unmarked),
+            _ if self.is_given_back => Some(Stay::GivenBack),
             _ => tool,
         }
     }

@@ -1,6 +1,6 @@
 //! Why an object is not deleted.
 
-use super::candidate::Purpose;
+use super::candidate::{Purpose, Terms};
 use crate::model::{DeletionState, ObjectId, app::AppId};
 
 /// Each reads as a clause.
@@ -11,8 +11,10 @@ pub enum Stay {
     InRun,
     #[error("someone else has created it anew")]
     CreatedAnew,
-    #[error("it no longer has the app's mark, so something else has taken it")]
+    #[error("it no longer has the app's mark")]
     Unmarked,
+    #[error("it was there before the app had it, and that revision has been rolled back")]
+    GivenBack,
     #[error("it belongs to {0}")]
     OtherApp(AppId),
     #[error("it is managed by {0}")]
@@ -21,9 +23,9 @@ pub enum Stay {
     Reapplied,
     #[error("it is marked to be kept, by {0}")]
     Marked(String),
-    #[error("{0}; --allow DataLoss deletes it all the same")]
+    #[error("{0}")]
     Protected(String),
-    #[error("what it would take with it is not known, since {0}; --allow DataLoss deletes it all the same")]
+    #[error("what it would take with it is not known, since {0}")]
     Unseen(String),
     #[error("{0} uses it")]
     InUse(ObjectId),
@@ -52,9 +54,19 @@ pub enum Stay {
 }
 
 impl Stay {
+    /// With what would delete the object, if anything would.
+    pub fn reason(&self, terms: &Terms) -> String {
+        match self {
+            Self::Protected(_) | Self::Unseen(_) if terms.takes_allowances => {
+                format!("{self}; --allow DataLoss deletes it all the same")
+            }
+            _ => self.to_string(),
+        }
+    }
+
     /// Whether the object is no longer the app's, and so leaves its inventory.
     pub fn leaves_inventory(&self) -> bool {
-        matches!(self, Self::InRun | Self::CreatedAnew | Self::Unmarked | Self::OtherApp(_))
+        matches!(self, Self::InRun | Self::CreatedAnew | Self::Unmarked | Self::GivenBack | Self::OtherApp(_))
     }
 
     /// Whether it stays by a rule, or leaves the command's work unfinished.

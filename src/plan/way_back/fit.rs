@@ -21,7 +21,7 @@ impl Plan {
         let change = &mut self.changes[position];
         change.is_invalid = true;
         self.unrestored.push(Unrestored { id: change.id.clone(), reason });
-        self.steps.iter_mut().flat_map(|step| &mut step.stages).for_each(|stage| stage.retain(|own| *own != position));
+        self.put_off(&[position]);
     }
 
     /// One step takes the place of all: a workload could not pass a gate while an earlier step's object is still broken.

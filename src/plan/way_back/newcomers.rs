@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::undo::makes_a_release;
 use crate::{
-    model::{Kind, ObjectId, Packed, pod, timing::Timing},
-    plan::{Placed, Plan, removal::Candidate},
+    model::{Kind, ObjectId, Packed, labels, pod, timing::Timing},
+    plan::{Change, Placed, Plan, removal::Candidate},
 };
 
 /// These can keep the earlier release from being applied, from starting or from being reached.
@@ -20,9 +20,27 @@ const IN_THE_WAY: [Kind; 8] = [
     Kind::ValidatingWebhookConfiguration,
 ];
 
-/// Whether it goes before anything is restored. All else may be serving, and goes once the earlier release does.
-pub fn is_obstacle(newcomer: &Candidate) -> bool {
-    IN_THE_WAY.contains(&newcomer.id.known_kind())
+/// Splits off those that go before anything is restored. All else may be serving, and goes once the earlier release does.
+pub fn take_obstacles(newcomers: &mut Vec<Candidate>, plan: &Plan) -> Vec<Candidate> {
+    let serving: Vec<_> = newcomers.iter().filter(|new| is_serving(new)).map(|new| new.live.unpack()).collect();
+    let is_obstacle = |newcomer: &mut Candidate| {
+        IN_THE_WAY.contains(&newcomer.id.known_kind())
+            && !serving.iter().any(|workload| is_only_about(&newcomer.live.unpack(), workload, plan))
+    };
+    newcomers.extract_if(.., is_obstacle).collect()
+}
+
+/// Whether it is the workload's own autoscaler or NetworkPolicy.
+fn is_only_about(object: &Value, workload: &Value, plan: &Plan) -> bool {
+    let (id, target) = (ObjectId::of(workload), &object["spec"]["scaleTargetRef"]);
+    let guarded = labels::read(&object["spec"]["podSelector"]["matchLabels"]);
+    let is_guarded = |change: &Change| {
+        labels::selects(&guarded, &labels::read(&change.manifest.unpack()["spec"]["template"]["metadata"]["labels"]))
+    };
+    let is_its_policy = labels::selects(&labels::read(&workload["spec"]["selector"]["matchLabels"]), &guarded)
+        && !plan.changes.iter().any(is_guarded);
+    let is_its_autoscaler = target["kind"] == id.kind && target["name"] == id.name;
+    ObjectId::of(object).namespace == id.namespace && (is_its_policy || is_its_autoscaler)
 }
 
 pub fn is_serving(newcomer: &Candidate) -> bool {

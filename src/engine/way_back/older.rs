@@ -1,0 +1,57 @@
+//! Looks at the objects that a rollback can neither restore nor delete: later revisions had them, and did not create them.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::{
+    cluster::{Cluster, Error},
+    engine::removal::{Deletions, find},
+    model::{
+        DeletionState, Identity, Unrestored,
+        app::{AppId, Listed},
+    },
+    plan::{PlanOptions, removal::Candidate, way_back::is_of_lasting_release},
+};
+
+#[derive(Default)]
+pub struct Older {
+    pub objects: Vec<Candidate>,
+    /// Those that a later revision has changed.
+    pub unrestored: Vec<Unrestored>,
+    /// Those that were someone else's.
+    pub given_back: HashSet<Identity>,
+}
+
+impl Older {
+    /// For a rollback to revision `to`. Those that are as they were are noted as kept.
+    pub async fn find(
+        cluster: &Cluster,
+        listed: &[&Listed],
+        to: u64,
+        options: &PlanOptions,
+        deletions: &mut Deletions,
+    ) -> Result<Self, Error> {
+        let entries: HashMap<_, _> = listed.iter().map(|listed| (&listed.identity, listed)).collect();
+        let (mut older, lack) = (Self::default(), format!("revision {to} has no manifest for it"));
+        for object in find::listed(cluster, listed, deletions).await? {
+            let (id, live) = (object.id.clone(), object.live.unpack());
+            if !is_of_lasting_release(&live) || AppId::of(&live) != options.app {
+                continue;
+            }
+            let entry = entries[&Identity::from(&id)];
+            older.given_back.extend((entry.first == 0).then(|| entry.identity.clone()));
+            if let Some(number) = entry.changed.filter(|number| *number > to) {
+                older
+                    .unrestored
+                    .push(Unrestored { id, reason: format!("revision {number} has changed it, and {lack}") });
+            } else {
+                deletions.note(
+                    &id,
+                    DeletionState::Kept,
+                    format!("it was there before a later revision had it, and {lack}"),
+                );
+            }
+            older.objects.push(object);
+        }
+        Ok(older)
+    }
+}
