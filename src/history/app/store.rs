@@ -52,9 +52,13 @@ impl AppStore {
             Request::patch(&kind, &head, &Patch::Merge(Value::Object(Default::default())), Mode::DryRun),
             Request::delete(&kind, &head, &DeleteParams::default().dry_run()),
         ];
-        let try_out = async |request: Result<Request, Error>| match cluster.send(request?.metadata_only()).await {
-            // It may be what a rollback is about to delete.
-            Err(error) if error.is(Reason::WebhookDown) => Ok(()),
+        // Such a webhook may be what a rollback is about to delete.
+        let is_webhook_down = |error: &Error| error.is(Reason::WebhookDown);
+        let try_out = async |request: Result<Request, Error>| match cluster
+            .send_expecting(request?.metadata_only(), is_webhook_down)
+            .await
+        {
+            Err(error) if is_webhook_down(&error) => Ok(()),
             Err(error) if error.is(Reason::MissingPermission) || error.rejection().is_none() => Err(error),
             _ => Ok(()),
         };
