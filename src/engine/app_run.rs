@@ -1,6 +1,9 @@
 //! Keeps an app's inventory and revisions in step with a run.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use futures::future::join;
 use tokio::time::Instant;
@@ -33,6 +36,8 @@ pub struct AppRun {
     pub revision: Revision,
     /// The Secrets of dropped revisions that it has deleted.
     tidied: Vec<String>,
+    /// For each object that it has changed, the revision that did so before.
+    changed_before: HashMap<Identity, Option<u64>>,
 }
 
 /// What a new revision is.
@@ -80,7 +85,7 @@ impl AppRun {
         };
         let (written, tidied) = join(writing, store.delete_discarded(cluster)).await;
         written?;
-        Ok(Self { store, earlier, revision, tidied })
+        Ok(Self { store, earlier, revision, tidied, changed_before: HashMap::new() })
     }
 
     pub fn key(&self) -> RevisionKey {
@@ -111,6 +116,8 @@ impl AppRun {
             .iter()
             .filter(|member| matches!(member.handling, Handling::Applied { has_new_body: true, .. }));
         let changed = with_new_body.map(|member| Identity::from(&member.id)).collect();
+        let as_before = self.store.app.listed_among(&changed).map(|listed| (listed.identity.clone(), listed.changed));
+        self.changed_before = as_before.collect();
         let (own, tidied) = (self.revision.clone(), std::mem::take(&mut self.tidied));
         let conclude = |app: &mut App| {
             app.pin(&own, &applied);
@@ -160,10 +167,12 @@ impl AppRun {
         let own = self.revision.clone();
         let restored = own.rollback.as_ref().and_then(|rollback| self.app().revision(rollback.to));
         let verdict = restored.filter(|_| is_back).map_or(Judged::Failed, |restored| restored.verdict);
+        let undone = if is_back { std::mem::take(&mut self.changed_before) } else { HashMap::new() };
         let end = |app: &mut App| {
             app.find(&own).into_iter().for_each(|revision| (revision.verdict, revision.is_applying) = (verdict, false));
-            let undone = app.inventory.iter_mut().filter(|listed| is_back && listed.changed == Some(own.number - 1));
-            undone.for_each(|listed| listed.changed = None);
+            for listed in app.inventory.iter_mut().filter(|listed| listed.changed <= Some(own.number)) {
+                listed.changed = undone.get(&listed.identity).copied().unwrap_or(listed.changed);
+            }
         };
         self.save(cluster, deletions, end).await;
     }

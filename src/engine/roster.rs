@@ -51,6 +51,8 @@ pub struct Member {
     pub handling: Handling,
     /// The UID that it had when this command applied it.
     pub uid: Option<String>,
+    /// The resource version that it had then.
+    pub version: Option<u64>,
     /// Whether a wait has begun for it.
     pub is_awaited: bool,
     /// The objects of later steps that it may be waiting for.
@@ -61,7 +63,17 @@ pub struct Member {
 
 impl Member {
     pub fn new(id: ObjectId, kind: Arc<ApiKind>, origin: Option<Origin>, handling: Handling) -> Self {
-        Self { id, kind, origin, handling, uid: None, is_awaited: false, may_await: Vec::new(), tracker: None }
+        Self {
+            id,
+            kind,
+            origin,
+            handling,
+            uid: None,
+            version: None,
+            is_awaited: false,
+            may_await: Vec::new(),
+            tracker: None,
+        }
     }
 }
 
@@ -153,6 +165,7 @@ impl Roster {
     pub(super) fn note_applied(&mut self, id: &ObjectId, handling: Handling, applied: Applied, reply: Value) {
         let member = &mut self.members[self.positions[id]];
         (member.handling, member.uid) = (handling, Some(text(&reply, "/metadata/uid").into()));
+        member.version = text(&reply, "/metadata/resourceVersion").parse().ok();
         let index = self.track(id, Some(applied));
         self.run.observe(index, reply);
     }

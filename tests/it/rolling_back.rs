@@ -66,7 +66,11 @@ fn what_was_adopted_and_changed_leaves_a_rollback_incomplete_and_is_never_pruned
     sandbox.given(&[shared("fine")]);
     sandbox.deploy(&[config_map("own")], "--app shop").exits(0);
     sandbox.deploy(&[config_map("own"), shared("bad")], "--app shop").exits(0);
-    sandbox.run(ROLLBACK).exits(1).says("Not restored: configmap/shared: revision 2 has changed it");
+    sandbox.deploy(&[config_map("own"), shared("worse"), failing_check()], "--app shop --rollback-on-failure").exits(1);
+    sandbox
+        .run("rollback --app shop --to 1")
+        .exits(1)
+        .says("Not restored: configmap/shared: revision 2 has changed it");
     sandbox
         .deploy(&[config_map("own")], "--app shop --prune")
         .exits(0)
@@ -88,4 +92,14 @@ fn a_quota_that_forbids_the_history_is_deleted_before_that_is_written() {
         .exits(4)
         .says("if a release has brought it, roll that back");
     sandbox.run("rollback --app shop --to 1").exits(0).says("resourcequota/tight deleted");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_service_stays_if_the_earlier_workload_is_refused() {
+    let sandbox = renamed("true");
+    sandbox.given(&[object("v1", "ResourceQuota", "one").with("/spec/hard", json!({"count/deployments.apps": "1"}))]);
+    wait_until("the quota has counted", || sandbox.get("quota/one")["status"]["used"].is_object());
+    sandbox.run(ROLLBACK).exits(1).says("Not restored: deployment/blue").says("it would lead to no ready pod");
+    assert!(selected(&sandbox) == "green" && sandbox.exists("deployment/green"));
 }

@@ -16,7 +16,7 @@ use crate::{
         snapshot, surroundings,
     },
     model::{
-        ApiKind, Identity, Kind, Manifest, ObjectId, Origin, Packed, Strictness, Unrestored,
+        ApiKind, Identity, Kind, Labels, Manifest, ObjectId, Origin, Packed, Strictness, Unrestored,
         app::{App, BadConfig, Rollback},
         text,
     },
@@ -36,6 +36,8 @@ pub struct WayBack {
     pub bad_configs: Vec<BadConfig>,
     /// What was someone else's until one of the revisions that are undone had it.
     pub given_back: HashSet<Identity>,
+    /// The labels of the earlier release's pods.
+    pub earlier_pods: Vec<Labels>,
     /// When that which it undoes began.
     pub since: Timestamp,
     /// For the parts of the earlier release that the plan does not apply.
@@ -83,13 +85,22 @@ impl WayBack {
         let mut plan = Plan::draft(&restored, &mut snapshot, &options);
         plan.unrestored = unrestored;
         plan.turn_back();
+        let mut bad_configs = plan.bad_configs(None);
+        for config in &mut bad_configs {
+            let is_written_once =
+                run.changes.iter().any(|change| change.id == config.id && !run.is_applied_early(change));
+            config.version = roster.member(&config.id).version.filter(|_| is_written_once);
+        }
         let since = run
             .changes
             .iter()
             .filter_map(|change| Some(roster.applied(&change.id).filter(|applied| applied.changed)?.at))
             .min();
         Ok(Self {
-            bad_configs: plan.bad_configs(None),
+            bad_configs,
+            earlier_pods: way_back::pod_labels(
+                run.changes.iter().filter_map(|change| Some(&change.before.as_ref()?.object)),
+            ),
             since: since.unwrap_or_else(|| cluster.now()),
             terms: plan.terms(Purpose::GoBack),
             plan,
@@ -125,6 +136,7 @@ impl WayBack {
         plan.spare_what_others_changed();
         let mut way_back = Self {
             bad_configs: [plan.bad_configs(Some(rollback.since)), rollback.bad_configs.clone()].concat(),
+            earlier_pods: way_back::pod_labels(plan.changes.iter().map(|change| &change.manifest)),
             since: rollback.since,
             terms: plan.terms(Purpose::GoBack),
             plan,
@@ -139,6 +151,7 @@ impl WayBack {
 
     /// Also gates these objects of the app, for which it has no manifest.
     pub fn watch_too(&mut self, leftovers: &[Candidate]) {
+        self.earlier_pods.extend(way_back::pod_labels(leftovers.iter().map(|leftover| &leftover.live)));
         let lasting = leftovers.iter().filter(|leftover| way_back::makes_a_release(&leftover.live.unpack()));
         self.follow_ups.extend(lasting.filter_map(|leftover| watch(&leftover.kind, &leftover.id)));
     }

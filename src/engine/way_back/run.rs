@@ -15,7 +15,7 @@ use crate::{
     plan::{
         Plan,
         removal::{Candidate, Stay, Terms},
-        way_back::{carries_traffic, is_serving, take_obstacles},
+        way_back::{Switch, carries_traffic, is_serving, take_gatekeepers, take_obstacles},
     },
     verdict::Conclusion,
 };
@@ -24,8 +24,7 @@ impl Engine {
     /// This comes before the app's history is written, which a webhook or a quota of the bad release may not allow.
     pub async fn clear_way(&self, way_back: &mut WayBack, deletions: &mut Deletions) -> Result<(), EngineError> {
         way_back.newcomers.iter().for_each(|newcomer| deletions.note(&newcomer.id, DeletionState::Due, ""));
-        let obstacles = take_obstacles(&mut way_back.newcomers, &way_back.plan);
-        self.remove(obstacles, &way_back.terms, None, deletions).await
+        self.remove(take_gatekeepers(&mut way_back.newcomers), &way_back.terms, None, deletions).await
     }
 
     /// Enlists the objects in the roster, and notes there what it could not restore or delete.
@@ -35,6 +34,8 @@ impl Engine {
         recording: Option<Recording>,
         roster: &mut Roster,
     ) -> Result<Finish, EngineError> {
+        let obstacles = take_obstacles(&mut way_back.newcomers, &way_back.earlier_pods);
+        self.remove(obstacles, &way_back.terms, None, &mut roster.deletions).await?;
         way_back.validate(&self.cluster).await?;
         let remarks = way_back.plan.changes.iter().flat_map(|change| &change.remarks);
         remarks.for_each(|remark| self.cluster.events().progress(remark));
@@ -47,8 +48,7 @@ impl Engine {
         for change in &mut plan.changes {
             change.is_invalid = roster.member(&change.id).handling == Handling::Left;
         }
-        let is_back = is_stable(&finish) && !roster.unrestored.iter().any(|left| carries_traffic(&left.id));
-        if is_back || !newcomers.iter().any(is_serving) {
+        if is_back(&finish, roster) || !newcomers.iter().any(is_serving) {
             self.remove(std::mem::take(newcomers), terms, Some(plan), &mut roster.deletions).await?;
         } else {
             for newcomer in newcomers {
@@ -76,17 +76,22 @@ impl Engine {
         let mut replacer = Replacer::new(&cluster, bad_configs, *since, roster);
         replacer.wait_for_controllers().await;
         let mut failure = None;
-        if !held.is_empty() {
-            failure = tokio::select! {
-                () = switches::wait_until_served(&cluster, &mut held) => None,
-                finish = self.gate(&mut replacer, roster) => Some(finish?).filter(|finish| !is_stable(finish)),
+        while !held.is_empty() {
+            let finish = tokio::select! {
+                () = switches::wait_until_one_is_served(&cluster, &mut held) => None,
+                finish = self.gate(&mut replacer, roster) => Some(finish?),
             };
-            for unserved in held.extract_if(.., |switch| failure.is_some() && !switch.is_served()) {
-                roster.note_left(&plan.changes[unserved.position].id, "it would lead to no ready pod".into());
+            switches::look(&cluster, &mut held).await;
+            // A release that is back has the pods that it is meant to have, even if those are none.
+            let are_all_due = finish.as_ref().is_some_and(|finish| is_back(finish, roster));
+            let due: Vec<_> = held.extract_if(.., |switch| are_all_due || switch.is_served()).collect();
+            if let Some(finish) = finish {
+                for unserved in held.drain(..) {
+                    roster.note_left(&plan.changes[unserved.position].id, "it would lead to no ready pod".into());
+                }
+                failure = (!is_stable(&finish)).then_some(finish);
             }
-            plan.take_up(switches::positions(&held));
-            self.tenure.check(&cluster).await?;
-            self.run(plan, self.record_again(plan, notes).await, roster).await?;
+            self.apply_switches(&due, plan, notes.clone(), roster).await?;
         }
         let finish = match failure {
             Some(failure) => failure,
@@ -96,9 +101,24 @@ impl Engine {
         Ok(finish)
     }
 
-    async fn record_again(&self, plan: &Plan, notes: Option<RunNotes>) -> Option<Recording> {
-        let (namespace, notes) = self.record_namespace().zip(notes)?;
-        Some(Recording { record: Record::read(&self.cluster, namespace, &plan.options.run).await, notes })
+    async fn apply_switches(
+        &mut self,
+        due: &[Switch],
+        plan: &mut Plan,
+        notes: Option<RunNotes>,
+        roster: &mut Roster,
+    ) -> Result<(), EngineError> {
+        if due.is_empty() {
+            return Ok(());
+        }
+        self.tenure.check(&self.cluster).await?;
+        let mut recording = None;
+        if let Some((namespace, notes)) = self.record_namespace().zip(notes) {
+            recording =
+                Some(Recording { record: Record::read(&self.cluster, namespace, &plan.options.run).await, notes });
+        }
+        plan.take_up(switches::positions(due));
+        self.run(plan, recording, roster).await.map(drop)
     }
 
     /// Gates the earlier release, until no pod that started with the bad configuration is left in it.
@@ -147,4 +167,9 @@ impl Engine {
 
 fn is_stable(finish: &Finish) -> bool {
     matches!(finish, Finish::Concluded(Conclusion::Stable))
+}
+
+/// Whether the earlier release is known to be what serves.
+fn is_back(finish: &Finish, roster: &Roster) -> bool {
+    is_stable(finish) && !roster.unrestored.iter().any(|left| carries_traffic(&left.id))
 }

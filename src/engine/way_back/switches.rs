@@ -24,13 +24,13 @@ pub async fn look(cluster: &Cluster, switches: &mut [Switch]) {
     }
 }
 
-pub async fn wait_until_served(cluster: &Cluster, switches: &mut [Switch]) {
-    while !switches.iter().all(Switch::is_served) {
+pub async fn wait_until_one_is_served(cluster: &Cluster, switches: &mut [Switch]) {
+    while !switches.iter().any(Switch::is_served) {
         sleep(BETWEEN_LOOKS).await;
         look(cluster, switches).await;
     }
 }
 
-pub fn positions<'a>(switches: impl IntoIterator<Item = &'a Switch>) -> Vec<usize> {
-    switches.into_iter().map(|switch| switch.position).collect()
+pub fn positions(switches: &[Switch]) -> Vec<usize> {
+    switches.iter().map(|switch| switch.position).collect()
 }

@@ -115,7 +115,7 @@ impl App {
     /// Ends the history of an app that has been deleted. Only what has stayed is still listed, for a later `delete`.
     pub fn close(&mut self, struck: &HashSet<Identity>) {
         self.inventory.retain(|listed| !struck.contains(&listed.identity));
-        self.inventory.iter_mut().for_each(|listed| (listed.first, listed.last) = (0, 0));
+        self.inventory.iter_mut().for_each(|listed| (listed.first, listed.last, listed.changed) = (0, 0, None));
         self.discarded.extend(self.revisions.drain(..).flat_map(|revision| revision.release.parts));
         self.discarded.sort_unstable();
         self.discarded.dedup();

@@ -70,6 +70,9 @@ pub struct BadConfig {
     pub id: ObjectId,
     pub keys: BTreeSet<String>,
     pub since: Timestamp,
+    /// The resource version with which they became so, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<u64>,
 }
 
 /// Why there is no revision to go back to.

@@ -7,6 +7,7 @@ mod previews;
 mod removals;
 mod steps;
 mod takeovers;
+mod ways_back;
 
 use std::sync::Arc;
 

@@ -87,6 +87,7 @@ impl Plan {
             let differing = bad.keys().chain(good.keys()).filter(|key| bad.get(*key) != good.get(*key) && is_ours(key));
             let bad_config = BadConfig {
                 id: change.id.clone(),
+                version: None,
                 keys: differing.cloned().collect(),
                 since: since
                     .or_else(|| our_entries(&live).filter_map(|entry| text(entry, "/time").parse().ok()).max())?,

@@ -4,43 +4,57 @@ use serde_json::Value;
 
 use super::undo::makes_a_release;
 use crate::{
-    model::{Kind, ObjectId, Packed, labels, pod, timing::Timing},
-    plan::{Change, Placed, Plan, removal::Candidate},
+    model::{Kind, Labels, ObjectId, Packed, labels, pod, timing::Timing},
+    plan::{Placed, Plan, removal::Candidate},
 };
 
-/// These can keep the earlier release from being applied, from starting or from being reached.
-const IN_THE_WAY: [Kind; 8] = [
-    Kind::HorizontalPodAutoscaler,
-    Kind::LimitRange,
+/// These can keep anything from being written, the app's history included.
+const GATEKEEPERS: [Kind; 5] = [
     Kind::MutatingAdmissionPolicyBinding,
     Kind::MutatingWebhookConfiguration,
-    Kind::NetworkPolicy,
     Kind::ResourceQuota,
     Kind::ValidatingAdmissionPolicyBinding,
     Kind::ValidatingWebhookConfiguration,
 ];
 
-/// Splits off those that go before anything is restored. All else may be serving, and goes once the earlier release does.
-pub fn take_obstacles(newcomers: &mut Vec<Candidate>, plan: &Plan) -> Vec<Candidate> {
+pub fn take_gatekeepers(newcomers: &mut Vec<Candidate>) -> Vec<Candidate> {
+    newcomers.extract_if(.., |newcomer| GATEKEEPERS.contains(&newcomer.id.known_kind())).collect()
+}
+
+/// Splits off those that can keep the earlier release from starting or from being reached. All else may be serving, and
+/// goes once the earlier release does.
+pub fn take_obstacles(newcomers: &mut Vec<Candidate>, earlier_pods: &[Labels]) -> Vec<Candidate> {
     let serving: Vec<_> = newcomers.iter().filter(|new| is_serving(new)).map(|new| new.live.unpack()).collect();
     let is_obstacle = |newcomer: &mut Candidate| {
-        IN_THE_WAY.contains(&newcomer.id.known_kind())
-            && !serving.iter().any(|workload| is_only_about(&newcomer.live.unpack(), workload, plan))
+        let spec = newcomer.live.unpack()["spec"].take();
+        let mut beside_it = serving.iter().filter(|workload| ObjectId::of(workload).namespace == newcomer.id.namespace);
+        match newcomer.id.known_kind() {
+            Kind::LimitRange => true,
+            Kind::HorizontalPodAutoscaler => !beside_it.any(|workload| scales(&spec, &ObjectId::of(workload))),
+            Kind::NetworkPolicy => {
+                let guarded = labels::read(&spec["podSelector"]["matchLabels"]);
+                earlier_pods.iter().any(|pods| labels::selects(&guarded, pods))
+                    || !beside_it.any(|workload| is_confined_to(&guarded, workload))
+            }
+            _ => false,
+        }
     };
     newcomers.extract_if(.., is_obstacle).collect()
 }
 
-/// Whether it is the workload's own autoscaler or NetworkPolicy.
-fn is_only_about(object: &Value, workload: &Value, plan: &Plan) -> bool {
-    let (id, target) = (ObjectId::of(workload), &object["spec"]["scaleTargetRef"]);
-    let guarded = labels::read(&object["spec"]["podSelector"]["matchLabels"]);
-    let is_guarded = |change: &Change| {
-        labels::selects(&guarded, &labels::read(&change.manifest.unpack()["spec"]["template"]["metadata"]["labels"]))
-    };
-    let is_its_policy = labels::selects(&labels::read(&workload["spec"]["selector"]["matchLabels"]), &guarded)
-        && !plan.changes.iter().any(is_guarded);
-    let is_its_autoscaler = target["kind"] == id.kind && target["name"] == id.name;
-    ObjectId::of(object).namespace == id.namespace && (is_its_policy || is_its_autoscaler)
+fn scales(autoscaler_spec: &Value, id: &ObjectId) -> bool {
+    let target = &autoscaler_spec["scaleTargetRef"];
+    target["kind"] == id.kind && target["name"] == id.name
+}
+
+/// Whether a selector asks for all that the workload's own does.
+fn is_confined_to(selector: &Labels, workload: &Value) -> bool {
+    labels::selects(&labels::read(&workload["spec"]["selector"]["matchLabels"]), selector)
+}
+
+pub fn pod_labels<'a>(objects: impl Iterator<Item = &'a Packed>) -> Vec<Labels> {
+    let of_pods = |object: &Packed| labels::read(&object.unpack()["spec"]["template"]["metadata"]["labels"]);
+    objects.map(of_pods).filter(|labels| !labels.is_empty()).collect()
 }
 
 pub fn is_serving(newcomer: &Candidate) -> bool {
@@ -60,8 +74,8 @@ pub fn is_of_lasting_release(live: &Value) -> bool {
 
 /// The target of an autoscaler that the run has brought, and that goes with it, gets back the count that it had.
 pub fn restore_count(restored: &mut [Placed], autoscaler: &Value, run: &Plan) {
-    let (target, namespace) = (&autoscaler["spec"]["scaleTargetRef"], ObjectId::of(autoscaler).namespace);
-    let is_target = |id: &ObjectId| target["kind"] == id.kind && target["name"] == id.name && id.namespace == namespace;
+    let namespace = ObjectId::of(autoscaler).namespace;
+    let is_target = |id: &ObjectId| scales(&autoscaler["spec"], id) && id.namespace == namespace;
     let before = run.changes.iter().find(|change| is_target(&change.id)).and_then(|change| change.before.as_ref());
     if let Some((object, before)) = restored.iter_mut().find(|object| is_target(&object.id)).zip(before) {
         let mut manifest = object.manifest.unpack();

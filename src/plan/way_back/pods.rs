@@ -21,11 +21,18 @@ pub fn started_with_bad_config<'a>(pod: &Value, configs: &'a [BadConfig], until:
     let namespace = ObjectId::of(pod).namespace;
     let statuses = || items(pod, "/status/initContainerStatuses").iter().chain(items(pod, "/status/containerStatuses"));
     let has_started_with = |config: &BadConfig, status: &Value| {
-        let is_in_window = last_start(status).is_some_and(|start| is_within(start, &(config.since..=until)));
+        let is_in_window = last_start(status)
+            .is_some_and(|start| is_within(start, &(config.since..=until)) && !was_just_before(start, pod, config));
         is_in_window && uses::of_container(&pod["spec"], text(status, "/name")).iter().any(|used| reads(used, config))
     };
     let mut beside_it = configs.iter().filter(|config| config.id.namespace == namespace);
     beside_it.find(|config| statuses().any(|status| has_started_with(config, status)))
+}
+
+/// Times are cut to the second, so they cannot order a start and a change that came close together.
+fn was_just_before(start: Timestamp, pod: &Value, config: &BadConfig) -> bool {
+    let version = text(pod, "/metadata/resourceVersion").parse::<u64>();
+    start.as_second() <= config.since.as_second() + 1 && version.is_ok_and(|own| Some(own) < config.version)
 }
 
 fn last_start(status: &Value) -> Option<Timestamp> {
