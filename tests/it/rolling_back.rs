@@ -71,6 +71,8 @@ fn what_was_adopted_and_changed_leaves_a_rollback_incomplete_and_is_never_pruned
         .run("rollback --app shop --to 1")
         .exits(1)
         .says("Not restored: configmap/shared: revision 2 has changed it");
+    sandbox.given(&[shared("fine")]);
+    sandbox.run(ROLLBACK).exits(0);
     sandbox
         .deploy(&[config_map("own")], "--app shop --prune")
         .exits(0)

@@ -9,7 +9,11 @@ use crate::{
         DeletionState, Identity, Unrestored,
         app::{AppId, Listed},
     },
-    plan::{PlanOptions, removal::Candidate, way_back::is_of_lasting_release},
+    plan::{
+        PlanOptions,
+        removal::{Candidate, markers},
+        way_back::is_of_lasting_release,
+    },
 };
 
 #[derive(Default)]
@@ -39,10 +43,12 @@ impl Older {
             }
             let entry = entries[&Identity::from(&id)];
             older.given_back.extend((entry.first == 0).then(|| entry.identity.clone()));
-            if let Some(number) = entry.changed.filter(|number| *number > to) {
-                older
-                    .unrestored
-                    .push(Unrestored { id, reason: format!("revision {number} has changed it, and {lack}") });
+            let is_reapplied = markers::later_applier(&live).is_some();
+            if let Some(number) = entry.changed.filter(|number| *number > to && !is_reapplied) {
+                older.unrestored.push(Unrestored {
+                    id,
+                    reason: format!("revision {number} has changed it, and {lack}; apply the right one with kubectl"),
+                });
             } else {
                 deletions.note(
                     &id,

@@ -46,7 +46,7 @@ pub enum Stay {
     Running,
     #[error("going back undoes no {0}")]
     NotUndone(String),
-    #[error("the earlier release is not serving, and this may be")]
+    #[error("the earlier release is not fully back, so this may be what serves")]
     MayServe,
     /// The server's words.
     #[error("{0}")]

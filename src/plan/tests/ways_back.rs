@@ -40,6 +40,11 @@ fn a_new_selector_or_backend_is_a_switch_and_a_headless_service_is_none() {
     let mut switches = plan.switches();
     assert_eq!(Vec::from_iter(switches.iter().map(|switch| &*plan.changes[switch.position].id.name)), ["web", "front"]);
 
+    let with_port =
+        |port| with(ingress("web"), json!({"spec": {"defaultBackend": {"service": {"port": {"number": port}}}}}));
+    let live = [service("web", "green"), with_port(81)].map(|live| deployed(&live));
+    assert_eq!(draft(&[service("web", "blue"), with_port(80)], &live).switches().len(), 2);
+
     let mut is_served_after = |(app, ready): (&str, &str)| {
         let status = json!({"conditions": [{"type": "Ready", "status": ready}]});
         switches[1]

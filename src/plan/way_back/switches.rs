@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use crate::{
-    model::{Kind, Labels, has_condition, is_terminating, labels, text},
+    model::{Kind, Labels, Packed, has_condition, is_terminating, labels, text},
     plan::{Change, Plan, removal::Neighbour},
 };
 
-/// A Service that gets another selector, or a route that gets another Service.
+/// A Service that gets another selector, or a route that changes and gets another Service or such a one.
 pub struct Switch {
     pub position: usize,
     /// The namespace and the selector of each Service that the traffic is to reach.
@@ -36,16 +36,18 @@ impl Plan {
     }
 
     fn new_targets(&self, change: &Change) -> Option<Vec<(String, Labels)>> {
-        let live = Neighbour::read(&change.before.as_ref()?.object.unpack())?;
-        let restored = Neighbour::read(&change.manifest.unpack())?;
         if change.id.is(Kind::Service) {
-            return (restored.selector != live.selector).then(|| Vec::from_iter(target(change)));
+            return gets_other_selector(change).then(|| Vec::from_iter(target(change)));
         }
-        let is_new_backend = |service: &&Change| {
+        let live = Neighbour::read(&change.before.as_ref()?.object.unpack())?;
+        let restored = Neighbour::read(&change.manifest.unpack()).filter(|route| !route.backends.is_empty())?;
+        // A route may name a port that its Service has only once that is restored.
+        let leads_elsewhere = |service: &&Change| {
             let name = (service.id.namespace.clone().unwrap_or_default(), service.id.name.clone());
-            service.id.is(Kind::Service) && restored.backends.contains(&name) && !live.backends.contains(&name)
+            restored.backends.contains(&name) && (!live.backends.contains(&name) || gets_other_selector(service))
         };
-        Some(self.changes.iter().filter(is_new_backend).filter_map(target).collect())
+        let services = self.changes.iter().filter(|change| change.id.is(Kind::Service));
+        Some(services.filter(leads_elsewhere).filter_map(target).collect())
     }
 
     /// Takes these changes out of the steps.
@@ -59,6 +61,11 @@ impl Plan {
         self.steps[0].stages = vec![positions];
         self.follow_ups.clear();
     }
+}
+
+fn gets_other_selector(service: &Change) -> bool {
+    let selector = |object: &Packed| labels::read(&object.unpack()["spec"]["selector"]);
+    service.before.as_ref().is_some_and(|before| selector(&before.object) != selector(&service.manifest))
 }
 
 /// Pods may need their headless Service in order to become ready.
