@@ -189,6 +189,10 @@ impl Cluster {
             match self.send_expecting(request.clone(), is_bare_404).await {
                 Err(error) if is_bare_404(&error) && !is_served().await? => return Ok(None),
                 Err(error) if is_bare_404(&error) => self.pause_after(error, failures).await?,
+                // An optional request has used up its patience by now. Its kind may have been deleted since discovery.
+                Err(error) if error.gateway_code() == Some(404) && matches!(is_served().await, Ok(false)) => {
+                    return Ok(None);
+                }
                 result => return result.map(Some),
             }
             failures += 1;

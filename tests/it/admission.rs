@@ -119,29 +119,6 @@ fn someone_elses_webhook_gets_the_grace_period_and_is_then_named() {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn a_dead_conversion_webhook_is_named_after_the_grace_period() {
-    let sandbox = Sandbox::new();
-    sandbox.remove_afterwards("crd/gizmos.$NS.example.com");
-    let plain = definition("$NS.example.com", "Gizmo", anything());
-    let first = plain["spec"]["versions"][0].clone();
-    let plain = plain.with("/spec/versions", json!([first, first.clone().with("/name", "v2").with("/storage", false)]));
-    sandbox.deploy(&[plain.clone(), unchecked_gizmo("g")], "").exits(0);
-    let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": {"service": {"namespace": "$NS", "name": "convert"}}});
-    sandbox
-        .deploy(&[plain.clone().with("/spec/conversion", json!({"strategy": "Webhook", "webhook": webhook}))], "")
-        .exits(0);
-    wait_until("it is in force", || {
-        !sandbox.kubectl_command("get gizmos.v2.$NS.example.com/g").output().unwrap().status.success()
-    });
-
-    let outcome = sandbox.deploy(&[unchecked_gizmo("g").with("/apiVersion", "$NS.example.com/v2")], "--grace 2s");
-    // While it is dead, the garbage collector stalls for the whole cluster.
-    sandbox.kubectl(r#"patch crd/gizmos.$NS.example.com --type=merge -p {"spec":{"conversion":{"strategy":"None","webhook":null}}}"#);
-    outcome.exits(4).says("conversion webhook for").says("service \"convert\" not found").says("within 2s (--grace)");
-}
-
-#[test]
-#[ignore = "needs a cluster"]
 fn an_autoscaler_is_judged_against_the_deployment_of_its_own_run() {
     let (sandbox, proxy) = behind_proxy();
     let old = idle_deployment("web");

@@ -2,7 +2,11 @@
 
 use serde_json::json;
 
-use crate::support::{Running, Sandbox, at_the_deadline, objects::*};
+use crate::support::{
+    Running, Sandbox, at_the_deadline,
+    objects::*,
+    proxy::{Fault, Proxy},
+};
 
 const PRUNE: &str = "--app shop --prune";
 
@@ -139,4 +143,22 @@ fn what_a_new_pod_has_begun_to_use_stays_and_so_does_its_namespace() {
     sandbox.kubectl(r#"patch configmap/held --type=merge -p {"metadata":{"finalizers":null}}"#);
     delete.finish().exits(0).says("pod/latecomer uses it").says("configmap/settings would go with it");
     assert!(sandbox.exists("configmap/settings") && !sandbox.exists("deployment/web"));
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_kind_that_is_deleted_while_a_namespace_is_looked_into_does_not_keep_that() {
+    let (sandbox, other) = (Sandbox::without_namespace(), Sandbox::new());
+    other.remove_afterwards("crd/gizmos.$NS.example.com");
+    other.deploy(&[definition("$NS.example.com", "Gizmo", anything())], "").exits(0);
+    sandbox.deploy(&[config_map("settings")], "--app shop --create-namespace").exits(0);
+
+    // Discovery names the kind once, and the server does not serve it.
+    let (proxy, version) = (Proxy::new(&sandbox), format!("{}.example.com/v1", other.namespace));
+    let gone =
+        json!({"name": "relics", "singularName": "", "kind": "Relic", "namespaced": true, "verbs": ["list", "watch"]});
+    let mut outdated = Some(json!({"groupVersion": version, "resources": [gone]}).to_string());
+    proxy.inject(move |request| outdated.take_if(|_| request.line.contains(&version)).map_or(Fault::None, Fault::Body));
+    sandbox.run("delete --app shop").exits(0).never_says("cannot be read");
+    assert!(proxy.count(|request| request.line.contains("/relics")) > 0 && !sandbox.exists("namespace/$NS"));
 }

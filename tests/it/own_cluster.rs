@@ -28,6 +28,29 @@ fn an_image_that_the_registry_does_not_have_fails_without_the_grace_period() {
     Sandbox::new().deploy(&[web], "--grace 1h").exits(1).says("cannot pull localhost:5000/web:v9: not found");
 }
 
+/// While it is dead, the garbage collector stalls for the whole cluster, and no namespace can be seen to be empty.
+#[test]
+#[ignore = "needs the cluster of scripts/cluster"]
+fn a_dead_conversion_webhook_is_named_after_the_grace_period() {
+    let sandbox = Sandbox::new();
+    sandbox.remove_afterwards("crd/gizmos.$NS.example.com");
+    let plain = definition("$NS.example.com", "Gizmo", anything());
+    let first = plain["spec"]["versions"][0].clone();
+    let plain = plain.with("/spec/versions", json!([first, first.clone().with("/name", "v2").with("/storage", false)]));
+    sandbox.deploy(&[plain.clone(), unchecked_gizmo("g")], "").exits(0);
+    let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": {"service": {"namespace": "$NS", "name": "convert"}}});
+    sandbox
+        .deploy(&[plain.clone().with("/spec/conversion", json!({"strategy": "Webhook", "webhook": webhook}))], "")
+        .exits(0);
+    wait_until("it is in force", || {
+        !sandbox.kubectl_command("get gizmos.v2.$NS.example.com/g").output().unwrap().status.success()
+    });
+
+    let outcome = sandbox.deploy(&[unchecked_gizmo("g").with("/apiVersion", "$NS.example.com/v2")], "--grace 2s");
+    sandbox.kubectl(r#"patch crd/gizmos.$NS.example.com --type=merge -p {"spec":{"conversion":{"strategy":"None","webhook":null}}}"#);
+    outcome.exits(4).says("conversion webhook for").says("service \"convert\" not found").says("within 2s (--grace)");
+}
+
 /// While an APIService is down, no namespace can finish being deleted.
 #[test]
 #[ignore = "needs the cluster of scripts/cluster"]
