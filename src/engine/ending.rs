@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use crate::{model::RunId, verdict::Conclusion};
+use crate::{history::Entry, model::RunId, verdict::Conclusion};
 
 pub enum Finish {
     /// Everything was applied, and the last step was not to be waited for.
@@ -27,6 +27,8 @@ pub struct Trail {
     pub takes_steps: bool,
     /// Absent if the run has no record.
     pub record_namespace: Option<String>,
+    /// What a step has applied, for as long as the record may not have it yet.
+    pub unsaved: Vec<Entry>,
     /// The metadata of that namespace's records, as the run found them.
     pub earlier_records: Rc<Vec<Value>>,
 }

@@ -59,9 +59,9 @@ impl Recorder {
         of_plan.chain(followed.map(|member| Entry::new(member.id.clone(), applied(&member.id)))).collect()
     }
 
-    pub async fn save(&mut self, cluster: &Cluster, entries: Vec<Entry>) {
+    pub async fn save(&mut self, cluster: &Cluster, entries: &[Entry]) {
         if let Some(record) = self.record.as_mut().filter(|_| !entries.is_empty())
-            && let Err(error) = record.merge(cluster, &entries, &self.notes).await
+            && let Err(error) = record.merge(cluster, entries, &self.notes).await
         {
             warn(cluster, &error);
             self.record = None;
@@ -79,11 +79,13 @@ fn warn(cluster: &Cluster, error: &RecordError) {
     ));
 }
 
-/// Records how Jobs have ended, before their TTL can delete them, and which objects will not be applied after all.
+/// Records what a signal has kept from being saved, how Jobs have ended, before their TTL can delete them, and which
+/// objects will not be applied after all.
 pub async fn save_ending(
     cluster: &Cluster,
     namespace: &str,
     run: &RunId,
+    unsaved: &[Entry],
     trackers: &[Tracker],
     abandoned: &HashSet<ObjectId>,
 ) -> Result<(), RecordError> {
@@ -92,8 +94,8 @@ pub async fn save_ending(
         Some((applied.uid.clone()?, tracker.outcome()?))
     };
     let outcomes: HashMap<_, _> = trackers.iter().filter_map(new_outcome).collect();
-    if outcomes.is_empty() && abandoned.is_empty() {
+    if unsaved.is_empty() && outcomes.is_empty() && abandoned.is_empty() {
         return Ok(());
     }
-    Record::read(cluster, namespace, run).await?.add_ending(cluster, &outcomes, abandoned).await
+    Record::read(cluster, namespace, run).await?.add_ending(cluster, unsaved, &outcomes, abandoned).await
 }

@@ -141,13 +141,16 @@ impl Engine {
 
     /// Says whether the record has the outcomes.
     async fn keep_logs_and_ending(&self, cluster: &Cluster, roster: &mut Roster, has_waited: bool) -> bool {
-        let unapplied =
-            roster.members().iter().filter(|member| self.trail.takes_steps && member.handling.is_unapplied());
-        let abandoned: HashSet<_> = unapplied.map(|member| member.id.clone()).collect();
+        // A step that was cut short counts as unapplied in the record, so its members are given up with the later ones.
+        let is_cut_short =
+            self.trail.takes_steps && roster.members().iter().any(|member| member.handling.is_unapplied());
+        let abandoned: HashSet<_> =
+            roster.members().iter().filter(|_| is_cut_short).map(|member| member.id.clone()).collect();
         let (trackers, mut is_recorded) = (roster.run.trackers(), false);
         let saving = async {
             let (Some(namespace), Some(run)) = (&self.trail.record_namespace, &self.trail.run) else { return };
-            is_recorded = recorder::save_ending(cluster, namespace, run, trackers, &abandoned).await.is_ok();
+            is_recorded =
+                recorder::save_ending(cluster, namespace, run, &self.trail.unsaved, trackers, &abandoned).await.is_ok();
             if has_waited {
                 retries::save(cluster, namespace, run, &self.trail.earlier_records, trackers).await;
             }

@@ -84,13 +84,17 @@ impl Steps<'_> {
         self.roster.is_old_version_untouched = plan.spares_old_version(index);
         let applied = self.apply(index, step).await;
         // What was applied is recorded even after a failure, and while the wait goes on.
-        let entries = self.recorder.entries(plan, self.roster);
+        self.trail.unsaved = self.recorder.entries(plan, self.roster);
         let waiting = async {
             applied?;
             if step.waits { self.gate.wait(self.roster).await.map(Finish::from) } else { Ok(Finish::Applied) }
         };
         let for_saving = self.cluster.until(self.cluster.deadline.max(Instant::now() + LAST_SAVE));
-        join(waiting, self.recorder.save(&for_saving, entries)).await.0
+        let saving = async {
+            self.recorder.save(&for_saving, &self.trail.unsaved).await;
+            self.trail.unsaved = Vec::new();
+        };
+        join(waiting, saving).await.0
     }
 
     /// The record says what is meant to be applied before that is, so that a run which dies midway is never taken for whole.
@@ -119,7 +123,7 @@ impl Steps<'_> {
 
     async fn record(&mut self) {
         let entries = self.recorder.entries(self.plan, self.roster);
-        self.recorder.save(self.cluster, entries).await;
+        self.recorder.save(self.cluster, &entries).await;
         self.trail.record_namespace = self.recorder.namespace().filter(|_| self.recorder.is_written()).map(Into::into);
     }
 

@@ -101,13 +101,17 @@ impl Record {
 
     /// Adds entries, each in place of any for the same object.
     pub async fn merge(&mut self, cluster: &Cluster, entries: &[Entry], notes: &RunNotes) -> Result<(), RecordError> {
-        let replaced: HashSet<_> = entries.iter().map(Entry::key).collect();
         let merge = |record: &mut Self| {
-            record.entries.retain(|entry| !replaced.contains(&entry.key()));
-            record.entries.extend_from_slice(entries);
+            record.put(entries);
             record.notes = notes.clone();
         };
         self.update(cluster, merge).await
+    }
+
+    fn put(&mut self, entries: &[Entry]) {
+        let replaced: HashSet<_> = entries.iter().map(Entry::key).collect();
+        self.entries.retain(|entry| !replaced.contains(&entry.key()));
+        self.entries.extend_from_slice(entries);
     }
 
     /// Drops the entries that earlier deploys with this run id made for objects that have been pruned since.
@@ -123,14 +127,17 @@ impl Record {
         if self.exists() { self.update(cluster, |record| record.notes.rolled_back = true).await } else { Ok(()) }
     }
 
-    /// Adds how Jobs, named by their UIDs, have ended, and which objects the deploy has given up.
+    /// Adds the entries that are `unsaved`, how Jobs, named by their UIDs, have ended, and what the deploy has given up.
     pub async fn add_ending(
         &mut self,
         cluster: &Cluster,
+        unsaved: &[Entry],
         outcomes: &HashMap<String, JobOutcome>,
         abandoned: &HashSet<ObjectId>,
     ) -> Result<(), RecordError> {
-        let add = |Self { entries, .. }: &mut Self| {
+        let add = |record: &mut Self| {
+            record.put(unsaved);
+            let entries = &mut record.entries;
             entries
                 .iter_mut()
                 .for_each(|entry| entry.abandoned |= entry.applied.is_none() && abandoned.contains(&entry.id));

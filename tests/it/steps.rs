@@ -2,7 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Running, Sandbox, at_the_deadline, objects::*, proxy::behind_proxy, wait_until};
+use crate::support::{
+    Running, Sandbox, at_the_deadline,
+    objects::*,
+    proxy::{Fault, Request, behind_proxy},
+    wait_until,
+};
 
 const WAITING: &str = "Waiting for the running job/migrate";
 
@@ -121,6 +126,21 @@ fn status_follows_a_deploy_from_step_to_step_and_does_not_pass_one_that_stopped(
         .exits(4)
         .says("Not applied: configmap/settings, job/check")
         .never_says("to apply step");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_signal_that_cuts_off_the_saving_of_a_step_still_leaves_it_in_the_record() {
+    let (sandbox, proxy) = behind_proxy();
+    let saves_record = |request: &Request| request.applies() && request.line.contains("/rollcheck-run-");
+    proxy.inject(move |request| if saves_record(request) { Fault::Hang } else { Fault::None });
+    let deploy = sandbox.start_deploy(&[migration(GATE), config_map("settings")], "--run-id a");
+    wait_until("it saves the step", || proxy.count(saves_record) > 0);
+    proxy.inject(|_| Fault::None);
+    deploy.signal("TERM");
+    deploy.finish().exits(143);
+    sandbox.open_gate("job/migrate");
+    sandbox.run("status --run-id a").exits(4).says("Not applied: configmap/settings").never_says("to apply step");
 }
 
 #[test]
