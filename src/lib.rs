@@ -11,6 +11,7 @@ mod history;
 mod manifests;
 mod model;
 mod plan;
+mod programs;
 mod report;
 mod verdict;
 

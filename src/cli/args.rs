@@ -48,6 +48,7 @@ fn examples(lines: &[&str]) -> String {
 #[command(name = "rollcheck", version, max_term_width = 110, after_help = examples(&[
     "rollcheck deploy -f manifests/",
     "rollcheck diff -f manifests/",
+    "rollcheck helm upgrade --install shop ./chart",
     "rollcheck status --run-id build-417",
     "rollcheck status deployment/web",
 ]))]
@@ -69,6 +70,13 @@ pub enum Command {
     /// Show what deploy would change, and what would follow; changes nothing
     #[command(after_help = DIFF_HELP)]
     Diff(DiffArgs),
+    /// Run Helm's install, upgrade or rollback, and gate the release
+    #[command(after_help = examples(&[
+        "rollcheck helm upgrade --install shop ./chart -f prod.yaml",
+        "rollcheck helm --rollback-on-failure --junit report.xml upgrade shop ./chart -n shop",
+        "rollcheck helm rollback shop",
+    ]))]
+    Helm(HelmArgs),
     /// Wait for an earlier run, or for what another tool applied
     #[command(after_help = examples(&[
         "rollcheck status --run-id build-417",
@@ -134,6 +142,40 @@ pub struct PlanArgs {
     pub lifecycle: LifecycleArgs,
     #[command(flatten)]
     pub waiting: WaitArgs,
+}
+
+#[derive(Args)]
+pub struct HelmArgs {
+    /// Helm's command and all its arguments. Its --wait, --timeout, --atomic, --rollback-on-failure and --dry-run become rollcheck's
+    #[arg(value_name = "HELM_ARGUMENTS", required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+    pub words: Vec<String>,
+    /// The id to record the run under, for `status` to find; may be reused [default: a new UUID]
+    #[arg(long, value_name = "ID")]
+    pub run_id: Option<RunId>,
+    /// Wait for the rollout; false still waits for Helm's hooks [default: true]
+    #[arg(long, value_name = "BOOL")]
+    pub status_check: Option<bool>,
+    /// Validate on the server, and apply nothing
+    #[arg(long, value_name = "BOOL")]
+    pub dry_run: Option<bool>,
+    /// Undo the run if it fails, and wait until the earlier release serves again
+    #[arg(long, value_name = "BOOL")]
+    pub rollback_on_failure: Option<bool>,
+    /// Restart and gate the workloads that read a ConfigMap or Secret which this run changes
+    #[arg(long, value_name = "BOOL")]
+    pub restart_on_config_change: Option<bool>,
+    /// Make the refusal with this code a warning, even under --strict; repeatable
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    pub allow: Vec<Concern>,
+    /// Refuse to go on if there is a doubt that is not allowed
+    #[arg(long, value_name = "BOOL")]
+    pub strict: Option<bool>,
+    #[command(flatten)]
+    pub connection: ConnectionArgs,
+    #[command(flatten)]
+    pub waiting: WaitArgs,
+    #[command(flatten)]
+    pub output: ReportArgs,
 }
 
 #[derive(Args)]
@@ -267,6 +309,9 @@ pub struct SourceArgs {
     /// Replace images with those in the output of `skaffold build --file-output`
     #[arg(short = 'a', long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub build_artifacts: Option<PathBuf>,
+    /// Move those images into this repository, as `skaffold build` does with the same flag
+    #[arg(short = 'd', long, value_name = "REPOSITORY", value_parser = values::repository)]
+    pub default_repo: Option<String>,
     /// Add labels to each object, but not to its pods
     #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = values::label)]
     pub label: Vec<(String, String)>,
@@ -335,6 +380,9 @@ pub struct ApplyArgs {
     /// Take fields from other managers, with a warning; false refuses instead [default: true]
     #[arg(long, value_name = "BOOL")]
     pub force_conflicts: Option<bool>,
+    /// Take over what Helm or `kubectl create` made, and remove the fields that the manifests lack
+    #[arg(long, value_name = "BOOL")]
+    pub adopt: Option<bool>,
     /// Delete a Job that has failed, is stuck or has a new template, once it is not running, and run it anew
     #[arg(long, value_name = "BOOL")]
     pub replace_jobs: Option<bool>,

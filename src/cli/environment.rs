@@ -3,7 +3,8 @@
 use clap::{Arg, Command};
 
 /// Skaffold's variables, each honoured below its `ROLLCHECK_` twin.
-const SKAFFOLD: [(&str, &str); 5] = [
+const SKAFFOLD: [(&str, &str); 6] = [
+    ("default-repo", "SKAFFOLD_DEFAULT_REPO"),
     ("namespace", "SKAFFOLD_NAMESPACE"),
     ("profile", "SKAFFOLD_PROFILE"),
     ("context", "SKAFFOLD_KUBE_CONTEXT"),

@@ -2,6 +2,7 @@
 
 mod args;
 mod environment;
+mod helm;
 mod manual;
 mod settings;
 mod supervise;
@@ -16,7 +17,10 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use crate::{
     commands::{self, Session, Stop},
-    manifests,
+    manifests::{
+        self,
+        helm::{POST_RENDER, post_render},
+    },
     report::{self, Console, Format, Verdict},
 };
 use args::{Cli, Command};
@@ -24,11 +28,20 @@ use supervise::{Ending, supervise};
 
 /// Runs rollcheck with the process's arguments and environment.
 pub fn run() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|word| word == POST_RENDER) {
+        return post_render().map_or_else(|error| fail_as_post_renderer(&error), |()| ExitCode::SUCCESS);
+    }
     let parsed = definition().try_get_matches().and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
     match parsed {
         Ok((cli, matches)) => dispatch(cli.command, matches.subcommand().map_or(&matches, |(_, matches)| matches)),
         Err(error) => usage(&error),
     }
+}
+
+/// Helm quotes the message.
+fn fail_as_post_renderer(error: &io::Error) -> ExitCode {
+    let _ = writeln!(io::stderr(), "rollcheck cannot post-render: {error}");
+    exit_code(Verdict::BadInput).into()
 }
 
 fn definition() -> clap::Command {
@@ -45,6 +58,9 @@ fn dispatch(command: Command, matches: &ArgMatches) -> ExitCode {
         }),
         Command::Diff(args) => execute(settings::diff_output(&args), async |session| {
             commands::diff::run(session, settings::diff(args, matches).map_err(Stop::bad_input)?).await
+        }),
+        Command::Helm(args) => execute(helm::output(&args), async |session| {
+            commands::deploy::run(session, helm::deploy(args, matches).map_err(Stop::bad_input)?).await
         }),
         Command::Status(args) => execute(settings::output(&args.output), async |session| {
             commands::status::run(session, settings::status(args, matches).map_err(Stop::bad_input)?).await

@@ -20,11 +20,11 @@ use crate::{
     verdict::Policy,
 };
 
-fn non_empty(text: Option<String>) -> Option<String> {
+pub(super) fn non_empty(text: Option<String>) -> Option<String> {
     text.filter(|text| !text.is_empty())
 }
 
-fn is_typed(matches: &ArgMatches, flag: &str) -> bool {
+pub(super) fn is_typed(matches: &ArgMatches, flag: &str) -> bool {
     matches.value_source(flag) == Some(ValueSource::CommandLine)
 }
 
@@ -52,7 +52,7 @@ fn console(args: &args::ConsoleArgs, format: Format) -> OutputSettings {
         ColorChoice::Never => Some(false),
     };
     let (junit, quiet, verbose) = (args.junit.clone(), args.quiet, args.verbose);
-    OutputSettings { format, junit, quiet, verbose, color, annotate: true, is_diff: false }
+    OutputSettings { format, junit, quiet, verbose, color, annotate: true, ..OutputSettings::default() }
 }
 
 fn input(
@@ -70,6 +70,7 @@ fn input(
         module,
         images,
         build_artifacts,
+        default_repo,
         label,
         verify,
     } = sources;
@@ -88,6 +89,7 @@ fn input(
             images,
             profiles_from_environment: !is_typed(matches, "profile"),
             build_artifacts,
+            default_repo: non_empty(default_repo),
             labels: label,
             verify: verify.unwrap_or(false),
             command,
@@ -103,6 +105,7 @@ fn connection(place: args::PlaceArgs, impersonate: Option<String>) -> Connection
         kubeconfig: non_empty(place.kubeconfig).map(Into::into),
         context: non_empty(place.context),
         impersonate: non_empty(impersonate),
+        ..Connection::default()
     }
 }
 
@@ -115,7 +118,7 @@ pub fn policy(args: &args::JudgeArgs) -> Policy {
     }
 }
 
-fn waiting(args: args::WaitArgs) -> Waiting {
+pub(super) fn waiting(args: args::WaitArgs) -> Waiting {
     Waiting {
         deadline: args.deadline,
         tolerate_failures: args.tolerate_failures_until_deadline,
@@ -162,6 +165,8 @@ fn plan(args: args::PlanArgs, preview: bool, matches: &ArgMatches) -> Result<Dep
     let options = PlanOptions {
         run: applying.run_id.or(pinned_run_id(&args.sources)).unwrap_or_else(RunId::random),
         force_conflicts: applying.force_conflicts.unwrap_or(true),
+        adopt: applying.adopt.unwrap_or(false),
+        of_helm: Default::default(),
         replace_jobs: applying.replace_jobs.unwrap_or(false),
         verify: args.sources.verify.unwrap_or(false),
         ignore_order: applying.ignore_order.unwrap_or(false),
@@ -175,6 +180,7 @@ fn plan(args: args::PlanArgs, preview: bool, matches: &ArgMatches) -> Result<Dep
     };
     let mut input = input(args.sources, args.connection.place, args.connection.impersonate, "deploy", matches);
     input.sources.ignore_order = options.ignore_order;
+    input.sources.create_namespace = lifecycle.create_namespace.unwrap_or(false);
     Ok(Deploy {
         input,
         waiting: waiting(args.waiting),
@@ -196,18 +202,10 @@ pub fn rollback(args: args::RollbackArgs, matches: &ArgMatches) -> Result<Rollba
         return Err("a rollback restores and judges all that it can, so it does not go with --fail-fast".into());
     }
     let options = PlanOptions {
-        run: args.run_id.unwrap_or_else(RunId::random),
-        force_conflicts: true,
-        replace_jobs: false,
-        verify: false,
-        ignore_order: false,
-        restart_on_config_change: false,
-        validate: true,
-        wait: None,
         preview: args.dry_run.unwrap_or(false),
         strictness: Strictness { allowed: args.allow, strict: false },
-        app: None,
         direction: Direction::ToRevision { overwrite: args.overwrite.unwrap_or(false) },
+        ..PlanOptions::new(args.run_id.unwrap_or_else(RunId::random))
     };
     Ok(RollbackTo {
         target: target(args.app, args.connection),
@@ -244,7 +242,7 @@ pub fn delete(args: args::DeleteArgs, matches: &ArgMatches) -> Result<Delete, St
 
 /// For a command that reads no manifests this time.
 fn reject_flags_for_files(matches: &ArgMatches) -> Result<(), String> {
-    let flags = ["profile", "module", "images", "build_artifacts", "recursive", "verify"];
+    let flags = ["profile", "module", "images", "build_artifacts", "default_repo", "recursive", "verify"];
     match flags.into_iter().find(|flag| is_typed(matches, flag)) {
         Some(flag) => Err(format!("--{} has an effect only together with -f or -k", flag.replace('_', "-"))),
         None => Ok(()),

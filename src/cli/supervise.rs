@@ -9,6 +9,7 @@ use tokio::{
 
 use crate::{
     commands::{Session, Stop},
+    programs,
     report::Verdict,
 };
 
@@ -24,6 +25,15 @@ pub enum Ending {
     Signalled(u8),
 }
 
+impl Ending {
+    fn verdict(&self) -> Verdict {
+        match self {
+            Self::Finished(stop) => stop.verdict,
+            Self::Signalled(_) => Verdict::Interrupted,
+        }
+    }
+}
+
 /// `stuck_code` is the exit code if the thread itself is blocked, say on a pipe that nobody reads.
 pub fn supervise(
     session: &mut Session,
@@ -35,10 +45,12 @@ pub fn supervise(
         while budget.overdue() < EXIT_AFTER {
             std::thread::sleep(CHECK_INTERVAL);
         }
+        programs::kill_all();
         std::process::exit(stuck_code.into());
     });
     let ending = tokio::runtime::Builder::new_current_thread().enable_all().build().and_then(|runtime| {
         let ending = runtime.block_on(run(session, command));
+        programs::kill_all();
         // A thread may still be reading stdin.
         runtime.shutdown_background();
         ending
@@ -69,6 +81,8 @@ async fn run(
         result = checked_command => Ending::Finished(result.map_or_else(|stop| stop, Into::into)),
         () = overstayed => Ending::Finished(Stop::cluster_error("the cluster had not answered by the deadline")),
     };
+    // No signal cuts this short, since a revision that is left pending blocks the next deploy.
+    session.settle_releases(ending.verdict()).await;
     // A signal now, first or second, skips the logs.
     Ok(tokio::select! {
         () = session.wrap_up() => ending,

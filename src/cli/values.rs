@@ -23,6 +23,16 @@ pub fn namespace(text: &str) -> Result<String, &'static str> {
     if valid || text.is_empty() { Ok(text.into()) } else { Err("must be up to 63 lower-case letters, digits or '-'") }
 }
 
+/// An empty one is allowed, and means none.
+pub fn repository(text: &str) -> Result<String, &'static str> {
+    let is_plain = text.bytes().all(|c| c.is_ascii_alphanumeric() || b"._-/:[]".contains(&c)) && !text.contains("//");
+    if is_plain {
+        Ok(text.trim_end_matches('/').into())
+    } else {
+        Err("must be a repository, such as registry.example.com/team")
+    }
+}
+
 pub fn label(text: &str) -> Result<(String, String), String> {
     let (key, value) = text.split_once('=').unwrap_or((text, ""));
     let (prefix, name) = key.split_once('/').unwrap_or(("none", key));

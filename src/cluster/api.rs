@@ -65,6 +65,11 @@ impl Cluster {
         self.client.target.context.as_deref()
     }
 
+    /// The context's namespace, else the service account's, else `default`.
+    pub fn context_namespace(&self) -> &str {
+        self.client.target.namespace()
+    }
+
     pub fn events(&self) -> &Events {
         &self.client.events
     }

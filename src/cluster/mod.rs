@@ -23,7 +23,7 @@ mod throttle;
 
 pub use api::Cluster;
 pub use client::Reply;
-pub use connect::{ConnectError, Connection};
+pub use connect::{ConnectError, Connection, Overrides};
 pub use error::Error;
 pub use feed::{Feed, News, Update};
 pub use log_stream::{LogPart, LogPiece, LogStream};

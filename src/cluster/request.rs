@@ -121,6 +121,12 @@ impl Request {
         Ok(Self { uri: strict.uri, ..built.into() })
     }
 
+    /// For another program's object, so it names no field manager.
+    pub fn replace(kind: &ApiKind, id: &ObjectId, object: &Value) -> Result<Self, Error> {
+        let shelf = collection(kind, id.namespace.as_deref());
+        Ok(shelf.replace(&id.name, &PostParams::default(), object.to_string().into())?.into())
+    }
+
     pub fn patch(kind: &ApiKind, id: &ObjectId, patch: &Patch<Value>, mode: Mode) -> Result<Self, Error> {
         Ok(collection(kind, id.namespace.as_deref()).patch(&id.name, &patch_parameters(mode), patch)?.into())
     }

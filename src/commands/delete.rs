@@ -57,6 +57,14 @@ async fn delete_manifests(session: &mut Session, input: &Input, delete: &Delete)
     if !project.rejected.is_empty() {
         return Err(project.rejected.into());
     }
+    let of_helm = project
+        .releases
+        .iter()
+        .map(|release| release.error("Helm has installed this release, so `helm uninstall` removes it"));
+    if project.manifests.is_empty() {
+        return Err(Vec::from_iter(of_helm).into());
+    }
+    of_helm.for_each(|remark| session.events().warn(remark.to_string()));
     let (cluster, namespaces) = input.connect(session, &project.settings).await?;
     let listed = list(&cluster, &project.manifests, &namespaces).await?;
     let candidates = find::listed(&cluster, &Vec::from_iter(&listed), &mut session.roster.deletions).await?;

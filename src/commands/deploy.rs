@@ -1,14 +1,17 @@
 //! `rollcheck deploy`: make a plan, run it, and then prune or go back.
 
+use std::collections::BTreeSet;
+
 use super::{
     planning::{self, Deploy, Planned},
+    releases,
     session::Session,
     stop::{Stop, judged, verdict_of},
     undoing::{self, FailedRun},
 };
 use crate::{
     cluster::Cluster,
-    engine::{AppRun, Engine, Purport, Recording},
+    engine::{AppRun, Engine, Purport, Recording, Roster},
     history::RunNotes,
     model::{DeletionState, Event, app::Judged},
     plan::Plan,
@@ -17,10 +20,14 @@ use crate::{
 
 pub async fn run(session: &mut Session, deploy: Deploy) -> Result<Verdict, Stop> {
     session.run_id = Some(deploy.options.run.clone());
-    let Planned { cluster, mut plan, record, app, leftovers, choice } = planning::plan(session, &deploy).await?;
-    if session.is_refused() || !plan.errors.is_empty() {
-        return Err(planning::invalid(session, plan.errors));
+    let mut planned = planning::plan(session, &deploy).await?;
+    if session.is_refused() || !planned.plan.errors.is_empty() {
+        return Err(planning::invalid(session, planned.plan.errors));
     }
+    if let Some(foresight) = planned.releases.take().filter(|_| !deploy.options.preview) {
+        return releases::run(session, &deploy, planned, foresight).await;
+    }
+    let Planned { cluster, mut plan, record, app, leftovers, choice, hooks, .. } = planned;
     plan.likely_stalls().for_each(|remark| cluster.events().progress(remark));
     if plan.options.preview {
         announce(session, &cluster, &plan);
@@ -42,6 +49,7 @@ pub async fn run(session: &mut Session, deploy: Deploy) -> Result<Verdict, Stop>
     session.note_revision(notes.revision.as_ref());
     announce(session, &cluster, &plan);
     let finish = session.engine.insert(engine).run(&plan, Some(Recording { record, notes }), &mut session.roster).await;
+    let finish = hooks.run_after(session, &cluster, finish).await;
 
     let judged = judged(&finish);
     let result = finish.map_err(Stop::from).and_then(verdict_of);
@@ -51,7 +59,13 @@ pub async fn run(session: &mut Session, deploy: Deploy) -> Result<Verdict, Stop>
     }
     match (result, app) {
         (result, app) if judged == Judged::Failed && deploy.rollback_on_failure => {
-            let failed = FailedRun { cluster: &cluster, plan: &plan, app, leftovers: &leftovers.existing };
+            let failed = FailedRun {
+                cluster: &cluster,
+                run: &deploy.options.run,
+                plan: Some(&plan),
+                app,
+                leftovers: &leftovers.existing,
+            };
             Err(undoing::undo(session, &deploy.waiting, failed, result.map_or_else(|stop| stop, Into::into)).await)
         }
         (Ok(Verdict::Stable), Some(app)) if deploy.prune => leftovers.prune(session, &cluster, &plan, app).await,
@@ -60,13 +74,18 @@ pub async fn run(session: &mut Session, deploy: Deploy) -> Result<Verdict, Stop>
 }
 
 pub(super) fn announce(session: &mut Session, cluster: &Cluster, plan: &Plan) {
-    plan.changes.iter().flat_map(|change| &change.remarks).for_each(|remark| cluster.events().progress(remark));
-    session.roster.enlist_plan(plan);
+    enlist(&mut session.roster, cluster, plan);
     session.adopt_common_namespace();
-    session.console.show(Event::Applying {
+}
+
+pub(super) fn enlist(roster: &mut Roster, cluster: &Cluster, plan: &Plan) {
+    plan.changes.iter().flat_map(|change| &change.remarks).for_each(|remark| cluster.events().progress(remark));
+    roster.enlist_plan(plan);
+    let namespaces = BTreeSet::from_iter(plan.changes.iter().filter_map(|change| change.id.namespace.clone()));
+    cluster.events().send(Event::Applying {
         run: plan.options.run.clone(),
         objects: plan.changes.len(),
-        namespaces: session.roster.namespaces(),
+        namespaces: namespaces.into_iter().collect(),
         context: cluster.context().map(Into::into),
         dry_run: plan.options.preview,
     });

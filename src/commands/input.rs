@@ -2,7 +2,7 @@
 
 use tokio::time::timeout_at;
 
-use super::{session::Session, stop::Stop};
+use super::{charts, session::Session, stop::Stop};
 use crate::{
     cluster::{Cluster, Connection},
     engine::Budget,
@@ -37,10 +37,11 @@ impl Input {
         let sources = Sources {
             kube_context: self.connection.context_name(),
             context_is_explicit: self.connection.context.is_some(),
-            kubeconfig: self.connection.kubeconfig.clone(),
             ..self.sources.clone()
         };
-        let mut project = read(&session.budget, move || manifests::load(&sources)).await?;
+        let mut gathered = read(&session.budget, move || manifests::gather(sources)).await?;
+        charts::add_to(&mut gathered, session, self).await?;
+        let mut project = gathered.finish()?;
         let all = project.manifests.iter().chain(project.skipped.iter().map(|skipped| &skipped.manifest));
         session.console.hide_secrets_in(all.map(|manifest| &manifest.object));
         session.skipped = std::mem::take(&mut project.skipped);

@@ -1,15 +1,18 @@
 //! One file for each command, and the steps that they share.
 
 mod apps;
+mod charts;
 pub mod delete;
 pub mod deploy;
 pub mod diff;
 pub mod explain;
 pub mod history;
+mod host_hooks;
 mod input;
 mod outcome;
 mod planning;
 mod pruning;
+mod releases;
 pub mod render;
 mod revisions;
 pub mod rollback;

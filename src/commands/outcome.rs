@@ -49,6 +49,7 @@ impl Session {
             resources: self.roster.members().iter().map(|member| self.object_report(member)).collect(),
             skipped: self.skipped.iter().map(|skipped| self.skipped_object(skipped)).collect(),
             app: self.app.clone().map(|id| AppReport { id, revision: self.revision }),
+            releases: self.release_reports(),
             deletions: self.roster.deletions.to_vec(),
             rollback: None,
             not_rolled_back: self.not_rolled_back.clone(),
@@ -84,6 +85,7 @@ impl Session {
             seconds: own.seconds,
             deletions: own.deletions,
             advice: own.advice,
+            releases: own.releases,
             ..failure
         }
     }

@@ -5,17 +5,21 @@ use std::time::Duration;
 use futures::future::join3;
 use tokio::time::timeout;
 
-use super::{input::Input, pruning::Leftovers, session::Session, stop::Stop, undoing, waiting::Waiting};
+use super::{
+    host_hooks::Hooks, input::Input, pruning::Leftovers, releases::Foresight, session::Session, stop::Stop, undoing,
+    waiting::Waiting,
+};
 use crate::{
-    cluster::Cluster,
+    cluster::{self, Cluster},
     engine,
     history::{AppError, AppStore, Record, RecordError},
-    manifests::{Project, Settings},
+    manifests::{Project, Settings, same_tag_warning},
     model::{
         Activity, InputError, Manifest,
         app::{AppId, AppName, Choice},
     },
-    plan::{Plan, PlanOptions, apps},
+    plan::{Namespaces, Plan, PlanOptions, apps},
+    report::Verdict,
 };
 
 /// How long the server gets to add its errors when the manifests are already known to be bad.
@@ -41,25 +45,36 @@ pub struct Planned {
     pub app: Option<AppStore>,
     pub leftovers: Leftovers,
     pub choice: Choice,
+    pub hooks: Hooks,
+    /// If there are any, the plan has their objects too, and is only for showing and checking.
+    pub releases: Option<Foresight>,
 }
 
 /// The plan may have errors. Its findings go to the session, and may include refusals.
 pub async fn plan(session: &mut Session, deploy: &Deploy) -> Result<Planned, Stop> {
     // The flag's deadline already bounds the reading of the config, which may then set another.
     deploy.waiting.settle(session, &Settings::default());
-    let Project { manifests, rejected, settings, .. } = deploy.input.load(session, &deploy.options.strictness).await?;
-    deploy.waiting.settle(session, &settings);
+    let mut project = deploy.input.load(session, &deploy.options.strictness).await?;
+    deploy.waiting.settle(session, &project.settings);
 
-    deploy.check_waits(deploy.options.wait.or(settings.status_check))?;
+    deploy.check_waits(deploy.options.wait.or(project.settings.status_check))?;
+    if let Some(release) = project.releases.first().filter(|_| deploy.app.is_some()) {
+        let fault =
+            "Helm keeps this release's history, so it cannot be part of an --app; deploy the two apart, with --module";
+        return Err(vec![release.error(fault)].into());
+    }
 
     // A preview goes on after a refusal, to show the rest.
-    if !rejected.is_empty() || session.is_refused() && !deploy.options.preview {
-        let more = second_opinion(session, deploy, manifests, &settings).await;
+    if !project.rejected.is_empty() || session.is_refused() && !deploy.options.preview {
+        let rejected = std::mem::take(&mut project.rejected);
+        let more = second_opinion(session, deploy, project).await;
         return Err(invalid(session, [rejected, more].concat()));
     }
-    let mut planned = match ask_cluster(session, deploy, manifests, &settings).await {
+    let mut planned = match ask_cluster(session, deploy, project).await {
         // The refusal stands, whatever the cluster would have said.
-        Err(_) if session.is_refused() => return Err(invalid(session, Vec::new())),
+        Err(stop) if session.is_refused() && stop.verdict != Verdict::BadInput => {
+            return Err(invalid(session, Vec::new()));
+        }
         planned => planned?,
     };
     session.raise(planned.plan.findings.clone());
@@ -67,7 +82,7 @@ pub async fn plan(session: &mut Session, deploy: &Deploy) -> Result<Planned, Sto
     InputError::sort(&mut planned.plan.errors);
     session.app = planned.plan.options.app.clone();
     // An object that has an error is missing from the plan, and would seem to have left the manifests.
-    if planned.plan.errors.is_empty() {
+    if planned.plan.errors.is_empty() && planned.releases.is_none() {
         look_ahead(session, deploy, &mut planned).await?;
     }
     Ok(planned)
@@ -104,23 +119,54 @@ async fn look_ahead(session: &mut Session, deploy: &Deploy, planned: &mut Planne
     Ok(())
 }
 
-async fn ask_cluster(
-    session: &Session,
-    deploy: &Deploy,
-    mut manifests: Vec<Manifest>,
-    config: &Settings,
-) -> Result<Planned, Stop> {
-    let (cluster, namespaces) = deploy.input.connect(session, config).await?;
+async fn ask_cluster(session: &mut Session, deploy: &Deploy, project: Project) -> Result<Planned, Stop> {
+    let (cluster, mut namespaces) = deploy.input.connect(session, &project.settings).await?;
+    let hooks = Hooks::of(deploy, &project, &cluster, &namespaces.default);
+    // They may create what the manifests need, or add a chart's repository.
+    hooks.run_before(session, &cluster).await?;
+
+    let Project { mut manifests, releases, mut images, settings, .. } = project;
     let app = deploy.app.clone().map(|name| AppId { namespace: namespaces.default.clone(), name });
-    let options = PlanOptions { wait: deploy.options.wait.or(config.status_check), app, ..deploy.options.clone() };
-    if deploy.create_namespace && engine::lacks_namespace(&cluster, &namespaces.default, &manifests).await? {
-        manifests.insert(0, apps::namespace_manifest(&namespaces.default, options.app.as_ref()));
+    let mut options =
+        PlanOptions { wait: deploy.options.wait.or(settings.status_check), app, ..deploy.options.clone() };
+    let mut foresight = None;
+    if !releases.is_empty() {
+        foresight =
+            Some(Foresight::take(session, deploy, (&cluster, &namespaces), (releases, &manifests), &mut images).await?);
     }
+    add_namespace(deploy, &cluster, &namespaces, options.app.as_ref(), &mut manifests).await?;
+    if let Some(foresight) = &mut foresight {
+        (options.of_helm, namespaces.explicit) = (foresight.origins.clone(), false);
+        foresight.add_objects_to(&mut manifests);
+    }
+
     let reading = Record::read(&cluster, &namespaces.default, &options.run);
     let planning = engine::make_plan(&cluster, manifests, &namespaces, &options);
     let (plan, record, app) = join3(planning, reading, open_app(&cluster, options.app.as_ref())).await;
-    let (leftovers, choice) = (Leftovers::default(), config.choice.clone());
-    Ok(Planned { plan: plan?, cluster, record, app: app?, leftovers, choice })
+    let mut plan = plan?;
+    if let Some(foresight) = foresight.as_ref().filter(|_| !options.preview) {
+        foresight.drop_errors_that_may_not_hold(&mut plan);
+    }
+    for tag in images.tags().filter(|tag| plan.runs_already(tag)) {
+        cluster.events().warn(same_tag_warning(tag));
+    }
+    let (leftovers, choice) = (Leftovers::default(), settings.choice);
+    Ok(Planned { plan, cluster, record, app: app?, leftovers, choice, hooks, releases: foresight })
+}
+
+/// For `--create-namespace`.
+pub(super) async fn add_namespace(
+    deploy: &Deploy,
+    cluster: &Cluster,
+    namespaces: &Namespaces,
+    app: Option<&AppId>,
+    manifests: &mut Vec<Manifest>,
+) -> Result<(), cluster::Error> {
+    let is_wanted = deploy.create_namespace && !manifests.is_empty();
+    if is_wanted && engine::lacks_namespace(cluster, &namespaces.default, manifests).await? {
+        manifests.insert(0, apps::namespace_manifest(&namespaces.default, app));
+    }
+    Ok(())
 }
 
 async fn open_app(cluster: &Cluster, id: Option<&AppId>) -> Result<Option<AppStore>, AppError> {
@@ -131,14 +177,13 @@ async fn open_app(cluster: &Cluster, id: Option<&AppId>) -> Result<Option<AppSto
 }
 
 /// What the server finds wrong with the other manifests, so that all can be mended at once. Nothing if it is slow or away.
-async fn second_opinion(
-    session: &mut Session,
-    deploy: &Deploy,
-    manifests: Vec<Manifest>,
-    config: &Settings,
-) -> Vec<InputError> {
-    let patience = SECOND_OPINION + SECOND_OPINION_PER_OBJECT * manifests.len() as u32;
-    let Ok(Ok(Planned { plan, .. })) = timeout(patience, ask_cluster(session, deploy, manifests, config)).await else {
+async fn second_opinion(session: &mut Session, deploy: &Deploy, project: Project) -> Vec<InputError> {
+    // No hook runs for a deploy that cannot succeed, and without what hooks and releases bring the server would be wrong.
+    if !project.settings.hooks.before.is_empty() || !project.releases.is_empty() {
+        return Vec::new();
+    }
+    let patience = SECOND_OPINION + SECOND_OPINION_PER_OBJECT * project.manifests.len() as u32;
+    let Ok(Ok(Planned { plan, .. })) = timeout(patience, ask_cluster(session, deploy, project)).await else {
         return Vec::new();
     };
     // The objects that were rejected are missing from this plan, so links to them would seem to lead nowhere.

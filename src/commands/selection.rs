@@ -9,7 +9,7 @@ use super::stop::Stop;
 use crate::{
     cluster::Cluster,
     engine::{self, Handling, Member, Roster, search, secrets},
-    history::{Entry, Record, RecordError, RevisionKey},
+    history::{Entry, Record, RecordError},
     model::{
         Activity, ApiKind, InputError, Kind, Manifest, NAME_RULE, ObjectId, RunId,
         app::AppName,
@@ -36,15 +36,10 @@ pub struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    /// Returns the namespace of the run's record, if it has one, and the revision that it has deployed.
-    pub async fn by_run(
-        &mut self,
-        namespaces: &Namespaces,
-        run: &RunId,
-    ) -> Result<Option<(String, Option<RevisionKey>)>, Stop> {
+    /// Returns the run's record without its entries, if it has one.
+    pub async fn by_run(&mut self, namespaces: &Namespaces, run: &RunId) -> Result<Option<Record>, Stop> {
         if let Some(record) = self.find_record(namespaces, run).await? {
-            let found = (record.namespace.clone(), record.notes.revision.clone());
-            return self.by_record(record, run).await.map(|()| Some(found));
+            return self.by_record(record, run).await.map(Some);
         }
         let namespace = &namespaces.default;
         let is_found = self.by_run_label(Some(namespace), run).await?
@@ -86,11 +81,15 @@ impl Finder<'_> {
     /// Reads the record again and again, until its deploy has applied the last step or has stopped short of that.
     async fn follow_steps(&self, mut record: Record, run: &RunId) -> Result<Record, Stop> {
         let mut announced = None;
-        while let Some(next) = record.next_step(self.cluster.now())
+        let to_come = |record: &Record, now| {
+            let step = record.next_step(now).map(|number| format!("step {number}"));
+            step.or_else(|| record.is_helm_working(now).then(|| "its releases".into()))
+        };
+        while let Some(next) = to_come(&record, self.cluster.now())
             && Instant::now() + BETWEEN_READS < self.cluster.deadline
         {
-            if announced.replace(next) != Some(next) {
-                self.cluster.events().progress(format!("Waiting for the deploy of run {run} to apply step {next}..."));
+            if announced.replace(next.clone()).as_ref() != Some(&next) {
+                self.cluster.events().progress(format!("Waiting for the deploy of run {run} to apply {next}..."));
             }
             sleep(BETWEEN_READS).await;
             record = Record::read(self.cluster, &record.namespace, run).await?;
@@ -98,13 +97,16 @@ impl Finder<'_> {
         Ok(record)
     }
 
-    pub async fn by_record(&mut self, record: Record, run: &RunId) -> Result<(), Stop> {
-        let Record { entries, notes, .. } = self.follow_steps(record, run).await?;
+    /// Returns the record as it was last read, without its entries.
+    pub async fn by_record(&mut self, record: Record, run: &RunId) -> Result<Record, Stop> {
+        let mut record = self.follow_steps(record, run).await?;
+        let (entries, notes) = (std::mem::take(&mut record.entries), &record.notes);
         if notes.rolled_back {
             return Err(Stop::failed(format!(
                 "run {run} has failed, and its deploy has gone back to the earlier release"
             )));
         }
+        self.roster.lacks_objects = notes.underway.is_some();
         // The steps before those that were withheld have a verdict of their own.
         let can_be_judged = entries.iter().all(|entry| entry.applied.is_some() || entry.step.is_some())
             && entries.iter().any(|entry| entry.applied.is_some());
@@ -145,7 +147,7 @@ impl Finder<'_> {
         };
         self.cluster.read_each(&wanted, found).await?;
         missing.into_iter().for_each(|tracker| self.roster.run.observe_gone(tracker, false));
-        Ok(())
+        Ok(record)
     }
 
     /// Looks in one namespace, or in all if that is permitted. Says whether anything was found.

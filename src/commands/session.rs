@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::stop::Stop;
 use crate::{
-    engine::{Budget, Engine, Roster},
+    engine::{Budget, Engine, Roster, helm::Delivery},
     history::RevisionKey,
     model::{
         Deletion, DeletionState, Events, Finding, RunId, Skipped,
@@ -23,6 +23,8 @@ pub struct Session {
     pub(super) skipped: Vec<Skipped>,
     pub(super) findings: Vec<Finding>,
     pub(super) engine: Option<Engine>,
+    /// Each Helm that has been started.
+    pub(super) deliveries: Vec<Delivery>,
     pub(super) diff: Option<Diff>,
     pub(super) app: Option<AppId>,
     /// The app's revision that the command makes or gates.
@@ -58,6 +60,7 @@ impl Session {
             skipped: Vec::new(),
             findings: Vec::new(),
             engine: None,
+            deliveries: Vec::new(),
             diff: None,
             app: None,
             revision: None,
@@ -126,7 +129,7 @@ impl Session {
     }
 
     pub async fn wrap_up(&mut self) {
-        if let Some(engine) = &self.engine {
+        if let Some(engine) = &mut self.engine {
             engine.wrap_up(&mut self.roster).await;
         }
     }

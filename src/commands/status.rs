@@ -2,7 +2,7 @@
 
 use super::{
     input::Input,
-    revisions,
+    releases, revisions,
     selection::{Finder, Selection, incomplete},
     session::Session,
     stop::{Stop, verdict_of},
@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     engine::Engine,
-    history::AppStore,
-    manifests::Settings,
+    history::{AppStore, Record, RunNotes},
+    manifests::{Settings, helm::Release},
     model::{Manifest, Strictness, app::AppId},
     plan::Namespaces,
     report::Verdict,
@@ -28,17 +28,22 @@ pub async fn run(session: &mut Session, status: Status) -> Result<Verdict, Stop>
         session.run_id = Some(run.clone());
     }
     status.waiting.settle(session, &Settings::default());
-    let (manifests, config) = match status.selection {
+    let (mut manifests, releases, config) = match status.selection {
         Selection::Manifests => load(session, &status).await?,
         _ => Default::default(),
     };
     let (cluster, namespaces) = status.input.connect(session, &config).await?;
+    manifests.extend(releases::installed_manifests(&cluster, &releases).await?);
     let mut engine = Engine::new(cluster.clone(), status.waiting.gate_settings(&session.console));
 
+    let mut has_unjudged_releases = false;
     let mut finder = Finder { cluster: &cluster, roster: &mut session.roster };
     match &status.selection {
         Selection::Run(run) => {
-            if let Some((namespace, revision)) = finder.by_run(&namespaces, run).await? {
+            if let Some(Record { namespace, notes: RunNotes { revision, unjudged, .. }, .. }) =
+                finder.by_run(&namespaces, run).await?
+            {
+                has_unjudged_releases = !unjudged.is_empty();
                 engine.record_in(&namespace, run);
                 session.note_revision(revision.as_ref());
                 session.app = revision.map(|key| AppId { namespace, name: key.app });
@@ -58,9 +63,13 @@ pub async fn run(session: &mut Session, status: Status) -> Result<Verdict, Stop>
     }
     session.adopt_common_namespace();
     let verdict = verdict_of(session.engine.insert(engine).watch(&mut session.roster).await?)?;
-    let has_withheld = session.roster.members().iter().any(|member| member.handling.is_unapplied());
+    let has_withheld =
+        session.roster.lacks_objects || session.roster.members().iter().any(|member| member.handling.is_unapplied());
     if let Some(run) = session.run_id.as_ref().filter(|_| verdict == Verdict::Stable && has_withheld) {
         return Err(incomplete(&mut session.roster, run));
+    }
+    if has_unjudged_releases {
+        session.judge_releases(&cluster, verdict).await;
     }
     if let (Some(id), Some(number), Some(run)) = (&session.app, session.revision, &session.run_id)
         && let Some(app) = revisions::mark(&cluster, id, number, run, verdict).await
@@ -70,11 +79,11 @@ pub async fn run(session: &mut Session, status: Status) -> Result<Verdict, Stop>
     Ok(verdict)
 }
 
-async fn load(session: &mut Session, status: &Status) -> Result<(Vec<Manifest>, Settings), Stop> {
+async fn load(session: &mut Session, status: &Status) -> Result<(Vec<Manifest>, Vec<Release>, Settings), Stop> {
     let project = status.input.load(session, &Strictness::default()).await?;
     if !project.rejected.is_empty() {
         return Err(project.rejected.into());
     }
     status.waiting.settle(session, &project.settings);
-    Ok((project.manifests, project.settings))
+    Ok((project.manifests, project.releases, project.settings))
 }

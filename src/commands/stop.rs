@@ -52,6 +52,8 @@ impl From<Vec<InputError>> for Stop {
 impl From<EngineError> for Stop {
     fn from(error: EngineError) -> Self {
         match error {
+            EngineError::Input(errors) => errors.into(),
+            _ if error.is_failure() => Self::failed(error),
             _ if error.is_superseding() => Self::superseded(error),
             _ if error.is_out_of_time() => Self::new(Verdict::DeadlineExceeded, error),
             _ => Self::cluster_error(error),
@@ -106,7 +108,7 @@ pub fn judged(finish: &Result<Finish, EngineError>) -> Judged {
     match finish {
         Ok(Finish::Concluded(Conclusion::Stable)) => Judged::Stable,
         Ok(Finish::Concluded(Conclusion::Failed) | Finish::OutOfTime) => Judged::Failed,
-        Err(error) if error.is_out_of_time() || error.is_refusal_midway() => Judged::Failed,
+        Err(error) if error.is_out_of_time() || error.is_refusal_midway() || error.is_failure() => Judged::Failed,
         Ok(_) | Err(_) => Judged::Unjudged,
     }
 }

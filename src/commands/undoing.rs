@@ -12,17 +12,23 @@ use crate::{
     cluster::Cluster,
     engine::{
         AppRun, Engine, Roster,
+        helm::{Delivery, Prospect},
         way_back::{self, WayBack},
     },
     history::Record,
+    model::{DeletionState, RunId},
     plan::{Plan, removal::Candidate, way_back::was_released_before},
     report::Verdict,
     verdict::Run,
 };
 
+const NO_EARLIER_RELEASE: &str = "there is no earlier release, so all that was applied is left to look into";
+
 pub struct FailedRun<'a> {
     pub cluster: &'a Cluster,
-    pub plan: &'a Plan,
+    pub run: &'a RunId,
+    /// Absent if only Helm has applied anything.
+    pub plan: Option<&'a Plan>,
     pub app: Option<AppRun>,
     /// What the app has beyond the run's objects.
     pub leftovers: &'a [Candidate],
@@ -46,21 +52,26 @@ pub async fn check_permissions(cluster: &Cluster, plan: &Plan, leftovers: &[Cand
 pub async fn undo(session: &mut Session, waiting: &Waiting, mut failed: FailedRun<'_>, failure: Stop) -> Stop {
     session.budget.renew();
     let cluster = failed.cluster.until(session.budget.deadline());
-    if let Some(reason) = reason_not_to(&cluster, &failed, &session.roster).await {
-        session.not_rolled_back = Some(reason);
-        return failure;
-    }
+    let rollbacks = match decide(session, &cluster, &mut failed).await {
+        Ok(rollbacks) => rollbacks,
+        Err(reason) => {
+            session.not_rolled_back = Some(reason);
+            return failure;
+        }
+    };
     session.roster.expect_pods_to_go();
     session.wrap_up().await;
     let record_namespace = session.engine.take().and_then(|engine| engine.record_namespace().map(String::from));
     let report = session.show_diagnosis(failure.clone());
 
-    let of_way_back =
-        Roster::new(Run::new(Some(failed.plan.options.run.to_string()), session.roster.run.policy().clone()));
+    let of_way_back = Roster::new(Run::new(Some(failed.run.to_string()), session.roster.run.policy().clone()));
     let of_failure = std::mem::replace(&mut session.roster, of_way_back);
-    session.going_back = Some(GoingBack { began: Instant::now(), failure: Some(report), to: None, ending: None });
-    let noting = note_in_record(&cluster, record_namespace.as_deref(), failed.plan);
-    let (result, ()) = join(go_back(session, waiting, &cluster, &mut failed, &of_failure), noting).await;
+    let to = rollbacks.first().filter(|_| rollbacks.len() == 1 && failed.plan.is_none()).and_then(|only| only.target);
+    session.going_back = Some(GoingBack { began: Instant::now(), failure: Some(report), to, ending: None });
+    session.advice.take_if(|_| !rollbacks.is_empty());
+    let noting = note_in_record(&cluster, record_namespace.as_deref(), failed.run);
+    let (result, ()) = join(go_back(session, waiting, &cluster, &mut failed, rollbacks, &of_failure), noting).await;
+    session.settle_releases(result.as_ref().map_or_else(|stop| stop.verdict, |verdict| *verdict)).await;
     let is_back = session.end_way_back(result).verdict == Verdict::Stable;
     if let Some(app) = &mut failed.app {
         app.end_undo(&cluster, &session.roster.deletions, is_back).await;
@@ -69,41 +80,94 @@ pub async fn undo(session: &mut Session, waiting: &Waiting, mut failed: FailedRu
     failure
 }
 
-/// As a clause.
-async fn reason_not_to(cluster: &Cluster, failed: &FailedRun<'_>, roster: &Roster) -> Option<String> {
-    let FailedRun { plan, app, leftovers, .. } = failed;
-    let of_run = way_back::started_irreversible_job(plan, roster).map(ToString::to_string);
-    let since_stable = || {
-        let app = app.as_ref()?.app();
-        Some(app.irreversible_after(app.newest_stable()?.number)?.1.to_owned())
-    };
-    if let Some(job) = of_run.or_else(since_stable) {
-        return Some(format!(
+/// Returns Helm's rollbacks, the last release's first, and drops the plan if there is nothing to undo in it. Fails with a
+/// clause on why nothing is undone.
+async fn decide(session: &Session, cluster: &Cluster, failed: &mut FailedRun<'_>) -> Result<Vec<Prospect>, String> {
+    if let Some(job) = irreversible_job(failed, &session.roster) {
+        return Err(format!(
             "{job} has started, and is irreversible: the earlier release may not work with what it did"
         ));
     }
-    if !was_released_before(plan, leftovers) {
-        return Some("there is no earlier release, so all that was applied is left to look into".into());
+    let (mut rollbacks, mut left) = (Vec::new(), Vec::new());
+    for delivery in session.deliveries.iter().rev() {
+        match delivery.way_back(cluster).await? {
+            Some(rollback) => rollbacks.push(rollback),
+            None => left.extend(delivery.revision.as_ref().map(|revision| revision.release.clone())),
+        }
     }
-    // As when a pipeline is cancelled midway and retried.
-    if !plan.changes.iter().any(|change| change.is_lasting() && change.may_change()) && !roster.has_restarted_any() {
-        return Some("the cluster had this very release before the run, Jobs aside".into());
+    let nothing_to_undo = match failed.plan {
+        Some(plan) => reason_to_leave(plan, failed.leftovers, &session.roster),
+        None => Some(NO_EARLIER_RELEASE),
+    };
+    if let Some(reason) = nothing_to_undo {
+        if rollbacks.is_empty() {
+            return Err(reason.into());
+        }
+        failed.plan = None;
     }
-    app.as_ref()?.tenure().check(cluster).await.err().map(|error| error.to_string())
+    for release in left {
+        cluster.events().warn(format!("{release} has no earlier revision to go back to, and stays"));
+    }
+    match &failed.app {
+        Some(app) => app.tenure().check(cluster).await.map(|()| rollbacks).map_err(|error| error.to_string()),
+        None => Ok(rollbacks),
+    }
 }
 
+fn irreversible_job(failed: &FailedRun<'_>, roster: &Roster) -> Option<String> {
+    let of_run = failed.plan.and_then(|plan| way_back::started_irreversible_job(plan, roster)).map(ToString::to_string);
+    of_run.or_else(|| {
+        let app = failed.app.as_ref()?.app();
+        Some(app.irreversible_after(app.newest_stable()?.number)?.1.to_owned())
+    })
+}
+
+fn reason_to_leave(plan: &Plan, leftovers: &[Candidate], roster: &Roster) -> Option<&'static str> {
+    if !was_released_before(plan, leftovers) {
+        return Some(NO_EARLIER_RELEASE);
+    }
+    // As when a pipeline is cancelled midway and retried.
+    let has_changed =
+        plan.changes.iter().any(|change| change.is_lasting() && change.may_change()) || roster.has_restarted_any();
+    (!has_changed).then_some("the cluster had this very release before the run, Jobs aside")
+}
+
+/// Helm's releases come first, so that one gate can then prove them together with the other manifests.
 async fn go_back(
     session: &mut Session,
     waiting: &Waiting,
     cluster: &Cluster,
     failed: &mut FailedRun<'_>,
+    rollbacks: Vec<Prospect>,
     of_failure: &Roster,
 ) -> Result<Verdict, Stop> {
     cluster.events().progress("Rolling back...");
-    let mut way_back = WayBack::from_failed_run(cluster, failed.plan, of_failure).await?;
+    let mut engine = Engine::new(cluster.clone(), waiting.gate_settings_for_way_back(&session.console));
+    let (mut bad_configs, mut since) = (Vec::new(), cluster.now());
+    if !rollbacks.is_empty() {
+        engine.expect_releases(None);
+    }
+    let engine = session.engine.insert(engine);
+    for rollback in rollbacks {
+        let doomed = rollback.doomed(cluster).await?;
+        let finish = engine.deliver(rollback, true, &mut session.deliveries, &mut session.roster).await?;
+        if !finish.is_pass() {
+            return verdict_of(finish);
+        }
+        doomed.iter().for_each(|gone| session.roster.deletions.note(&gone.id, DeletionState::Deleted, ""));
+        if let Some((configs, from)) = session.deliveries.last().and_then(Delivery::undone) {
+            bad_configs.extend(configs);
+            since = since.min(from);
+        }
+    }
+    let Some(plan) = failed.plan else {
+        return verdict_of(engine.prove_restored(&bad_configs, since, &mut session.roster).await?);
+    };
+
+    let mut way_back = WayBack::from_failed_run(cluster, plan, of_failure).await?;
     way_back.watch_too(failed.leftovers);
-    let engine =
-        session.engine.insert(Engine::new(cluster.clone(), waiting.gate_settings_for_way_back(&session.console)));
+    way_back.bad_configs.extend(bad_configs);
+    way_back.since = way_back.since.min(since);
     engine.tenure = failed.app.as_ref().map(AppRun::tenure).unwrap_or_default();
     engine.clear_way(&mut way_back, &mut session.roster.deletions).await?;
     if let Some(app) = &mut failed.app {
@@ -114,9 +178,9 @@ async fn go_back(
 }
 
 /// So that `status --run-id` does not take the restored release for this run's, nor blame someone else.
-async fn note_in_record(cluster: &Cluster, namespace: Option<&str>, plan: &Plan) {
+async fn note_in_record(cluster: &Cluster, namespace: Option<&str>, run: &RunId) {
     let Some(namespace) = namespace else { return };
-    let noting = async { Record::read(cluster, namespace, &plan.options.run).await?.note_rolled_back(cluster).await };
+    let noting = async { Record::read(cluster, namespace, run).await?.note_rolled_back(cluster).await };
     if let Err(error) = noting.await {
         cluster.events().warn(format!("the run record does not say that the run was rolled back: {error}"));
     }

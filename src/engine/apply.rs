@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
@@ -13,7 +14,7 @@ use super::{
 };
 use crate::{
     cluster::{Error, Mode, Reply},
-    model::{Action, Applied, Concern, Finding, Kind, Reason, Rejection, Template, fields, new_probes},
+    model::{Action, Applied, Concern, Finding, Kind, ObjectId, Reason, Rejection, Template, fields, new_probes},
     plan::{self, Before, Change, Operation, rejections},
 };
 
@@ -24,6 +25,22 @@ pub struct Done {
     pub applied: Applied,
     /// The object as the server stored it.
     pub stored: Value,
+}
+
+impl Done {
+    pub fn of(id: &ObjectId, manifest: &Value, before: Option<Value>, stored: Value, at: Timestamp) -> Self {
+        let before = before.filter(|before| is_same_object(before, &stored));
+        let old_template = before.as_ref().map(|before| Template::of(id, before)).unwrap_or_default();
+        let action = match before.as_ref().map(|before| plan::was_changed(before, &stored)) {
+            None => Action::Created,
+            Some(false) => Action::Unchanged,
+            Some(true) => Action::Configured,
+        };
+        let mut applied = Applied::new(manifest, &old_template, &stored, at, action != Action::Unchanged);
+        applied.awaits.probes = new_probes(id, before.as_ref(), &stored);
+        let has_new_body = before.is_none_or(|before| plan::has_new_body(&before, &stored));
+        Self { action, has_new_body, applied, stored }
+    }
 }
 
 pub async fn apply(writer: Writer<'_>, change: &Change) -> Result<Done, ApplyError> {
@@ -67,23 +84,17 @@ fn pass_on_new_warnings(writer: Writer<'_>, reply: &Reply) {
 }
 
 fn outcome(change: &Change, reply: &Reply) -> Result<Done, Error> {
-    let stored: Value = reply.json()?;
-    let before = change.before.as_ref().filter(|before| stored["metadata"]["uid"] == before.uid);
-    let before = before.map(|before| before.object.unpack());
-    let old_template = before.as_ref().map(|before| Template::of(&change.id, before)).unwrap_or_default();
+    let (stored, before): (Value, _) = (reply.json()?, change.before.as_ref().map(|before| before.object.unpack()));
     // A gateway may put its own time in the Date header, so a new stamp on the object is preferred.
-    let old_stamp = before.as_ref().and_then(fields::applied_at);
+    let old_stamp = before.as_ref().filter(|before| is_same_object(before, &stored)).and_then(fields::applied_at);
     let at = fields::applied_at(&stored).filter(|stamp| Some(*stamp) != old_stamp).unwrap_or(reply.date);
-    let action = match before.as_ref().map(|before| plan::was_changed(before, &stored)) {
-        None => Action::Created,
-        Some(false) => Action::Unchanged,
-        Some(true) => Action::Configured,
-    };
-    let mut applied = Applied::new(&change.manifest.unpack(), &old_template, &stored, at, action != Action::Unchanged);
-    applied.awaits.probes = new_probes(&change.id, before.as_ref(), &stored);
-    (applied.hook, applied.clean_up) = (change.slot.is_hook, change.clean_up);
-    let has_new_body = before.is_none_or(|before| plan::has_new_body(&before, &stored));
-    Ok(Done { action, has_new_body, applied, stored })
+    let mut done = Done::of(&change.id, &change.manifest.unpack(), before, stored, at);
+    (done.applied.hook, done.applied.clean_up) = (change.slot.is_hook, change.clean_up);
+    Ok(done)
+}
+
+fn is_same_object(before: &Value, stored: &Value) -> bool {
+    before["metadata"]["uid"] == stored["metadata"]["uid"]
 }
 
 /// Learns from the server's rejections what a dry run would have shown: the fields to take, and a Job to replace.
@@ -108,7 +119,7 @@ async fn apply_unvalidated(writer: Writer<'_>, change: &Change) -> Result<Reply,
 
 fn agree_to_take_over(writer: Writer<'_>, change: &Change, conflict: &Rejection) -> Result<(), ApplyError> {
     let options = &writer.plan.options;
-    let findings = rejections::takeovers(conflict, options.force_conflicts);
+    let findings = rejections::takeovers(conflict, change, options.force_conflicts);
     let weighed = findings.into_iter().map(|finding| options.strictness.weigh(change.own(finding)));
     let (refusals, doubts): (Vec<_>, Vec<_>) = weighed.partition(Finding::is_refusal);
     if !refusals.is_empty() {

@@ -13,6 +13,13 @@ pub enum Finish {
     OutOfTime,
 }
 
+impl Finish {
+    /// Whether the run may go on.
+    pub fn is_pass(&self) -> bool {
+        matches!(self, Self::Applied | Self::Concluded(Conclusion::Stable))
+    }
+}
+
 impl From<Option<Conclusion>> for Finish {
     fn from(conclusion: Option<Conclusion>) -> Self {
         conclusion.map_or(Self::OutOfTime, Self::Concluded)

@@ -2,8 +2,8 @@
 
 use crate::{
     cluster,
-    history::AppError,
-    model::{ObjectId, Origin},
+    history::{AppError, helm::HistoryError},
+    model::{InputError, ObjectId, Origin, ReleaseId},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -54,9 +54,65 @@ pub enum EngineError {
     Observe { what: String, cause: cluster::Error },
     #[error("the cluster could not be observed at the deadline: {}", trouble.as_deref().unwrap_or("it does not answer"))]
     ObserveInTime { trouble: Option<String> },
+    /// Nothing has been changed.
+    #[error("{}", lines(.0))]
+    Input(Vec<InputError>),
+    /// The same, found only when an earlier part of the run had been deployed.
+    #[error("{}", lines(.0))]
+    InputMidway(Vec<InputError>),
+    #[error(transparent)]
+    HelmHistory(#[from] HistoryError),
+    #[error("cannot run helm: {0}")]
+    RunHelm(std::io::Error),
+    #[error("{0}")]
+    HelmIsShutOut(InputError),
+    #[error(
+        "revision {number} of {release} has been pending since {since}: another Helm is at work, or one was killed. \
+         If none is running: rollcheck helm rollback {} -n {}, or `helm uninstall` if it is the first",
+        release.name, release.namespace
+    )]
+    HelmIsBusy { release: ReleaseId, number: u64, since: jiff::Timestamp },
+    #[error("Helm has succeeded, but namespace {namespace} of this cluster has no new revision of {0}", namespace = .0.namespace)]
+    HelmIsElsewhere(ReleaseId),
+    /// `is_verdict` if a hook or Helm's wait has failed, as opposed to an apply.
+    #[error("{words}")]
+    HelmFailed { words: String, is_verdict: bool },
+    #[error("at the deadline, Helm {0}")]
+    HelmInTime(&'static str),
+    #[error("{title} {how}")]
+    HostHook { title: String, how: String },
+    #[error("{title} was still running at the deadline, and has been stopped{quoted}")]
+    HostHookInTime { title: String, quoted: String },
+}
+
+fn lines(errors: &[InputError]) -> String {
+    errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
 }
 
 impl EngineError {
+    /// Helm has only prose to tell a fault of the cluster from one of the chart.
+    pub fn of_helm_before_any_change(error: InputError) -> Self {
+        const OF_CLUSTER: [&str; 4] =
+            ["cluster unreachable", " is forbidden: User", "Unauthorized", "another operation"];
+        match OF_CLUSTER.iter().any(|words| error.message.contains(words)) {
+            true => Self::HelmIsShutOut(error),
+            false => Self::Input(vec![error]),
+        }
+    }
+
+    /// For a run that has changed something by now.
+    pub fn midway(self) -> Self {
+        match self {
+            Self::Input(errors) => Self::InputMidway(errors),
+            other => other,
+        }
+    }
+
+    /// Whether a hook or Helm has found the release broken.
+    pub fn is_failure(&self) -> bool {
+        matches!(self, Self::HelmFailed { is_verdict: true, .. } | Self::HostHook { .. })
+    }
+
     /// Whether someone else has taken over.
     pub fn is_superseding(&self) -> bool {
         matches!(self, Self::Overtaken { .. } | Self::AppDeleted | Self::ChangedMeanwhile(_))
@@ -72,6 +128,8 @@ impl EngineError {
                 | Self::AwaitEndpoints(_)
                 | Self::StepInTime
                 | Self::DeleteInTime
+                | Self::HelmInTime(_)
+                | Self::HostHookInTime { .. }
         )
     }
 
@@ -84,6 +142,7 @@ impl EngineError {
         match self {
             Self::Apply { cause, .. } => !matches!(&**cause, ApplyError::Send(error) if !is_answer(error)),
             Self::Restart { cause, .. } => is_answer(cause),
+            Self::HelmFailed { .. } | Self::InputMidway(_) => true,
             _ => false,
         }
     }

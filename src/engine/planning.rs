@@ -5,7 +5,8 @@ use k8s_openapi::api::core::v1::Namespace;
 use serde_json::Value;
 
 use super::{
-    error::EngineError, follow_ups, installs, jobs, rehearse, snapshot, surroundings, writer::wait_until_gone,
+    error::EngineError, follow_ups, installs, jobs, predecessors, rehearse, snapshot, surroundings,
+    writer::wait_until_gone,
 };
 use crate::{
     cluster::{Cluster, Error},
@@ -35,6 +36,8 @@ pub async fn make_plan(
     for (position, rehearsal) in rehearse::all(cluster, &plan).await? {
         plan.complete(position, rehearsal);
     }
+    let doubts = predecessors::doubts(cluster, &plan).await?;
+    plan.findings.extend(doubts);
     plan.link(surroundings::survey(cluster, &plan, &autoscalers).await?);
     if options.validate {
         follow_ups::rehearse(cluster, &plan).await?;
@@ -61,7 +64,8 @@ async fn replace_stuck_jobs(cluster: &Cluster, plan: &mut Plan) -> Result<(), Er
 /// What is to run anew, and may not be deleted, is applied as an ordinary Job or Pod.
 async fn check_right_to_delete(cluster: &Cluster, plan: &mut Plan) -> Result<(), Error> {
     let needs_deleting = |change: &Change| {
-        change.operation == Operation::Replace || change.slot.is_hook && change.generate_name.is_none()
+        let runs_anew = change.operation == Operation::Replace || change.slot.is_hook && change.generate_name.is_none();
+        runs_anew && !change.is_helms
     };
     let positions: Vec<_> =
         (0..plan.changes.len()).filter(|&position| needs_deleting(&plan.changes[position])).collect();

@@ -1,6 +1,11 @@
 //! Keeps the run record up to date. A run can do without one, so any failure here is only a warning.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
+
+use tokio::time::Instant;
 
 use super::{
     installs,
@@ -9,10 +14,17 @@ use super::{
 use crate::{
     cluster::Cluster,
     history::{Entry, Record, RecordError, RunNotes},
-    model::{Applied, Kind, ObjectId, RunId},
+    model::{Kind, ObjectId, RunId},
     plan::{Change, Plan},
     verdict::Tracker,
 };
+
+/// The record gets this long even at the deadline, since its pulse makes the first attempt conflict.
+const LAST_SAVE: Duration = Duration::from_secs(1);
+
+pub fn with_time_to_save(cluster: &Cluster) -> Cluster {
+    cluster.until(cluster.deadline.max(Instant::now() + LAST_SAVE))
+}
 
 /// A run's record as it was read, and what the run has to say of itself there.
 pub struct Recording {
@@ -44,10 +56,7 @@ impl Recorder {
         if plan.changes.iter().find(is_home).is_some_and(is_to_come) {
             return Vec::new();
         }
-        let applied = |id: &ObjectId| {
-            let tracker = roster.tracker_of(roster.member(id))?;
-            Some(Applied { outcome: tracker.outcome(), ..tracker.applied.clone()? })
-        };
+        let applied = |id| roster.applied_with_outcome(id);
         let is_installing = installs::unfinished_part(plan, roster);
         let of_plan = plan.changes.iter().map(|change| Entry {
             generate_name: change.generate_name.clone(),
@@ -60,7 +69,19 @@ impl Recorder {
     }
 
     pub async fn save(&mut self, cluster: &Cluster, entries: &[Entry]) {
-        if let Some(record) = self.record.as_mut().filter(|_| !entries.is_empty())
+        if !entries.is_empty() {
+            self.write(cluster, entries).await;
+        }
+    }
+
+    /// Saves even without entries.
+    pub async fn note(&mut self, cluster: &Cluster, entries: &[Entry], notes: RunNotes) {
+        self.notes = notes;
+        self.write(cluster, entries).await;
+    }
+
+    async fn write(&mut self, cluster: &Cluster, entries: &[Entry]) {
+        if let Some(record) = &mut self.record
             && let Err(error) = record.merge(cluster, entries, &self.notes).await
         {
             warn(cluster, &error);

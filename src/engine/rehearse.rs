@@ -23,8 +23,8 @@ const MOST_CATCH_UPS: usize = 8;
 
 /// The rehearsals with their positions, in order.
 ///
-/// A deploy spares the server those that only get a new run id. A preview does not, since admission sees that write
-/// too, and may have changed since the last.
+/// A deploy spares the server those that only get a new run id, and those that Helm applies in its own way. A preview
+/// does not, since admission sees the new id too, and may have changed since the last.
 pub async fn all(cluster: &Cluster, plan: &Plan) -> Result<Vec<(usize, Rehearsal)>, EngineError> {
     let rehearse = async |(position, change): (usize, &Change)| {
         let found = Rehearsal { replace: change.operation == Operation::Replace, ..Rehearsal::default() };
@@ -37,11 +37,10 @@ pub async fn all(cluster: &Cluster, plan: &Plan) -> Result<Vec<(usize, Rehearsal
         }
         Ok::<_, EngineError>((position, trial.found))
     };
-    let changing = plan
-        .changes
-        .iter()
-        .enumerate()
-        .filter(|(_, change)| !change.is_invalid && (change.may_change() || plan.options.preview));
+    let changing =
+        plan.changes.iter().enumerate().filter(|(_, change)| {
+            !change.is_invalid && (change.may_change() && !change.is_helms || plan.options.preview)
+        });
     let mut rehearsals: Vec<_> =
         stream::iter(changing).map(rehearse).buffer_unordered(CONCURRENCY).try_collect().await?;
     rehearsals.sort_by_key(|(position, _)| *position);
@@ -137,7 +136,7 @@ impl Trial<'_> {
                 // Whether the kind is still served is found out when the object is applied.
                 Err(error) if self.writer.awaits_definition(self.change, &error) => return Ok(None),
                 Err(Error::Rejected(rejection)) if rejection.reason == Reason::FieldConflict && !self.found.force => {
-                    self.found.findings.extend(rejections::takeovers(&rejection, options.force_conflicts));
+                    self.found.findings.extend(rejections::takeovers(&rejection, self.change, options.force_conflicts));
                     self.found.force = true;
                 }
                 Err(Error::Rejected(rejection)) => return Ok(Some(*rejection)),

@@ -86,6 +86,8 @@ pub struct Roster {
     pub(super) streams: Streams,
     /// Whether the release exists already, and no step has begun that would change it.
     pub is_old_version_untouched: bool,
+    /// Whether the run was to have further objects, which are not known.
+    pub lacks_objects: bool,
     pub deletions: Deletions,
     /// What going back has left as it is.
     pub unrestored: Vec<Unrestored>,
@@ -161,13 +163,26 @@ impl Roster {
         }
     }
 
-    /// `reply` is the server's answer to the apply.
-    pub(super) fn note_applied(&mut self, id: &ObjectId, handling: Handling, applied: Applied, reply: Value) {
+    /// `reply` is the server's answer to the apply. Returns the tracker's index.
+    pub(super) fn note_applied(&mut self, id: &ObjectId, handling: Handling, applied: Applied, reply: Value) -> usize {
         let member = &mut self.members[self.positions[id]];
         (member.handling, member.uid) = (handling, Some(text(&reply, "/metadata/uid").into()));
         member.version = text(&reply, "/metadata/resourceVersion").parse().ok();
         let index = self.track(id, Some(applied));
         self.run.observe(index, reply);
+        index
+    }
+
+    /// For an object that Helm has applied, and that had gone before it could be read.
+    pub(super) fn note_gone_unseen(&mut self, id: &ObjectId) {
+        let applied = self.applied(id).cloned();
+        let index = self.track(id, applied);
+        self.run.observe_gone(index, false);
+    }
+
+    /// Whether it has applied nothing else.
+    pub(super) fn has_only_hooks(&self) -> bool {
+        self.run.trackers().iter().all(Tracker::is_hook)
     }
 
     /// For an object that going back could not restore after all.
@@ -189,6 +204,12 @@ impl Roster {
     /// What the run has applied of an object.
     pub(super) fn applied(&self, id: &ObjectId) -> Option<&Applied> {
         self.tracker_of(&self.members[*self.positions.get(id)?])?.applied.as_ref()
+    }
+
+    /// The same, with how it has ended if it is a Job.
+    pub(super) fn applied_with_outcome(&self, id: &ObjectId) -> Option<Applied> {
+        let tracker = self.tracker_of(self.member(id))?;
+        Some(Applied { outcome: tracker.outcome(), ..tracker.applied.clone()? })
     }
 
     /// Tracks an object anew, and enlists it if it is not one of the run's.

@@ -10,6 +10,7 @@ use super::{
     ending::{Finish, Trail},
     error::EngineError,
     gate::{Gate, GateSettings},
+    helm::HelmRecord,
     jobs::{self, Work},
     recorder::{self, Recorder, Recording},
     retries,
@@ -32,15 +33,18 @@ const LONGEST_CLEAN_UP: Duration = Duration::from_secs(10);
 
 pub struct Engine {
     pub(super) cluster: Cluster,
-    settings: GateSettings,
+    pub(super) settings: GateSettings,
     trail: Trail,
+    /// Present if one gate serves all waits. Otherwise each ends with its wait, and its watches with it.
+    gate: Option<Gate>,
+    pub(super) helm_record: Option<HelmRecord>,
     /// Checked before each later step and each deletion, so that a slow run spares the one that has overtaken it.
     pub tenure: Tenure,
 }
 
 impl Engine {
     pub fn new(cluster: Cluster, settings: GateSettings) -> Self {
-        Self { cluster, settings, trail: Trail::default(), tenure: Tenure::default() }
+        Self { cluster, settings, trail: Trail::default(), gate: None, helm_record: None, tenure: Tenure::default() }
     }
 
     /// Says where to record how the run's Jobs end.
@@ -54,8 +58,13 @@ impl Engine {
     }
 
     /// Only waits, for members that are tracked already.
-    pub async fn watch(&self, roster: &mut Roster) -> Result<Finish, EngineError> {
-        Gate::new(&self.cluster, self.settings).wait(roster).await.map(Finish::from)
+    pub async fn watch(&mut self, roster: &mut Roster) -> Result<Finish, EngineError> {
+        let mut own = Gate::new(&self.cluster, self.settings);
+        self.gate.as_mut().unwrap_or(&mut own).wait(roster).await.map(Finish::from)
+    }
+
+    pub(super) fn keep_gate(&mut self) -> &mut Gate {
+        self.gate.get_or_insert_with(|| Gate::new(&self.cluster, self.settings))
     }
 
     /// This comes before anything is applied, so that a Job which outlasts the deadline leaves the run undone, not half done.
@@ -80,6 +89,7 @@ impl Engine {
     ) -> Result<Finish, EngineError> {
         let (cluster, run, takes_steps) = (&self.cluster, &plan.options.run, plan.steps.len() > 1);
         self.trail = Trail { run: Some(run.clone()), takes_steps, ..Trail::default() };
+        let mut own_gate = Gate::new(cluster, self.settings);
         let recorder = recording.map(|recording| Recorder::new(cluster, recording)).unwrap_or_default();
         let namespace = recorder.namespace().map(String::from);
         let listing = async {
@@ -98,13 +108,12 @@ impl Engine {
                 None => pending().await,
             }
         };
-        let gate = Gate::new(cluster, self.settings);
         let steps = Steps {
             cluster,
             plan,
             recorder,
             records: records.clone(),
-            gate,
+            gate: self.gate.as_mut().unwrap_or(&mut own_gate),
             roster,
             trail: &mut self.trail,
             tenure: &self.tenure,
@@ -117,7 +126,8 @@ impl Engine {
 
     /// Fetches the logs for the report, records how the run has ended, and then cleans up after its hooks. This has a
     /// moment of its own, even after the deadline.
-    pub async fn wrap_up(&self, roster: &mut Roster) {
+    pub async fn wrap_up(&mut self, roster: &mut Roster) {
+        self.abandon_record(roster).await;
         let has_waited = roster.members().iter().any(|member| member.is_awaited);
         if !has_waited && !self.trail.takes_steps {
             return;

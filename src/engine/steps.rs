@@ -1,10 +1,9 @@
 //! Takes a plan's steps in turn: for each, records, applies and waits.
 
-use std::{rc::Rc, time::Duration};
+use std::rc::Rc;
 
 use futures::future::{LocalBoxFuture, Shared, join};
 use serde_json::Value;
-use tokio::time::Instant;
 
 use super::{
     apply::Done,
@@ -14,7 +13,7 @@ use super::{
     follow_ups,
     gate::Gate,
     hooks,
-    recorder::Recorder,
+    recorder::{self, Recorder},
     retries,
     roster::{Handling, Roster},
     stages::apply_stages,
@@ -25,11 +24,7 @@ use crate::{
     cluster::Cluster,
     model::{Activity, Event, Kind, text, timing::Phase},
     plan::{Change, Plan, Step},
-    verdict::Conclusion,
 };
-
-/// The record gets this long even at the deadline, since its pulse makes the first attempt conflict.
-const LAST_SAVE: Duration = Duration::from_secs(1);
 
 /// The run records of the namespace, which are listed while the run applies.
 pub type Records<'a> = Shared<LocalBoxFuture<'a, Rc<Vec<Value>>>>;
@@ -40,7 +35,7 @@ pub struct Steps<'a> {
     pub recorder: Recorder,
     pub records: Records<'a>,
     /// One serves all the steps, so its watches outlive each.
-    pub gate: Gate,
+    pub gate: &'a mut Gate,
     pub roster: &'a mut Roster,
     pub trail: &'a mut Trail,
     pub tenure: &'a Tenure,
@@ -55,7 +50,7 @@ impl Steps<'_> {
                 self.move_on(&self.plan.steps[index - 1], step).await?;
             }
             finish = self.take(index, step).await?;
-            if !matches!(finish, Finish::Applied | Finish::Concluded(Conclusion::Stable)) {
+            if !finish.is_pass() {
                 break;
             }
             if self.plan.is_install && index == self.plan.last_step_of_release() {
@@ -89,7 +84,7 @@ impl Steps<'_> {
             applied?;
             if step.waits { self.gate.wait(self.roster).await.map(Finish::from) } else { Ok(Finish::Applied) }
         };
-        let for_saving = self.cluster.until(self.cluster.deadline.max(Instant::now() + LAST_SAVE));
+        let for_saving = recorder::with_time_to_save(self.cluster);
         let saving = async {
             self.recorder.save(&for_saving, &self.trail.unsaved).await;
             self.trail.unsaved = Vec::new();

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::error::RecordError;
-use crate::model::{Applied, ObjectId, RunId, app::AppName, text};
+use crate::model::{Applied, ObjectId, ReleaseId, RunId, app::AppName, text};
 
 const VERSION: u32 = 1;
 /// On a record and on each of its parts. The value is the record's name.
@@ -59,6 +59,26 @@ pub struct RunNotes {
     /// Whether it has failed, and `--rollback-on-failure` has begun to undo it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rolled_back: bool,
+    /// Present until a run that has releases has applied all its objects, which are not known before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub underway: Option<Underway>,
+    /// Helm's revisions that the run has made without waiting for them, until `status` gives its verdict.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unjudged: Vec<ReleaseKey>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReleaseKey {
+    #[serde(flatten)]
+    pub release: ReleaseId,
+    pub revision: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Underway {
+    Working,
+    Stopped,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

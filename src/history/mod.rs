@@ -1,9 +1,10 @@
-//! What rollcheck keeps in a cluster about earlier runs, and about apps.
+//! What a cluster holds about earlier runs, apps and Helm's releases.
 
 mod app;
 mod error;
 mod expiry;
 mod format;
+pub mod helm;
 mod pulse;
 mod store;
 mod unproven;
@@ -11,7 +12,7 @@ mod unproven;
 pub use app::{AppError, AppStore, PackedRelease};
 pub use error::RecordError;
 pub use expiry::{list_records, remove_old_records};
-pub use format::{Entry, RevisionKey, RunNotes, is_record};
+pub use format::{Entry, ReleaseKey, RevisionKey, RunNotes, Underway, is_record};
 pub use pulse::keep_pulse;
 pub use store::Record;
 pub use unproven::{Unproven, UnprovenObject, manifests_hash};

@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use super::{
-    format::{UPDATED, name_of},
+    format::{UPDATED, Underway, name_of},
     store::{PATIENCE, Record},
 };
 use crate::{
@@ -34,6 +34,11 @@ pub async fn keep_pulse(cluster: &Cluster, namespace: &str, run: &RunId) -> Infa
 }
 
 impl Record {
+    /// Whether its deploy has releases, and is still applying.
+    pub fn is_helm_working(&self, now: Timestamp) -> bool {
+        self.notes.underway == Some(Underway::Working) && self.updated > now - LONGEST_SILENCE
+    }
+
     /// The number of the step that the deploy has yet to apply, unless it has given that up or fallen silent.
     pub fn next_step(&self, now: Timestamp) -> Option<usize> {
         let to_come = self.entries.iter().filter(|entry| entry.applied.is_none() && !entry.abandoned);

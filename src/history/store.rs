@@ -127,6 +127,10 @@ impl Record {
         if self.exists() { self.update(cluster, |record| record.notes.rolled_back = true).await } else { Ok(()) }
     }
 
+    pub async fn note_judged(&mut self, cluster: &Cluster) -> Result<(), RecordError> {
+        self.update(cluster, |record| record.notes.unjudged.clear()).await
+    }
+
     /// Adds the entries that are `unsaved`, how Jobs, named by their UIDs, have ended, and what the deploy has given up.
     pub async fn add_ending(
         &mut self,

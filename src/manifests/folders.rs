@@ -9,7 +9,6 @@ use std::{
 use walkdir::{DirEntry, WalkDir};
 
 use super::{
-    helm::LET_HELM_INSTALL,
     kustomize,
     limits::{DEPTH, FOLDER_ENTRIES},
     reader::{Reader, unreadable},
@@ -153,7 +152,10 @@ fn refusal(folder: &DirEntry) -> Option<String> {
             path.display()
         ))
     } else if path.join("Chart.yaml").is_file() {
-        Some(format!("this folder is a Helm chart; {LET_HELM_INSTALL}"))
+        Some(format!(
+            "this folder is a Helm chart; deploy it with `rollcheck helm upgrade --install NAME {}`",
+            path.display()
+        ))
     } else {
         None
     }

@@ -5,7 +5,11 @@ use std::{
     process::Command,
 };
 
-use super::{program, reader::Reader, yaml};
+use super::{
+    program::{self, Failure},
+    reader::Reader,
+    yaml,
+};
 use crate::model::Origin;
 
 const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -16,6 +20,9 @@ pub fn is_kustomization(folder: &Path) -> bool {
 
 pub fn build(reader: &mut Reader, folder: &Path, arguments: &[String]) {
     let origin = Origin::whole(folder.display());
+    if reader.has_given_up() {
+        return;
+    }
     if !is_kustomization(folder) {
         reader.errors.push(origin.error(why_not_a_kustomization(folder)));
         return;
@@ -25,8 +32,12 @@ pub fn build(reader: &mut Reader, folder: &Path, arguments: &[String]) {
     for (name, verb) in [("kustomize", "build"), ("kubectl", "kustomize")] {
         let mut command = Command::new(name);
         command.arg(verb).args(arguments).arg(&folder);
-        let Ok(output) = program::run(reader, &origin, &mut command, "") else { continue };
-        if let Some(text) = output {
+        let said = match program::output(&mut command, b"") {
+            Err(Failure::NotInstalled) => continue,
+            Err(Failure::Failed(message)) => return reader.errors.push(origin.error(message)),
+            Ok(said) => said,
+        };
+        if let Some(text) = said.into_text(reader, &origin) {
             // Nobody can look up a line of the output, so every place is the folder.
             yaml::chunks(&text.content).for_each(|chunk| reader.chunk(&chunk, &|_| origin.clone()));
         }

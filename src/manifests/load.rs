@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::{
-    folders, hooks,
-    images::Images,
+    folders,
+    helm::{Chart, Release, Rendered},
+    hooks,
+    images::{Images, same_tag_warning},
     kustomize,
     project::Project,
     reader::{Reader, Text, no_objects},
@@ -14,45 +16,98 @@ use super::{
 };
 use crate::model::{Finding, InputError, Manifest, Skipped, dedupe};
 
-/// Reads and validates the sources. It blocks on files, stdin and other programs.
-pub fn load(sources: &Sources) -> Result<Project, Vec<InputError>> {
-    let filenames = filenames(sources).map_err(|error| vec![error])?;
+/// All that the sources say, but for the charts, which may need to see the cluster that the settings name.
+pub struct Gathered {
+    pub extras: Extras,
+    sources: Sources,
+    reader: Reader,
+    images: Images,
+    filenames: Vec<PathBuf>,
+    has_configs: bool,
+    skipped: Vec<Skipped>,
+    /// How many objects the charts have added.
+    inserted: usize,
+}
+
+/// It blocks on files, stdin and other programs.
+pub fn gather(sources: Sources) -> Result<Gathered, Vec<InputError>> {
+    let filenames = filenames(&sources).map_err(|error| vec![error])?;
     let mut reader = Reader::default();
-    let images = Images::read(&mut reader, sources);
+    let mut images = Images::read(&mut reader, &sources);
     let configs = read_all_but_configs(&mut reader, &filenames, &sources.kustomizations);
-    let Extras { settings, artifacts } = read_configs(&mut reader, &configs, sources, &images);
-
-    let Reader { manifests: objects, errors, doubts, .. } = reader;
-    let mut findings = doubts.into_findings();
-    let (objects, skipped) = set_hooks_aside(objects, sources);
-    // This goes ahead even if reading failed, so that one run reports all the faults.
-    let (mut manifests, mut rejected) = validate_all(objects, sources, &mut findings);
-    if !errors.is_empty() {
-        return Err([errors, rejected].concat());
+    let mut extras = read_configs(&mut reader, &configs, &sources, &mut images);
+    if let Some(line) = &sources.helm {
+        extras.releases.extend(reader.check(Release::of_command_line(line.clone(), sources.namespace.clone())));
     }
-    if manifests.is_empty() && rejected.is_empty() {
-        let error = no_objects(filenames.iter().chain(&sources.kustomizations));
-        return Err(vec![with_likely_causes(error, &findings, &skipped, &configs)]);
+    let has_configs = !configs.is_empty();
+    Ok(Gathered { extras, sources, reader, images, filenames, has_configs, skipped: Vec::new(), inserted: 0 })
+}
+
+impl Gathered {
+    pub fn has_errors(&self) -> bool {
+        !self.reader.errors.is_empty()
     }
 
-    match images.replace(&mut manifests, &artifacts) {
-        Ok(unused) => findings.extend(unused),
-        Err(untagged) => return Err([untagged, rejected].concat()),
+    pub fn add_error(&mut self, error: InputError) {
+        self.reader.errors.push(error);
     }
-    add_labels(&mut manifests, &sources.labels);
-    let mut warnings = Vec::new();
-    if !sources.already_applied {
-        findings.extend(manifests.iter().filter_map(|manifest| hooks::doubt(manifest, sources.ignore_order)));
-        warnings = hooks::warnings(&manifests, sources);
+
+    /// The charts must come in their order.
+    pub fn add(&mut self, chart: &Chart, Rendered { reader, definitions, skipped }: Rendered) {
+        let at = chart.position + self.inserted;
+        self.inserted += definitions.len() + reader.manifests.len();
+        self.reader.manifests.splice(at..at, definitions.into_iter().chain(reader.manifests));
+        self.reader.errors.extend(reader.errors);
+        reader.doubts.into_findings().into_iter().for_each(|doubt| self.reader.doubts.add(doubt));
+        self.skipped.extend(skipped);
     }
-    let (manifests, conflicts) = dedupe(manifests);
-    rejected.extend(conflicts);
-    Ok(Project { manifests, rejected, skipped, settings, findings, warnings })
+
+    /// Validates the objects, and gives them their images and labels.
+    pub fn finish(self) -> Result<Project, Vec<InputError>> {
+        let Self { extras: Extras { mut settings, releases, .. }, sources, reader, mut images, .. } = self;
+        let Reader { manifests: objects, errors, doubts, .. } = reader;
+        let mut findings = doubts.into_findings();
+        let (objects, mut skipped) = set_hooks_aside(objects, &sources);
+        skipped.extend(self.skipped);
+        // This goes ahead even if reading failed, so that one run reports all the faults.
+        let (mut manifests, mut rejected) = validate_all(objects, &sources, &mut findings);
+        if !errors.is_empty() {
+            return Err([errors, rejected].concat());
+        }
+        if manifests.is_empty() && rejected.is_empty() && releases.is_empty() {
+            let error = no_objects(self.filenames.iter().chain(&sources.kustomizations));
+            return Err(vec![with_likely_causes(error, &findings, &skipped, self.has_configs)]);
+        }
+
+        let untagged = images.replace(&mut manifests);
+        if !untagged.is_empty() {
+            return Err([untagged, rejected].concat());
+        }
+        if releases.is_empty() {
+            findings.extend(images.unused());
+        }
+        add_labels(&mut manifests, &sources.labels);
+        let mut warnings = Vec::new();
+        if !sources.already_applied {
+            findings.extend(manifests.iter().filter_map(|manifest| hooks::doubt(manifest, sources.ignore_order)));
+            warnings = hooks::warnings(&manifests, &sources);
+            let is_unused = sources.default_repo.is_some() && images.overrides.is_empty();
+            warnings.extend(
+                is_unused.then(|| "--default-repo moves only the images of --images and --build-artifacts".into()),
+            );
+            warnings.extend(images.needless().map(same_tag_warning));
+        }
+        let timeouts = releases.iter().filter_map(|release| release.later.timeout().ok()?);
+        settings.deadline = settings.deadline.max(timeouts.reduce(|sum, timeout| sum + timeout));
+        let (manifests, conflicts) = dedupe(manifests);
+        rejected.extend(conflicts);
+        Ok(Project { manifests, releases, images, rejected, skipped, settings, findings, warnings })
+    }
 }
 
 /// Those given to `-f`, or with no source at all, the Skaffold config in the working directory.
 fn filenames(sources: &Sources) -> Result<Vec<PathBuf>, InputError> {
-    if !sources.filenames.is_empty() || !sources.kustomizations.is_empty() {
+    if !sources.filenames.is_empty() || !sources.kustomizations.is_empty() || sources.helm.is_some() {
         return Ok(sources.filenames.clone());
     }
     let default = Path::new(skaffold::DEFAULT_FILE);
@@ -90,7 +145,7 @@ fn read_all_but_configs(
     configs
 }
 
-fn read_configs(reader: &mut Reader, configs: &[(PathBuf, Text)], sources: &Sources, images: &Images) -> Extras {
+fn read_configs(reader: &mut Reader, configs: &[(PathBuf, Text)], sources: &Sources, images: &mut Images) -> Extras {
     if configs.is_empty() {
         refuse_skaffold_flags(reader, sources);
         return Extras::default();
@@ -144,18 +199,18 @@ fn with_likely_causes(
     mut error: InputError,
     findings: &[Finding],
     skipped: &[Skipped],
-    configs: &[(PathBuf, Text)],
+    has_configs: bool,
 ) -> InputError {
     let mut causes: Vec<_> = findings.iter().map(ToString::to_string).collect();
     causes.extend(skipped.iter().map(ToString::to_string));
-    if causes.is_empty() && !configs.is_empty() {
+    if causes.is_empty() && has_configs {
         causes.push(format!("a config that lists no manifests reads {}", skaffold::DEFAULT_MANIFESTS));
     }
     error.message.extend(causes.iter().map(|cause| format!("; {cause}")));
     error
 }
 
-fn add_labels(manifests: &mut [Manifest], labels: &[(String, String)]) {
+pub fn add_labels(manifests: &mut [Manifest], labels: &[(String, String)]) {
     for manifest in manifests {
         for (key, value) in labels {
             manifest.object["metadata"]["labels"][key] = value.as_str().into();

@@ -1,18 +1,17 @@
 //! Turns files, kustomizations, Helm charts and Skaffold configs into objects that know their file and line.
-//! Nothing here talks to a cluster.
+//! Nothing here talks to a cluster, though Helm may.
 
 mod doubts;
 mod dump;
 mod env;
 mod fields;
 mod folders;
-mod helm;
+pub mod helm;
 mod hooks;
 mod images;
 mod kustomize;
 mod limits;
 mod load;
-mod lookup;
 mod program;
 mod project;
 mod reader;
@@ -26,8 +25,10 @@ mod validate;
 mod yaml;
 
 pub use dump::read_dump;
-pub use load::load;
-pub use project::{Project, Settings};
+pub use images::{Images, same_tag_warning};
+pub use load::{Gathered, add_labels, gather};
+pub use program::failure_of;
+pub use project::{HostHook, HostHooks, Project, Settings};
 pub use scope::Scopes;
 pub use sources::Sources;
 pub use yaml::write_yaml;

@@ -1,4 +1,4 @@
-//! Runs kustomize, kubectl or Helm for its output. No shell is involved.
+//! Runs kustomize, kubectl or Helm for its output.
 
 use std::{
     io::{self, Read, Write},
@@ -10,7 +10,10 @@ use super::{
     limits::{INPUT_BYTES, MEGABYTE},
     reader::{Reader, Text, read_limited},
 };
-use crate::model::{Concern, Finding, Origin};
+use crate::{
+    model::{Concern, Finding, Origin},
+    programs::Program,
+};
 
 const MAX_MESSAGE_CHARS: usize = 2000;
 /// What these programs print just before an object, a patch, a value or a generator's literals.
@@ -31,35 +34,51 @@ const BEFORE_QUOTES: [&str; 13] = [
 ];
 const WITHHELD: &str = "... (the rest quotes the input, which may hold Secrets; run the command yourself to see it)";
 
-pub struct NotInstalled;
+pub enum Failure {
+    NotInstalled,
+    /// A sentence that names the program.
+    Failed(String),
+}
 
-/// The program's output. A failure is left in the reader, as are the doubts of a success.
-pub fn run(
-    reader: &mut Reader,
-    origin: &Origin,
-    command: &mut Command,
-    input: &str,
-) -> Result<Option<Text>, NotInstalled> {
-    if reader.has_given_up() {
-        return Ok(None);
+/// What a program that has succeeded wrote.
+pub struct Said {
+    title: String,
+    pub output: Vec<u8>,
+    /// Stderr.
+    pub messages: String,
+}
+
+impl Said {
+    /// The output. The messages are left in the reader, as doubts.
+    pub fn into_text(self, reader: &mut Reader, origin: &Origin) -> Option<Text> {
+        for line in without_quoted_input(&self.messages).lines().filter(|line| !line.trim().is_empty()) {
+            let message = format!("`{}` says: {}", self.title, line.trim_start_matches(['#', ' ']));
+            reader.doubts.add(Finding::doubt(Concern::RendererWarning, message, "").at(origin));
+        }
+        reader.decode(origin.clone(), self.output)
     }
-    let words = [command.get_program()].into_iter().chain(command.get_args().take(1));
+}
+
+pub fn output(command: &mut Command, input: &[u8]) -> Result<Said, Failure> {
+    // A flag's value may be a password.
+    let verb = command.get_args().take(1).filter(|word| !word.as_encoded_bytes().starts_with(b"-"));
+    let words = [command.get_program()].into_iter().chain(verb);
     let title = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
     let failure = match capture(command, input) {
-        Ok(Captured { output: Some(output), messages }) => {
-            for line in without_quoted_input(&messages).lines().filter(|line| !line.trim().is_empty()) {
-                let message = format!("`{title}` says: {}", line.trim_start_matches(['#', ' ']));
-                reader.doubts.add(Finding::doubt(Concern::RendererWarning, message, "").at(origin));
-            }
-            return Ok(reader.decode(origin.clone(), output));
-        }
-        Ok(Captured { messages, .. }) if messages.is_empty() => format!("`{title}` failed without a message"),
-        Ok(Captured { messages, .. }) => format!("`{title}` failed: {}", without_quoted_input(&messages)),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(NotInstalled),
+        Ok(Captured { output: Some(output), messages }) => return Ok(Said { title, output, messages }),
+        Ok(Captured { messages, .. }) => failure_of(&title, &messages),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(Failure::NotInstalled),
         Err(error) => format!("cannot run `{title}`: {error}"),
     };
-    reader.errors.push(origin.error(failure));
-    Ok(None)
+    Err(Failure::Failed(failure))
+}
+
+/// A sentence on a program that has failed with these messages.
+pub fn failure_of(title: &str, messages: &str) -> String {
+    match messages {
+        "" => format!("`{title}` failed without a message"),
+        _ => format!("`{title}` failed: {}", without_quoted_input(messages.trim_start_matches("Error: "))),
+    }
 }
 
 struct Captured {
@@ -69,8 +88,9 @@ struct Captured {
     messages: String,
 }
 
-fn capture(command: &mut Command, input: &str) -> io::Result<Captured> {
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+fn capture(command: &mut Command, input: &[u8]) -> io::Result<Captured> {
+    let mut program = Program::start(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+    let child = &mut program.child;
     let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
         (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {
@@ -79,7 +99,7 @@ fn capture(command: &mut Command, input: &str) -> io::Result<Captured> {
     let mut messages = Vec::new();
     let output = thread::scope(|scope| {
         // A program that stops reading early says why itself.
-        scope.spawn(move || stdin.write_all(input.as_bytes()));
+        scope.spawn(move || stdin.write_all(input));
         scope.spawn(|| {
             stderr.by_ref().take(MEGABYTE as u64).read_to_end(&mut messages)?;
             io::copy(&mut stderr, &mut io::sink())
@@ -87,7 +107,7 @@ fn capture(command: &mut Command, input: &str) -> io::Result<Captured> {
         // Past the limit this closes the pipe, which ends the program.
         read_limited(stdout)
     });
-    let succeeded = child.wait()?.success();
+    let succeeded = program.wait()?.success();
     let output = output?;
     // A program that was cut off has failed too, but the error to report is the limit.
     let was_cut_off = output.len() > INPUT_BYTES;

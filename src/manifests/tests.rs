@@ -19,7 +19,7 @@ fn load_files(files: &[(&str, &str)], sources: Sources) -> Result<Project, Vec<I
     for (name, content) in files {
         fs::write(folder.path().join(name), content.replace("DIR", folder.path().to_str().unwrap())).unwrap();
     }
-    load(&Sources { filenames: vec![folder.path().join(files[0].0)], ..sources })
+    gather(Sources { filenames: vec![folder.path().join(files[0].0)], ..sources })?.finish()
 }
 
 fn load_configs(bodies: &[&str], profiles: &[&str]) -> Result<Project, Vec<InputError>> {

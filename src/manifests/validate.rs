@@ -75,7 +75,7 @@ fn file_name(manifest: &Manifest) -> &str {
     manifest.origin.file.rsplit(['/', '\\']).next().unwrap_or_default()
 }
 
-fn tidy(object: &mut Value) {
+pub fn tidy(object: &mut Value) {
     let Some(Value::Object(metadata)) = object.get_mut("metadata") else { return };
     for field in ["labels", "annotations"] {
         match metadata.get_mut(field) {

@@ -65,6 +65,8 @@ pub enum Event {
         trouble: Option<String>,
         left: Duration,
     },
+    /// What Helm has printed for another program to read.
+    Document(String),
     Progress(String),
     /// Shown once, however often it is sent.
     Warning(String),

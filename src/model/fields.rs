@@ -90,14 +90,17 @@ pub fn has(set: &Value, path: &[&str]) -> bool {
     path.iter().try_fold(set, |set, step| set.get(step)).is_some()
 }
 
-/// Removes the member of a map that the path leads to.
+/// Removes the member of a map, or the item of a list, that the path leads to.
 pub fn remove(object: &mut Value, path: &[&str]) -> Option<Value> {
     let (last, steps) = path.split_last()?;
     let parent = steps.iter().try_fold(object, |value, step| match step.strip_prefix("f:") {
         Some(name) => value.get_mut(name),
         None => position(value, step).and_then(|index| value.get_mut(index)),
     })?;
-    parent.as_object_mut()?.remove(last.strip_prefix("f:")?)
+    match last.strip_prefix("f:") {
+        Some(name) => parent.as_object_mut()?.remove(name),
+        None => position(parent, last).and_then(|index| Some(parent.as_array_mut()?.remove(index))),
+    }
 }
 
 /// Such as `webhooks[name="guard"].clientConfig`, as the server writes it.

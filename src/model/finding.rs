@@ -24,6 +24,8 @@ pub enum Concern {
     OtherContext,
     HelmHook,
     HelmLookup,
+    HelmRelease,
+    LeftOver,
     RendererWarning,
     ServerWarning,
     FieldTakeover,

@@ -18,6 +18,11 @@ pub fn has_ended(object: &Value) -> bool {
         || matches!(text(object, "/status/phase"), "Succeeded" | "Failed")
 }
 
+/// For a Job or a Pod.
+pub fn has_succeeded(object: &Value) -> bool {
+    has_condition(object, "Complete") || text(object, "/status/phase") == "Succeeded"
+}
+
 /// For a workload or a pod.
 pub fn has_ready_pods(object: &Value) -> bool {
     let is_some = |count: &str| object["status"][count].as_i64() > Some(0);

@@ -29,7 +29,11 @@ pub enum Activity {
     Preparing,
     DryRun,
     Applying,
+    /// Helm is at work, and it is not known what it has applied.
+    Releasing,
     Waiting,
+    /// The rollout has passed, and a Skaffold config's hooks run.
+    FollowingUp,
     Explaining,
     /// The release is stable, and what has left its manifests is being deleted.
     Pruning,

@@ -6,7 +6,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{compare, slot::Slot, takeover};
-use crate::model::{Action, ApiKind, CleanUp, Finding, InputError, Kind, ObjectId, Origin, Packed, fields, text};
+use crate::model::{
+    Action, ApiKind, CleanUp, Finding, InputError, Kind, ObjectId, Origin, Packed, ReleaseId, fields, text,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -66,6 +68,8 @@ pub struct Change {
     pub force: bool,
     /// Whether admission denied the dry run, and may yet admit the object.
     pub deferred: bool,
+    /// Whether Helm is to apply it, so that the plan only foresees that.
+    pub is_helms: bool,
     /// Whether one of the plan's errors is about it.
     pub is_invalid: bool,
     /// A sentence for each thing that stays as it is, whatever the manifest says.
@@ -82,6 +86,10 @@ pub struct Before {
     /// Whether applying the manifest provably changes nothing but the run id.
     pub is_up_to_date: bool,
     pub spared: takeover::Spared,
+    /// Whether Helm or `kubectl create` owns any of its fields.
+    pub has_creator: bool,
+    /// The release of Helm's that its annotations name.
+    pub release: Option<Box<ReleaseId>>,
     /// Whether `takeover::preparation` has something to do.
     pub needs_preparation: bool,
     /// The manifest with the placeholders that are not sent, if there are any.

@@ -16,8 +16,8 @@ use super::{
     takeover::{self, Spared},
 };
 use crate::model::{
-    CleanUp, Concern, Event, Finding, InputError, OWED_RESTARTS, Packed, Skipped, Unrestored, annotations::EARLY,
-    is_terminating, run_id, text, timing::Phase,
+    CleanUp, Concern, Event, Finding, InputError, OWED_RESTARTS, ObjectId, Packed, Pods, ReleaseId, Skipped,
+    Unrestored, annotations::EARLY, fields, is_terminating, run_id, text, timing::Phase, uses,
 };
 
 pub struct Plan {
@@ -127,6 +127,15 @@ impl Plan {
         self.steps.iter().flat_map(|step| &step.early).any(|early| self.changes[early.position].id == change.id)
     }
 
+    /// Whether the run's lasting workloads have this image, and each of them has it in the cluster too.
+    pub fn runs_already(&self, image: &str) -> bool {
+        let has_it = |pod: Value| uses::containers(&pod).any(|container| container["image"] == image);
+        let is_user =
+            |change: &&Change| change.id.known_kind().facts().pods == Pods::Rolled && has_it(change.pod_spec());
+        let mut users = self.changes.iter().filter(is_user).peekable();
+        users.peek().is_some() && users.all(|change| has_it(change.live_pod_spec()))
+    }
+
     /// The change that defines this one's kind, if the run has it.
     pub fn definition_of(&self, change: &Change) -> Option<&Change> {
         change.definition.map(|position| &self.changes[position])
@@ -134,6 +143,7 @@ impl Plan {
 
     fn add(&mut self, placed: &Placed, live: Option<Packed>, autoscalers: &Autoscalers) {
         let mut manifest = placed.manifest.unpack();
+        let is_helms = self.options.of_helm.contains(&placed.origin);
         manifest["metadata"]["labels"][run_id::LABEL] = self.options.run.as_str().into();
         // A manifest that was saved from a cluster may have these, which are only the plan's to write.
         if let Some(Value::Object(annotations)) = manifest["metadata"].get_mut("annotations") {
@@ -144,7 +154,10 @@ impl Plan {
             apps::mark(&mut manifest, placed, self.options.app.as_ref());
         }
         let mut remarks = Vec::new();
-        let before = live.map(|live| self.fit_to(live, placed, &mut manifest, autoscalers, &mut remarks));
+        let before = live.map(|live| match is_helms {
+            true => before_helm(live, &manifest),
+            false => self.fit_to(live, placed, &mut manifest, autoscalers, &mut remarks),
+        });
         let operation = match &before {
             None => Operation::Create,
             // It is waited for until it has gone.
@@ -170,6 +183,7 @@ impl Plan {
             after: None,
             force: false,
             deferred: false,
+            is_helms,
             is_invalid: false,
             remarks,
         });
@@ -188,7 +202,11 @@ impl Plan {
         if let Some(finding) = apps::other_app(&live, self.options.app.as_ref()).filter(|_| !self.options.goes_back()) {
             self.findings.push(self.options.strictness.weigh(finding.at(&placed.origin).about(manifest)));
         }
-        let spared = Spared { count: autoscalers.govern(id, manifest, &live), edits: self.options.goes_back() };
+        let spared = Spared {
+            count: autoscalers.govern(id, manifest, &live),
+            edits: self.options.goes_back(),
+            adopts: self.options.adopt,
+        };
         if spared.count
             && let Some(count) = leave_replicas(manifest, &live)
         {
@@ -212,19 +230,32 @@ impl Plan {
             }
         }
 
-        let has_every_value = compare::contains(&live, manifest);
-        let takes_nothing_away =
-            || compare::drops_nothing(manifest, &live) && !compare::narrows_what_others_own(manifest, &live);
-        Before {
-            uid: text(&live, "/metadata/uid").into(),
-            terminating: is_terminating(&live),
-            has_every_value,
-            is_up_to_date: has_every_value && !needs_preparation && takes_nothing_away(),
-            spared,
-            needs_preparation,
-            with_placeholders,
-            object,
-        }
+        Before { with_placeholders, ..compared(object, &live, manifest, spared, needs_preparation) }
+    }
+}
+
+/// Helm sends the manifest as it is, and removes what it set before and no longer sets.
+fn before_helm(object: Packed, manifest: &Value) -> Before {
+    let (live, spared) = (object.unpack(), Spared { count: false, edits: true, adopts: true });
+    let needs_preparation = takeover::preparation(&ObjectId::of(manifest), manifest, &live, spared).is_some();
+    compared(object, &live, manifest, spared, needs_preparation)
+}
+
+fn compared(object: Packed, live: &Value, manifest: &Value, spared: Spared, needs_preparation: bool) -> Before {
+    let has_every_value = compare::contains(live, manifest);
+    let takes_nothing_away =
+        || compare::drops_nothing(manifest, live) && !compare::narrows_what_others_own(manifest, live);
+    Before {
+        uid: text(live, "/metadata/uid").into(),
+        terminating: is_terminating(live),
+        has_every_value,
+        is_up_to_date: has_every_value && !needs_preparation && takes_nothing_away(),
+        spared,
+        has_creator: fields::entries(live).iter().any(takeover::is_creator),
+        release: ReleaseId::of(live).map(Box::new),
+        needs_preparation,
+        with_placeholders: None,
+        object,
     }
 }
 

@@ -127,7 +127,7 @@ fn is_missing(change: &Change) -> bool {
     change.before.is_none() || marks(change).contains(WHOLE)
 }
 
-pub(super) fn values(config: &Value) -> BTreeMap<String, Value> {
+pub fn values(config: &Value) -> BTreeMap<String, Value> {
     MAPS.iter().filter_map(|map| config[map].as_object().cloned()).flatten().collect()
 }
 

@@ -1,11 +1,17 @@
 //! The flags that have a say in a plan.
 
-use crate::model::{RunId, Strictness, app::AppId};
+use std::collections::BTreeSet;
+
+use crate::model::{Origin, RunId, Strictness, app::AppId};
 
 #[derive(Clone)]
 pub struct PlanOptions {
     pub run: RunId,
     pub force_conflicts: bool,
+    /// Whether what only Helm or `kubectl create` set is taken over too.
+    pub adopt: bool,
+    /// The templates whose objects Helm is to apply.
+    pub of_helm: BTreeSet<Origin>,
     pub replace_jobs: bool,
     /// Whether tests are run.
     pub verify: bool,
@@ -35,6 +41,26 @@ pub enum Direction {
 }
 
 impl PlanOptions {
+    /// Those of a deploy without flags.
+    pub fn new(run: RunId) -> Self {
+        Self {
+            run,
+            force_conflicts: true,
+            adopt: false,
+            of_helm: BTreeSet::new(),
+            replace_jobs: false,
+            verify: false,
+            ignore_order: false,
+            restart_on_config_change: false,
+            validate: true,
+            wait: None,
+            preview: false,
+            strictness: Strictness::default(),
+            app: None,
+            direction: Direction::Forward,
+        }
+    }
+
     /// What such a plan cannot apply is left, and stops nothing else.
     pub fn goes_back(&self) -> bool {
         self.direction != Direction::Forward

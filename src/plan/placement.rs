@@ -39,6 +39,7 @@ impl Placed {
     }
 }
 
+#[derive(Clone)]
 pub struct Namespaces {
     /// For objects that name none.
     pub default: String,

@@ -83,7 +83,7 @@ fn denied(rejection: &Rejection, change: &Change) -> Finding {
 }
 
 /// One for each field in the manifest that another manager owns.
-pub fn takeovers(rejection: &Rejection, force_conflicts: bool) -> Vec<Finding> {
+pub fn takeovers(rejection: &Rejection, change: &Change, force_conflicts: bool) -> Vec<Finding> {
     let finding = |Conflict { field, manager }| {
         if force_conflicts {
             let next_step = "remove it from the manifest if that manager should keep it";
@@ -93,12 +93,14 @@ pub fn takeovers(rejection: &Rejection, force_conflicts: bool) -> Vec<Finding> {
             Finding::refusal(Concern::FieldTakeover, format!("{field} is managed by \"{manager}\""), next_step)
         }
     };
-    rejection.conflicts().filter(|conflict| !takeover::is_predecessor(conflict.manager)).map(finding).collect()
+    let adopts = change.before.as_ref().is_some_and(|before| before.spared.adopts);
+    let is_meant = |manager| takeover::is_predecessor(manager) || adopts && takeover::is_creating_manager(manager);
+    rejection.conflicts().filter(|conflict| !is_meant(conflict.manager)).map(finding).collect()
 }
 
 /// The rejection in words that say what to change, one fault each.
 pub fn explain(rejection: &Rejection, change: &Change) -> Vec<String> {
-    let conflicts = takeovers(rejection, false);
+    let conflicts = takeovers(rejection, change, false);
     let faults = match rejection.reason {
         Reason::Immutable => vec![unchangeable(change, &immutable_part(rejection))],
         Reason::FieldConflict if !conflicts.is_empty() => conflicts.iter().map(Finding::words).collect(),

@@ -25,6 +25,8 @@ pub struct Spared {
     pub count: bool,
     /// All that kubectl has applied or edited, even where the manifest does not have it.
     pub edits: bool,
+    /// What only Helm or `kubectl create` set is spared too, unless this is set.
+    pub adopts: bool,
 }
 
 /// What has to be done to a live object before a manifest is applied to it.
@@ -82,7 +84,10 @@ fn is_blocked((field, kind): (&str, &str), manifest: &Value, live: &Value) -> bo
 
 /// The object's `managedFields` with rollcheck owning all that came from earlier manifests. Nothing if it does already.
 pub fn new_owners(id: &ObjectId, manifest: &Value, live: &Value, spared: Spared) -> Option<Vec<Value>> {
-    let is_taken = |entry: &Value| is_inherited(entry, live) && (!spared.edits || entry["manager"] == MANAGER);
+    let is_taken = |entry: &Value| {
+        let is_spared = spared.edits && entry["manager"] != MANAGER;
+        is_inherited(entry, live) && !is_spared || spared.adopts && is_creator(entry)
+    };
     let (inherited, mut others): (Vec<_>, Vec<_>) = fields::entries(live).iter().cloned().partition(is_taken);
     let mut ours = merge_into_ours(&inherited)?;
 
@@ -124,6 +129,16 @@ fn is_inherited(entry: &Value, live: &Value) -> bool {
         }
         _ => false,
     }
+}
+
+/// Whether Helm or `kubectl create` wrote it.
+pub fn is_creator(entry: &Value) -> bool {
+    is_creating_manager(text(entry, "/manager")) && entry["subresource"].is_null()
+}
+
+/// Helm goes by the name of its binary.
+pub fn is_creating_manager(manager: &str) -> bool {
+    ["helm", "helm3", "helm4", "helm.exe", "kubectl-create"].contains(&manager)
 }
 
 /// One entry of rollcheck's that has the fields of all of these.

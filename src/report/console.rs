@@ -43,6 +43,8 @@ pub struct OutputSettings {
     pub color: Option<bool>,
     /// Whether to report to GitHub Actions when running there.
     pub annotate: bool,
+    /// Whether stdout is for a document of Helm's.
+    pub has_document: bool,
     /// Whether the command is `diff`.
     pub is_diff: bool,
 }
@@ -72,7 +74,7 @@ fn is_set(variable: &str) -> bool {
 
 impl Console {
     pub fn new(settings: OutputSettings) -> Self {
-        let text = if settings.format == Format::Text { Stream::Out } else { Stream::Err };
+        let text = if settings.format == Format::Text && !settings.has_document { Stream::Out } else { Stream::Err };
         // Some CI systems attach a terminal, and still keep a plain log.
         let is_watched = text.is_terminal() && !is_set("CI");
         let screen = Screen {
@@ -148,6 +150,7 @@ impl Console {
         match &event {
             Event::Credential(token) => screen.cleaner.secrets.add(token.as_bytes()),
             Event::Seen(object) => screen.cleaner.secrets.learn(object),
+            Event::Document(text) => self.printer.print(Stream::Out, screen.cleaner.whole(text)),
             Event::Warning(warning) => self.warn(screen, warning),
             Event::Output { .. } if self.printer.backlog() > LONGEST_BACKLOG => self.warn(screen, LOGS_LEFT_OUT),
             // With --quiet it comes only if --tail asks for it.

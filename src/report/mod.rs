@@ -23,6 +23,6 @@ pub use console::{Console, Format, OutputSettings};
 pub use diff::Diff;
 pub use github::is_running as on_github;
 pub use history::RevisionReport;
-pub use outcome::{AppReport, ObjectReport, Report, SkippedObject, Verdict};
+pub use outcome::{AppReport, ObjectReport, ReleaseReport, Report, SkippedObject, Verdict};
 pub use progress::place;
 pub use way_back::RollbackReport;

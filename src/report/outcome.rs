@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{clean::Cleaner, history::RevisionReport, way_back::RollbackReport};
 use crate::{
-    model::{Action, Activity, Deletion, Finding, InputError, ObjectId, Origin, RunId, State, app::AppId},
+    model::{Action, Activity, Deletion, Finding, InputError, ObjectId, Origin, ReleaseId, RunId, State, app::AppId},
     verdict::Problem,
 };
 
@@ -42,6 +42,9 @@ pub struct Report {
     pub skipped: Vec<SkippedObject>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub app: Option<AppReport>,
+    /// The revisions that Helm has made, in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub releases: Vec<ReleaseReport>,
     pub deletions: Vec<Deletion>,
     pub rollback: Option<RollbackReport>,
     /// Why `--rollback-on-failure` did nothing, as a clause.
@@ -79,6 +82,18 @@ pub struct AppReport {
     pub id: AppId,
     /// The one that the command has made or gated.
     pub revision: Option<u64>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReleaseReport {
+    #[serde(flatten)]
+    pub id: ReleaseId,
+    pub revision: u64,
+    /// As Helm's history had it when the revision was judged.
+    pub status: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rolled_back_to: Option<u64>,
 }
 
 #[derive(Serialize)]

@@ -81,7 +81,7 @@ pub fn lines(event: &Event, home: &str, cleaner: &Cleaner, palette: Palette) -> 
         }
         Event::Progress(line) => (plain, line.clone()),
         Event::Warning(warning) => (palette.warning, format!("Warning: {warning}")),
-        Event::Credential(_) | Event::Seen(_) => return String::new(),
+        Event::Credential(_) | Event::Seen(_) | Event::Document(_) => return String::new(),
     };
     paint(style, &cleaner.line(&line)) + "\n"
 }

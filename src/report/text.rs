@@ -282,6 +282,8 @@ fn summary_of_run(report: &Report, palette: Palette) -> String {
         (_, Activity::Pruning) => {
             "The release is stable, but pruning has not finished. Deploying again goes on with it.".into()
         }
+        (_, Activity::FollowingUp) => "The release was deployed, but a hook after it has not passed.".into(),
+        (_, Activity::Releasing) => "Helm has not finished the release, and may have applied a part of it.".into(),
         (Verdict::Differs, _) => "A deploy would change something.".into(),
         (Verdict::Failed, _) => tally(State::Failed, "failed", "after"),
         (Verdict::Superseded, Activity::Applying) => {

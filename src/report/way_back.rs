@@ -100,8 +100,10 @@ pub fn summary(report: &Report, rollback: &RollbackReport) -> String {
             format!("Someone else changed things during the rollback, so {release} is not confirmed.")
         }
         Verdict::Interrupted => {
-            let how =
-                report.app.as_ref().map_or("deploy the earlier manifests".into(), |app| app.id.command("rollback"));
+            let of_helm =
+                report.releases.last().and_then(|last| Some(last.id.command_to_roll_back(last.rolled_back_to?)));
+            let how = report.app.as_ref().map(|app| app.id.command("rollback")).or(of_helm);
+            let how = how.unwrap_or("deploy the earlier manifests".into());
             format!("The rollback was interrupted after {took}, so {release} is not confirmed. To finish it: {how}")
         }
         Verdict::ClusterError | Verdict::BadInput | Verdict::Differs => {

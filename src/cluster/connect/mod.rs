@@ -4,10 +4,12 @@ mod credentials;
 mod error;
 mod kubeconfig;
 mod oidc;
+mod overrides;
 mod target;
 mod tls;
 mod transport;
 
 pub(super) use credentials::Login;
 pub use error::ConnectError;
+pub use overrides::Overrides;
 pub use target::{Connection, Target};

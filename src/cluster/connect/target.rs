@@ -4,7 +4,11 @@ use std::{net::IpAddr, path::PathBuf};
 
 use kube::{Config, config::Kubeconfig};
 
-use super::{error::ConnectError, kubeconfig::read_file};
+use super::{
+    error::ConnectError,
+    kubeconfig::read_file,
+    overrides::{OF_FLAGS, Overrides},
+};
 
 /// The connection flags.
 #[derive(Clone, Debug, Default)]
@@ -12,6 +16,7 @@ pub struct Connection {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
     pub impersonate: Option<String>,
+    pub overrides: Overrides,
 }
 
 /// A cluster that has been chosen but not contacted.
@@ -51,7 +56,7 @@ impl Connection {
     }
 
     pub fn resolve(&self) -> Result<Target, ConnectError> {
-        let mut target = match self.read()? {
+        let mut target = match self.overrides.complete(self.read_unless_needless()?) {
             Some(kubeconfig) => self.in_kubeconfig(kubeconfig)?,
             None if self.context.is_none() && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() => {
                 Target::in_cluster(Config::incluster().map_err(ConnectError::UseServiceAccount)?)
@@ -61,6 +66,7 @@ impl Connection {
         if self.impersonate.is_some() {
             target.config.auth_info.impersonate.clone_from(&self.impersonate);
         }
+        self.overrides.apply_to_user(&mut target.config.auth_info);
         // kube's own retries are silent, and know nothing of the deadline.
         target.config.default_retry = false;
         Ok(target)
@@ -82,6 +88,13 @@ impl Connection {
         Ok(files)
     }
 
+    fn read_unless_needless(&self) -> Result<Option<Kubeconfig>, ConnectError> {
+        match self.read() {
+            Err(ConnectError::NoKubeconfigAtVariable { .. }) if self.overrides.server.is_some() => Ok(None),
+            read => read,
+        }
+    }
+
     fn read(&self) -> Result<Option<Kubeconfig>, ConnectError> {
         let mut merged: Option<Kubeconfig> = None;
         for path in self.files()? {
@@ -92,6 +105,7 @@ impl Connection {
     }
 
     fn in_kubeconfig(&self, mut kubeconfig: Kubeconfig) -> Result<Target, ConnectError> {
+        self.overrides.apply_to_clusters(&mut kubeconfig);
         let contexts: Vec<_> = kubeconfig.contexts.iter().map(|context| context.name.clone()).collect();
         let name = match self.context.clone().or(kubeconfig.current_context.take()) {
             Some(name) if contexts.contains(&name) => name,
@@ -116,7 +130,12 @@ impl Connection {
         if own_proxy.is_some() || is_loopback(config.cluster_url.host().unwrap_or_default()) {
             config.proxy_url = own_proxy.and_then(|url| url.parse().ok());
         }
-        Ok(Target { context: Some(name), config, files: self.files()?, user })
+        Ok(Target {
+            context: Some(name).filter(|name| name != OF_FLAGS),
+            config,
+            files: self.files().unwrap_or_default(),
+            user,
+        })
     }
 }
 

@@ -62,6 +62,13 @@ impl Narrator {
         self.next_tick = Instant::now() + self.tick;
     }
 
+    /// A hook that runs a second time is told of again.
+    pub fn forget(&mut self, index: usize) {
+        if self.told.get(&index).is_some_and(|told| told.state == State::Ready) {
+            self.set_state(index, State::Pending);
+        }
+    }
+
     pub fn note(&mut self, judged: BTreeSet<usize>) {
         self.news.extend(judged);
     }

@@ -71,6 +71,18 @@ impl Gate {
 
     /// Waits for all that the roster tracks. Nothing if the deadline comes first.
     pub async fn wait(&mut self, roster: &mut Roster) -> Result<Option<Conclusion>, EngineError> {
+        self.cluster.events().send(Event::Waiting);
+        self.wait_unannounced(roster).await
+    }
+
+    /// Says that a tracker has been replaced, so that what was watched for the old one is not taken for the new one's.
+    pub fn forget(&mut self, tracker: usize) {
+        self.watches.forget(tracker);
+        self.narrator.forget(tracker);
+    }
+
+    /// It may be cancelled, and called again.
+    pub async fn wait_unannounced(&mut self, roster: &mut Roster) -> Result<Option<Conclusion>, EngineError> {
         let clock = self.begin(roster);
         let is_first_wait = !std::mem::replace(&mut self.has_waited, true);
         if is_first_wait {
@@ -115,7 +127,6 @@ impl Gate {
 
     fn begin(&mut self, roster: &mut Roster) -> WaitClock {
         roster.begin_waiting();
-        self.cluster.events().send(Event::Waiting);
         self.narrator.begin(&roster.run);
         let clock = WaitClock { began: Instant::now(), began_on_server: self.cluster.now() };
         let lead = clock.began_on_server.duration_since(Timestamp::now());

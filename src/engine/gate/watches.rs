@@ -103,6 +103,18 @@ impl Watches {
         }
     }
 
+    pub fn forget(&mut self, tracker: usize) {
+        if !self.covered.remove(&(tracker, None)) {
+            return;
+        }
+        self.covered.retain(|(index, _)| *index != tracker);
+        for view in self.views.values_mut() {
+            if let Shows::Own(served) = &mut view.shows {
+                served.retain(|_, served| served.tracker != tracker);
+            }
+        }
+    }
+
     fn cover_shelf(&mut self, roster: &Roster, shelf: &Shelf, indexes: &[usize]) {
         let whole = Query::all(shelf.kind.clone(), shelf.namespace.as_deref());
         let sharing = self.sharing(shelf, indexes.len());

@@ -1,5 +1,7 @@
 //! Runs a way back: clears it, restores, gates, and then deletes what the earlier release did not have.
 
+use jiff::Timestamp;
+
 use super::{planning::WayBack, pods::Replacer, switches};
 use crate::{
     engine::{
@@ -11,7 +13,7 @@ use crate::{
         run::Engine,
     },
     history::{Record, RunNotes},
-    model::{Activity, DeletionState},
+    model::{Activity, DeletionState, app::BadConfig},
     plan::{
         Plan,
         removal::{Candidate, Stay, Terms},
@@ -121,8 +123,23 @@ impl Engine {
         self.run(plan, recording, roster).await.map(drop)
     }
 
+    /// For objects that Helm has restored. They were of the failed release from `since`.
+    pub async fn prove_restored(
+        &mut self,
+        bad_configs: &[BadConfig],
+        since: Timestamp,
+        roster: &mut Roster,
+    ) -> Result<Finish, EngineError> {
+        let cluster = self.cluster.clone();
+        let mut replacer = Replacer::new(&cluster, bad_configs, since, roster);
+        replacer.wait_for_controllers().await;
+        let finish = self.prove(&mut replacer, roster).await?;
+        replacer.report_rest(roster).await;
+        Ok(finish)
+    }
+
     /// Gates the earlier release, until no pod that started with the bad configuration is left in it.
-    async fn prove(&self, replacer: &mut Replacer<'_>, roster: &mut Roster) -> Result<Finish, EngineError> {
+    async fn prove(&mut self, replacer: &mut Replacer<'_>, roster: &mut Roster) -> Result<Finish, EngineError> {
         loop {
             let finish = self.gate(replacer, roster).await?;
             self.tenure.check(&self.cluster).await?;
@@ -132,7 +149,7 @@ impl Engine {
         }
     }
 
-    async fn gate(&self, replacer: &mut Replacer<'_>, roster: &mut Roster) -> Result<Finish, EngineError> {
+    async fn gate(&mut self, replacer: &mut Replacer<'_>, roster: &mut Roster) -> Result<Finish, EngineError> {
         roster.activity = Activity::Waiting;
         replacer.replace_broken().await;
         if roster.run.trackers().is_empty() {

@@ -3,13 +3,20 @@
 use std::{ops::Range, path::PathBuf, time::Duration};
 
 use super::{
-    config::Config, env_file::EnvFile, expander::Expander, render::render, requires, spec::DeploySection,
+    config::Config,
+    env_file::EnvFile,
+    expander::Expander,
+    host_hooks, releases,
+    render::render,
+    requires::{self, Resolved},
+    spec::DeploySection,
     variables::Variables,
 };
 use crate::{
     manifests::{
         Settings, Sources,
-        images::{Images, Reference},
+        helm::{Chart, Release},
+        images::Images,
         reader::{Reader, Text},
     },
     model::{Manifest, app::Choice},
@@ -19,51 +26,68 @@ use crate::{
 #[derive(Default)]
 pub struct Extras {
     pub settings: Settings,
-    /// The names of the images that Skaffold would build.
-    pub artifacts: Vec<String>,
+    /// Those that rollcheck renders and applies.
+    pub charts: Vec<Chart>,
+    pub releases: Vec<Release>,
 }
 
 /// What one config has added to the reader.
 struct Contribution {
     default_namespace: Option<String>,
     objects: Range<usize>,
+    has_charts: bool,
+}
+
+impl Contribution {
+    fn is_empty(&self) -> bool {
+        self.objects.is_empty() && !self.has_charts
+    }
 }
 
 /// Adds to the reader the objects of these files' configs and of those that they require.
-pub fn read(reader: &mut Reader, files: &[(PathBuf, Text)], sources: &Sources, images: &Images) -> Extras {
+pub fn read(reader: &mut Reader, files: &[(PathBuf, Text)], sources: &Sources, images: &mut Images) -> Extras {
     let mut variables = Variables::new(EnvFile::read(reader));
-    let configs = requires::resolve(reader, files, sources, &variables);
-    let artifacts = artifact_names(&configs);
-    variables.add_images(images, &artifacts);
+    let Resolved { configs, all_artifacts } = requires::resolve(reader, files, sources, &variables);
+    images.artifacts = configs.iter().flat_map(Config::artifact_names).collect();
+    images.of_other_modules = all_artifacts;
+    variables.add_images(images);
 
-    let mut contributions = Vec::new();
+    let (mut extras, mut contributions) = (Extras::default(), Vec::<Contribution>::new());
     for config in &configs {
-        contributions.extend(contribute(reader, Expander { config, variables: &variables }, sources));
+        let expander = Expander { config, variables: &variables };
+        // Within a config, Skaffold runs Helm first.
+        let follows_manifests = contributions.iter().any(|contribution| !contribution.is_empty());
+        let releases = releases::for_helm(reader, expander, sources).into_iter();
+        extras.releases.extend(releases.map(|release| Release { follows_manifests, ..release }));
+        contributions.extend(contribute(reader, expander, sources, &mut extras.charts));
     }
     // A config that only requires others has no say in the namespace.
     if configs.len() > 1 {
-        contributions.retain(|contribution| !contribution.objects.is_empty());
+        contributions.retain(|contribution| !contribution.is_empty());
     }
     let default_namespace = settle_namespaces(&mut reader.manifests, &contributions);
     let profiles = configs.iter().flat_map(|config| config.active_profiles.clone()).collect();
     let choice = Choice { modules: sources.modules.iter().cloned().collect(), profiles };
-    Extras { settings: Settings { choice, ..settings(reader, &configs, default_namespace) }, artifacts }
+    let hooks = host_hooks::read(reader, &configs);
+    Extras { settings: Settings { choice, hooks, ..settings(reader, &configs, default_namespace) }, ..extras }
 }
 
-fn artifact_names(configs: &[Config]) -> Vec<String> {
-    let artifacts = configs.iter().flat_map(|config| &config.spec.build.artifacts);
-    artifacts.map(|artifact| Reference::parse(&artifact.image).repository.to_owned()).collect()
-}
-
-fn contribute(reader: &mut Reader, expander: Expander, sources: &Sources) -> Option<Contribution> {
+fn contribute(
+    reader: &mut Reader,
+    expander: Expander,
+    sources: &Sources,
+    charts: &mut Vec<Chart>,
+) -> Option<Contribution> {
     let default_namespace = match sources.namespace {
         // An explicit namespace wins, so the config's need not even be expandable.
         Some(_) => None,
         None => reader.check(expander.default_namespace())?,
     };
     let first = reader.manifests.len();
-    render(reader, expander, sources);
-    Some(Contribution { default_namespace, objects: first..reader.manifests.len() })
+    let own_charts = render(reader, expander, sources);
+    let has_charts = !own_charts.is_empty();
+    charts.extend(own_charts);
+    Some(Contribution { default_namespace, objects: first..reader.manifests.len(), has_charts })
 }
 
 /// The run's default namespace. It has only one, so if the configs differ, each config's goes into its own objects.
@@ -72,7 +96,7 @@ fn settle_namespaces(manifests: &mut [Manifest], contributions: &[Contribution])
     if contributions.iter().all(|contribution| contribution.default_namespace == *first) {
         return first.clone();
     }
-    for Contribution { default_namespace, objects } in contributions {
+    for Contribution { default_namespace, objects, .. } in contributions {
         let Some(namespace) = default_namespace else { continue };
         manifests[objects.clone()].iter_mut().for_each(|manifest| manifest.default_to_namespace(namespace));
     }
@@ -90,7 +114,7 @@ fn settings(reader: &mut Reader, configs: &[Config], default_namespace: Option<S
         tolerate_failures: sections().filter_map(|deploy| deploy.tolerate_failures_until_deadline).max(),
         kube_context: agreed(reader, configs, "deploy.kubeContext", context),
         default_namespace,
-        choice: Choice::default(),
+        ..Settings::default()
     }
 }
 

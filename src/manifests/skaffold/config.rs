@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::{check, schema::Layout, spec::ConfigSpec};
 use crate::{
     manifests::{
+        images::Reference,
         limits::Usage,
         reader::{Reader, Text},
         yaml::{self, Dialect, Document, Outline, YamlDoubt},
@@ -80,6 +81,11 @@ impl Config {
     /// Empty if it has none.
     pub fn name(&self) -> &str {
         &self.spec.metadata.name
+    }
+
+    /// The images that Skaffold would build.
+    pub fn artifact_names(&self) -> impl Iterator<Item = String> {
+        self.spec.build.artifacts.iter().map(|artifact| Reference::parse(&artifact.image).repository.to_owned())
     }
 
     /// An error at the line of a key such as `manifests.helm.releases.0`.

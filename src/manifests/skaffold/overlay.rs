@@ -3,7 +3,7 @@
 use json_patch::{PatchErrorKind, PatchOperation};
 use serde_json::{Map, Value, json};
 
-use super::{config::Config, spec::ProfilePatch};
+use super::{config::Config, patch_paths, spec::ProfilePatch};
 use crate::{manifests::limits::DEPTH, model::InputError};
 
 /// Patches that copy a value into itself would otherwise double the config each time.
@@ -34,6 +34,12 @@ fn overlay(config: &mut Value, profile: &Value) {
     let Value::Object(config) = config else { return };
     if !is_unset(&profile["verify"]) {
         config.insert("verify".to_owned(), profile["verify"].clone());
+    }
+    // Skaffold passes over this, though it can only mean that the profile builds nothing.
+    if profile.get("build").is_some_and(Value::is_null)
+        && let Some(Value::Object(build)) = config.get_mut("build")
+    {
+        build.insert("artifacts".to_owned(), json!([]));
     }
     for section in ["build", "manifests", "deploy", "resourceSelector"] {
         let Value::Object(changes) = &profile[section] else { continue };
@@ -71,8 +77,14 @@ fn is_unset(value: &Value) -> bool {
 }
 
 fn patch(config: &mut Value, step: &ProfilePatch) -> Result<(), String> {
+    // The last comes first, so that removing an item does not move the others.
+    let paths = patch_paths::expand(config, step.path.as_deref().unwrap_or_default())?;
+    paths.iter().rev().try_for_each(|path| patch_at(config, step, step.path.as_ref().and(Some(path))))
+}
+
+fn patch_at(config: &mut Value, step: &ProfilePatch, path: Option<&String>) -> Result<(), String> {
     let op = if step.op.is_empty() { "replace" } else { &step.op };
-    let operation = json!({"op": op, "path": step.path, "from": step.from, "value": step.value});
+    let operation = json!({"op": op, "path": path, "from": step.from, "value": step.value});
     let operation: PatchOperation = serde_json::from_value(operation).map_err(
         |_| "a patch needs a path that starts with /, and its op must be add, remove, replace, move, copy or test",
     )?;

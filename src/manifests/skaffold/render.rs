@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{expander::Expander, patterns, releases, schema::Layout, spec::KustomizeSection, verify};
 use crate::{
-    manifests::{Sources, folders, kustomize, reader::Reader},
+    manifests::{Sources, folders, helm::Chart, kustomize, reader::Reader},
     model::{Concern, Finding, InputError},
 };
 
@@ -13,7 +13,8 @@ pub const DEFAULT_MANIFESTS: &str = "k8s/*.yaml";
 /// Which of a pattern's matches count.
 type PathFilter = fn(&Path) -> bool;
 
-pub fn render(reader: &mut Reader, expander: Expander, sources: &Sources) {
+/// Returns the charts, which are yet to be rendered.
+pub fn render(reader: &mut Reader, expander: Expander, sources: &Sources) -> Vec<Chart> {
     let config = expander.config;
     let (deploy, manifests) = (&config.spec.deploy, &config.spec.manifests);
     let (files, files_key) = match config.layout {
@@ -25,7 +26,8 @@ pub fn render(reader: &mut Reader, expander: Expander, sources: &Sources) {
         Layout::New => (&manifests.kustomize, "manifests.kustomize.paths"),
     };
 
-    let names_no_source = files.is_empty() && kustomize.is_none() && manifests.helm.is_none();
+    let has_helm = manifests.helm.is_some() || deploy.helm.is_some();
+    let names_no_source = files.is_empty() && kustomize.is_none() && !has_helm;
     let paths = if names_no_source {
         patterns::expand(reader, &config.base, DEFAULT_MANIFESTS).unwrap_or_default()
     } else {
@@ -37,12 +39,11 @@ pub fn render(reader: &mut Reader, expander: Expander, sources: &Sources) {
     if let Some(section) = kustomize {
         build_kustomizations(reader, expander, section, kustomize_key);
     }
-    if let Some(section) = &manifests.helm {
-        releases::render(reader, section, expander, sources);
-    }
+    let charts = releases::charts(reader, expander, sources);
     if sources.verify {
         verify::add_tests(reader, config);
     }
+    charts
 }
 
 fn build_kustomizations(reader: &mut Reader, expander: Expander, section: &KustomizeSection, key: &str) {

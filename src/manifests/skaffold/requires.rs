@@ -23,13 +23,14 @@ use crate::{
     model::InputError,
 };
 
-/// The configs in use, each once and after those that it requires.
-pub fn resolve(
-    reader: &mut Reader,
-    roots: &[(PathBuf, Text)],
-    sources: &Sources,
-    variables: &Variables,
-) -> Vec<Config> {
+pub struct Resolved {
+    /// Those in use, each once and after those that it requires.
+    pub configs: Vec<Config>,
+    /// The images that any config builds, in use or not.
+    pub all_artifacts: Vec<String>,
+}
+
+pub fn resolve(reader: &mut Reader, roots: &[(PathBuf, Text)], sources: &Sources, variables: &Variables) -> Resolved {
     let mut resolver = Resolver {
         reader,
         sources,
@@ -39,6 +40,7 @@ pub fn resolve(
         module_names: BTreeSet::new(),
         profile_names: BTreeSet::new(),
         configs: Vec::new(),
+        all_artifacts: Vec::new(),
     };
     let role = if sources.modules.is_empty() { ConfigRole::InUse } else { ConfigRole::Searched };
     for (path, text) in roots {
@@ -48,7 +50,7 @@ pub fn resolve(
     if resolver.reader.errors.is_empty() {
         resolver.check_names();
     }
-    resolver.configs
+    Resolved { configs: resolver.configs, all_artifacts: resolver.all_artifacts }
 }
 
 struct File {
@@ -84,6 +86,7 @@ struct Resolver<'a> {
     visited: HashMap<(PathBuf, usize, ConfigRole), BTreeSet<String>>,
     module_names: BTreeSet<String>,
     profile_names: BTreeSet<String>,
+    all_artifacts: Vec<String>,
     configs: Vec<Config>,
 }
 
@@ -130,6 +133,7 @@ impl Resolver<'_> {
         let json = overlay::apply(written, &active.indexes)?;
         let lines = written.lines.after_profiles(&active.indexes);
         let Some(config) = written.changed_to(self.reader, json, lines, visit.role) else { return Ok(()) };
+        self.all_artifacts.extend(written.artifact_names().chain(config.artifact_names()));
         for doubt in active.context_doubts(&config, self.sources) {
             self.reader.doubts.add(doubt);
         }

@@ -5,8 +5,6 @@
 
 use Shape::*;
 
-use crate::manifests::helm::LET_HELM_INSTALL;
-
 /// Where a config lists its manifests.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Layout {
@@ -60,7 +58,12 @@ pub enum Shape {
 }
 
 const TEXTS: Shape = List(&Text);
-const HOOKS: Shape = Unsupported("run the hooks' commands as pipeline steps before and after rollcheck");
+const RENDER_HOOKS: Shape = Unsupported("run the hooks' commands as pipeline steps before rollcheck");
+const DEPLOY_HOOKS: Shape = Map(&[("before", List(&DEPLOY_HOOK)), ("after", List(&DEPLOY_HOOK))]);
+const DEPLOY_HOOK: Shape = Map(&[
+    ("host", Map(&[("command", TEXTS), ("os", TEXTS), ("dir", Text)])),
+    ("container", Unsupported("make it a Job with a rollcheck.dev/phase, or a host hook that runs `kubectl exec`")),
+]);
 const REMOTE: Shape = Unsupported("fetch it in an earlier step and name the local path");
 const KPT: Shape = Unsupported("use `skaffold render | rollcheck deploy -f -`");
 const KUBECTL_FLAG: Shape = Unsupported("rollcheck applies on the server without kubectl; use its own flags");
@@ -111,12 +114,12 @@ const MANIFESTS: Shape = Map(&[
     ("kpt", KPT),
     ("transform", KPT),
     ("validate", KPT),
-    ("hooks", HOOKS),
+    ("hooks", RENDER_HOOKS),
     ("output", Any),
 ]);
 
 const HELM_FLAGS: Shape =
-    Map(&[("global", TEXTS), ("template", TEXTS), ("depBuild", TEXTS), ("install", Any), ("upgrade", Any)]);
+    Map(&[("global", TEXTS), ("template", TEXTS), ("depBuild", TEXTS), ("install", TEXTS), ("upgrade", TEXTS)]);
 
 const RELEASE: Shape = Map(&[
     ("name", Text),
@@ -129,18 +132,29 @@ const RELEASE: Shape = Map(&[
     ("overrides", AnyMap),
     ("skipBuildDependencies", Flag),
     ("skipTests", Flag),
-    ("remoteChart", REMOTE),
-    ("repo", REMOTE),
+    ("remoteChart", Text),
+    ("repo", Text),
+    // It matters only to a remote chart, and is checked there.
+    ("version", Any),
+    ("artifactOverrides", Only(Layout::Old, &AnyMap, "setValueTemplates")),
+    ("values", Only(Layout::Old, &AnyMap, "setValueTemplates")),
+    ("imageStrategy", Only(Layout::Old, &IMAGE_STRATEGY, "setValueTemplates")),
+    ("remote", Only(Layout::Old, &Flag, "remoteChart")),
     ("useHelmSecrets", Unsupported("decrypt the values in an earlier step")),
     ("packaged", Unsupported("run `helm package` in an earlier step and name the archive in chartPath")),
-    // These matter only to remote charts or to `helm install`.
-    ("version", Any),
-    ("createNamespace", Any),
-    ("wait", Any),
-    ("recreatePods", Any),
-    ("upgradeOnChange", Any),
-    ("dependsOn", Any),
+    // These matter only if Helm installs the release.
+    ("createNamespace", Flag),
+    ("wait", Flag),
+    ("recreatePods", Flag),
+    ("upgradeOnChange", Flag),
+    ("dependsOn", TEXTS),
 ]);
+
+const IMAGE_STRATEGY: Shape = Map(&[("fqn", Any), ("helm", Map(&[("explicitRegistry", Flag)]))]);
+
+/// Releases are installed one at a time, whatever `concurrency` allows.
+const HELM_DEPLOYER: Shape =
+    Map(&[("releases", List(&RELEASE)), ("flags", HELM_FLAGS), ("hooks", DEPLOY_HOOKS), ("concurrency", Any)]);
 
 const DEPLOY: Shape = Map(&[
     ("kubectl", KUBECTL),
@@ -149,7 +163,7 @@ const DEPLOY: Shape = Map(&[
     ("statusCheckDeadlineSeconds", Seconds),
     ("tolerateFailuresUntilDeadline", Flag),
     ("kubeContext", Text),
-    ("helm", OtherDeployer(LET_HELM_INSTALL)),
+    ("helm", HELM_DEPLOYER),
     ("kpt", OtherDeployer("apply with kpt and gate the result with `rollcheck status`")),
     ("docker", OtherDeployer("rollcheck deploys only to Kubernetes")),
     ("cloudrun", OtherDeployer("rollcheck deploys only to Kubernetes")),
@@ -161,7 +175,7 @@ const KUBECTL: Shape = Map(&[
     ("defaultNamespace", Text),
     ("remoteManifests", REMOTE),
     ("flags", KUBECTL_FLAGS),
-    ("hooks", HOOKS),
+    ("hooks", DEPLOY_HOOKS),
 ]);
 
 const OLD_KUSTOMIZE: Shape = Map(&[
@@ -169,7 +183,7 @@ const OLD_KUSTOMIZE: Shape = Map(&[
     ("buildArgs", TEXTS),
     ("defaultNamespace", Text),
     ("flags", KUBECTL_FLAGS),
-    ("hooks", HOOKS),
+    ("hooks", DEPLOY_HOOKS),
 ]);
 
 const RESOURCE_SELECTOR: Shape = Map(&[

@@ -103,6 +103,7 @@ pub struct KustomizeSection {
     pub build_args: Vec<String>,
     /// Only in the old layout.
     pub default_namespace: String,
+    pub hooks: HooksSection,
 }
 
 #[derive(Default, Deserialize)]
@@ -110,6 +111,8 @@ pub struct KustomizeSection {
 pub struct HelmSection {
     pub releases: Vec<ReleaseSpec>,
     pub flags: HelmFlags,
+    /// Only under `deploy`.
+    pub hooks: HooksSection,
 }
 
 #[derive(Default, Deserialize)]
@@ -118,6 +121,8 @@ pub struct HelmFlags {
     pub global: Vec<String>,
     pub template: Vec<String>,
     pub dep_build: Vec<String>,
+    pub install: Vec<String>,
+    pub upgrade: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -125,6 +130,11 @@ pub struct HelmFlags {
 pub struct ReleaseSpec {
     pub name: String,
     pub chart_path: String,
+    pub remote_chart: String,
+    /// The oldest way to say that `chart_path` is a remote chart.
+    pub remote: bool,
+    pub repo: String,
+    pub version: Value,
     pub namespace: String,
     pub values_files: Vec<String>,
     /// This and the next three are each a map or null.
@@ -134,6 +144,50 @@ pub struct ReleaseSpec {
     pub overrides: Value,
     pub skip_build_dependencies: bool,
     pub skip_tests: bool,
+    /// The old layout's way to put images into values.
+    #[serde(alias = "values")]
+    pub artifact_overrides: Value,
+    pub image_strategy: ImageStrategy,
+    pub create_namespace: bool,
+    pub wait: bool,
+    pub recreate_pods: bool,
+    pub upgrade_on_change: Option<bool>,
+    pub depends_on: Vec<String>,
+}
+
+/// Without `helm`, a value is the image's whole reference.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ImageStrategy {
+    pub helm: Option<SplitImage>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SplitImage {
+    pub explicit_registry: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct HooksSection {
+    pub before: Vec<HookSpec>,
+    pub after: Vec<HookSpec>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct HookSpec {
+    pub host: HostHookSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct HostHookSpec {
+    pub command: Vec<String>,
+    /// Go's names of the systems that it is for. Empty for all.
+    pub os: Vec<String>,
+    pub dir: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -142,6 +196,7 @@ pub struct DeploySection {
     pub kubectl: KubectlSection,
     /// Only in the old layout.
     pub kustomize: Option<KustomizeSection>,
+    pub helm: Option<HelmSection>,
     pub status_check: Option<bool>,
     pub status_check_deadline_seconds: Option<u64>,
     pub tolerate_failures_until_deadline: Option<bool>,
@@ -154,4 +209,5 @@ pub struct KubectlSection {
     /// Only in the old layout.
     pub manifests: Vec<String>,
     pub default_namespace: String,
+    pub hooks: HooksSection,
 }

@@ -20,13 +20,14 @@ impl Variables {
     }
 
     /// Defines `IMAGE_TAG_my_app` and the like. The artifacts also go by number: `IMAGE_TAG`, `IMAGE_TAG2`.
-    pub fn add_images(&mut self, images: &Images, artifacts: &[String]) {
+    pub fn add_images(&mut self, images: &Images) {
+        let artifacts = &images.artifacts;
         let others = images.overrides.iter().map(|image| &image.name).filter(|name| !artifacts.contains(name));
         for (index, name) in artifacts.iter().chain(others).enumerate() {
             let Some(image) = images.get(name) else { continue };
             let Reference { repository, tag, digest } = Reference::parse(&image.reference);
             let (domain, path) = split_domain(repository);
-            let suffix = name.replace(['/', '-', '.', ':'], "_");
+            let suffix = suffix_for(name);
             let number = if index == 0 { String::new() } else { (index + 1).to_string() };
             for (part, value) in [
                 ("NAME", name.as_str()),
@@ -84,6 +85,11 @@ impl Variables {
     }
 }
 
+/// What ends the names of an image's variables.
+pub fn suffix_for(image: &str) -> String {
+    image.replace(['/', '-', '.', ':'], "_")
+}
+
 /// The registry's host, which is empty if the repository names none, and the rest.
 fn split_domain(repository: &str) -> (&str, &str) {
     match repository.split_once('/') {
@@ -115,7 +121,9 @@ mod tests {
             |name: &str, reference: &str| Override { name: name.into(), reference: reference.into(), origin: None };
         let overrides = vec![image("db", "postgres:17"), image("shop/web-app", "localhost:5000/shop/web:v2@sha256:0f")];
         let mut variables = Variables::default();
-        variables.add_images(&Images { overrides }, &["shop/web-app".into(), "db".into()]);
+        let mut images = Images::of(overrides);
+        images.artifacts = vec!["shop/web-app".into(), "db".into()];
+        variables.add_images(&images);
         variables
     }
 

@@ -5,7 +5,7 @@ mod blockers;
 mod candidate;
 mod decide;
 mod dependents;
-mod holders;
+pub mod holders;
 mod links;
 pub mod markers;
 mod mass;

@@ -80,6 +80,8 @@ fn draft_with(manifests: &[Value], live: &[Value], past: &Past, set_flags: impl 
     };
     let objects = live.iter().map(|object| (ObjectId::of(object), Packed::new(object))).collect();
     let mut options = PlanOptions {
+        adopt: false,
+        of_helm: Default::default(),
         run: "now".parse().unwrap(),
         force_conflicts: true,
         replace_jobs: false,

@@ -73,7 +73,9 @@ fn the_patch_fails_if_the_object_has_changed_since_it_was_read() {
 fn an_autoscaled_count_is_let_go_so_that_leaving_it_out_does_not_reset_it() {
     let web = with_env(&["A"]);
     let mut live = deployed(&web);
-    preparation(&ObjectId::of(&web), &web, &live, Spared { count: true, edits: false }).unwrap().apply_to(&mut live);
+    preparation(&ObjectId::of(&web), &web, &live, Spared { count: true, ..Spared::default() })
+        .unwrap()
+        .apply_to(&mut live);
     assert!(!fields::has(fields::ours(&live).unwrap(), &["f:spec", "f:replicas"]));
 }
 

@@ -27,9 +27,10 @@ pub fn ending(job: &Job) -> Option<(JobOutcome, &JobCondition)> {
     })
 }
 
-/// Whether the Job is suspended and nothing is going to start it. With a run, that must be the manifest's doing.
+/// Whether the Job is suspended and nothing is going to start it. If the run applied it itself, that must be the
+/// manifest's doing.
 pub fn is_meant_to_wait(job: &Value, has_run: bool) -> bool {
-    let is_asked_for = !has_run || fields::ours(job).is_some_and(|ours| fields::has(ours, &["f:spec", "f:suspend"]));
+    let is_asked_for = !has_run || fields::ours(job).is_none_or(|ours| fields::has(ours, &["f:spec", "f:suspend"]));
     let marks = ["labels", "annotations"].map(|map| job["metadata"][map].as_object());
     let names_a_queue =
         marks.into_iter().flatten().flatten().any(|(key, _)| QUEUES.iter().any(|queue| key.contains(queue)));

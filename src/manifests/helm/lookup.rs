@@ -13,7 +13,7 @@ use flate2::read::GzDecoder;
 use regex::bytes::Regex;
 use walkdir::WalkDir;
 
-use super::reader::read_limited;
+use crate::manifests::reader::read_limited;
 
 /// A template's comment, or else an action, which is captured.
 static ACTION: LazyLock<Regex> =

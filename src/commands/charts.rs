@@ -1,0 +1,118 @@
+//! Renders the charts of `manifests.helm`: for the cluster, or for `render` without one.
+
+use super::{
+    input::{Input, read},
+    session::Session,
+    stop::Stop,
+};
+use crate::{
+    cluster::{Cluster, Error},
+    engine,
+    manifests::{
+        Gathered,
+        helm::{Chart, Helm, Place, Rendered, Sight},
+    },
+    model::{
+        InputError, Manifest, Skipped, text,
+        timing::{Occasion, Timing},
+    },
+    plan::Namespaces,
+};
+
+pub async fn add_to(gathered: &mut Gathered, session: &Session, input: &Input) -> Result<(), Stop> {
+    let is_offline = input.sources.command == "render";
+    let mut charts = std::mem::take(&mut gathered.extras.charts);
+    if is_offline {
+        charts.extend(gathered.extras.releases.drain(..).filter_map(|release| release.chart));
+        charts.sort_by_key(|chart| chart.position);
+    }
+    for chart in charts.clone() {
+        read(&session.budget, move || Ok(chart.prepare())).await?.unwrap_or_else(|error| gathered.add_error(error));
+    }
+    if charts.is_empty() || gathered.has_errors() {
+        return Ok(());
+    }
+    let config = gathered.extras.settings.clone();
+    if is_offline {
+        let context = input.connection.context.clone().or(config.kube_context);
+        let place = Place {
+            context,
+            kubeconfig: input.connection.kubeconfig.clone(),
+            follows_variables: true,
+            ..Place::default()
+        };
+        for chart in &charts {
+            gathered.add(chart, render(session, chart, Sight::Blind(place.clone())).await?);
+        }
+        return Ok(());
+    }
+    let (cluster, namespaces) = input.connect(session, &config).await?;
+    let helm = find_helm(session, input, &cluster).await?.in_namespace(&namespaces.default);
+    for chart in &charts {
+        let mut rendered = for_cluster(session, &cluster, &helm, chart).await?;
+        if input.sources.already_applied {
+            rendered.definitions.clear();
+        }
+        gathered.add(chart, rendered);
+    }
+    Ok(())
+}
+
+/// A Helm that works on this cluster, and as the same user.
+pub async fn find_helm(session: &Session, input: &Input, cluster: &Cluster) -> Result<Helm, Stop> {
+    let place = Place {
+        namespace: None,
+        context: cluster.context().map(Into::into),
+        kubeconfig: input.connection.kubeconfig.clone(),
+        user: input.connection.impersonate.clone(),
+        follows_variables: input.sources.helm.is_some(),
+    };
+    read(&session.budget, move || Helm::find(place).map_err(|fault| vec![InputError::general(fault)])).await
+}
+
+/// It is an upgrade if any of the chart's objects exists. A chart may generate a password only on an install.
+pub async fn for_cluster(session: &Session, cluster: &Cluster, helm: &Helm, chart: &Chart) -> Result<Rendered, Stop> {
+    let mut rendered = render(session, chart, Sight::Cluster(helm.clone(), Occasion::Install)).await?;
+    let namespace = helm.place.namespace.as_deref().unwrap_or(cluster.context_namespace());
+    if does_any_exist(cluster, rendered.objects(), namespace).await? {
+        rendered = render(session, chart, Sight::Cluster(helm.clone(), Occasion::Upgrade)).await?;
+    }
+    for manifest in std::mem::take(&mut rendered.definitions) {
+        if is_served(cluster, &manifest).await? {
+            rendered.skipped.push(Skipped { manifest, reason: "a definition under crds/ that the cluster has".into() });
+        } else {
+            rendered.definitions.push(manifest);
+        }
+    }
+    Ok(rendered)
+}
+
+async fn render(session: &Session, chart: &Chart, sight: Sight) -> Result<Rendered, Stop> {
+    let chart = chart.clone();
+    read(&session.budget, move || Ok(chart.render(&sight))).await
+}
+
+/// It goes by discovery, which any account may use.
+pub async fn is_served(cluster: &Cluster, definition: &Manifest) -> Result<bool, Error> {
+    let (group, kind) = (text(&definition.object, "/spec/group"), text(&definition.object, "/spec/names/kind"));
+    Ok(cluster.kind_in_group(group, kind).await?.is_some())
+}
+
+/// Hooks do not count, since they can be left from an install that has failed.
+async fn does_any_exist(cluster: &Cluster, objects: &[Manifest], namespace: &str) -> Result<bool, Error> {
+    let is_lasting = |manifest: &&Manifest| manifest.name().is_some() && Timing::of(&manifest.object).is_none();
+    let is_built_in = |manifest: &&Manifest| crate::model::is_built_in(manifest.group());
+    let mut lasting: Vec<_> = objects.iter().filter(is_lasting).cloned().collect();
+    // Looking for a custom kind that is yet to be defined takes a while.
+    if lasting.iter().any(|manifest| is_built_in(&manifest) && manifest.known_kind().facts().namespaced) {
+        lasting.retain(|manifest| is_built_in(&manifest));
+    }
+    let (placed, _) =
+        engine::place(cluster, lasting, &Namespaces { default: namespace.into(), explicit: false }).await?;
+    let namespaced = placed.iter().filter(|object| object.kind.namespaced);
+    let mut exists = false;
+    cluster
+        .read_each(&Vec::from_iter(namespaced.map(|object| (&object.kind, &object.id))), |_, _| exists = true)
+        .await?;
+    Ok(exists)
+}

@@ -1,0 +1,56 @@
+//! The objects of one of Helm's revisions.
+
+use std::collections::HashMap;
+
+use crate::{
+    cluster::Cluster,
+    engine::{error::EngineError, planning::place},
+    history::helm::{HelmHook, HelmRevision, ReleaseHistory},
+    manifests::helm::objects_in,
+    model::{Manifest, ObjectId, Origin, Packed},
+    plan::{Namespaces, Placed},
+};
+
+/// Those that are no hooks.
+pub fn manifests_of(cluster: &Cluster, revision: &HelmRevision, namespace: &str) -> Result<Vec<Manifest>, EngineError> {
+    read(cluster, Origin::whole(format!("release {}", revision.name)), &revision.manifest, namespace)
+}
+
+pub fn manifests_of_hook(cluster: &Cluster, hook: &HelmHook, namespace: &str) -> Result<Vec<Manifest>, EngineError> {
+    read(cluster, Origin::whole(&hook.path), &hook.manifest, namespace)
+}
+
+/// From now on, no output shows the values of the Secrets among them.
+pub fn read(cluster: &Cluster, origin: Origin, text: &str, namespace: &str) -> Result<Vec<Manifest>, EngineError> {
+    let mut manifests = objects_in(origin, text).map_err(EngineError::Input)?;
+    for manifest in &mut manifests {
+        manifest.default_to_namespace(namespace);
+        cluster.events().saw(&manifest.object);
+    }
+    Ok(manifests)
+}
+
+/// Those of the release's latest revision. Nothing if it is not installed.
+pub async fn stored_manifests(
+    cluster: &Cluster,
+    history: &ReleaseHistory,
+) -> Result<Option<Vec<Manifest>>, EngineError> {
+    let Some(last) = history.last().filter(|_| history.is_installed()) else { return Ok(None) };
+    manifests_of(cluster, &history.open(cluster, last).await?, &history.namespace).map(Some)
+}
+
+/// It leaves out a second copy of an object, which Helm allows, and a kind that the cluster has dropped since.
+pub async fn placed(cluster: &Cluster, manifests: Vec<Manifest>, namespace: &str) -> Result<Vec<Placed>, EngineError> {
+    Ok(place(cluster, manifests, &Namespaces { default: namespace.into(), explicit: false }).await?.0)
+}
+
+/// Those that exist.
+pub async fn read_live(cluster: &Cluster, objects: &[&Placed]) -> Result<HashMap<ObjectId, Packed>, EngineError> {
+    let (wanted, mut live) = (Vec::from_iter(objects.iter().map(|object| (&object.kind, &object.id))), HashMap::new());
+    let found = |position: usize, object| {
+        cluster.events().saw(&object);
+        live.insert(objects[position].id.clone(), Packed::new(&object));
+    };
+    cluster.read_each(&wanted, found).await?;
+    Ok(live)
+}

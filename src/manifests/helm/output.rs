@@ -1,0 +1,33 @@
+//! Reads the YAML that Helm prints and stores.
+
+use crate::{
+    manifests::{
+        reader::{Reader, Text},
+        yaml::{self, Chunk},
+    },
+    model::{InputError, Manifest, Origin},
+};
+
+/// Each object's place is its template, which Helm names in a comment above it.
+pub(super) fn read(reader: &mut Reader, output: &Text) {
+    let mut template = output.origin.clone();
+    for chunk in yaml::chunks(&output.content) {
+        template = source_of(&chunk).map_or(template, Origin::whole);
+        reader.chunk(&chunk, &|_| template.clone());
+    }
+}
+
+pub(super) fn source_of<'a>(chunk: &Chunk<'a>) -> Option<&'a str> {
+    chunk.text.lines().next()?.strip_prefix("# Source: ")
+}
+
+/// The objects of a release. Helm has accepted them, so nothing about them is doubted here.
+pub fn objects_in(origin: Origin, text: &str) -> Result<Vec<Manifest>, Vec<InputError>> {
+    let mut reader = Reader::default();
+    read(&mut reader, &Text { origin, content: text.into() });
+    reader.manifests.retain(|manifest| manifest.object["metadata"].is_object());
+    for manifest in &mut reader.manifests {
+        crate::manifests::validate::tidy(&mut manifest.object);
+    }
+    if reader.errors.is_empty() { Ok(reader.manifests) } else { Err(reader.errors) }
+}
