@@ -83,8 +83,8 @@ profiles:
   patches: [{path: /manifests/rawYaml/0, value: more/d.yaml}]
 - name: broken
   patches: [{path: /manifests/kustomize/paths, value: [x]}]
-- name: helm
-  deploy: {helm: {}}";
+- name: kpt
+  deploy: {kpt: {}}";
 
 #[test]
 fn profiles_apply_in_the_order_given() {
@@ -114,7 +114,7 @@ fn a_profile_that_cannot_apply_is_an_error() {
     let folder = project(NEW, PROFILES);
     folder.run("render -p swop").exits(2).says("no such profile; did you mean swap?");
     folder.run("render -p broken").exits(2).says("skaffold.yaml:12: profile broken cannot patch");
-    folder.run("render -p helm").exits(2).says("skaffold.yaml:14: deploy.helm is not supported");
+    folder.run("render -p kpt").exits(2).says("skaffold.yaml:14: deploy.kpt is not supported");
     folder.run("render -f a.yaml -p swap").exits(2).says("--profile needs a Skaffold config");
     folder.run("render -f a.yaml -m web").exits(2).says("--module needs a Skaffold config");
     let doubling: String = (0..60).map(|n| format!("  - {{op: copy, from: /test, path: /test/{n}}}\n")).collect();
@@ -162,7 +162,7 @@ fn modules() -> Folder {
     let profiles = "profiles: [{name: small, manifests: {rawYaml: [small.yaml]}}]";
     folder.write("web/skaffold.yaml", format!("{OLD}metadata: {{name: web}}\n{requires}"));
     let db = format!("{NEW}metadata: {{name: db}}\nmanifests: {{rawYaml: [db.yaml]}}\n{profiles}");
-    folder.write("db/skaffold.yaml", format!("{db}\n---\n{NEW}metadata: {{name: unused}}\ndeploy: {{helm: {{}}}}"));
+    folder.write("db/skaffold.yaml", format!("{db}\n---\n{NEW}metadata: {{name: unused}}\ndeploy: {{kpt: {{}}}}"));
     for (path, name) in [("web/k8s/web.yaml", "web"), ("db/db.yaml", "db"), ("db/small.yaml", "small")] {
         folder.write(path, config_map(name));
     }
@@ -208,17 +208,22 @@ fn an_artifact_in_use_needs_a_tag() {
 #[test]
 fn what_is_not_supported_is_refused_by_name() {
     for (body, words) in [
-        ("deploy: {helm: {releases: [{name: a}]}}", "helm get manifest RELEASE | rollcheck status -f -"),
+        ("deploy: {helm: {flags: {upgrade: [--dry-run]}, releases: [{name: a, chartPath: .}]}}", "ask for a dry run"),
+        (
+            "deploy: {helm: {flags: {global: [--kube-context=b]}, releases: [{name: a, chartPath: .}]}}",
+            "name a cluster",
+        ),
         ("deploy: {docker: {images: [a]}}", "deploy.docker is not supported"),
         ("deploy: {cloudrun: {}}", "deploy.cloudrun is not supported"),
         ("deploy: {kpt: {}}", "deploy.kpt is not supported"),
-        ("deploy: {kubectl: {hooks: {after: [{host: {command: [a]}}]}}}", "deploy.kubectl.hooks is not supported"),
+        ("deploy: {kubectl: {hooks: {after: [{container: {command: [a]}}]}}}", "after[0].container is not supported"),
+        ("manifests: {hooks: {before: [{host: {command: [a]}}]}}", "manifests.hooks is not supported"),
         ("deploy: {kubectl: {flags: {apply: [--prune]}}}", "deploy.kubectl.flags.apply is not supported"),
         ("manifests: {kpt: [a]}", "manifests.kpt is not supported"),
         ("manifests: {transform: [{name: set-labels}]}", "manifests.transform is not supported"),
         ("manifests: {rawYaml: ['gs://bucket/a.yaml']}", "remote manifests are not supported"),
         ("manifests: {rawYaml: ['{{cmd \"ls\"}}']}", "this template is not supported"),
-        ("manifests: {helm: {releases: [{name: a, remoteChart: b}]}}", "releases[0].remoteChart is not supported"),
+        ("manifests: {helm: {releases: [{name: a, remoteChart: b, version: 1.10}]}}", "put the version in quotes"),
         ("requires: [{git: {repo: a}}]", "requires[0].git is not supported"),
         ("resourceSelector: {allow: [{groupKind: A, image: [.spec.runner]}]}", "only fields named image"),
     ] {
@@ -245,4 +250,33 @@ fn mistakes_in_a_config_come_with_their_line() {
     ] {
         project(NEW, body).run("render").exits(2).says(words);
     }
+}
+
+#[test]
+fn a_patch_selects_by_a_field_and_a_null_build_needs_no_tags() {
+    let body = "build: {artifacts: [{image: db}, {image: app}]}
+manifests: {rawYaml: [pod.yaml]}
+profiles:
+- {name: renamed, patches: [{path: /build/artifacts/image=app/image, value: other}]}
+- {name: absent, patches: [{op: remove, path: /build/artifacts/image=web}]}
+- {name: prebuilt, build: null}";
+    let folder = project(NEW, body);
+    folder.write("pod.yaml", pod("a", "app"));
+    folder.run("render").exits(2).says("no tag was given");
+    folder.run("render -p renamed").exits(0);
+    folder.run("render -p prebuilt").exits(0);
+    folder.run("render -p absent").exits(2).says("skaffold.yaml:7: ").says("nothing there has the image web");
+}
+
+#[test]
+fn the_artifacts_of_a_module_that_is_left_out_are_not_missed() {
+    let module = |name| {
+        format!(
+            "metadata: {{name: {name}}}\nbuild: {{artifacts: [{{image: {name}}}]}}\nmanifests: {{rawYaml: [{name}.yaml]}}"
+        )
+    };
+    let folder = project(NEW, &format!("{}\n---\n{NEW}{}", module("web"), module("api")));
+    ["web", "api"].iter().for_each(|name| drop(folder.write(&format!("{name}.yaml"), pod(name, name))));
+    folder.run("render -m web -i web:v2,api:v2").exits(0).never_says("Warning");
+    folder.run("render -m web -i web:v2,shop/web:v2").exits(0).says("shop/web:v2 is not deployed; the nearest is web;");
 }

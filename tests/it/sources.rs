@@ -4,7 +4,7 @@ use std::{env, fs, os::unix::fs::symlink};
 
 use crate::{
     support::rendered::{config_map, pod},
-    support::{Folder, Outcome},
+    support::{Folder, Outcome, Sandbox, objects::idle_deployment},
 };
 
 const IMAGE: &str = "/spec/containers/0/image";
@@ -191,7 +191,7 @@ fn a_call_of_lookup_is_warned_of_in_a_chart_and_in_a_packed_dependency() {
         .run("render")
         .exits(0)
         .says("calls lookup (chart/templates/login.yaml)")
-        .says("replaced on every deploy")
+        .says("new each time")
         .says("[HelmLookup]");
 
     let folder = chart("valuesFiles: [prod.yaml]");
@@ -200,13 +200,32 @@ fn a_call_of_lookup_is_warned_of_in_a_chart_and_in_a_packed_dependency() {
 }
 
 #[test]
-fn no_error_advises_templating_a_release() {
-    let folder = chart("");
-    folder
-        .write("skaffold.yaml", "apiVersion: skaffold/v4beta11\nkind: Config\ndeploy: {helm: {releases: [{name: a}]}}");
-    for args in ["render", "render -f chart"] {
-        let outcome = folder.run(args);
-        outcome.exits(2).says("install the release with Helm").never_says("manifests.helm").never_says("helm template");
+fn a_chart_is_pointed_to_helm_and_not_to_templating() {
+    let outcome = chart("").run("render -f chart");
+    outcome.exits(2).says("rollcheck helm upgrade --install NAME chart").never_says("helm template");
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn an_old_configs_artifact_overrides_become_values() {
+    for (strategy, template) in [
+        ("fqn: {}", "{{ .Values.app }}"),
+        ("helm: {}", "{{ .Values.app.repository }}:{{ .Values.app.tag }}"),
+        (
+            "helm: {explicitRegistry: true}",
+            "{{ .Values.app.registry }}/{{ .Values.app.repository }}:{{ .Values.app.tag }}",
+        ),
+    ] {
+        let folder = chart("");
+        folder.write("chart/templates/pod.yaml", pod("a", template));
+        let release = format!(
+            "{{name: web, chartPath: chart, artifactOverrides: {{app: my-app}}, imageStrategy: {{{strategy}}}}}"
+        );
+        folder.write(
+            "skaffold.yaml",
+            format!("apiVersion: skaffold/v2beta29\nkind: Config\ndeploy: {{helm: {{releases: [{release}]}}}}"),
+        );
+        assert_eq!(folder.run("render -i my-app=registry.test/app:v2").rendered_at(IMAGE), ["registry.test/app:v2"]);
     }
 }
 
@@ -270,6 +289,29 @@ fn an_override_that_cannot_work_is_reported() {
     for image in ["app", "app:", "app=", "=app:v2"] {
         folder.run(&format!("render -f pod.yaml -i {image}")).exits(2).says("--images");
     }
+}
+
+#[test]
+fn the_default_repository_comes_from_the_flag_or_skaffolds_variable() {
+    let folder = Folder::new();
+    folder.write("pod.yaml", pod("a", "shop/app"));
+    let image = |flags: &str| {
+        let mut command = folder.rollcheck(&format!("render -f pod.yaml -i shop/app:v2 {flags}"));
+        Outcome::of(command.env("SKAFFOLD_DEFAULT_REPO", "registry.test/team")).rendered_at(IMAGE)
+    };
+    assert_eq!(image(""), ["registry.test/team/shop_app:v2"]);
+    assert_eq!(image("-d localhost:5000/"), ["localhost:5000/shop_app:v2"]);
+    assert_eq!(image("--default-repo="), ["shop/app:v2"]);
+    folder.run("render -f pod.yaml -d https://registry.test").exits(2).says("must be a repository");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn overriding_a_tag_with_itself_says_that_no_pod_restarts() {
+    let (sandbox, objects) = (Sandbox::new(), [idle_deployment("web")]);
+    sandbox.deploy(&objects, "-i busybox:1.37").exits(0).never_says("no pod will restart");
+    sandbox.deploy(&objects, "-i busybox:1.37 --strict").exits(0).says("no pod will restart");
+    sandbox.run("render -f all.yaml -i busybox:1.36").exits(0).says("no pod will restart");
 }
 
 #[test]

@@ -38,13 +38,14 @@ impl Folder {
         path
     }
 
-    /// The only kubeconfig that the program can find is the folder's own file `kubeconfig`.
+    /// The only kubeconfig that the program can find is the folder's own file `kubeconfig`. What the folder has in `bin`
+    /// comes first on its `PATH`.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command
             .current_dir(self.path())
             .env_clear()
-            .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+            .env("PATH", format!("{}/bin:{}", self.path().display(), std::env::var("PATH").unwrap_or_default()))
             .env("HOME", self.path())
             .env("KUBECONFIG", self.path().join("kubeconfig"))
             .stdin(Stdio::null())

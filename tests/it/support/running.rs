@@ -22,6 +22,15 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// For a process that the test is not the parent of. Nobody may have collected it yet.
+#[track_caller]
+pub fn wait_for_end_of(pid: &str) {
+    wait_until("the process has ended", || {
+        let state = Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap().stdout;
+        state.trim_ascii().first().is_none_or(|letter| *letter == b'Z')
+    });
+}
+
 /// How a command ends when its deadline comes in the state under test, which it shows by saying all of `signs`.
 ///
 /// On a slow machine the deadline can come before that state. Such an attempt shows nothing, so it is made again with

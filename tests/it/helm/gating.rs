@@ -1,0 +1,201 @@
+//! The verdict on a release, its hooks, Helm's history, and going back.
+
+use serde_json::{Value, json};
+
+use super::{failing_hook, mode, settings};
+use crate::support::{Running, Sandbox, at_the_deadline, charts::with_each_helm, objects::*, wait_until};
+
+fn web(script: &str) -> Value {
+    deployment("web", server(script))
+}
+
+fn hook(name: &str, script: &str, events: &str) -> Value {
+    helm_hook(named(name, job(container(script))), events)
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_crash_fails_its_revision_and_the_upgrade_that_fixes_it_passes() {
+    with_each_helm(|sandbox| {
+        sandbox.upgrade(&[settings("good")], "").exits(0);
+        let smoke = hook("smoke", "echo smoked", "post-upgrade");
+        let outcome = sandbox.start_upgrade(&[web(CRASH), smoke.clone()], "--run-id bad", "--wait").finish();
+        outcome.exits(1).says("no such table orders").says("To go back: rollcheck helm rollback shop 1 -n ");
+        assert!(!sandbox.exists("job/smoke"), "Helm's wait holds its post hooks back");
+        assert_eq!(sandbox.statuses("shop"), ["deployed", "failed"]);
+        sandbox.run("status --run-id bad --max-restarts 0").exits(1).says("no such table orders");
+
+        sandbox.start_upgrade(&[web("true"), smoke], "--run-id fix", "--wait").finish().exits(0).says("] smoked");
+        assert_eq!(sandbox.statuses("shop"), ["superseded", "failed", "deployed"]);
+        sandbox.run("status --run-id fix --stable-for 0").exits(0).says("job/smoke is ready");
+        sandbox.run("status --run-id bad").exits(5);
+
+        sandbox.run("helm rollback shop").exits(0).says("back to revision 1").says("Deleted: deployment/web");
+        sandbox.helm("upgrade shop ./shop --no-hooks");
+    });
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_revision_that_helm_has_called_deployed_is_no_place_to_go_back_to() {
+    with_each_helm(|sandbox| {
+        sandbox.upgrade(&[settings("good")], "").exits(0);
+        sandbox.upgrade(&[settings("bad"), web(CRASH)], "").exits(1);
+        assert_eq!(sandbox.statuses("shop"), ["deployed", "failed"]);
+        let outcome =
+            sandbox.start_upgrade(&[settings("worse"), web(CRASH)], "--run-id a -o json", "--atomic").finish();
+        let report = outcome.exits(1).says("revision 1 is restored").report();
+        assert_eq!((&report["rollback"]["to"], &report["releases"][1]["rolledBackTo"]), (&json!(1), &json!(1)));
+        assert_eq!(mode(sandbox), "good");
+        assert_eq!(sandbox.statuses("shop"), ["superseded", "failed", "failed", "deployed"]);
+        sandbox.run("status --run-id a").exits(1).says("has gone back");
+    });
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_hook_is_diagnosed_though_helm_deletes_it_and_withholds_the_release() {
+    with_each_helm(|sandbox| {
+        sandbox.upgrade(&[settings("old")], "").exits(0);
+        let migration = annotated(hook("migrate", CRASH, "pre-upgrade"), "helm.sh/hook-delete-policy", "hook-failed");
+        let outcome = sandbox.start_upgrade(&[settings("new"), migration], "--run-id a", "").finish();
+        outcome
+            .exits(1)
+            .says("no such table orders")
+            .says("Withheld: configmap/settings. The old version is untouched.");
+        assert_eq!((mode(sandbox), sandbox.statuses("shop")), ("old".into(), vec!["deployed".into(), "failed".into()]));
+        sandbox.run("status --run-id a").exits(1).says("job/migrate");
+    });
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_hook_that_hangs_is_named_at_the_deadline_and_left_running() {
+    let sandbox = Sandbox::new();
+    let objects = [settings("a"), hook("migrate", &format!("echo locked; {GATE}"), "pre-install,pre-upgrade")];
+    at_the_deadline(6, &["job/migrate: container app is still running", "> locked"], |deadline| {
+        sandbox.start_upgrade(&objects, deadline, "").finish()
+    })
+    .exits(3);
+    assert!(sandbox.exists("job/migrate") && sandbox.statuses("shop").iter().all(|status| status == "failed"));
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn without_a_wait_a_post_hook_can_bring_what_the_pods_need() {
+    let sandbox = Sandbox::new();
+    let generated = hook("seed", "echo seeded", "pre-install,post-install")
+        .with("/metadata/name", Value::Null)
+        .with("/metadata/generateName", "seed-");
+    let objects = [deployment("web", reading("settings", server("true"))), helm_hook(settings("a"), "post-install")];
+    sandbox.upgrade(&objects, "").exits(0);
+
+    let sandbox = Sandbox::with_helm_3();
+    assert_eq!(sandbox.upgrade(&[settings("a"), generated], "").exits(0).text().matches("] seeded").count(), 2);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn no_signal_leaves_a_revision_pending() {
+    let sandbox = Sandbox::new();
+    let objects = [settings("a"), hook("migrate", GATE, "pre-upgrade,pre-rollback")];
+    sandbox.upgrade(&objects, "").exits(0);
+    let upgrade = || sandbox.start_upgrade(&objects, "", "");
+    let rollback = || Running::start(&mut sandbox.rollcheck("helm rollback shop 1"));
+    for (start, signal, code) in [(&upgrade as &dyn Fn() -> Running, "TERM", 143), (&rollback, "INT", 130)] {
+        let running = start().until_it_says("job/migrate created");
+        running.signal(signal);
+        running.finish().exits(code).says("is marked as failed");
+    }
+    assert_eq!(sandbox.statuses("shop"), ["deployed", "failed", "failed"]);
+
+    upgrade().until_it_says("job/migrate created").signal("KILL");
+    sandbox.upgrade(&objects, "").exits(4).says("revision 4 of release shop has been pending");
+    wait_until("Helm has ended by itself", || {
+        let _ = sandbox.kubectl_command("exec job/migrate -- touch /tmp/gate").output();
+        sandbox.statuses("shop")[3] == "deployed"
+    });
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn neither_an_upgrade_nor_its_rollback_deletes_a_claim_unasked() {
+    let sandbox = Sandbox::new();
+    sandbox.remove_afterwards("storageclass/$NS");
+    sandbox.given(&[on_demand_class()]);
+    sandbox.upgrade(&[settings("a")], "").exits(0);
+    let outcome = sandbox
+        .start_upgrade(&[settings("b"), claim("data", "1Gi"), failing_hook()], "--allow DataLoss", "--atomic")
+        .finish();
+    outcome.exits(1).says("Not rolled back: Helm would delete persistentvolumeclaim/data, and it may hold data.");
+    sandbox.run("helm rollback shop").exits(2).says("[DataLoss]");
+
+    sandbox.upgrade(&[settings("c"), claim("data", "1Gi")], "").exits(0);
+    sandbox.upgrade(&[settings("d")], "").exits(2).says("helm.sh/resource-policy=keep [DataLoss]");
+    assert!(sandbox.exists("pvc/data") && mode(&sandbox) == "c");
+    sandbox
+        .start_upgrade(&[settings("d")], "--allow DataLoss", "")
+        .finish()
+        .exits(0)
+        .says("Deleted: persistentvolumeclaim/data");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_first_install_and_an_irreversible_job_are_not_rolled_back() {
+    let sandbox = Sandbox::new();
+    sandbox.upgrade(&[settings("a"), failing_hook()], "--atomic").exits(1).says("there is no earlier release");
+    assert_eq!(mode(&sandbox), "a");
+    sandbox.upgrade(&[settings("b")], "").exits(0);
+    let irreversible = annotated(failing_hook(), "rollcheck.dev/irreversible", "true");
+    sandbox
+        .upgrade(&[settings("c"), irreversible], "--atomic")
+        .exits(1)
+        .says("has started job/check, which is irreversible");
+    sandbox.run("helm rollback shop").exits(2).says("[Irreversible]");
+    assert_eq!(mode(&sandbox), "c");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn going_back_replaces_a_stateful_sets_broken_pod() {
+    let sandbox = Sandbox::new();
+    let database = |script| [workload("StatefulSet", "db", server(script))];
+    sandbox.upgrade(&database("true"), "").exits(0);
+    sandbox
+        .upgrade(&database(CRASH), "--atomic")
+        .exits(1)
+        .says("pod/db-0 replaced")
+        .says("revision 1 is serving again");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn what_is_known_to_be_broken_is_refused_and_what_helm_cannot_apply_is_undone() {
+    let sandbox = Sandbox::new();
+    let front = |app: &str| service("web").with("/spec/selector/app", app);
+    sandbox.upgrade(&[deployment("web", container(IDLE)), front("wbe")], "").exits(2).says("[BrokenLink]");
+    sandbox.upgrade(&[settings("{{ fail `no host` }}")], "").exits(2).says("no host");
+    assert_eq!(sandbox.helm("list -q"), "");
+
+    sandbox.upgrade(&[settings("a"), idle_deployment("web")], "").exits(0);
+    let invalid = idle_deployment("web").with("/spec/selector/matchLabels/app", "other");
+    sandbox
+        .upgrade(&[settings("b"), invalid], "--atomic")
+        .exits(4)
+        .says("`helm upgrade` failed")
+        .says("revision 1 is restored");
+    assert_eq!(mode(&sandbox), "a");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn status_gives_its_verdict_to_a_revision_that_was_not_waited_for() {
+    let sandbox = Sandbox::new();
+    sandbox.upgrade(&[settings("a")], "").exits(0);
+    let suspended = job(container("true")).with("/spec/suspend", true);
+    sandbox.start_upgrade(&[web(CRASH), suspended], "--run-id a --status-check=false", "").finish().exits(0);
+    assert_eq!(sandbox.statuses("shop"), ["superseded", "deployed"]);
+    sandbox.run("status --run-id a --max-restarts 0").exits(1).never_says("job/migrate: is suspended");
+    assert_eq!(sandbox.statuses("shop"), ["deployed", "failed"]);
+}
