@@ -1,6 +1,7 @@
 //! Starts other programs, and sees to it that none that hangs outlives the run. No shell is involved.
 
 use std::{
+    env,
     io::{self, IsTerminal},
     os::unix::process::CommandExt,
     process::{Child, Command, ExitStatus},
@@ -11,22 +12,24 @@ use std::{
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::time::{sleep, timeout};
 
+const TO_CLEAN_UP: Duration = Duration::from_millis(200);
 const BETWEEN_LOOKS: Duration = Duration::from_millis(20);
 
 /// Those that have not been seen to end. It is global, since the thread that waits for one may be stuck with it.
 static RUNNING: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 
-/// Dropping it kills the program, unless that has ended.
+/// One that is dropped while it runs is left to `end_all`.
 pub struct Program {
     pub child: Child,
     pid: Pid,
 }
 
 impl Program {
-    /// It gets a process group of its own, so that what it starts can be ended with it. In a terminal it stays in
-    /// rollcheck's, since only there can it ask for a password.
+    /// It gets a process group of its own, so that what it starts can be ended with it. In someone's terminal it stays
+    /// in rollcheck's, since only there can it ask for a password.
     pub fn start(command: &mut Command) -> io::Result<Self> {
-        if io::stdin().is_terminal() { Self::spawn(command) } else { Self::start_apart(command) }
+        let is_watched = io::stdin().is_terminal() && env::var_os("CI").is_none_or(|value| value.is_empty());
+        if is_watched { Self::spawn(command) } else { Self::start_apart(command) }
     }
 
     /// No signal that is meant for rollcheck's process group reaches it.
@@ -66,29 +69,27 @@ impl Program {
         }
     }
 
-    /// Asks it to stop, and kills it if it has not after `patience`.
+    /// Asks it to stop. Once it has, or after `patience`, all that is left of its group is killed.
     pub async fn stop(&mut self, patience: Duration) {
-        for signal in [Signal::TERM, Signal::KILL] {
-            if matches!(self.status(), Ok(None)) {
-                send(self.pid, signal);
-                let _ = timeout(patience, self.end()).await;
-            }
-        }
-    }
-}
-
-impl Drop for Program {
-    fn drop(&mut self) {
         if matches!(self.status(), Ok(None)) {
-            send(self.pid, Signal::KILL);
-            running().retain(|pid| *pid != self.pid);
+            send(self.pid, Signal::TERM);
+            let _ = timeout(patience, self.end()).await;
+            // The id of a group is not given to another while it has a member.
+            let _ = kill_process_group(self.pid, Signal::KILL);
+            let _ = self.child.kill();
+            let _ = timeout(patience, self.end()).await;
         }
     }
 }
 
-/// For the end of the run.
-pub fn kill_all() {
-    running().drain(..).for_each(|pid| send(pid, Signal::KILL));
+/// For the end of the run. Each gets a moment to clean up.
+pub fn end_all() {
+    let running = std::mem::take(&mut *running());
+    running.iter().for_each(|pid| send(*pid, Signal::TERM));
+    if !running.is_empty() {
+        std::thread::sleep(TO_CLEAN_UP);
+    }
+    running.iter().for_each(|pid| send(*pid, Signal::KILL));
 }
 
 fn running() -> MutexGuard<'static, Vec<Pid>> {

@@ -17,6 +17,9 @@ jobs:
       - run: |
           go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.7
           echo "$(go env GOPATH)/bin" >>"$GITHUB_PATH"
+      - run: |
+          GOBIN=$RUNNER_TEMP/helm3 go install helm.sh/helm/v3/cmd/helm@v3.19.0
+          echo "TEST_HELM3=$RUNNER_TEMP/helm3/helm" >>"$GITHUB_ENV"
       - run: rustup update stable
       - run: .ci/run
 

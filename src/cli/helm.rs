@@ -18,13 +18,13 @@ use crate::{
 };
 
 pub fn output(args: &HelmArgs) -> OutputSettings {
-    let has_document = CommandLine::parse(&args.words).is_ok_and(|line| line.prints_document());
+    let has_document = CommandLine::parse(&args.words).is_ok_and(|line| line.document_format().is_some());
     OutputSettings { has_document, ..settings::output(&args.output) }
 }
 
 pub fn deploy(args: HelmArgs, matches: &ArgMatches) -> Result<Deploy, String> {
     let line = CommandLine::parse(&args.words)?;
-    if line.prints_document() && settings::output(&args.output).format == Format::Json {
+    if line.document_format().is_some() && settings::output(&args.output).format == Format::Json {
         return Err("only one of rollcheck's --output and Helm's can have stdout".into());
     }
     let choice = Choice { line: &line, matches };
@@ -45,7 +45,7 @@ pub fn deploy(args: HelmArgs, matches: &ArgMatches) -> Result<Deploy, String> {
     if !is_typed(matches, "deadline") {
         waiting.deadline = line.timeout()?.or(waiting.deadline);
     }
-    let rollback_on_failure = args.rollback_on_failure.unwrap_or(false);
+    let rollback_on_failure = args.rollback_on_failure.unwrap_or(false) || line.rolls_back();
     let options = PlanOptions {
         restart_on_config_change: args.restart_on_config_change.unwrap_or(false),
         wait: args.status_check,

@@ -45,12 +45,12 @@ pub fn supervise(
         while budget.overdue() < EXIT_AFTER {
             std::thread::sleep(CHECK_INTERVAL);
         }
-        programs::kill_all();
+        programs::end_all();
         std::process::exit(stuck_code.into());
     });
     let ending = tokio::runtime::Builder::new_current_thread().enable_all().build().and_then(|runtime| {
         let ending = runtime.block_on(run(session, command));
-        programs::kill_all();
+        programs::end_all();
         // A thread may still be reading stdin.
         runtime.shutdown_background();
         ending

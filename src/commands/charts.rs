@@ -10,10 +10,10 @@ use crate::{
     engine,
     manifests::{
         Gathered,
-        helm::{Chart, Helm, Place, Rendered, Sight},
+        helm::{Audience, Chart, Helm, HelmTarget, Rendered},
     },
     model::{
-        InputError, Manifest, Skipped, text,
+        self, InputError, Manifest, Skipped, text,
         timing::{Occasion, Timing},
     },
     plan::Namespaces,
@@ -35,14 +35,14 @@ pub async fn add_to(gathered: &mut Gathered, session: &Session, input: &Input) -
     let config = gathered.extras.settings.clone();
     if is_offline {
         let context = input.connection.context.clone().or(config.kube_context);
-        let place = Place {
+        let target = HelmTarget {
             context,
             kubeconfig: input.connection.kubeconfig.clone(),
             follows_variables: true,
-            ..Place::default()
+            ..HelmTarget::default()
         };
         for chart in &charts {
-            gathered.add(chart, render(session, chart, Sight::Blind(place.clone())).await?);
+            gathered.add(chart, render(session, chart, Audience::Offline(target.clone())).await?);
         }
         return Ok(());
     }
@@ -60,22 +60,34 @@ pub async fn add_to(gathered: &mut Gathered, session: &Session, input: &Input) -
 
 /// A Helm that works on this cluster, and as the same user.
 pub async fn find_helm(session: &Session, input: &Input, cluster: &Cluster) -> Result<Helm, Stop> {
-    let place = Place {
+    let target = HelmTarget {
         namespace: None,
         context: cluster.context().map(Into::into),
         kubeconfig: input.connection.kubeconfig.clone(),
         user: input.connection.impersonate.clone(),
         follows_variables: input.sources.helm.is_some(),
     };
-    read(&session.budget, move || Helm::find(place).map_err(|fault| vec![InputError::general(fault)])).await
+    read(&session.budget, move || Helm::find(target).map_err(|fault| vec![InputError::general(fault)])).await
 }
 
 /// It is an upgrade if any of the chart's objects exists. A chart may generate a password only on an install.
 pub async fn for_cluster(session: &Session, cluster: &Cluster, helm: &Helm, chart: &Chart) -> Result<Rendered, Stop> {
-    let mut rendered = render(session, chart, Sight::Cluster(helm.clone(), Occasion::Install)).await?;
-    let namespace = helm.place.namespace.as_deref().unwrap_or(cluster.context_namespace());
+    let mut rendered = render(session, chart, Audience::Cluster(helm.clone(), Occasion::Install)).await?;
+    let namespace = helm.target.namespace.as_deref().unwrap_or(cluster.context_namespace());
     if does_any_exist(cluster, rendered.objects(), namespace).await? {
-        rendered = render(session, chart, Sight::Cluster(helm.clone(), Occasion::Upgrade)).await?;
+        let of_install = std::mem::replace(
+            &mut rendered,
+            render(session, chart, Audience::Cluster(helm.clone(), Occasion::Upgrade)).await?,
+        );
+        // Helm never deletes a hook for having left the chart, so these must not be pruned.
+        let is_gone = |hook: &&Manifest| {
+            Timing::of(&hook.object).is_some() && rendered.objects().iter().all(|other| other.title() != hook.title())
+        };
+        let skip = |hook: &Manifest| Skipped {
+            manifest: hook.clone(),
+            reason: "a hook that the chart has only on an install".into(),
+        };
+        rendered.skipped = of_install.objects().iter().filter(is_gone).map(skip).collect();
     }
     for manifest in std::mem::take(&mut rendered.definitions) {
         if is_served(cluster, &manifest).await? {
@@ -87,9 +99,9 @@ pub async fn for_cluster(session: &Session, cluster: &Cluster, helm: &Helm, char
     Ok(rendered)
 }
 
-async fn render(session: &Session, chart: &Chart, sight: Sight) -> Result<Rendered, Stop> {
+async fn render(session: &Session, chart: &Chart, audience: Audience) -> Result<Rendered, Stop> {
     let chart = chart.clone();
-    read(&session.budget, move || Ok(chart.render(&sight))).await
+    read(&session.budget, move || Ok(chart.render(&audience))).await
 }
 
 /// It goes by discovery, which any account may use.
@@ -101,7 +113,7 @@ pub async fn is_served(cluster: &Cluster, definition: &Manifest) -> Result<bool,
 /// Hooks do not count, since they can be left from an install that has failed.
 async fn does_any_exist(cluster: &Cluster, objects: &[Manifest], namespace: &str) -> Result<bool, Error> {
     let is_lasting = |manifest: &&Manifest| manifest.name().is_some() && Timing::of(&manifest.object).is_none();
-    let is_built_in = |manifest: &&Manifest| crate::model::is_built_in(manifest.group());
+    let is_built_in = |manifest: &&Manifest| model::is_built_in(manifest.group());
     let mut lasting: Vec<_> = objects.iter().filter(is_lasting).cloned().collect();
     // Looking for a custom kind that is yet to be defined takes a while.
     if lasting.iter().any(|manifest| is_built_in(&manifest) && manifest.known_kind().facts().namespaced) {

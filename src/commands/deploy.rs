@@ -1,7 +1,5 @@
 //! `rollcheck deploy`: make a plan, run it, and then prune or go back.
 
-use std::collections::BTreeSet;
-
 use super::{
     planning::{self, Deploy, Planned},
     releases,
@@ -11,7 +9,7 @@ use super::{
 };
 use crate::{
     cluster::Cluster,
-    engine::{AppRun, Engine, Purport, Recording, Roster},
+    engine::{AppRun, Engine, Purport, Recording},
     history::RunNotes,
     model::{DeletionState, Event, app::Judged},
     plan::Plan,
@@ -24,8 +22,8 @@ pub async fn run(session: &mut Session, deploy: Deploy) -> Result<Verdict, Stop>
     if session.is_refused() || !planned.plan.errors.is_empty() {
         return Err(planning::invalid(session, planned.plan.errors));
     }
-    if let Some(foresight) = planned.releases.take().filter(|_| !deploy.options.preview) {
-        return releases::run(session, &deploy, planned, foresight).await;
+    if let Some(releases) = planned.releases.take().filter(|_| !deploy.options.preview) {
+        return releases::run(session, &deploy, planned, releases).await;
     }
     let Planned { cluster, mut plan, record, app, leftovers, choice, hooks, .. } = planned;
     plan.likely_stalls().for_each(|remark| cluster.events().progress(remark));
@@ -74,21 +72,8 @@ pub async fn run(session: &mut Session, deploy: Deploy) -> Result<Verdict, Stop>
 }
 
 pub(super) fn announce(session: &mut Session, cluster: &Cluster, plan: &Plan) {
-    enlist(&mut session.roster, cluster, plan);
+    session.roster.announce(cluster, plan);
     session.adopt_common_namespace();
-}
-
-pub(super) fn enlist(roster: &mut Roster, cluster: &Cluster, plan: &Plan) {
-    plan.changes.iter().flat_map(|change| &change.remarks).for_each(|remark| cluster.events().progress(remark));
-    roster.enlist_plan(plan);
-    let namespaces = BTreeSet::from_iter(plan.changes.iter().filter_map(|change| change.id.namespace.clone()));
-    cluster.events().send(Event::Applying {
-        run: plan.options.run.clone(),
-        objects: plan.changes.len(),
-        namespaces: namespaces.into_iter().collect(),
-        context: cluster.context().map(Into::into),
-        dry_run: plan.options.preview,
-    });
 }
 
 pub(super) fn show_dry_run(session: &Session, plan: &Plan) {

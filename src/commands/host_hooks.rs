@@ -37,8 +37,7 @@ impl Hooks {
             ),
         ];
         let of_manifests = project.manifests.iter().map(|manifest| manifest.namespace().unwrap_or(default_namespace));
-        let of_releases =
-            project.releases.iter().map(|release| release.namespace.as_deref().unwrap_or(cluster.context_namespace()));
+        let of_releases = project.releases.iter().map(|release| release.namespace_in(cluster.context_namespace()));
         Self {
             hooks: project.settings.hooks.clone(),
             variables: variables.into_iter().filter_map(|(name, value)| Some((name, value?))).collect(),

@@ -6,14 +6,14 @@ use futures::future::join3;
 use tokio::time::timeout;
 
 use super::{
-    host_hooks::Hooks, input::Input, pruning::Leftovers, releases::Foresight, session::Session, stop::Stop, undoing,
+    host_hooks::Hooks, input::Input, pruning::Leftovers, releases::Releases, session::Session, stop::Stop, undoing,
     waiting::Waiting,
 };
 use crate::{
     cluster::{self, Cluster},
     engine,
     history::{AppError, AppStore, Record, RecordError},
-    manifests::{Project, Settings, same_tag_warning},
+    manifests::{Images, Project, Settings},
     model::{
         Activity, InputError, Manifest,
         app::{AppId, AppName, Choice},
@@ -47,7 +47,7 @@ pub struct Planned {
     pub choice: Choice,
     pub hooks: Hooks,
     /// If there are any, the plan has their objects too, and is only for showing and checking.
-    pub releases: Option<Foresight>,
+    pub releases: Option<Releases>,
 }
 
 /// The plan may have errors. Its findings go to the session, and may include refusals.
@@ -129,29 +129,26 @@ async fn ask_cluster(session: &mut Session, deploy: &Deploy, project: Project) -
     let app = deploy.app.clone().map(|name| AppId { namespace: namespaces.default.clone(), name });
     let mut options =
         PlanOptions { wait: deploy.options.wait.or(settings.status_check), app, ..deploy.options.clone() };
-    let mut foresight = None;
-    if !releases.is_empty() {
-        foresight =
-            Some(Foresight::take(session, deploy, (&cluster, &namespaces), (releases, &manifests), &mut images).await?);
-    }
-    add_namespace(deploy, &cluster, &namespaces, options.app.as_ref(), &mut manifests).await?;
-    if let Some(foresight) = &mut foresight {
-        (options.of_helm, namespaces.explicit) = (foresight.origins.clone(), false);
-        foresight.add_objects_to(&mut manifests);
+    let mut of_helm = None;
+    if releases.is_empty() {
+        add_namespace(deploy, &cluster, &namespaces, options.app.as_ref(), &mut manifests).await?;
+    } else {
+        let planning = Releases::plan(session, deploy, (&cluster, &namespaces), (releases, manifests), &mut images);
+        let releases = of_helm.insert(planning.await?);
+        manifests = releases.take_all_objects();
+        (options.of_helm, namespaces.explicit) = (releases.origins.clone(), false);
     }
 
     let reading = Record::read(&cluster, &namespaces.default, &options.run);
     let planning = engine::make_plan(&cluster, manifests, &namespaces, &options);
     let (plan, record, app) = join3(planning, reading, open_app(&cluster, options.app.as_ref())).await;
     let mut plan = plan?;
-    if let Some(foresight) = foresight.as_ref().filter(|_| !options.preview) {
-        foresight.drop_errors_that_may_not_hold(&mut plan);
-    }
-    for tag in images.tags().filter(|tag| plan.runs_already(tag)) {
-        cluster.events().warn(same_tag_warning(tag));
+    of_helm.iter().for_each(|releases| releases.complete(&mut plan, session));
+    for tag in images.tags().filter(|tag| plan.runs_already(tag) && images.needless().all(|said| said != *tag)) {
+        cluster.events().warn(format!("the image {tag} runs already, so {}", Images::NO_RESTART));
     }
     let (leftovers, choice) = (Leftovers::default(), settings.choice);
-    Ok(Planned { plan, cluster, record, app: app?, leftovers, choice, hooks, releases: foresight })
+    Ok(Planned { plan, cluster, record, app: app?, leftovers, choice, hooks, releases: of_helm })
 }
 
 /// For `--create-namespace`.

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::stop::Stop;
 use crate::{
-    engine::{Budget, Engine, Roster, helm::Delivery},
+    engine::{Budget, Engine, Roster, helm::HelmRun},
     history::RevisionKey,
     model::{
         Deletion, DeletionState, Events, Finding, RunId, Skipped,
@@ -24,7 +24,7 @@ pub struct Session {
     pub(super) findings: Vec<Finding>,
     pub(super) engine: Option<Engine>,
     /// Each Helm that has been started.
-    pub(super) deliveries: Vec<Delivery>,
+    pub(super) helm_runs: Vec<HelmRun>,
     pub(super) diff: Option<Diff>,
     pub(super) app: Option<AppId>,
     /// The app's revision that the command makes or gates.
@@ -60,7 +60,7 @@ impl Session {
             skipped: Vec::new(),
             findings: Vec::new(),
             engine: None,
-            deliveries: Vec::new(),
+            helm_runs: Vec::new(),
             diff: None,
             app: None,
             revision: None,

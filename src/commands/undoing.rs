@@ -12,11 +12,11 @@ use crate::{
     cluster::Cluster,
     engine::{
         AppRun, Engine, Roster,
-        helm::{Delivery, Prospect},
+        helm::{ReleasePlan, Undone},
         way_back::{self, WayBack},
     },
     history::Record,
-    model::{DeletionState, RunId},
+    model::RunId,
     plan::{Plan, removal::Candidate, way_back::was_released_before},
     report::Verdict,
     verdict::Run,
@@ -66,9 +66,8 @@ pub async fn undo(session: &mut Session, waiting: &Waiting, mut failed: FailedRu
 
     let of_way_back = Roster::new(Run::new(Some(failed.run.to_string()), session.roster.run.policy().clone()));
     let of_failure = std::mem::replace(&mut session.roster, of_way_back);
-    let to = rollbacks.first().filter(|_| rollbacks.len() == 1 && failed.plan.is_none()).and_then(|only| only.target);
+    let to = rollbacks.first().filter(|_| rollbacks.len() == 1 && failed.plan.is_none()).and_then(|only| only.target());
     session.going_back = Some(GoingBack { began: Instant::now(), failure: Some(report), to, ending: None });
-    session.advice.take_if(|_| !rollbacks.is_empty());
     let noting = note_in_record(&cluster, record_namespace.as_deref(), failed.run);
     let (result, ()) = join(go_back(session, waiting, &cluster, &mut failed, rollbacks, &of_failure), noting).await;
     session.settle_releases(result.as_ref().map_or_else(|stop| stop.verdict, |verdict| *verdict)).await;
@@ -82,17 +81,17 @@ pub async fn undo(session: &mut Session, waiting: &Waiting, mut failed: FailedRu
 
 /// Returns Helm's rollbacks, the last release's first, and drops the plan if there is nothing to undo in it. Fails with a
 /// clause on why nothing is undone.
-async fn decide(session: &Session, cluster: &Cluster, failed: &mut FailedRun<'_>) -> Result<Vec<Prospect>, String> {
+async fn decide(session: &Session, cluster: &Cluster, failed: &mut FailedRun<'_>) -> Result<Vec<ReleasePlan>, String> {
     if let Some(job) = irreversible_job(failed, &session.roster) {
         return Err(format!(
             "{job} has started, and is irreversible: the earlier release may not work with what it did"
         ));
     }
     let (mut rollbacks, mut left) = (Vec::new(), Vec::new());
-    for delivery in session.deliveries.iter().rev() {
-        match delivery.way_back(cluster).await? {
+    for run in session.helm_runs.iter().rev() {
+        match run.way_back(cluster).await? {
             Some(rollback) => rollbacks.push(rollback),
-            None => left.extend(delivery.revision.as_ref().map(|revision| revision.release.clone())),
+            None => left.extend(run.stored.as_ref().map(|stored| stored.release.clone())),
         }
     }
     let nothing_to_undo = match failed.plan {
@@ -138,36 +137,30 @@ async fn go_back(
     waiting: &Waiting,
     cluster: &Cluster,
     failed: &mut FailedRun<'_>,
-    rollbacks: Vec<Prospect>,
+    rollbacks: Vec<ReleasePlan>,
     of_failure: &Roster,
 ) -> Result<Verdict, Stop> {
     cluster.events().progress("Rolling back...");
     let mut engine = Engine::new(cluster.clone(), waiting.gate_settings_for_way_back(&session.console));
-    let (mut bad_configs, mut since) = (Vec::new(), cluster.now());
     if !rollbacks.is_empty() {
         engine.expect_releases(None);
     }
     let engine = session.engine.insert(engine);
+    let first_rollback = session.helm_runs.len();
     for rollback in rollbacks {
-        let doomed = rollback.doomed(cluster).await?;
-        let finish = engine.deliver(rollback, true, &mut session.deliveries, &mut session.roster).await?;
+        let finish = engine.run_helm(rollback, true, &mut session.helm_runs, &mut session.roster).await?;
         if !finish.is_pass() {
             return verdict_of(finish);
         }
-        doomed.iter().for_each(|gone| session.roster.deletions.note(&gone.id, DeletionState::Deleted, ""));
-        if let Some((configs, from)) = session.deliveries.last().and_then(Delivery::undone) {
-            bad_configs.extend(configs);
-            since = since.min(from);
-        }
     }
-    let Some(plan) = failed.plan else {
-        return verdict_of(engine.prove_restored(&bad_configs, since, &mut session.roster).await?);
-    };
+    let undone = Undone::by(&session.helm_runs[first_rollback..])
+        .unwrap_or(Undone { bad_configs: Vec::new(), since: cluster.now() });
+    let Some(plan) = failed.plan else { return verdict_of(engine.prove_restored(&undone, &mut session.roster).await?) };
 
     let mut way_back = WayBack::from_failed_run(cluster, plan, of_failure).await?;
     way_back.watch_too(failed.leftovers);
-    way_back.bad_configs.extend(bad_configs);
-    way_back.since = way_back.since.min(since);
+    way_back.bad_configs.extend(undone.bad_configs);
+    way_back.since = way_back.since.min(undone.since);
     engine.tenure = failed.app.as_ref().map(AppRun::tenure).unwrap_or_default();
     engine.clear_way(&mut way_back, &mut session.roster.deletions).await?;
     if let Some(app) = &mut failed.app {

@@ -9,8 +9,6 @@ use tokio::time::Instant;
 
 use crate::model::duration;
 
-const USUAL: Duration = Duration::from_secs(600);
-
 /// Counted from the start of the command. Clones share its length, which a Skaffold config can change on the way.
 #[derive(Clone)]
 pub struct Budget {
@@ -20,7 +18,7 @@ pub struct Budget {
 
 impl Budget {
     pub fn start() -> Self {
-        Self { started: Instant::now(), length: Arc::new(USUAL.into()) }
+        Self { started: Instant::now(), length: Arc::new(duration::USUAL_DEADLINE.into()) }
     }
 
     pub fn set(&self, length: Duration) {

@@ -74,6 +74,8 @@ pub enum EngineError {
     HelmIsBusy { release: ReleaseId, number: u64, since: jiff::Timestamp },
     #[error("Helm has succeeded, but namespace {namespace} of this cluster has no new revision of {0}", namespace = .0.namespace)]
     HelmIsElsewhere(ReleaseId),
+    #[error("another Helm has made revision {number} of {release} meanwhile")]
+    OtherHelm { release: ReleaseId, number: u64 },
     /// `is_verdict` if a hook or Helm's wait has failed, as opposed to an apply.
     #[error("{words}")]
     HelmFailed { words: String, is_verdict: bool },
@@ -92,8 +94,13 @@ fn lines(errors: &[InputError]) -> String {
 impl EngineError {
     /// Helm has only prose to tell a fault of the cluster from one of the chart.
     pub fn of_helm_before_any_change(error: InputError) -> Self {
-        const OF_CLUSTER: [&str; 4] =
-            ["cluster unreachable", " is forbidden: User", "Unauthorized", "another operation"];
+        const OF_CLUSTER: [&str; 5] = [
+            "release: already exists",
+            "cluster unreachable",
+            " is forbidden: User",
+            "Unauthorized",
+            "another operation",
+        ];
         match OF_CLUSTER.iter().any(|words| error.message.contains(words)) {
             true => Self::HelmIsShutOut(error),
             false => Self::Input(vec![error]),
@@ -115,7 +122,7 @@ impl EngineError {
 
     /// Whether someone else has taken over.
     pub fn is_superseding(&self) -> bool {
-        matches!(self, Self::Overtaken { .. } | Self::AppDeleted | Self::ChangedMeanwhile(_))
+        matches!(self, Self::Overtaken { .. } | Self::AppDeleted | Self::ChangedMeanwhile(_) | Self::OtherHelm { .. })
     }
 
     /// Whether the deadline came with no step half applied, and the cluster not at fault.

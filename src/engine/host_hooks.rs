@@ -72,6 +72,9 @@ impl HookRunner {
         command.args(&hook.arguments).envs(self.variables.iter().cloned());
         command.stdin(Stdio::null()).stdout(sink.try_clone()?).stderr(sink);
         if let Some(folder) = &hook.folder {
+            if !folder.is_dir() {
+                return Err(io::Error::other(format!("its dir {} does not exist", folder.display())));
+            }
             command.current_dir(folder);
         }
         Ok((Program::start(&mut command)?, output))

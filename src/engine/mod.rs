@@ -40,7 +40,6 @@ mod writer;
 pub use app_run::{AppRun, Purport, warn_of_unmarked};
 pub use budget::Budget;
 pub use ending::Finish;
-pub use endpoints::wait_for_old_pods_to_leave;
 pub use error::EngineError;
 pub use gate::GateSettings;
 pub use host_hooks::HookRunner;

@@ -65,7 +65,7 @@ async fn replace_stuck_jobs(cluster: &Cluster, plan: &mut Plan) -> Result<(), Er
 async fn check_right_to_delete(cluster: &Cluster, plan: &mut Plan) -> Result<(), Error> {
     let needs_deleting = |change: &Change| {
         let runs_anew = change.operation == Operation::Replace || change.slot.is_hook && change.generate_name.is_none();
-        runs_anew && !change.is_helms
+        runs_anew && !change.applied_by_helm
     };
     let positions: Vec<_> =
         (0..plan.changes.len()).filter(|&position| needs_deleting(&plan.changes[position])).collect();

@@ -30,7 +30,7 @@ pub async fn doubts(cluster: &Cluster, plan: &Plan) -> Result<Vec<Finding>, Erro
 }
 
 fn own_changes(plan: &Plan) -> impl Iterator<Item = &Change> {
-    plan.changes.iter().filter(|change| !change.is_helms && !change.is_invalid)
+    plan.changes.iter().filter(|change| !change.applied_by_helm && !change.is_invalid)
 }
 
 async fn of_live_releases(cluster: &Cluster, plan: &Plan) -> Vec<Finding> {

@@ -37,10 +37,9 @@ pub async fn all(cluster: &Cluster, plan: &Plan) -> Result<Vec<(usize, Rehearsal
         }
         Ok::<_, EngineError>((position, trial.found))
     };
-    let changing =
-        plan.changes.iter().enumerate().filter(|(_, change)| {
-            !change.is_invalid && (change.may_change() && !change.is_helms || plan.options.preview)
-        });
+    let changing = plan.changes.iter().enumerate().filter(|(_, change)| {
+        !change.is_invalid && (change.may_change() && !change.applied_by_helm || plan.options.preview)
+    });
     let mut rehearsals: Vec<_> =
         stream::iter(changing).map(rehearse).buffer_unordered(CONCURRENCY).try_collect().await?;
     rehearsals.sort_by_key(|(position, _)| *position);

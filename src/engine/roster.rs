@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     cluster::Cluster,
-    model::{Action, Activity, ApiKind, Applied, ObjectId, Origin, Pods, Unrestored, text},
+    model::{Action, Activity, ApiKind, Applied, Event, ObjectId, Origin, Pods, Unrestored, text},
     plan::{FollowUp, Plan},
     verdict::{Problem, Run, Tracker},
 };
@@ -132,6 +132,20 @@ impl Roster {
             let member = Member::new(change.id.clone(), change.kind.clone(), Some(change.origin.clone()), handling);
             self.enlist(Member { may_await: change.may_await.clone(), ..member });
         }
+    }
+
+    /// Enlists the plan's objects, and says that they are about to be applied.
+    pub fn announce(&mut self, cluster: &Cluster, plan: &Plan) {
+        plan.changes.iter().flat_map(|change| &change.remarks).for_each(|remark| cluster.events().progress(remark));
+        self.enlist_plan(plan);
+        let namespaces = BTreeSet::from_iter(plan.changes.iter().filter_map(|change| change.id.namespace.clone()));
+        cluster.events().send(Event::Applying {
+            run: plan.options.run.clone(),
+            objects: plan.changes.len(),
+            namespaces: namespaces.into_iter().collect(),
+            context: cluster.context().map(Into::into),
+            dry_run: plan.options.preview,
+        });
     }
 
     /// Says that its step has begun.

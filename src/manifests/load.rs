@@ -1,12 +1,15 @@
 //! The steps from the sources to the objects of a run.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use super::{
     folders,
     helm::{Chart, Release, Rendered},
     hooks,
-    images::{Images, same_tag_warning},
+    images::Images,
     kustomize,
     project::Project,
     reader::{Reader, Text, no_objects},
@@ -14,7 +17,7 @@ use super::{
     sources::Sources,
     validate,
 };
-use crate::model::{Finding, InputError, Manifest, Skipped, dedupe};
+use crate::model::{Finding, InputError, Manifest, Skipped, dedupe, duration};
 
 /// All that the sources say, but for the charts, which may need to see the cluster that the settings name.
 pub struct Gathered {
@@ -90,19 +93,31 @@ impl Gathered {
         let mut warnings = Vec::new();
         if !sources.already_applied {
             findings.extend(manifests.iter().filter_map(|manifest| hooks::doubt(manifest, sources.ignore_order)));
-            warnings = hooks::warnings(&manifests, &sources);
+            warnings = hooks::warnings(
+                &manifests,
+                &Sources { verify: sources.verify && releases.is_empty(), ..sources.clone() },
+            );
             let is_unused = sources.default_repo.is_some() && images.overrides.is_empty();
             warnings.extend(
                 is_unused.then(|| "--default-repo moves only the images of --images and --build-artifacts".into()),
             );
-            warnings.extend(images.needless().map(same_tag_warning));
+            let of_needless = |tag| {
+                format!("the image {tag} is overridden with itself, so where it runs already {}", Images::NO_RESTART)
+            };
+            warnings.extend(images.needless().map(of_needless));
         }
-        let timeouts = releases.iter().filter_map(|release| release.later.timeout().ok()?);
-        settings.deadline = settings.deadline.max(timeouts.reduce(|sum, timeout| sum + timeout));
+        settings.deadline = settings.deadline.max(time_for(&releases, &manifests));
         let (manifests, conflicts) = dedupe(manifests);
         rejected.extend(conflicts);
         Ok(Project { manifests, releases, images, rejected, skipped, settings, findings, warnings })
     }
+}
+
+/// The sum of the releases' timeouts. It is less than the usual deadline only if the run has nothing without one.
+fn time_for(releases: &[Release], manifests: &[Manifest]) -> Option<Duration> {
+    let sum = releases.iter().filter_map(Release::timeout).reduce(|sum, timeout| sum + timeout)?;
+    let covers_all = manifests.is_empty() && releases.iter().all(|release| release.timeout().is_some());
+    Some(sum).filter(|sum| covers_all || *sum > duration::USUAL_DEADLINE)
 }
 
 /// Those given to `-f`, or with no source at all, the Skaffold config in the working directory.

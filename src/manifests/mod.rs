@@ -25,7 +25,7 @@ mod validate;
 mod yaml;
 
 pub use dump::read_dump;
-pub use images::{Images, same_tag_warning};
+pub use images::Images;
 pub use load::{Gathered, add_labels, gather};
 pub use program::failure_of;
 pub use project::{HostHook, HostHooks, Project, Settings};

@@ -3,8 +3,11 @@
 use std::{
     io::{self, Read, Write},
     process::{Command, Stdio},
+    sync::LazyLock,
     thread,
 };
+
+use regex::Regex;
 
 use super::{
     limits::{INPUT_BYTES, MEGABYTE},
@@ -17,7 +20,7 @@ use crate::{
 
 const MAX_MESSAGE_CHARS: usize = 2000;
 /// What these programs print just before an object, a patch, a value or a generator's literals.
-const BEFORE_QUOTES: [&str; 13] = [
+const BEFORE_QUOTES: [&str; 17] = [
     "{\"",
     "map[",
     "[]interface",
@@ -31,8 +34,15 @@ const BEFORE_QUOTES: [&str; 13] = [
     "cannot unmarshal !!",
     "--set data",
     "--set-file data",
+    "--set-json data",
+    "--set-literal data",
+    "--set-string data",
+    "valueUnstructured{",
 ];
 const WITHHELD: &str = "... (the rest quotes the input, which may hold Secrets; run the command yourself to see it)";
+
+static PASSWORD_IN_URL: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(://[^\s/:@]*:)[^\s/]+@").expect("the pattern is valid"));
 
 pub enum Failure {
     NotInstalled,
@@ -116,6 +126,7 @@ fn capture(command: &mut Command, input: &[u8]) -> io::Result<Captured> {
 }
 
 fn without_quoted_input(message: &str) -> String {
+    let message = PASSWORD_IN_URL.replace_all(message, "$1[redacted]@");
     let quote = BEFORE_QUOTES.iter().filter_map(|words| Some(message.find(words)? + words.len())).min();
     let kept: String = message[..quote.unwrap_or(message.len())].chars().take(MAX_MESSAGE_CHARS).collect();
     if quote.is_some() { kept + WITHHELD } else { kept }

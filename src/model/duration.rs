@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+pub const USUAL_DEADLINE: Duration = Duration::from_secs(600);
 pub const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
 
 pub fn parse(text: &str) -> Result<Duration, String> {

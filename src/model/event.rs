@@ -18,6 +18,13 @@ pub enum Event {
         context: Option<String>,
         dry_run: bool,
     },
+    /// Helm is about to do this, such as `upgrades release shop`.
+    Releasing {
+        run: RunId,
+        deed: String,
+        namespace: String,
+        context: Option<String>,
+    },
     /// One of several steps begins.
     Step {
         number: usize,
@@ -66,7 +73,10 @@ pub enum Event {
         left: Duration,
     },
     /// What Helm has printed for another program to read.
-    Document(String),
+    Document {
+        content: Value,
+        is_yaml: bool,
+    },
     Progress(String),
     /// Shown once, however often it is sent.
     Warning(String),

@@ -95,10 +95,10 @@ impl Plan {
         let of_run: HashSet<_> = self.changes.iter().map(|change| change.id.identity()).collect();
         let skipped: Vec<_> = skipped.iter().map(|skipped| ObjectId::of(&skipped.manifest.object)).collect();
         let is_in_manifests = |Identity { group, kind, namespace, name }: &Identity| {
-            // A skipped manifest may not have been given its namespace.
+            // A skipped manifest may not have been given its namespace, or one that its kind does not have.
             let is_it = |id: &ObjectId| {
                 (id.group(), &id.kind, &id.name) == (group, kind, name)
-                    && (id.namespace.is_none() || id.namespace == *namespace)
+                    && (id.namespace.is_none() || namespace.is_none() || id.namespace == *namespace)
             };
             of_run.contains(&(&**group, &**kind, namespace.as_deref(), &**name)) || skipped.iter().any(is_it)
         };

@@ -69,7 +69,7 @@ pub struct Change {
     /// Whether admission denied the dry run, and may yet admit the object.
     pub deferred: bool,
     /// Whether Helm is to apply it, so that the plan only foresees that.
-    pub is_helms: bool,
+    pub applied_by_helm: bool,
     /// Whether one of the plan's errors is about it.
     pub is_invalid: bool,
     /// A sentence for each thing that stays as it is, whatever the manifest says.

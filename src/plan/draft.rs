@@ -143,7 +143,7 @@ impl Plan {
 
     fn add(&mut self, placed: &Placed, live: Option<Packed>, autoscalers: &Autoscalers) {
         let mut manifest = placed.manifest.unpack();
-        let is_helms = self.options.of_helm.contains(&placed.origin);
+        let applied_by_helm = self.options.of_helm.contains(&placed.origin);
         manifest["metadata"]["labels"][run_id::LABEL] = self.options.run.as_str().into();
         // A manifest that was saved from a cluster may have these, which are only the plan's to write.
         if let Some(Value::Object(annotations)) = manifest["metadata"].get_mut("annotations") {
@@ -154,7 +154,7 @@ impl Plan {
             apps::mark(&mut manifest, placed, self.options.app.as_ref());
         }
         let mut remarks = Vec::new();
-        let before = live.map(|live| match is_helms {
+        let before = live.map(|live| match applied_by_helm {
             true => before_helm(live, &manifest),
             false => self.fit_to(live, placed, &mut manifest, autoscalers, &mut remarks),
         });
@@ -183,7 +183,7 @@ impl Plan {
             after: None,
             force: false,
             deferred: false,
-            is_helms,
+            applied_by_helm,
             is_invalid: false,
             remarks,
         });

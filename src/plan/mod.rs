@@ -13,6 +13,7 @@ mod forecast;
 mod hooks;
 pub mod left_over;
 mod links;
+mod lost_links;
 mod old_version;
 mod options;
 mod order;

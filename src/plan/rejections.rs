@@ -85,7 +85,10 @@ fn denied(rejection: &Rejection, change: &Change) -> Finding {
 /// One for each field in the manifest that another manager owns.
 pub fn takeovers(rejection: &Rejection, change: &Change, force_conflicts: bool) -> Vec<Finding> {
     let finding = |Conflict { field, manager }| {
-        if force_conflicts {
+        if change.applied_by_helm {
+            let next_step = "give Helm 4 --force-conflicts, or it fails midway";
+            Finding::doubt(Concern::FieldTakeover, format!("{field} is managed by \"{manager}\""), next_step)
+        } else if force_conflicts {
             let next_step = "remove it from the manifest if that manager should keep it";
             Finding::doubt(Concern::FieldTakeover, format!("taking over {field} from \"{manager}\""), next_step)
         } else {

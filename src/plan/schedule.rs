@@ -36,6 +36,12 @@ impl Past {
         !options.ignore_order && placed.iter().any(depends_on_it)
     }
 
+    /// For a hook that Helm is known to run.
+    fn that_fits(hook: &Value) -> Self {
+        let is_for_upgrade = Timing::of(hook).is_none_or(|timing| !timing.phases(Occasion::Upgrade).is_empty());
+        if is_for_upgrade { Self::Installed } else { Self::Nothing }
+    }
+
     pub fn occasion(&self) -> Occasion {
         match self {
             Self::Nothing | Self::UnfinishedInstall(_) => Occasion::Install,
@@ -56,6 +62,7 @@ impl Schedule {
         let mut new_positions = HashMap::new();
         for (position, object) in placed.into_iter().enumerate() {
             let manifest = object.manifest.unpack();
+            let past = if options.of_helm.contains(&object.origin) { &Past::that_fits(&manifest) } else { past };
             match slots(&object.id, &manifest, past, options) {
                 Ok(slots) => {
                     new_positions.insert(position, schedule.placed.len());

@@ -150,7 +150,11 @@ impl Console {
         match &event {
             Event::Credential(token) => screen.cleaner.secrets.add(token.as_bytes()),
             Event::Seen(object) => screen.cleaner.secrets.learn(object),
-            Event::Document(text) => self.printer.print(Stream::Out, screen.cleaner.whole(text)),
+            Event::Document { content, is_yaml } => {
+                let content = screen.cleaner.value(content);
+                let text = if *is_yaml { serde_saphyr::to_string(&content).ok() } else { None };
+                self.printer.print(Stream::Out, text.unwrap_or_else(|| format!("{content}\n")));
+            }
             Event::Warning(warning) => self.warn(screen, warning),
             Event::Output { .. } if self.printer.backlog() > LONGEST_BACKLOG => self.warn(screen, LOGS_LEFT_OUT),
             // With --quiet it comes only if --tail asks for it.

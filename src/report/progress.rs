@@ -46,6 +46,9 @@ pub fn lines(event: &Event, home: &str, cleaner: &Cleaner, palette: Palette) -> 
             let place = place(namespaces, context.as_deref());
             (plain, format!("Run {run}: {verb} {} {preposition} {place}", plural(*objects, "object")))
         }
+        Event::Releasing { run, deed, namespace, context } => {
+            (plain, format!("Run {run}: Helm {deed} in {}", place(std::slice::from_ref(namespace), context.as_deref())))
+        }
         Event::Step { number, of, title } => (palette.heading, format!("Step {number} of {of}: {title}")),
         Event::Applied { id, action, dry_run } => {
             let style = if *action == Action::Unchanged { palette.faint } else { plain };
@@ -81,7 +84,7 @@ pub fn lines(event: &Event, home: &str, cleaner: &Cleaner, palette: Palette) -> 
         }
         Event::Progress(line) => (plain, line.clone()),
         Event::Warning(warning) => (palette.warning, format!("Warning: {warning}")),
-        Event::Credential(_) | Event::Seen(_) | Event::Document(_) => return String::new(),
+        Event::Credential(_) | Event::Seen(_) | Event::Document { .. } => return String::new(),
     };
     paint(style, &cleaner.line(&line)) + "\n"
 }

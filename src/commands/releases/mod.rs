@@ -1,9 +1,10 @@
 //! A deploy that has releases of Helm's: `rollcheck helm`, or a Skaffold config with `deploy.helm`.
 
 mod deploy;
-mod foresight;
-mod history;
+mod objects;
+mod planning;
+mod verdicts;
 
 pub use deploy::run;
-pub use foresight::Foresight;
-pub use history::installed_manifests;
+pub use objects::installed_manifests;
+pub use planning::Releases;

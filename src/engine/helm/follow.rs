@@ -2,35 +2,37 @@
 
 use std::{pin::pin, time::Duration};
 
-use tokio::time::{timeout, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{
-    delivery::Delivery,
-    objects,
-    prospect::Prospect,
+    helm_run::HelmRun,
+    release_plan::ReleasePlan,
     scout::{News, Scout, Sighting},
 };
 use crate::{
     engine::{
         ending::Finish,
         error::EngineError,
-        follow_ups,
         roster::{Handling, Member, Roster},
         run::Engine,
         streams::Shown,
     },
     history::Underway,
-    model::{Activity, Applied, Event, JobOutcome, text, timing::DeletePolicy},
-    plan::{FollowUp, Placed},
-    verdict::{Conclusion, Tracker},
+    model::{Activity, DeletionState, Event, JobOutcome, State, text, timing::DeletePolicy},
+    plan::Placed,
+    verdict::Conclusion,
 };
 
 /// The gate's last look at the deadline must not be cut short by the scout's.
 const SCOUTS_MARGIN: Duration = Duration::from_secs(5);
+/// How long the gate rests after it has found all stable, if Helm still goes on.
+const BETWEEN_GATES: Duration = Duration::from_secs(5);
 /// For the gate to find the cause, when Helm has given up on a hook or on its wait.
 const TO_EXPLAIN: Duration = Duration::from_secs(5);
 /// For Helm to carry out the delete policy of a hook that has failed.
 const TO_CLEAN_UP: Duration = Duration::from_secs(2);
+const STILL_WAITING: &str = "All that Helm is known to have applied is ready, and Helm is still at work. Before post hooks \
+                             it waits by its own rules, unless it has --wait=false.";
 
 /// What has come first.
 enum Next {
@@ -40,24 +42,19 @@ enum Next {
 
 impl Engine {
     /// Starts Helm, and returns `Finish::Applied` once it has succeeded. With any other result it may still be running,
-    /// as the last of the `deliveries`. `rolls_back` says whether the run goes back on failure.
-    pub async fn deliver(
+    /// as the last of the `runs`. `rolls_back` says whether the run goes back on failure.
+    pub async fn run_helm(
         &mut self,
-        prospect: Prospect,
+        plan: ReleasePlan,
         rolls_back: bool,
-        deliveries: &mut Vec<Delivery>,
+        runs: &mut Vec<HelmRun>,
         roster: &mut Roster,
     ) -> Result<Finish, EngineError> {
-        let delivery = deliveries.push_mut(Delivery::start(&self.cluster, prospect, rolls_back).await?);
-        self.follow(delivery, roster).await
-    }
-
-    async fn follow(&mut self, delivery: &mut Delivery, roster: &mut Roster) -> Result<Finish, EngineError> {
-        let listing = delivery.wait_for_revision().await?;
+        let run = runs.push_mut(HelmRun::start(&self.cluster, plan, rolls_back).await?);
+        let listing = run.wait_for_revision().await?;
         roster.activity = Activity::Releasing;
         self.save_releases(roster, Underway::Working).await;
-        let mut scout =
-            Scout::new(self.cluster.until(self.cluster.deadline + SCOUTS_MARGIN), delivery, listing).await?;
+        let mut scout = Scout::new(self.cluster.until(self.cluster.deadline + SCOUTS_MARGIN), run, listing).await?;
         let exit = loop {
             let News { sightings, exit } = match self.next(&mut scout, roster).await? {
                 Next::News(news) => news,
@@ -70,34 +67,36 @@ impl Engine {
                 break exit;
             }
         };
-        if exit.success() {
-            self.pass_on_output(scout.delivery);
-            return Ok(Finish::Applied);
+        if !exit.success() {
+            return self.explain_failure(&mut scout, roster).await;
         }
-        self.explain_failure(&mut scout, roster).await
+        self.pass_on_output(scout.run);
+        scout.run.plan.doomed.iter().for_each(|gone| roster.deletions.note(&gone.id, DeletionState::Deleted, ""));
+        scout.run.check_is_alone().await.map(|()| Finish::Applied)
     }
 
     /// The gate runs only beside a Helm that is waiting for something.
     async fn next(&mut self, scout: &mut Scout<'_>, roster: &mut Roster) -> Result<Next, EngineError> {
-        let has_reason_to_judge = scout.last_task.is_some() || scout.delivery.waits || scout.has_applied;
-        let is_judged = has_reason_to_judge && !roster.run.trackers().is_empty();
+        let is_judged = scout.is_helm_held_up() && !roster.run.trackers().is_empty();
         let mut news = pin!(scout.next());
-        if is_judged {
-            tokio::select! {
+        for round in 0.. {
+            let finish = tokio::select! {
                 news = &mut news => return news.map(Next::News),
-                finish = self.watch_beside(roster) => match finish? {
-                    // Helm may yet apply an object that was presumed to be as it will stay.
-                    Finish::Concluded(Conclusion::Stable | Conclusion::Superseded) => {}
-                    finish => return Ok(Next::Stop(finish)),
-                },
+                finish = self.watch_beside(is_judged, roster) => finish?,
+            };
+            // Helm may yet apply an object that was presumed to be as it will stay.
+            let may_pass = finish.is_pass()
+                || matches!(finish, Finish::Concluded(Conclusion::Superseded)) && !self.cluster.is_overdue();
+            if !may_pass {
+                return Ok(Next::Stop(finish));
+            } else if self.cluster.is_overdue() {
+                break;
+            } else if round == 1 && is_judged {
+                self.cluster.events().progress(STILL_WAITING);
             }
-        }
-        if let Ok(news) = timeout_at(self.cluster.deadline, news).await {
-            return news.map(Next::News);
-        }
-        let last_look = if is_judged { self.watch_beside(roster).await? } else { Finish::Applied };
-        if !last_look.is_pass() {
-            return Ok(Next::Stop(last_look));
+            if let Ok(news) = timeout_at(self.cluster.deadline.min(Instant::now() + BETWEEN_GATES), &mut news).await {
+                return news.map(Next::News);
+            }
         }
         roster.activity = Activity::Releasing;
         Err(EngineError::HelmInTime(
@@ -105,8 +104,8 @@ impl Engine {
         ))
     }
 
-    async fn watch_beside(&mut self, roster: &mut Roster) -> Result<Finish, EngineError> {
-        self.keep_gate().wait_unannounced(roster).await.map(Finish::from)
+    async fn watch_beside(&mut self, is_judged: bool, roster: &mut Roster) -> Result<Finish, EngineError> {
+        if is_judged { self.keep_gate().wait_unannounced(roster).await.map(Finish::from) } else { Ok(Finish::Applied) }
     }
 
     fn take(&mut self, Sighting { object, done, has_gone }: Sighting, roster: &mut Roster) {
@@ -128,11 +127,11 @@ impl Engine {
     }
 
     /// It comes only now, when the values of the release's Secrets are known and can be hidden.
-    fn pass_on_output(&self, Delivery { process, prospect, .. }: &Delivery) {
+    fn pass_on_output(&self, HelmRun { process, plan, .. }: &HelmRun) {
         let (events, mut said) = (self.cluster.events(), process.messages());
-        match prospect.line.prints_document() {
-            true => events.send(Event::Document(process.output())),
-            false => said += &process.output(),
+        match plan.line.document_format() {
+            Some(format) => events.send(Event::Document { content: process.document(), is_yaml: format == "yaml" }),
+            None => said += &process.summary(),
         }
         if self.settings.logs != Shown::Nobodys {
             events.send(Event::Output { source: "helm".into(), lines: said.lines().map(Into::into).collect() });
@@ -140,60 +139,35 @@ impl Engine {
     }
 
     async fn explain_failure(&mut self, scout: &mut Scout<'_>, roster: &mut Roster) -> Result<Finish, EngineError> {
-        let is_verdict = scout.has_failed_hook() || scout.delivery.waits && scout.unseen().next().is_none();
-        if is_verdict
-            && !roster.run.trackers().is_empty()
-            && let Ok(Ok(finish @ Finish::Concluded(Conclusion::Failed))) =
-                timeout(TO_EXPLAIN, self.watch_beside(roster)).await
+        let is_verdict = scout.hooks.has_any_failed() || scout.run.waits && scout.run.has_applied;
+        let is_judged = is_verdict && !roster.run.trackers().is_empty();
+        if let Ok(Ok(finish @ Finish::Concluded(Conclusion::Failed))) =
+            timeout(TO_EXPLAIN, self.watch_beside(is_judged, roster)).await
         {
             return Ok(stop(scout, roster, finish).await);
         }
         roster.activity = Activity::Releasing;
-        Err(EngineError::HelmFailed { words: scout.delivery.failure(), is_verdict })
-    }
-
-    /// Gates a release that is not upgraded, as it is.
-    pub async fn take_as_it_is(&mut self, prospect: &Prospect, roster: &mut Roster) -> Result<(), EngineError> {
-        let (cluster, namespace) = (&self.cluster.clone(), &prospect.history.namespace);
-        let manifests = objects::stored_manifests(cluster, &prospect.history).await?.unwrap_or_default();
-        let placed = objects::placed(cluster, manifests, namespace).await?;
-        let live = objects::read_live(cluster, &Vec::from_iter(&placed)).await?;
-        for Placed { id, kind, .. } in placed {
-            let Some(live) = live.get(&id).map(|live| live.unpack()) else { continue };
-            roster.follow(&id, &kind, Applied::nothing(&live, cluster.now()), live);
-            self.add_to_record(id);
-        }
-        Ok(())
-    }
-
-    /// For those that a plan has foreseen, once Helm has applied their objects.
-    pub async fn follow_up(
-        &mut self,
-        due: &[&FollowUp],
-        began: jiff::Timestamp,
-        roster: &mut Roster,
-    ) -> Result<(), EngineError> {
-        follow_ups::carry_out(&self.cluster, due.iter().copied(), began, roster).await?;
-        let followed = due.iter().map(|follow_up| &follow_up.id).filter(|id| roster.applied(id).is_some());
-        followed.for_each(|id| self.add_to_record(id.clone()));
-        Ok(())
+        Err(EngineError::HelmFailed { words: scout.run.failure(), is_verdict })
     }
 }
 
-/// Notes what a hook has kept Helm from applying.
+/// Notes what a hook has kept Helm from applying, and lets Helm clean up after one that has failed.
 async fn stop(scout: &mut Scout<'_>, roster: &mut Roster, finish: Finish) -> Finish {
-    let task = scout.last_task.as_ref().and_then(|task| roster.tracker_of(roster.find(&task.id)?));
-    let outcome = task.map(Tracker::outcome);
-    if outcome.is_some_and(|outcome| outcome != Some(JobOutcome::Succeeded)) && !scout.has_applied {
-        roster.is_old_version_untouched = scout.delivery.prospect.history.is_installed() && roster.has_only_hooks();
-        for Placed { id, kind, origin, .. } in scout.unseen() {
+    let Some(task) = &scout.last_task else { return finish };
+    let Some(tracker) = roster.tracker_of(roster.member(&task.id)) else { return finish };
+    let (has_failed, has_succeeded) =
+        (tracker.state() == State::Failed, tracker.outcome() == Some(JobOutcome::Succeeded));
+    if !has_succeeded && !scout.run.has_applied {
+        roster.is_old_version_untouched = scout.run.plan.history.is_installed() && roster.has_only_hooks();
+        for Placed { id, kind, origin, .. } in scout.objects.unseen() {
             roster.enlist(Member::new(id.clone(), kind.clone(), Some(origin.clone()), Handling::Withheld));
         }
     }
-    if let Some(task) = scout.last_task.as_ref().filter(|_| outcome == Some(Some(JobOutcome::Failed))) {
-        let is_deleted = DeletePolicy::of(&task.manifest.unpack()).on_failure;
-        roster.logs.note_gone(Vec::from_iter(is_deleted.then(|| task.id.clone())));
-        scout.delivery.process.wait_for(TO_CLEAN_UP).await;
+    if has_failed && DeletePolicy::of(&task.manifest.unpack()).on_failure {
+        scout.run.process.wait_for(TO_CLEAN_UP).await;
+        roster
+            .logs
+            .note_gone(Vec::from_iter(matches!(scout.run.process.status(), Ok(Some(_))).then(|| task.id.clone())));
     }
     finish
 }

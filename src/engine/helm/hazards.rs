@@ -4,107 +4,158 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{objects, prospect::Prospect};
+use super::{
+    objects,
+    release_plan::{Intent, ReleasePlan},
+};
 use crate::{
     cluster::Cluster,
     engine::{error::EngineError, removal},
-    history::helm::HookPhase,
-    model::{Concern, Finding, Identity, Manifest, annotations, is_terminating, timing},
-    plan::removal::{Candidate, Purpose, Stay, Terms, holders, markers},
+    history::helm::{HelmHook, HookPhase},
+    manifests::helm::Verb,
+    model::{Concern, Finding, Identity, Kind, Manifest, ObjectId, annotations, is_terminating, timing},
+    plan::{
+        Placed,
+        removal::{Candidate, Purpose, Stay, Terms, holders, markers},
+    },
 };
 
 const HELM_KEEP: &str = "helm.sh/resource-policy";
 
-impl Prospect {
-    /// The live objects that the new revision lacks.
-    pub async fn doomed(&self, cluster: &Cluster) -> Result<Vec<Candidate>, EngineError> {
-        let (Some(from), Some(_), None) = (self.starting_point(), &self.revision, &self.left_alone) else {
+impl ReleasePlan {
+    pub(super) async fn find_doomed(&self, cluster: &Cluster) -> Result<Vec<Candidate>, EngineError> {
+        let Some(from) = self.starting_point().filter(|_| self.rendered().is_some() && !self.is_left_alone()) else {
             return Ok(Vec::new());
         };
         let namespace = &self.history.namespace;
-        let old = objects::manifests_of(cluster, &self.history.open(cluster, from).await?, namespace)?;
         let new = objects::placed(cluster, self.manifests(cluster)?, namespace).await?;
         let staying: HashSet<_> = new.iter().map(|object| Identity::from(&object.id)).collect();
-        let old = objects::placed(cluster, old, namespace).await?;
-        let leaving: Vec<_> = old.iter().filter(|object| !staying.contains(&Identity::from(&object.id))).collect();
-        let live = objects::read_live(cluster, &leaving).await?;
-
-        let is_deleted = |live: &Value| live["metadata"]["annotations"][HELM_KEEP] != "keep" && !is_terminating(live);
-        let found = leaving.iter().filter_map(|object| Some((object, live.get(&object.id)?.unpack())));
-        Ok(found
-            .filter(|(_, live)| is_deleted(live))
-            .map(|(object, live)| Candidate::new(object.kind.clone(), &live, None))
-            .collect())
+        let mut leaving = objects::placed_of(cluster, &self.history, from).await?;
+        leaving.retain(|object| !staying.contains(&Identity::from(&object.id)));
+        let is_deleted = |live: &Value| live["metadata"]["annotations"][HELM_KEEP] != "keep";
+        candidates(cluster, &leaving, is_deleted).await
     }
 
     /// Each message is a clause that names its object.
-    pub async fn refusals(&self, cluster: &Cluster, doomed: &[Candidate]) -> Result<Vec<Finding>, EngineError> {
-        let mut refusals = Vec::new();
-        for candidate in doomed {
-            let Some(why) = protection(cluster, candidate).await else { continue };
-            let message = format!("Helm would delete {}, and {why}", candidate.id);
-            let next_step = format!("to keep it, first: {} {HELM_KEEP}=keep", candidate.id.kubectl("annotate"));
-            let refusal = Finding::refusal(Concern::DataLoss, message, next_step).about(&candidate.live.unpack());
-            refusals.push(Finding { object: None, origin: self.release.origin.clone(), ..refusal });
+    pub async fn findings(&self, cluster: &Cluster) -> Result<Vec<Finding>, EngineError> {
+        if self.is_left_alone() {
+            return Ok(Vec::new());
         }
-        if let Some((number, job)) = self.irreversible_job(cluster).await? {
-            let message = format!(
-                "revision {number} has started {job}, which is irreversible: the earlier release may not work with what it did"
-            );
-            refusals.push(Finding::refusal(
-                Concern::Irreversible,
-                message,
-                "deploy a fix instead, or first undo what the Job did",
-            ));
+        let mut findings = Vec::new();
+        for candidate in &self.doomed {
+            let to_keep = format!("to keep it, first: {} {HELM_KEEP}=keep", candidate.id.kubectl("annotate"));
+            findings.extend(data_loss(cluster, candidate, "", to_keep).await);
         }
-        Ok(refusals)
+        for candidate in self.replaced_hooks(cluster).await? {
+            let to_keep = "to keep it, make it an ordinary object of the chart, or pass --no-hooks".into();
+            findings.extend(data_loss(cluster, &candidate, " to run it again as a hook", to_keep).await);
+        }
+        findings.extend(self.irreversible_job(cluster).await?);
+        findings.extend(self.missed_install_hooks(cluster).await?);
+        Ok(findings.into_iter().map(|finding| Finding { origin: self.release.origin.clone(), ..finding }).collect())
     }
 
-    /// One that a revision after the rollback's target has started, with that revision's number.
-    async fn irreversible_job(&self, cluster: &Cluster) -> Result<Option<(u64, String)>, EngineError> {
-        let (Some(target), Some(of_target)) = (self.target, &self.revision) else { return Ok(None) };
+    /// Helm deletes a hook before it creates it again, unless its policy says otherwise. Only tasks are meant for that.
+    async fn replaced_hooks(&self, cluster: &Cluster) -> Result<Vec<Candidate>, EngineError> {
+        let is_replaced = |hook: &Manifest| {
+            let policy = timing::annotation(&hook.object, "helm.sh/hook-delete-policy");
+            let may_hold_data = hook.known_kind() == Kind::Custom
+                || holders::protection(&ObjectId::of(&hook.object), &hook.object).is_some();
+            may_hold_data
+                && hook.known_kind() != Kind::CustomResourceDefinition
+                && policy.is_none_or(|policy| policy.contains("before-hook-creation"))
+        };
+        let hooks = self.due_hooks(cluster)?.into_iter().filter(is_replaced).collect();
+        candidates(cluster, &objects::placed(cluster, hooks, &self.history.namespace).await?, |_| true).await
+    }
+
+    /// One that a revision after the rollback's target has started.
+    async fn irreversible_job(&self, cluster: &Cluster) -> Result<Option<Finding>, EngineError> {
+        let Intent::RollBack { to, stored: target } = &self.intent else { return Ok(None) };
         let (namespace, old_objects) = (&self.history.namespace, self.manifests(cluster)?);
-        for listing in self.history.revisions.iter().filter(|listing| listing.number > target) {
-            let revision = self.history.open(cluster, listing).await?;
-            let mut started = objects::manifests_of(cluster, &revision, namespace)?;
+        for listing in self.history.revisions.iter().filter(|listing| listing.number > *to) {
+            let later = self.history.open(cluster, listing).await?;
+            let mut started = objects::manifests_of(cluster, &later, namespace)?;
             started.retain(|job| is_irreversible(job) && old_objects.iter().all(|old| old.title() != job.title()));
-            for hook in revision.hooks.iter().filter(|hook| hook.last_run.phase != HookPhase::NotRun) {
+            for hook in later.hooks.iter().filter(|hook| hook.last_run.phase != HookPhase::NotRun) {
                 // A rollback copies its target's hooks, with their last runs.
-                if of_target.hooks.iter().all(|old| old.last_run.started_at != hook.last_run.started_at) {
+                if target.hooks.iter().all(|old| old.last_run.started_at != hook.last_run.started_at) {
                     started.extend(objects::manifests_of_hook(cluster, hook, namespace)?);
                 }
             }
             if let Some(job) = started.iter().find(|job| is_irreversible(job)) {
-                return Ok(Some((listing.number, job.title())));
+                let message = format!(
+                    "revision {} has started {}, which is irreversible: the earlier release may not work with what it did",
+                    listing.number,
+                    job.title()
+                );
+                let next_step = "deploy a fix instead, or first undo what the Job did";
+                return Ok(Some(Finding::refusal(Concern::Irreversible, message, next_step)));
             }
         }
         Ok(None)
     }
+
+    /// After a failed install, Helm takes the retry for an upgrade.
+    async fn missed_install_hooks(&self, cluster: &Cluster) -> Result<Option<Finding>, EngineError> {
+        let is_retry = self.action() == Verb::Upgrade && self.history.newest_good_before(u64::MAX).is_none();
+        let Some(first) = self.history.find(1).filter(|_| is_retry && self.hook_events().is_some()) else {
+            return Ok(None);
+        };
+        let is_missed = |hook: &&HelmHook| {
+            let is_only_for_install =
+                |when| hook.is_for(&format!("{when}-install")) && !hook.is_for(&format!("{when}-upgrade"));
+            hook.last_run.phase != HookPhase::Succeeded && ["pre", "post"].into_iter().any(is_only_for_install)
+        };
+        let install = self.history.open(cluster, first).await?;
+        let names: Vec<_> = install.hooks.iter().filter(is_missed).map(|hook| &*hook.name).collect();
+        let message = format!(
+            "the install of {} has failed before these hooks had succeeded, and an upgrade does not run them: {}",
+            self.id(),
+            names.join(", ")
+        );
+        let next_step = "run them with `rollcheck helm install --replace`, or after `helm uninstall`";
+        Ok((!names.is_empty()).then(|| Finding::doubt(Concern::HelmHook, message, next_step)))
+    }
+}
+
+/// Those that exist, and are not being deleted already.
+async fn candidates(
+    cluster: &Cluster,
+    objects: &[Placed],
+    is_wanted: impl Fn(&Value) -> bool,
+) -> Result<Vec<Candidate>, EngineError> {
+    let live = objects::read_live(cluster, &Vec::from_iter(objects)).await?;
+    let found = objects.iter().filter_map(|object| Some((object, live.get(&object.id)?.unpack())));
+    let wanted = found.filter(|(_, live)| is_wanted(live) && !is_terminating(live));
+    Ok(wanted.map(|(object, live)| Candidate::new(object.kind.clone(), &live, None)).collect())
 }
 
 fn is_irreversible(job: &Manifest) -> bool {
     timing::runs_once(&job.object) && timing::annotation(&job.object, annotations::IRREVERSIBLE) == Some("true")
 }
 
+async fn data_loss(cluster: &Cluster, candidate: &Candidate, purpose: &str, next_step: String) -> Option<Finding> {
+    let message = format!("Helm would delete {}{purpose}, and {}", candidate.id, protection(cluster, candidate).await?);
+    let refusal = Finding::refusal(Concern::DataLoss, message, next_step).about(&candidate.live.unpack());
+    Some(Finding { object: None, ..refusal })
+}
+
 /// Why rollcheck would not delete it.
-async fn protection(cluster: &Cluster, candidate: &Candidate) -> Option<String> {
+async fn protection(cluster: &Cluster, candidate: &Candidate) -> Option<Stay> {
     let live = candidate.live.unpack();
     let marked = markers::keep_marker(&live).map(|marker| Stay::Marked(format!("{marker}, which Helm passes over")));
-    if let Some(stay) = holders::protection(&candidate.id, &live).or(marked) {
-        return Some(stay.to_string());
-    }
-    if !candidate.id.is_custom() {
-        return None;
+    let by_itself = holders::protection(&candidate.id, &live).or(marked);
+    if by_itself.is_some() || !candidate.id.is_custom() {
+        return by_itself;
     }
     // A custom resource is protected by what it owns too.
     let terms = Terms::new(Purpose::Delete, None, &[Concern::OtherApp]);
     match removal::plan(cluster, vec![candidate.clone()], terms, None).await {
         Ok((removal, _)) => {
-            let mut stays = removal.staying().map(|(_, stay)| stay);
-            stays
-                .find(|stay| matches!(stay, Stay::Protected(_) | Stay::Unseen(_) | Stay::Holds(_)))
-                .map(Stay::to_string)
+            let mut stays = removal.staying().map(|(_, stay)| stay.clone());
+            stays.find(|stay| matches!(stay, Stay::Protected(_) | Stay::Unseen(_) | Stay::Holds(_)))
         }
-        Err(error) => Some(Stay::Unseen(error.to_string()).to_string()),
+        Err(error) => Some(Stay::Unseen(error.to_string())),
     }
 }

@@ -1,18 +1,24 @@
 //! Has Helm deploy a release, and judges that as if rollcheck had applied it.
 //!
-//! A `Prospect` is what Helm would do. A `Delivery` is a Helm that has been started for it. A `Scout` finds out what that
-//! has done so far, and `Engine::deliver` hands each object to the gate as it comes.
+//! A `ReleasePlan` is what Helm would do, and a `HelmRun` is a Helm that has been started for one. A `Scout` finds out
+//! what that has done so far, and `Engine::run_helm` hands each object to the gate as it comes. A `Sequence` takes the
+//! releases of a run and its other manifests in turn.
 
-mod delivery;
+mod arrivals;
 mod follow;
 mod hazards;
+mod helm_run;
+mod hooks;
 mod objects;
 mod process;
-mod prospect;
 mod record;
+mod release_plan;
 mod scout;
+mod sequence;
+mod settle;
 
-pub use delivery::Delivery;
+pub use helm_run::{HelmRun, Undone};
 pub use objects::stored_manifests;
-pub use prospect::Prospect;
 pub(super) use record::HelmRecord;
+pub use release_plan::{Intent, ReleasePlan};
+pub use sequence::Sequence;

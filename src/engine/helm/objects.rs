@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::{
     cluster::Cluster,
     engine::{error::EngineError, planning::place},
-    history::helm::{HelmHook, HelmRevision, ReleaseHistory},
+    history::helm::{HelmHook, HelmRevision, Listing, ReleaseHistory},
     manifests::helm::objects_in,
     model::{Manifest, ObjectId, Origin, Packed},
     plan::{Namespaces, Placed},
@@ -37,6 +37,15 @@ pub async fn stored_manifests(
 ) -> Result<Option<Vec<Manifest>>, EngineError> {
     let Some(last) = history.last().filter(|_| history.is_installed()) else { return Ok(None) };
     manifests_of(cluster, &history.open(cluster, last).await?, &history.namespace).map(Some)
+}
+
+pub async fn placed_of(
+    cluster: &Cluster,
+    history: &ReleaseHistory,
+    revision: &Listing,
+) -> Result<Vec<Placed>, EngineError> {
+    let manifests = manifests_of(cluster, &history.open(cluster, revision).await?, &history.namespace)?;
+    placed(cluster, manifests, &history.namespace).await
 }
 
 /// It leaves out a second copy of an object, which Helm allows, and a kind that the cluster has dropped since.

@@ -10,10 +10,14 @@ use std::{
     time::Duration,
 };
 
+use serde_json::Value;
 use tempfile::tempfile;
 use tokio::time::timeout;
 
-use crate::{manifests::failure_of, programs::Program};
+use crate::{
+    manifests::{failure_of, helm::release_in},
+    programs::Program,
+};
 
 /// For Helm to note in its history that it was cancelled.
 const TO_STOP: Duration = Duration::from_secs(2);
@@ -50,9 +54,24 @@ impl HelmProcess {
         self.program.stop(TO_STOP).await;
     }
 
-    /// Its stdout, once it has ended.
-    pub fn output(&self) -> String {
-        read(&self.output)
+    /// The release that it has printed, without the parts that hold values. A password among them may be only a piece of a
+    /// Secret, and would not be recognised.
+    pub fn document(&self) -> Value {
+        let mut release = release_in(&read(&self.output));
+        if let Value::Object(members) = &mut release {
+            members.retain(|key, _| !["config", "manifest", "hooks"].contains(&&**key));
+        }
+        if let Some(Value::Object(chart)) = release.get_mut("chart") {
+            chart.retain(|key, _| key == "metadata");
+        }
+        release
+    }
+
+    /// Its stdout without the values and manifests that `--debug` adds.
+    pub fn summary(&self) -> String {
+        let output = read(&self.output);
+        let Some((head, rest)) = output.split_once("USER-SUPPLIED VALUES:\n") else { return output };
+        head.to_owned() + rest.rfind("\nNOTES:\n").map_or("", |start| &rest[start + 1..])
     }
 
     /// Its stderr, once it has ended.

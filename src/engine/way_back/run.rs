@@ -1,19 +1,18 @@
 //! Runs a way back: clears it, restores, gates, and then deletes what the earlier release did not have.
 
-use jiff::Timestamp;
-
 use super::{planning::WayBack, pods::Replacer, switches};
 use crate::{
     engine::{
         ending::Finish,
         error::EngineError,
+        helm::Undone,
         recorder::Recording,
         removal::{self, Deletions},
         roster::{Handling, Roster},
         run::Engine,
     },
     history::{Record, RunNotes},
-    model::{Activity, DeletionState, app::BadConfig},
+    model::{Activity, DeletionState},
     plan::{
         Plan,
         removal::{Candidate, Stay, Terms},
@@ -123,15 +122,10 @@ impl Engine {
         self.run(plan, recording, roster).await.map(drop)
     }
 
-    /// For objects that Helm has restored. They were of the failed release from `since`.
-    pub async fn prove_restored(
-        &mut self,
-        bad_configs: &[BadConfig],
-        since: Timestamp,
-        roster: &mut Roster,
-    ) -> Result<Finish, EngineError> {
+    /// For objects that Helm has restored.
+    pub async fn prove_restored(&mut self, undone: &Undone, roster: &mut Roster) -> Result<Finish, EngineError> {
         let cluster = self.cluster.clone();
-        let mut replacer = Replacer::new(&cluster, bad_configs, since, roster);
+        let mut replacer = Replacer::new(&cluster, &undone.bad_configs, undone.since, roster);
         replacer.wait_for_controllers().await;
         let finish = self.prove(&mut replacer, roster).await?;
         replacer.report_rest(roster).await;

@@ -44,8 +44,7 @@ pub struct HelmRevision {
     /// The objects that are no hooks, as YAML.
     pub manifest: String,
     pub hooks: Vec<HelmHook>,
-    /// The values that the user gave.
-    pub config: Value,
+    config: Value,
     chart: StoredChart,
 }
 
@@ -67,6 +66,8 @@ struct ChartFile {
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct HelmHook {
+    pub name: String,
+    pub weight: i64,
     /// Its template.
     pub path: String,
     pub manifest: String,
@@ -97,6 +98,11 @@ impl HelmRevision {
     /// From the text under the key `release`.
     pub(super) fn decode(text: &[u8]) -> io::Result<Self> {
         unpack(text)
+    }
+
+    /// Those that the user gave.
+    pub fn values(&self) -> serde_json::Map<String, Value> {
+        self.config.as_object().cloned().unwrap_or_default()
     }
 
     pub fn chart_version(&self) -> &str {

@@ -4,4 +4,4 @@ mod format;
 mod store;
 
 pub use format::{HelmHook, HelmRevision, HookPhase, Status};
-pub use store::{HistoryError, Listing, MARKER, ReleaseHistory};
+pub use store::{HistoryError, Listing, MARKER, ReleaseHistory, check_driver};

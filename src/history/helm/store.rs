@@ -18,6 +18,9 @@ use crate::{
 
 /// A label on a revision, by which rollcheck tells the one that its Helm has made from that of a Helm beside it.
 pub const MARKER: &str = "rollcheck.dev/invocation";
+/// A label with a revision's own number, since later ones inherit it. It outlasts the status, which Helm turns into
+/// `superseded` once an upgrade from that revision succeeds.
+const FAILED: &str = "rollcheck.dev/failed";
 const WRITE_ATTEMPTS: u32 = 3;
 
 #[derive(Debug, thiserror::Error)]
@@ -83,6 +86,10 @@ impl ReleaseHistory {
         self.revisions.last()
     }
 
+    pub fn find(&self, number: u64) -> Option<&Listing> {
+        self.revisions.iter().find(|revision| revision.number == number)
+    }
+
     pub fn is_installed(&self) -> bool {
         self.last().is_some_and(|last| last.status != Status::Uninstalled)
     }
@@ -133,6 +140,9 @@ impl ReleaseHistory {
                 .map_err(|_| HistoryError::Damaged(revision.id.clone()))?;
             stored["data"]["release"] = if self.is_in_secrets() { BASE64.encode(text) } else { text }.into();
             stored["metadata"]["labels"]["status"] = status.to_string().into();
+            if status == Status::Failed {
+                stored["metadata"]["labels"][FAILED] = revision.number.to_string().into();
+            }
             match cluster.send(Request::replace(&self.kind, &revision.id, &stored)?.metadata_only()).await {
                 Err(error) if error.code() == Some(409) && attempts < WRITE_ATTEMPTS => attempts += 1,
                 result => return Ok(result.map(drop)?),
@@ -157,10 +167,11 @@ impl ReleaseHistory {
 impl Listing {
     fn of(stored: &Value) -> Option<Self> {
         let (id, labels) = (ObjectId::of(stored), &stored["metadata"]["labels"]);
+        let has_failed = labels[FAILED] == labels["version"] && labels["status"] == "superseded";
         Some(Self {
             release: ReleaseId { name: text(labels, "/name").into(), namespace: id.namespace.clone()? },
             number: text(labels, "/version").parse().ok()?,
-            status: text(labels, "/status").parse().unwrap_or_default(),
+            status: if has_failed { Status::Failed } else { text(labels, "/status").parse().unwrap_or_default() },
             created: text(stored, "/metadata/creationTimestamp").parse().ok()?,
             version: text(stored, "/metadata/resourceVersion").into(),
             id,
@@ -168,6 +179,11 @@ impl Listing {
     }
 }
 
+pub fn check_driver() -> Result<(), HistoryError> {
+    storage_kind().map(drop)
+}
+
+/// Helm reads the same variable.
 fn storage_kind() -> Result<Arc<ApiKind>, HistoryError> {
     match &*env::var("HELM_DRIVER").unwrap_or_default() {
         "" | "secret" | "secrets" => Ok(ApiKind::of::<Secret>()),

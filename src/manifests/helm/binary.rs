@@ -18,7 +18,7 @@ const REDIRECTIONS: [&str; 7] = [
 
 /// Where Helm is to work. What is absent it takes from the kubeconfig, as rollcheck does.
 #[derive(Clone, Default)]
-pub struct Place {
+pub struct HelmTarget {
     pub namespace: Option<String>,
     pub context: Option<String>,
     pub kubeconfig: Option<PathBuf>,
@@ -27,7 +27,7 @@ pub struct Place {
     pub follows_variables: bool,
 }
 
-impl Place {
+impl HelmTarget {
     /// It is told by variables, which leaves the arguments as the user wrote them.
     pub(super) fn command(&self) -> Command {
         let mut command = Command::new("helm");
@@ -46,26 +46,26 @@ impl Place {
 pub struct Helm {
     /// Major and minor.
     version: (u32, u32),
-    pub place: Place,
+    pub target: HelmTarget,
 }
 
 impl Helm {
     /// It blocks.
-    pub fn find(place: Place) -> Result<Self, String> {
+    pub fn find(target: HelmTarget) -> Result<Self, String> {
         let answer = ask(&["version", "--short"])?;
         let mut numbers = answer.trim_start_matches("Client: ").trim_start_matches('v').split('.').map(str::parse);
         match (numbers.next(), numbers.next()) {
-            (Some(Ok(major)), Some(Ok(minor))) => Ok(Self { version: (major, minor), place }),
+            (Some(Ok(major)), Some(Ok(minor))) => Ok(Self { version: (major, minor), target }),
             _ => Err("`helm version --short` does not print a version".into()),
         }
     }
 
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        Self { place: Place { namespace: Some(namespace.into()), ..self.place.clone() }, ..*self }
+        Self { target: HelmTarget { namespace: Some(namespace.into()), ..self.target.clone() }, ..*self }
     }
 
     pub fn command(&self) -> Command {
-        self.place.command()
+        self.target.command()
     }
 
     /// Whether it has `--dry-run=server` and `--labels`.

@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf, process::Command};
 use serde_json::Value;
 
 use super::{
-    binary::{Helm, NOT_INSTALLED, Place},
+    binary::{Helm, HelmTarget, NOT_INSTALLED},
     lookup, output,
     post_render::{self, Edit, PostRenderer},
 };
@@ -45,12 +45,12 @@ pub struct Chart {
     pub position: usize,
 }
 
-/// What a chart gets to see.
+/// What a chart is rendered for.
 #[derive(Clone)]
-pub enum Sight {
-    /// Only the name of its namespace.
-    Blind(Place),
-    /// The cluster's version, its APIs and its objects.
+pub enum Audience {
+    /// It sees only the name of its namespace.
+    Offline(HelmTarget),
+    /// It sees the cluster's version, its APIs and its objects.
     Cluster(Helm, Occasion),
 }
 
@@ -108,26 +108,30 @@ impl Chart {
     }
 
     /// For a chart that has been prepared. It blocks.
-    pub fn render(&self, sight: &Sight) -> Rendered {
+    pub fn render(&self, audience: &Audience) -> Rendered {
         let mut rendered = Rendered::default();
         let reader = &mut rendered.reader;
-        let result = match sight {
-            Sight::Blind(place) => self.render_blind(reader, place),
-            Sight::Cluster(helm, _) if !helm.is_recent() => self.render_blind(reader, &helm.place),
-            Sight::Cluster(helm, occasion) => self.render_for_cluster(reader, helm, *occasion),
+        let result = match audience {
+            Audience::Offline(target) => self.render_offline(reader, target),
+            Audience::Cluster(helm, _) if !helm.is_recent() => self.render_offline(reader, &helm.target),
+            Audience::Cluster(helm, occasion) => self.render_for_cluster(reader, helm, *occasion),
         };
         reader.check(result.map_err(|failure| self.error(failure)));
-        if let Some(namespace) = &self.namespace {
-            reader.manifests.iter_mut().for_each(|manifest| manifest.default_to_namespace(namespace));
-        }
         if !self.has_flag("--include-crds") {
             rendered.definitions = reader.manifests.extract_if(.., |manifest| is_from_crds(manifest)).collect();
+        }
+        if let Some(namespace) = &self.namespace {
+            reader.manifests.iter_mut().for_each(|manifest| manifest.default_to_namespace(namespace));
         }
         rendered
     }
 
-    fn render_blind(&self, reader: &mut Reader, place: &Place) -> Result<(), Failure> {
-        let said = self.template(place, Vec::new(), None)?;
+    pub fn skips_tests(&self) -> bool {
+        self.has_flag("--skip-tests")
+    }
+
+    fn render_offline(&self, reader: &mut Reader, target: &HelmTarget) -> Result<(), Failure> {
+        let said = self.template(target, Vec::new(), None)?;
         self.read(reader, said);
         self.lookup_doubt().into_iter().for_each(|doubt| reader.doubts.add(doubt.at(&self.origin())));
         Ok(())
@@ -144,14 +148,14 @@ impl Chart {
             ("--is-upgrade", occasion == Occasion::Upgrade),
         ];
         let flags: Vec<_> = flags.into_iter().filter(|(_, is_due)| *is_due).map(|(flag, _)| flag.to_owned()).collect();
-        let is_objection = |message: &str| OBJECTIONS.iter().any(|words| message.contains(words));
-        match self.template(&helm.place, flags.clone(), None) {
+        let is_objection = |message: &str| OBJECTIONS.iter().any(|words| message.to_lowercase().contains(words));
+        match self.template(&helm.target, flags.clone(), None) {
             Err(Failure::Failed(message)) if is_objection(&message) && self.has_flag("--post-renderer") => {
-                self.render_blind(reader, &helm.place)?
+                self.render_offline(reader, &helm.target)?
             }
             Err(Failure::Failed(message)) if is_objection(&message) => {
                 let wrapper = PostRenderer::new(helm, &Edit::Wrap).map_err(Failure::Failed)?;
-                self.read(reader, self.template(&helm.place, flags, Some(&wrapper))?);
+                self.read(reader, self.template(&helm.target, flags, Some(&wrapper))?);
                 post_render::unwrap(reader);
             }
             said => self.read(reader, said?),
@@ -159,9 +163,14 @@ impl Chart {
         Ok(())
     }
 
-    fn template(&self, place: &Place, flags: Vec<String>, wrapper: Option<&PostRenderer>) -> Result<Said, Failure> {
+    fn template(
+        &self,
+        target: &HelmTarget,
+        flags: Vec<String>,
+        wrapper: Option<&PostRenderer>,
+    ) -> Result<Said, Failure> {
         let mut command =
-            Place { namespace: self.namespace.clone().or(place.namespace.clone()), ..place.clone() }.command();
+            HelmTarget { namespace: self.namespace.clone().or(target.namespace.clone()), ..target.clone() }.command();
         let of_wrapper = wrapper.map(|wrapper| wrapper.attach(&mut command)).unwrap_or_default();
         command.arg("template").args(flags).args(&self.template_arguments).args(of_wrapper);
         command.args(["--", &self.name, &self.source.argument()]);
@@ -212,7 +221,7 @@ fn is_about_pull(line: &str) -> bool {
     line.starts_with("Pulled: ") || line.starts_with("Digest: ")
 }
 
-fn is_from_crds(manifest: &Manifest) -> bool {
+pub fn is_from_crds(manifest: &Manifest) -> bool {
     let mut folders = manifest.origin.file.split('/');
     let is_template = folders.clone().any(|folder| folder == "templates");
     manifest.known_kind() == Kind::CustomResourceDefinition && !is_template && folders.any(|folder| folder == "crds")

@@ -174,9 +174,27 @@ impl CommandLine {
         ROLLS_BACK.iter().any(|flag| self.is_set(flag))
     }
 
-    /// Whether Helm's output is a document for another program.
-    pub fn prints_document(&self) -> bool {
-        self.value("output").is_some_and(|format| format != "table")
+    /// Absent unless Helm's output is a document for another program.
+    pub fn document_format(&self) -> Option<&str> {
+        self.value("output").filter(|format| *format != "table")
+    }
+
+    /// Whether it asks for this very version of the chart, by a flag or in the chart's address.
+    pub fn names_version(&self, version: &str) -> bool {
+        let is_it = |named: &str| named.trim_start_matches(['v', '=']) == version.trim_start_matches('v');
+        let is_fixed = |chart: &&str| {
+            chart.starts_with("http") || chart.rsplit('/').next().is_some_and(|name| name.contains([':', '@']))
+        };
+        self.value("version").is_some_and(is_it) || self.operands().last().is_some_and(is_fixed)
+    }
+
+    /// It comes after any that the user has given, and so counts.
+    pub fn set(&mut self, flag: &str, value: &str) {
+        self.items.insert(self.end_of_flags(), long_flag(&format!("{flag}={value}")));
+    }
+
+    fn end_of_flags(&self) -> usize {
+        self.items.iter().position(|item| item.flag.as_deref() == Some("")).unwrap_or(self.items.len())
     }
 
     /// The flags with which Helm would hold its post hooks back, if the user has asked for a wait. Going back on
@@ -221,8 +239,7 @@ impl CommandLine {
     /// All but the flags that rollcheck has taken, in their order, and then `more`.
     pub fn words(&self, more: Vec<String>) -> Vec<String> {
         let is_taken = |flag: &str| TAKEN.contains(&flag) || ROLLS_BACK.contains(&flag);
-        let end_of_flags = self.items.iter().position(|item| item.flag.as_deref() == Some(""));
-        let (before, after) = self.items.split_at(end_of_flags.unwrap_or(self.items.len()));
+        let (before, after) = self.items.split_at(self.end_of_flags());
         let written = |items: &[Item]| -> Vec<String> {
             let passed = items.iter().filter(|item| !item.flag.as_deref().is_some_and(is_taken));
             passed.flat_map(|item| item.written.clone()).collect()

@@ -8,9 +8,9 @@ mod output;
 mod post_render;
 mod release;
 
-pub use binary::{Helm, Place};
-pub use chart::{Chart, ChartSource, Rendered, Sight};
+pub use binary::{Helm, HelmTarget};
+pub use chart::{Audience, Chart, ChartSource, Rendered, is_from_crds};
 pub use command_line::{CommandLine, Verb};
-pub use output::objects_in;
+pub use output::{objects_in, release_in};
 pub use post_render::{Edit, POST_RENDER, PostRenderer, post_render};
 pub use release::{DryRunError, Release, Upgrades};

@@ -1,5 +1,7 @@
 //! Reads the YAML that Helm prints and stores.
 
+use serde_json::Value;
+
 use crate::{
     manifests::{
         reader::{Reader, Text},
@@ -30,4 +32,21 @@ pub fn objects_in(origin: Origin, text: &str) -> Result<Vec<Manifest>, Vec<Input
         crate::manifests::validate::tidy(&mut manifest.object);
     }
     if reader.errors.is_empty() { Ok(reader.manifests) } else { Err(reader.errors) }
+}
+
+/// The release that Helm has printed as JSON or YAML, after any lines about charts that it has fetched. Null if there is none.
+pub fn release_in(output: &str) -> Value {
+    let start: usize = output
+        .split_inclusive('\n')
+        .take_while(|line| !line.starts_with('{') && !is_first_key(line))
+        .map(str::len)
+        .sum();
+    let mut reader = Reader::default();
+    reader.text(&Text { origin: Origin::whole("helm"), content: output[start..].into() });
+    reader.manifests.pop().map(|document| document.object).unwrap_or_default()
+}
+
+/// Helm sorts the keys.
+fn is_first_key(line: &str) -> bool {
+    line.starts_with("apply_method:") || line.starts_with("chart:")
 }

@@ -6,6 +6,7 @@ use std::{
     os::unix::fs::FileTypeExt,
     path::Path,
     sync::Arc,
+    time::Duration,
 };
 
 use tempfile::NamedTempFile;
@@ -91,6 +92,15 @@ impl Release {
 
     pub fn name(&self) -> Option<&str> {
         self.later.release_name()
+    }
+
+    pub fn namespace_in<'a>(&'a self, of_context: &'a str) -> &'a str {
+        self.namespace.as_deref().unwrap_or(of_context)
+    }
+
+    /// The longest that Helm's flags allow it.
+    pub fn timeout(&self) -> Option<Duration> {
+        [&self.first_time, &self.later].iter().filter_map(|line| line.timeout().ok()?).max()
     }
 
     pub fn error(&self, message: impl Into<String>) -> InputError {

@@ -25,6 +25,10 @@ pub struct Images {
 }
 
 impl Images {
+    /// The end of a sentence about an override that changes nothing.
+    pub const NO_RESTART: &str =
+        "no pod will restart for it, even if that tag was pushed anew; a digest or a tag for each build avoids that";
+
     pub fn read(reader: &mut Reader, sources: &Sources) -> Self {
         let mut overrides = overrides::read(reader, sources);
         if let Some(repo) = &sources.default_repo {
@@ -119,13 +123,6 @@ impl Images {
             matched.peek().is_some() && matched.all(|image| image == tag)
         })
     }
-}
-
-pub fn same_tag_warning(tag: &str) -> String {
-    format!(
-        "the image {tag} is overridden with itself. Where it runs already, no pod will restart for it, even if that tag \
-         was pushed anew; a digest or a tag for each build avoids that"
-    )
 }
 
 fn needs_a_tag(name: &str) -> String {

@@ -27,7 +27,8 @@ pub fn read(spec: &ReleaseSpec, key: &str, expander: Expander) -> Result<Values,
         let expand = |template: &str| expander.text(template, &format!("{key}.{field}"));
         for (name, value) in templates {
             // `{{.IMAGE_TAG}}@{{.IMAGE_DIGEST}}` is usual, and not every image has a digest.
-            arguments.push(format!("--set={}={}", expand(&name)?, expand(&value)?.trim_end_matches('@')));
+            let (name, value) = (expand(&name)?, expand(&value)?);
+            arguments.push(format!("--set={name}={}", value.strip_suffix('@').unwrap_or(&value)));
         }
     }
     let files = values_files(spec, key, expander)?;

@@ -121,7 +121,7 @@ impl Entry<'_> {
             Ok(line) if line.is_set("dry-run") => {
                 "Helm's flags ask for a dry run; pass --dry-run to rollcheck instead".into()
             }
-            Ok(line) if line.prints_document() => "Helm's flags have an --output; use rollcheck's own".into(),
+            Ok(line) if line.document_format().is_some() => "Helm's flags have an --output; use rollcheck's own".into(),
             Ok(line) => return Ok(line),
             Err(fault) => fault,
         };

@@ -43,7 +43,8 @@ impl Page {
 
     pub fn last_line(&self) -> String {
         let outlook = if self.is_refused() { "A deploy would be refused" } else { "Nothing was applied" };
-        format!("{}. {outlook}.", self.tally)
+        let tally = if self.tally.is_empty() { "No changes" } else { &self.tally };
+        format!("{tally}. {outlook}.")
     }
 
     pub fn new(diff: &Diff, all_findings: &[Finding], home: &str, cleaner: &Cleaner) -> Self {

@@ -13,6 +13,7 @@ fn what_cannot_be_gated_is_refused_before_helm_runs() {
         ("helm upgrade shop chart --set", "Helm's --set needs a value"),
         ("helm -n a upgrade shop chart -n b", "Helm's --namespace says b, and rollcheck's own flag a"),
         ("helm --context a upgrade shop chart --kube-context=b", "Helm's --kube-context says b"),
+        ("helm --status-check=false upgrade shop chart --atomic", "acts on the verdict"),
         ("helm -o json upgrade shop chart -o yaml", "only one of"),
     ] {
         Folder::new().run(args).exits(2).says(words);
@@ -77,8 +78,10 @@ fn helm_and_the_gate_go_to_one_place_however_that_is_named() {
 #[ignore = "needs a cluster"]
 fn no_output_of_helms_shows_a_secret() {
     with_each_helm(|sandbox| {
-        let (objects, flags) =
-            ([secret(json!({"password": "{{ .Values.password }}"}))], "--set password=hunter2-of-prod");
+        let (objects, flags) = (
+            [secret(json!({"password": "{{ .Values.password }}", "file": "key={{ .Values.key }}"}))],
+            "--set password=hunter2-of-prod,key=hunter2-in-file",
+        );
         sandbox.write("shop/templates/NOTES.txt", "Log in with {{ .Values.password }}");
         sandbox
             .upgrade(&objects, &format!("{flags} --dry-run"))
@@ -96,7 +99,19 @@ fn no_output_of_helms_shows_a_secret() {
             serde_json::from_str::<Value>(&outcome.exits(0).never_says("hunter2").stdout).unwrap()["version"],
             2
         );
-        sandbox.upgrade(&objects, "--set password=a,hunter2").exits(2).says("--set").never_says("hunter2");
+        let outcome = sandbox.upgrade(&objects, &format!("{flags} -o yaml"));
+        assert!(
+            outcome.exits(0).never_says("hunter2").stdout.contains(
+                "
+version: 3
+"
+            ),
+            "{}",
+            outcome.stdout
+        );
+        for flag in ["--set", "--set-string", "--set-json"] {
+            sandbox.upgrade(&objects, &format!("{flag} password=a,hunter2")).exits(2).says(flag).never_says("hunter2");
+        }
     });
 }
 
@@ -107,7 +122,7 @@ fn a_generated_name_and_a_history_in_config_maps_are_followed() {
     sandbox.chart("shop", &[idle_deployment("web")]);
     let with_driver =
         |driver| Outcome::of(sandbox.rollcheck("helm -o json install -g ./shop").env("HELM_DRIVER", driver));
-    with_driver("sql").exits(4).says("HELM_DRIVER is sql");
+    with_driver("memory").exits(2).says("HELM_DRIVER is memory");
     let report = with_driver("configmap").exits(0).report();
     let name = report["releases"][0]["name"].as_str().unwrap();
     assert!(sandbox.exists(&format!("configmap/sh.helm.release.v1.{name}.v1")));

@@ -22,7 +22,7 @@ fn a_crash_fails_its_revision_and_the_upgrade_that_fixes_it_passes() {
         let outcome = sandbox.start_upgrade(&[web(CRASH), smoke.clone()], "--run-id bad", "--wait").finish();
         outcome.exits(1).says("no such table orders").says("To go back: rollcheck helm rollback shop 1 -n ");
         assert!(!sandbox.exists("job/smoke"), "Helm's wait holds its post hooks back");
-        assert_eq!(sandbox.statuses("shop"), ["deployed", "failed"]);
+        assert_eq!(sandbox.statuses("shop"), ["superseded", "failed"]);
         sandbox.run("status --run-id bad --max-restarts 0").exits(1).says("no such table orders");
 
         sandbox.start_upgrade(&[web("true"), smoke], "--run-id fix", "--wait").finish().exits(0).says("] smoked");
@@ -41,13 +41,14 @@ fn a_revision_that_helm_has_called_deployed_is_no_place_to_go_back_to() {
     with_each_helm(|sandbox| {
         sandbox.upgrade(&[settings("good")], "").exits(0);
         sandbox.upgrade(&[settings("bad"), web(CRASH)], "").exits(1);
-        assert_eq!(sandbox.statuses("shop"), ["deployed", "failed"]);
-        let outcome =
-            sandbox.start_upgrade(&[settings("worse"), web(CRASH)], "--run-id a -o json", "--atomic").finish();
+        assert_eq!(sandbox.statuses("shop"), ["superseded", "failed"]);
+        let outcome = sandbox
+            .start_upgrade(&[settings("worse"), web(CRASH)], "--run-id a -o json", "--atomic --history-max 2")
+            .finish();
         let report = outcome.exits(1).says("revision 1 is restored").report();
         assert_eq!((&report["rollback"]["to"], &report["releases"][1]["rolledBackTo"]), (&json!(1), &json!(1)));
         assert_eq!(mode(sandbox), "good");
-        assert_eq!(sandbox.statuses("shop"), ["superseded", "failed", "failed", "deployed"]);
+        assert_eq!(sandbox.statuses("shop"), ["failed", "deployed"]);
         sandbox.run("status --run-id a").exits(1).says("has gone back");
     });
 }
@@ -87,6 +88,7 @@ fn without_a_wait_a_post_hook_can_bring_what_the_pods_need() {
     let generated = hook("seed", "echo seeded", "pre-install,post-install")
         .with("/metadata/name", Value::Null)
         .with("/metadata/generateName", "seed-");
+    let generated = annotated(generated, "helm.sh/hook-delete-policy", "hook-failed");
     let objects = [deployment("web", reading("settings", server("true"))), helm_hook(settings("a"), "post-install")];
     sandbox.upgrade(&objects, "").exits(0);
 
@@ -125,7 +127,11 @@ fn neither_an_upgrade_nor_its_rollback_deletes_a_claim_unasked() {
     sandbox.given(&[on_demand_class()]);
     sandbox.upgrade(&[settings("a")], "").exits(0);
     let outcome = sandbox
-        .start_upgrade(&[settings("b"), claim("data", "1Gi"), failing_hook()], "--allow DataLoss", "--atomic")
+        .start_upgrade(
+            &[settings("b"), claim("data", "1Gi"), failing_hook()],
+            "--allow DataLoss",
+            "--atomic --wait=false",
+        )
         .finish();
     outcome.exits(1).says("Not rolled back: Helm would delete persistentvolumeclaim/data, and it may hold data.");
     sandbox.run("helm rollback shop").exits(2).says("[DataLoss]");
@@ -138,6 +144,10 @@ fn neither_an_upgrade_nor_its_rollback_deletes_a_claim_unasked() {
         .finish()
         .exits(0)
         .says("Deleted: persistentvolumeclaim/data");
+
+    let as_hook = [helm_hook(claim("of-hook", "1Gi"), "pre-upgrade")];
+    sandbox.upgrade(&as_hook, "").exits(0);
+    sandbox.upgrade(&as_hook, "").exits(2).says("persistentvolumeclaim/of-hook to run it again as a hook");
 }
 
 #[test]
@@ -146,7 +156,8 @@ fn a_first_install_and_an_irreversible_job_are_not_rolled_back() {
     let sandbox = Sandbox::new();
     sandbox.upgrade(&[settings("a"), failing_hook()], "--atomic").exits(1).says("there is no earlier release");
     assert_eq!(mode(&sandbox), "a");
-    sandbox.upgrade(&[settings("b")], "").exits(0);
+    sandbox.helm("upgrade shop ./shop --no-hooks");
+    sandbox.run("helm rollback shop").exits(2).says("no earlier revision that has not failed");
     let irreversible = annotated(failing_hook(), "rollcheck.dev/irreversible", "true");
     sandbox
         .upgrade(&[settings("c"), irreversible], "--atomic")
@@ -178,7 +189,9 @@ fn what_is_known_to_be_broken_is_refused_and_what_helm_cannot_apply_is_undone() 
     sandbox.upgrade(&[settings("{{ fail `no host` }}")], "").exits(2).says("no host");
     assert_eq!(sandbox.helm("list -q"), "");
 
+    let reader = deployment("api", reading("settings", container(IDLE)));
     sandbox.upgrade(&[settings("a"), idle_deployment("web")], "").exits(0);
+    sandbox.upgrade(&[reader], "").exits(2).says("needs configmap/settings, which has left the chart");
     let invalid = idle_deployment("web").with("/spec/selector/matchLabels/app", "other");
     sandbox
         .upgrade(&[settings("b"), invalid], "--atomic")
@@ -196,6 +209,46 @@ fn status_gives_its_verdict_to_a_revision_that_was_not_waited_for() {
     let suspended = job(container("true")).with("/spec/suspend", true);
     sandbox.start_upgrade(&[web(CRASH), suspended], "--run-id a --status-check=false", "").finish().exits(0);
     assert_eq!(sandbox.statuses("shop"), ["superseded", "deployed"]);
-    sandbox.run("status --run-id a --max-restarts 0").exits(1).never_says("job/migrate: is suspended");
-    assert_eq!(sandbox.statuses("shop"), ["deployed", "failed"]);
+    sandbox
+        .run("status --run-id a --max-restarts 0")
+        .exits(1)
+        .says("job/migrate is unchecked")
+        .says("To go back: rollcheck helm rollback shop 1");
+    assert_eq!(sandbox.statuses("shop"), ["superseded", "failed"]);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_next_upgrade_removes_what_a_failed_revision_has_added() {
+    with_each_helm(|sandbox| {
+        let good = [idle_deployment("web")];
+        let with_argument = idle_deployment("web").with("/spec/template/spec/containers/0/args", json!(["bad"]));
+        sandbox.upgrade(&good, "").exits(0);
+        sandbox.upgrade(&[with_argument, config_map("added"), failing_hook()], "").exits(1);
+        sandbox.upgrade(&good, "").exits(0).says("Deleted: configmap/added");
+        assert_eq!(sandbox.kubectl("get deployment web -o jsonpath={..args}"), "");
+        assert_eq!(sandbox.statuses("shop"), ["superseded", "failed", "deployed"]);
+    });
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_retry_of_a_failed_install_says_which_hooks_it_misses() {
+    let sandbox = Sandbox::new();
+    let objects = |script| [settings("a"), hook("seed", script, "post-install")];
+    sandbox.upgrade(&objects(CRASH), "").exits(1);
+    sandbox.start_upgrade(&objects("echo seeded"), "--strict", "").finish().exits(2).says("does not run them: seed");
+    sandbox.run("helm install --replace shop ./shop").exits(0).says("] seeded");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_rollback_beside_an_upgrade_supersedes_it() {
+    let sandbox = Sandbox::new();
+    sandbox.upgrade(&[settings("a")], "").exits(0);
+    let upgrade = sandbox.start_upgrade(&[settings("b"), hook("migrate", GATE, "pre-upgrade")], "", "");
+    let upgrade = upgrade.until_it_says("job/migrate created");
+    sandbox.run("helm rollback shop").exits(0).says("revision 2 of release shop is pending");
+    sandbox.open_gate("job/migrate");
+    upgrade.finish().exits(5).says("another Helm has made revision 3");
 }

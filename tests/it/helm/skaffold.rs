@@ -74,9 +74,10 @@ fn an_image_in_a_hook_that_helm_3_cannot_replace_is_refused() {
 fn a_remote_chart_is_fetched_and_upgraded_only_as_the_config_asks() {
     with_each_helm(|sandbox| {
         let repository = Repository::start();
-        sandbox.chart("shop", &[named("{{ .Release.Name }}", settings("{{ .Chart.Version }}{{ .Values.more }}"))]);
+        sandbox.chart("source", &[named("{{ .Release.Name }}", settings("{{ .Chart.Version }}{{ .Values.more }}"))]);
+        sandbox.write("source/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 0.0.1\n");
         let publish = |version: &str| {
-            sandbox.helm(&format!("package shop --version {version}"));
+            sandbox.helm(&format!("package source --version {version}"));
             repository.publish(version, fs::read(sandbox.path().join(format!("shop-{version}.tgz"))).unwrap());
         };
         let run = |command: &str, keys: &str| -> Outcome {
@@ -91,13 +92,16 @@ fn a_remote_chart_is_fetched_and_upgraded_only_as_the_config_asks() {
         assert_eq!(mode(sandbox), "1.0.0x");
 
         publish("2.0.0");
-        run("deploy", of_repository).exits(0).says("is not upgraded: that would take its chart from 1.0.0 to 2.0.0");
-        assert_eq!(mode(sandbox), "1.0.0x");
+        run("deploy", of_repository).exits(0).says("stays at version 1.0.0").says("is not upgraded");
+        run("deploy", &format!("{of_repository}, setValues: {{more: z}}")).exits(0).says("stays at version 1.0.0");
+        assert_eq!(mode(sandbox), "1.0.0z");
         run("deploy", &format!("{of_repository}, version: 2.0.0")).exits(0);
-        assert_eq!(mode(sandbox), "2.0.0");
+        assert_eq!(mode(sandbox), "2.0.0z");
+        sandbox.kubectl("delete configmap settings");
+        run("deploy", of_repository).exits(5).says("configmap/settings: was deleted");
 
         let of_registry = "name: pulled, remoteChart: 'oci://$AT/shop', version: 2.0.0";
-        run("render", of_registry).exits(0).says("mode: 2.0.0").never_says("Warning");
+        run("render", of_registry).exits(0).says(r#"mode: "2.0.0""#).never_says("Warning");
         run("deploy", of_registry).exits(0).says("configmap/pulled created");
     });
 }
@@ -120,6 +124,9 @@ deploy: {helm: {releases: [{name: shop, chartPath: shop, dependsOn: [base]}, {na
     let names = |list: &str| Vec::from_iter(report[list].as_array().unwrap().iter().map(|item| item["name"].clone()));
     assert_eq!((names("releases"), names("resources").len()), (vec![json!("base"), json!("shop")], 3));
     sandbox.run("status --run-id a").exits(0).says("3 objects unchecked");
+    sandbox.manifests("shop/templates/test.yaml", &[helm_hook(named("test", job(container(CRASH))), "test")]);
+    sandbox.run("deploy --verify").exits(1).says("job/test").says("no such table orders");
+    sandbox.run("deploy").exits(0);
     sandbox.run("deploy --app shop").exits(2).says("cannot be part of an --app");
 
     write("b", &[idle_deployment("web").with("/spec/replicas", "many")]);
@@ -131,7 +138,7 @@ deploy: {helm: {releases: [{name: shop, chartPath: shop, dependsOn: [base]}, {na
         .says("no such table orders")
         .says("the earlier release is restored");
     assert_eq!(sandbox.kubectl("get configmap base settings own -o jsonpath={..mode}"), "a a a");
-    assert_eq!(sandbox.statuses("base"), ["superseded", "failed", "deployed"]);
+    assert_eq!(sandbox.statuses("base"), ["superseded", "failed", "superseded", "failed", "deployed"]);
 }
 
 #[test]

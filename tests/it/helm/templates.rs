@@ -43,7 +43,9 @@ fn definitions_are_created_once_and_neither_changed_nor_pruned() {
         sandbox.given(&[config_map("old")]);
         let seen = "{{ (lookup `v1` `ConfigMap` .Release.Namespace `old`).data.mode }}";
         sandbox.chart("shop", &[unchecked_gizmo("a"), settings(seen), passwords()]);
-        sandbox.config(CONFIG);
+        let once = helm_hook(config_map("once"), "pre-install");
+        sandbox.write("shop/templates/once.yaml", format!("{{{{ if .Release.IsInstall }}}}{once}{{{{ end }}}}"));
+        sandbox.config(&CONFIG.replace("name: shop", "name: shop, namespace: $NS"));
         define(sandbox, "first");
         sandbox.run("deploy --app shop --strict").exits(0).says("gizmo/a created");
         assert_eq!(mode(sandbox), "a");
@@ -55,6 +57,7 @@ fn definitions_are_created_once_and_neither_changed_nor_pruned() {
             .says("gizmo/a unchanged")
             .says("secret/login unchanged")
             .says("Skipped as a definition under crds/");
+        assert!(sandbox.exists("configmap/once"));
         assert_eq!(sandbox.get("crd/gizmos.$NS.example.com")["metadata"]["annotations"]["mark"], "first");
     });
 }

@@ -9,7 +9,7 @@ use std::{
 };
 
 use ring::digest::{SHA256, digest};
-use serde_json::json;
+use serde_json::{Value, json};
 
 const OCI_MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 
@@ -17,6 +17,7 @@ pub struct Repository {
     /// Such as `127.0.0.1:4321`.
     pub address: String,
     files: Arc<Mutex<HashMap<String, Vec<u8>>>>,
+    listed: Mutex<Vec<Value>>,
 }
 
 fn digest_of(bytes: &[u8]) -> String {
@@ -27,7 +28,11 @@ fn digest_of(bytes: &[u8]) -> String {
 impl Repository {
     pub fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let repository = Self { address: listener.local_addr().unwrap().to_string(), files: Arc::default() };
+        let repository = Self {
+            address: listener.local_addr().unwrap().to_string(),
+            files: Arc::default(),
+            listed: Mutex::default(),
+        };
         let files = repository.files.clone();
         thread::spawn(move || {
             for mut client in listener.incoming().flatten() {
@@ -49,17 +54,21 @@ impl Repository {
         repository
     }
 
-    /// It is then the only version of the chart `shop` that the index lists.
+    /// Adds a version of the chart `shop`.
     pub fn publish(&self, version: &str, archive: Vec<u8>) {
         let about =
             json!({"apiVersion": "v2", "name": "shop", "version": version, "urls": [format!("shop-{version}.tgz")]});
+        self.listed.lock().unwrap().push(about.clone());
         let config = about.to_string().into_bytes();
         let part = |kind: &str, bytes: &[u8]| json!({"mediaType": format!("application/vnd.cncf.helm.{kind}"), "digest": digest_of(bytes), "size": bytes.len()});
         let layers = [part("chart.content.v1.tar+gzip", &archive)];
         let manifest = json!({"schemaVersion": 2, "mediaType": OCI_MANIFEST, "config": part("config.v1+json", &config), "layers": layers});
         let manifest = manifest.to_string().into_bytes();
         self.files.lock().unwrap().extend([
-            ("/index.yaml".into(), json!({"apiVersion": "v1", "entries": {"shop": [about]}}).to_string().into()),
+            (
+                "/index.yaml".into(),
+                json!({"apiVersion": "v1", "entries": {"shop": *self.listed.lock().unwrap()}}).to_string().into(),
+            ),
             (format!("/shop-{version}.tgz"), archive.clone()),
             ("/v2/shop/tags/list".into(), json!({"name": "shop", "tags": [version]}).to_string().into()),
             (format!("/v2/shop/manifests/{version}"), manifest.clone()),

@@ -1,0 +1,170 @@
+//! Asks Helm what it would do, so that one plan can check its objects together with the other manifests.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::objects::Objects;
+use crate::{
+    cluster::Cluster,
+    commands::{
+        charts,
+        input::read,
+        planning::{self, Deploy},
+        session::Session,
+        stop::Stop,
+    },
+    engine::{
+        self,
+        helm::{Intent, ReleasePlan, stored_manifests},
+    },
+    history::helm::check_driver,
+    manifests::{
+        Images,
+        helm::{Helm, Release, Verb},
+    },
+    model::{DeletionState, Event, Finding, InputError, Kind, Manifest, ObjectId, Origin, is_built_in},
+    plan::{Namespaces, Plan, apps},
+    verdict::Policy,
+};
+
+pub struct Releases {
+    pub(super) plans: Vec<ReleasePlan>,
+    /// Those that rollcheck applies itself, with the charts' tests.
+    pub(super) manifests: Vec<Manifest>,
+    pub(super) namespaces: Namespaces,
+    /// What Helm would apply, until the plan takes it.
+    objects: Vec<Manifest>,
+    pub origins: BTreeSet<Origin>,
+    /// The manifests that may be of a kind which an install defines, though nothing shows that beforehand.
+    of_uncertain_kind: BTreeSet<Origin>,
+}
+
+impl Releases {
+    /// The findings go to the session.
+    pub async fn plan(
+        session: &mut Session,
+        deploy: &Deploy,
+        (cluster, namespaces): (&Cluster, &Namespaces),
+        (releases, mut manifests): (Vec<Release>, Vec<Manifest>),
+        images: &mut Images,
+    ) -> Result<Self, Stop> {
+        check_driver().map_err(Stop::bad_input)?;
+        check_namespaces(&manifests, namespaces)?;
+        check_names(&releases, cluster)?;
+        let helm = charts::find_helm(session, &deploy.input, cluster).await?;
+        if !helm.is_recent() {
+            return Err(Stop::bad_input("gating a release needs Helm 3.13 or later"));
+        }
+        planning::add_namespace(deploy, cluster, namespaces, None, &mut manifests).await?;
+
+        let (mut plans, mut objects, mut findings) = (Vec::new(), Vec::new(), Vec::new());
+        for release in releases {
+            let mut plan = ask_helm(session, cluster, &helm, release).await?;
+            let mut own = Objects::of(session, cluster, &plan, deploy.options.verify).await?;
+            findings.extend(own.override_images(&mut plan, images, &deploy.input.sources.labels)?);
+            manifests.append(&mut own.tests);
+            if let Intent::Leave { why, .. } = &plan.intent {
+                cluster.events().warn(format!("{} is not upgraded: {why}", plan.id()));
+                images.replace(&mut stored_manifests(cluster, &plan.history).await?.unwrap_or_default());
+            } else {
+                objects.extend(namespace_for(cluster, &plan, [&manifests, &objects, &own.applied]).await?);
+                objects.append(&mut own.applied);
+            }
+            findings.extend(plan.findings(cluster).await?);
+            plans.push(plan);
+        }
+        findings.extend(images.unused());
+        session.raise(findings.into_iter().map(|finding| deploy.options.strictness.weigh(finding)).collect());
+        check_annotations(&objects)?;
+
+        let installs_first = plans.iter().any(|plan| plan.action() == Verb::Install && !plan.release.follows_manifests);
+        let of_uncertain_kind =
+            if installs_first { of_unknown_kinds(cluster, &manifests).await? } else { BTreeSet::new() };
+        let origins = objects.iter().map(|object| object.origin.clone()).collect();
+        Ok(Self { plans, manifests, namespaces: namespaces.clone(), objects, origins, of_uncertain_kind })
+    }
+
+    /// Helm's objects, and then the other manifests.
+    pub fn take_all_objects(&mut self) -> Vec<Manifest> {
+        [std::mem::take(&mut self.objects), self.manifests.clone()].concat()
+    }
+
+    /// Tells the plan of all the objects what only the releases know.
+    pub fn complete(&self, plan: &mut Plan, session: &mut Session) {
+        let doomed: Vec<&ObjectId> =
+            self.plans.iter().flat_map(|plan| &plan.doomed).map(|candidate| &candidate.id).collect();
+        let broken: Vec<Finding> = plan.links_lost_with(&doomed);
+        plan.findings.extend(broken.into_iter().map(|finding| plan.options.strictness.weigh(finding)));
+        if plan.options.preview {
+            return doomed.iter().for_each(|id| session.roster.deletions.note(id, DeletionState::Due, ""));
+        }
+        // Helm is the judge of its own objects.
+        let may_not_hold = |origin: &Origin| self.origins.contains(origin) || self.of_uncertain_kind.contains(origin);
+        plan.errors.retain(|error| !error.origin.as_ref().is_some_and(may_not_hold));
+    }
+}
+
+async fn ask_helm(session: &Session, cluster: &Cluster, helm: &Helm, release: Release) -> Result<ReleasePlan, Stop> {
+    for flag in ["password", "kube-token"] {
+        release.later.values(flag).for_each(|value| cluster.events().send(Event::Credential(value.into())));
+    }
+    if let Some(chart) = release.chart.clone() {
+        read(&session.budget, move || chart.prepare().map_err(|error| vec![error])).await?;
+    }
+    Ok(ReleasePlan::of(cluster, helm, release).await?)
+}
+
+/// The one that Helm would create, unless it is among these objects.
+async fn namespace_for(
+    cluster: &Cluster,
+    plan: &ReleasePlan,
+    objects: [&Vec<Manifest>; 3],
+) -> Result<Option<Manifest>, Stop> {
+    let name = &plan.history.namespace;
+    let others: Vec<_> =
+        objects.into_iter().flatten().filter(|object| object.known_kind() == Kind::Namespace).cloned().collect();
+    if !plan.line.is_set("create-namespace") || !engine::lacks_namespace(cluster, name, &others).await? {
+        return Ok(None);
+    }
+    let mut object = apps::namespace_manifest(name, None).object;
+    object["metadata"].as_object_mut().map(|metadata| metadata.remove("annotations"));
+    Ok(Some(Manifest { origin: Origin::whole("Helm's --create-namespace"), object }))
+}
+
+async fn of_unknown_kinds(cluster: &Cluster, manifests: &[Manifest]) -> Result<BTreeSet<Origin>, Stop> {
+    let custom = manifests.iter().filter(|manifest| !is_built_in(manifest.group()));
+    cluster.discover(custom.clone().map(Manifest::api_version)).await?;
+    let catalog = cluster.catalog();
+    let unknown = custom.filter(|manifest| catalog.find(manifest.api_version(), manifest.kind()).is_none());
+    Ok(unknown.map(|manifest| manifest.origin.clone()).collect())
+}
+
+fn as_result(errors: impl Iterator<Item = InputError>) -> Result<(), Vec<InputError>> {
+    let errors: Vec<_> = errors.collect();
+    if errors.is_empty() { Ok(()) } else { Err(errors) }
+}
+
+fn fault_of(manifest: &Manifest, fault: String) -> InputError {
+    manifest.origin.error(format!("{}: {fault}", manifest.title()))
+}
+
+/// The plan of all the objects cannot find these, since it lets each name its own namespace, as Helm does.
+fn check_namespaces(manifests: &[Manifest], namespaces: &Namespaces) -> Result<(), Vec<InputError>> {
+    as_result(manifests.iter().filter_map(|manifest| Some(fault_of(manifest, namespaces.of(manifest).err()?))))
+}
+
+fn check_annotations(objects: &[Manifest]) -> Result<(), Vec<InputError>> {
+    as_result(objects.iter().filter_map(|object| Some(fault_of(object, Policy::check(&object.object).err()?))))
+}
+
+fn check_names(releases: &[Release], cluster: &Cluster) -> Result<(), Vec<InputError>> {
+    let mut seen = HashSet::new();
+    let is_repeated = |release: &&Release| {
+        !seen.insert((release.name().map(String::from), release.namespace_in(cluster.context_namespace()).to_owned()))
+    };
+    as_result(
+        releases
+            .iter()
+            .filter(is_repeated)
+            .map(|release| release.error("an earlier release has the same name and namespace")),
+    )
+}

@@ -1,0 +1,96 @@
+//! Gives a run's verdict to the revisions that Helm has made for it.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use tokio::time::Instant;
+
+use crate::{
+    cluster::Cluster,
+    commands::session::Session,
+    engine::helm::HelmRun,
+    history::{
+        Record, ReleaseKey,
+        helm::{ReleaseHistory, Status},
+    },
+    report::{ReleaseReport, Verdict},
+};
+
+/// The verdict may have come at the deadline.
+const TO_JUDGE: Duration = Duration::from_secs(3);
+
+impl Session {
+    /// Stops any Helm that still runs. The releases of a run pass or fail together, so that each one's last good
+    /// revision has been seen to work with the others'.
+    pub async fn settle_releases(&mut self, verdict: Verdict) {
+        let description = self.description_of(verdict);
+        let settle = async |run: &mut HelmRun| match verdict {
+            Verdict::Stable => run.pass().await,
+            _ => run.fail(&description).await,
+        };
+        join_all(self.helm_runs.iter_mut().map(settle)).await;
+    }
+
+    pub(super) fn advise_helm_rollback(&mut self) {
+        let command = |run: &HelmRun| Some(run.stored.as_ref()?.release.command_to_roll_back(run.last_good()?));
+        let commands: Vec<_> = self.helm_runs.iter().filter_map(command).collect();
+        self.advice = (!commands.is_empty()).then(|| format!("To go back: {}", commands.join(" && ")));
+    }
+
+    /// For Helm's history.
+    fn description_of(&self, verdict: Verdict) -> String {
+        let why = match verdict {
+            Verdict::Failed => "failed the gate",
+            Verdict::DeadlineExceeded => "not ready by the deadline",
+            Verdict::Superseded => "changed by someone else before the verdict",
+            Verdict::Interrupted => "interrupted before the verdict",
+            _ => "ended without a verdict",
+        };
+        format!("rollcheck run {}: {why}", self.run_id.as_ref().map_or("", |run| run.as_str()))
+    }
+
+    /// Gives the revisions that a run has not waited for the verdict of `status`, if the account may.
+    pub(in crate::commands) async fn judge_releases(&mut self, cluster: &Cluster, verdict: Verdict) {
+        let is_verdict = matches!(verdict, Verdict::Stable | Verdict::Failed | Verdict::DeadlineExceeded);
+        let namespace = self.engine.as_ref().and_then(|engine| engine.record_namespace());
+        let (Some(namespace), Some(run), true) = (namespace, &self.run_id, is_verdict) else { return };
+        let cluster = cluster.until(Instant::now() + TO_JUDGE);
+        let Ok(mut record) = Record::read(&cluster, namespace, run).await else { return };
+        for key in record.notes.unjudged.iter().filter(|_| verdict != Verdict::Stable) {
+            match fail_later(&cluster, key, &self.description_of(verdict)).await {
+                Ok(command) => self.advice = command.map(|command| format!("To go back: {command}")),
+                Err(cause) => {
+                    return cluster.events().warn(format!(
+                        "{} is not marked as failed, so a rollback may return to it: {cause}",
+                        key.release
+                    ));
+                }
+            }
+        }
+        let _ = record.note_judged(&cluster).await;
+    }
+
+    pub(in crate::commands) fn release_reports(&self) -> Vec<ReleaseReport> {
+        let report = |run: &HelmRun| {
+            let stored = run.stored.as_ref()?;
+            let (id, status) = (stored.release.clone(), stored.status.to_string());
+            Some(ReleaseReport { id, revision: stored.number, status, rolled_back_to: run.plan.target() })
+        };
+        self.helm_runs.iter().filter_map(report).collect()
+    }
+}
+
+/// Returns the command that goes back, if there is a revision to go back to.
+async fn fail_later(
+    cluster: &Cluster,
+    ReleaseKey { release, revision }: &ReleaseKey,
+    description: &str,
+) -> Result<Option<String>, String> {
+    let history = ReleaseHistory::read(cluster, &release.namespace, Some(&release.name))
+        .await
+        .map_err(|error| error.to_string())?;
+    let listing = history.find(*revision).ok_or("Helm's history has no such revision; is HELM_DRIVER as it was?")?;
+    history.set_status(cluster, listing, Status::Failed, Some(description)).await.map_err(|error| error.to_string())?;
+    cluster.events().progress(format!("Revision {revision} of {release} is marked as failed."));
+    Ok(history.newest_good_before(*revision).map(|good| release.command_to_roll_back(good.number)))
+}

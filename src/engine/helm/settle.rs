@@ -1,0 +1,74 @@
+//! Leaves Helm's history true to the verdict.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::helm_run::HelmRun;
+use crate::{
+    cluster::Cluster,
+    history::helm::{HistoryError, Listing, Status},
+};
+
+/// This has a moment of its own, even after the deadline.
+const TO_MARK: Duration = Duration::from_secs(2);
+
+impl HelmRun {
+    /// Helm's history says so already, but calls the revision that it started from superseded even if that had failed.
+    pub async fn pass(&mut self) {
+        if self.is_settled {
+            return;
+        }
+        self.stored.iter_mut().for_each(|stored| stored.status = Status::Deployed);
+        let cluster = self.cluster.until(Instant::now() + TO_MARK);
+        if let Some(failed) = self.plan.starting_point().filter(|from| from.status == Status::Failed)
+            && let Err(error) = self.plan.history.set_status(&cluster, failed, Status::Failed, None).await
+            && !matches!(error, HistoryError::Missing(_))
+        {
+            cluster
+                .events()
+                .warn(format!("Helm's history no longer says that revision {} has failed: {error}", failed.number));
+        }
+        self.is_settled = true;
+    }
+
+    /// Stops Helm, and marks its revision as failed.
+    pub async fn fail(&mut self, description: &str) {
+        if self.is_settled {
+            return;
+        }
+        self.process.stop().await;
+        let cluster = self.cluster.until(Instant::now() + TO_MARK);
+        if let Err(error) = self.mark_failed(&cluster, description).await {
+            cluster.events().warn(format!(
+                "the last revision of {} is not marked as failed, so it may be pending, or a rollback may return to it: {error}",
+                self.plan.id()
+            ));
+        }
+        self.is_settled = true;
+    }
+
+    async fn mark_failed(&mut self, cluster: &Cluster, description: &str) -> Result<(), HistoryError> {
+        let Some(ours) = self.find_revision(cluster).await? else { return Ok(()) };
+        let history = &self.plan.history;
+        // If Helm has failed by itself, its words say why.
+        let description = Some(description).filter(|_| ours.status != Status::Failed || self.process.was_stopped);
+        history.set_status(cluster, &ours, Status::Failed, description).await?;
+        cluster.events().progress(format!("Revision {} of {} is marked as failed.", ours.number, ours.release));
+        self.stored = Some(Listing { status: Status::Failed, ..ours.clone() });
+
+        let Some(from) = self.plan.starting_point() else { return Ok(()) };
+        let has_applied = self.has_applied || ours.status == Status::Deployed;
+        let due = match from.status {
+            // An upgrade starts from the deployed revision if there is one. It would then leave all that this one has
+            // added, and Helm 3 even the field that makes the pods crash.
+            Status::Deployed if has_applied => Status::Superseded,
+            Status::Failed => Status::Failed,
+            _ => return Ok(()),
+        };
+        match history.set_status(cluster, from, due, None).await {
+            Err(HistoryError::Missing(_)) => Ok(()),
+            result => result,
+        }
+    }
+}
