@@ -179,10 +179,12 @@ mod tests {
     }
 
     #[test]
-    fn stored_records_of_several_steps_and_of_an_app_open_whole() {
+    fn stored_records_of_steps_apps_and_releases_open_whole() {
         for stored in [
             include_str!("../../tests/released/run-record-steps.json"),
             include_str!("../../tests/released/app-1/run-record.json"),
+            include_str!("../../tests/released/run-record-helm-stopped.json"),
+            include_str!("../../tests/released/run-record-helm-unjudged.json"),
         ] {
             let stored: Value = serde_json::from_str(stored).unwrap();
             let original: Value = serde_json::from_str(text(&stored, "/data/record")).unwrap();
