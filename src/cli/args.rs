@@ -161,15 +161,8 @@ pub struct HelmArgs {
     /// Undo the run if it fails, and wait until the earlier release serves again
     #[arg(long, value_name = "BOOL")]
     pub rollback_on_failure: Option<bool>,
-    /// Restart and gate the workloads that read a ConfigMap or Secret which this run changes
-    #[arg(long, value_name = "BOOL")]
-    pub restart_on_config_change: Option<bool>,
-    /// Make the refusal with this code a warning, even under --strict; repeatable
-    #[arg(long, value_name = "CODE", value_delimiter = ',')]
-    pub allow: Vec<Concern>,
-    /// Refuse to go on if there is a doubt that is not allowed
-    #[arg(long, value_name = "BOOL")]
-    pub strict: Option<bool>,
+    #[command(flatten)]
+    pub care: CareArgs,
     #[command(flatten)]
     pub connection: ConnectionArgs,
     #[command(flatten)]
@@ -389,6 +382,12 @@ pub struct ApplyArgs {
     /// Apply everything in one step, whatever its phase and wave, and hooks as ordinary Jobs
     #[arg(long, value_name = "BOOL")]
     pub ignore_order: Option<bool>,
+    #[command(flatten)]
+    pub care: CareArgs,
+}
+
+#[derive(Args)]
+pub struct CareArgs {
     /// Restart and gate the workloads that read a ConfigMap or Secret which this run changes
     #[arg(long, value_name = "BOOL")]
     pub restart_on_config_change: Option<bool>,

@@ -27,6 +27,9 @@ pub fn deploy(args: HelmArgs, matches: &ArgMatches) -> Result<Deploy, String> {
     if line.document_format().is_some() && settings::output(&args.output).format == Format::Json {
         return Err("only one of rollcheck's --output and Helm's can have stdout".into());
     }
+    if args.status_check == Some(false) && !line.wait_flags(false).is_empty() {
+        return Err("Helm's --wait asks for a verdict, so it does not go with --status-check=false".into());
+    }
     let choice = Choice { line: &line, matches };
     let place = args.connection.place;
     let namespace = choice.of(("namespace", place.namespace), "namespace", "HELM_NAMESPACE")?;
@@ -47,10 +50,10 @@ pub fn deploy(args: HelmArgs, matches: &ArgMatches) -> Result<Deploy, String> {
     }
     let rollback_on_failure = args.rollback_on_failure.unwrap_or(false) || line.rolls_back();
     let options = PlanOptions {
-        restart_on_config_change: args.restart_on_config_change.unwrap_or(false),
+        restart_on_config_change: args.care.restart_on_config_change.unwrap_or(false),
         wait: args.status_check,
         preview: args.dry_run.unwrap_or(false) || line.is_set("dry-run"),
-        strictness: Strictness { allowed: args.allow, strict: args.strict.unwrap_or(false) },
+        strictness: Strictness { allowed: args.care.allow, strict: args.care.strict.unwrap_or(false) },
         ..PlanOptions::new(args.run_id.unwrap_or_else(RunId::random))
     };
     let sources = Sources { helm: Some(line), namespace, command: "deploy", ..Sources::default() };

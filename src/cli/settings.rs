@@ -170,11 +170,11 @@ fn plan(args: args::PlanArgs, preview: bool, matches: &ArgMatches) -> Result<Dep
         replace_jobs: applying.replace_jobs.unwrap_or(false),
         verify: args.sources.verify.unwrap_or(false),
         ignore_order: applying.ignore_order.unwrap_or(false),
-        restart_on_config_change: applying.restart_on_config_change.unwrap_or(false),
+        restart_on_config_change: applying.care.restart_on_config_change.unwrap_or(false),
         validate: applying.validate.unwrap_or(true),
         wait: applying.status_check,
         preview,
-        strictness: Strictness { allowed: applying.allow, strict: applying.strict.unwrap_or(false) },
+        strictness: Strictness { allowed: applying.care.allow, strict: applying.care.strict.unwrap_or(false) },
         app: None,
         direction: Direction::Forward,
     };

@@ -22,11 +22,11 @@ pub async fn run(session: &mut Session, deploy: Deploy) -> Result<Verdict, Stop>
     if session.is_refused() || !planned.plan.errors.is_empty() {
         return Err(planning::invalid(session, planned.plan.errors));
     }
+    planned.plan.likely_stalls().for_each(|remark| planned.cluster.events().progress(remark));
     if let Some(releases) = planned.releases.take().filter(|_| !deploy.options.preview) {
         return releases::run(session, &deploy, planned, releases).await;
     }
     let Planned { cluster, mut plan, record, app, leftovers, choice, hooks, .. } = planned;
-    plan.likely_stalls().for_each(|remark| cluster.events().progress(remark));
     if plan.options.preview {
         announce(session, &cluster, &plan);
         show_dry_run(session, &plan);

@@ -18,7 +18,7 @@ pub struct Comparison {
 }
 
 pub async fn run(session: &mut Session, Comparison { deploy, exit_code, full }: Comparison) -> Result<Verdict, Stop> {
-    let Planned { cluster, plan, .. } = planning::plan(session, &deploy).await?;
+    let Planned { cluster, plan, releases, .. } = planning::plan(session, &deploy).await?;
     if !plan.errors.is_empty() && plan.changes.iter().all(|change| change.is_invalid) {
         return Err(planning::invalid(session, plan.errors));
     }
@@ -27,7 +27,8 @@ pub async fn run(session: &mut Session, Comparison { deploy, exit_code, full }: 
     let preview = Preview { deletions: session.roster.deletions.to_vec(), ..Preview::of(&plan) };
     let differs = preview.changes_anything();
     let (namespaces, context) = (session.roster.namespaces(), cluster.context().map(Into::into));
-    session.diff = Some(Diff { preview, errors: plan.errors.clone(), namespaces, context, full });
+    let has_releases = releases.is_some();
+    session.diff = Some(Diff { preview, errors: plan.errors.clone(), namespaces, context, has_releases, full });
 
     if session.is_refused() || !plan.errors.is_empty() {
         return Err(plan.errors.into());

@@ -82,7 +82,7 @@ pub async fn plan(session: &mut Session, deploy: &Deploy) -> Result<Planned, Sto
     InputError::sort(&mut planned.plan.errors);
     session.app = planned.plan.options.app.clone();
     // An object that has an error is missing from the plan, and would seem to have left the manifests.
-    if planned.plan.errors.is_empty() && planned.releases.is_none() {
+    if planned.plan.errors.is_empty() {
         look_ahead(session, deploy, &mut planned).await?;
     }
     Ok(planned)

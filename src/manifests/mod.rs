@@ -25,9 +25,9 @@ mod validate;
 mod yaml;
 
 pub use dump::read_dump;
-pub use images::Images;
+pub use images::{Images, images_in};
 pub use load::{Gathered, add_labels, gather};
-pub use program::failure_of;
+pub use program::{failure_of, without_quoted_input};
 pub use project::{HostHook, HostHooks, Project, Settings};
 pub use scope::Scopes;
 pub use sources::Sources;

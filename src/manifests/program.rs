@@ -125,7 +125,7 @@ fn capture(command: &mut Command, input: &[u8]) -> io::Result<Captured> {
     Ok(Captured { output: (succeeded || was_cut_off).then_some(output), messages })
 }
 
-fn without_quoted_input(message: &str) -> String {
+pub fn without_quoted_input(message: &str) -> String {
     let message = PASSWORD_IN_URL.replace_all(message, "$1[redacted]@");
     let quote = BEFORE_QUOTES.iter().filter_map(|words| Some(message.find(words)? + words.len())).min();
     let kept: String = message[..quote.unwrap_or(message.len())].chars().take(MAX_MESSAGE_CHARS).collect();

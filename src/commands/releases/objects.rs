@@ -1,5 +1,7 @@
 //! The objects of a release, as Helm would apply them or has.
 
+use std::collections::HashMap;
+
 use crate::{
     cluster::Cluster,
     commands::{charts, session::Session, stop::Stop},
@@ -8,9 +10,10 @@ use crate::{
     manifests::{
         Images, add_labels,
         helm::{Chart, Edit, Release, is_from_crds},
+        images_in,
     },
     model::{
-        Concern, Finding, Manifest,
+        Concern, Finding, Manifest, ObjectId,
         timing::{self, HELM_HOOK, Timing},
     },
 };
@@ -27,13 +30,6 @@ impl Objects {
     pub async fn of(session: &Session, cluster: &Cluster, plan: &ReleasePlan, verifies: bool) -> Result<Self, Stop> {
         let all = match (&plan.intent, &plan.release.chart) {
             (Intent::Deploy(None), Some(chart)) => of_template(session, cluster, plan, chart).await?,
-            (Intent::Deploy(None), None) => {
-                cluster.events().warn(format!(
-                    "{} is not checked beforehand, since Helm cannot render it until it has installed the chart's definitions",
-                    plan.id()
-                ));
-                Vec::new()
-            }
             _ => of_dry_run(cluster, plan).await?,
         };
         let skips_tests = plan.release.chart.as_ref().is_some_and(Chart::skips_tests);
@@ -56,12 +52,14 @@ impl Objects {
         Ok(objects)
     }
 
-    /// Does to them what the post-renderer is to do. A chart that takes its images from values needs none.
+    /// Does to them what the post-renderer is to do. A chart that takes its images from values needs none. `left` is
+    /// what is installed, if the release has no other reason for an upgrade.
     pub fn override_images(
         &mut self,
         plan: &mut ReleasePlan,
         images: &mut Images,
         labels: &[(String, String)],
+        left: Option<&[Manifest]>,
     ) -> Result<Vec<Finding>, Stop> {
         let as_rendered = self.applied.clone();
         let untagged = [images.replace(&mut self.applied), images.replace(&mut self.tests)].concat();
@@ -70,7 +68,8 @@ impl Objects {
         }
         let pairs = as_rendered.iter().zip(&self.applied);
         let changed: Vec<_> = pairs.filter(|(old, new)| old.object != new.object).map(|(old, _)| old).collect();
-        if as_rendered.is_empty() || changed.is_empty() && labels.is_empty() {
+        let needs_nothing = as_rendered.is_empty() || changed.is_empty() && labels.is_empty();
+        if needs_nothing || left.is_some_and(|installed| self.is_overridden_in(installed, labels)) {
             return Ok(Vec::new());
         }
         if plan.line.value("post-renderer").is_some() {
@@ -90,6 +89,16 @@ impl Objects {
             refusal.at(&hook.origin).about(&hook.object)
         };
         Ok(changed.into_iter().filter(|object| is_out_of_reach(object)).map(refusal).collect())
+    }
+
+    /// Whether those have these objects' images, and the labels.
+    fn is_overridden_in(&self, installed: &[Manifest], labels: &[(String, String)]) -> bool {
+        let wanted: HashMap<_, _> =
+            self.applied.iter().map(|new| (ObjectId::of(&new.object), images_in(new))).collect();
+        installed.iter().all(|old| {
+            let has_label = |(key, value): &(String, String)| old.object["metadata"]["labels"][key] == **value;
+            labels.iter().all(has_label) && wanted.get(&ObjectId::of(&old.object)) == Some(&images_in(old))
+        })
     }
 }
 

@@ -21,8 +21,8 @@ use crate::{
         Images,
         helm::{Helm, Release, Verb},
     },
-    model::{DeletionState, Event, Finding, InputError, Kind, Manifest, ObjectId, Origin, is_built_in},
-    plan::{Namespaces, Plan, apps},
+    model::{Concern, DeletionState, Event, Finding, InputError, Kind, Manifest, ObjectId, Origin, is_built_in},
+    plan::{Namespaces, Plan, PlanOptions, apps},
     verdict::Policy,
 };
 
@@ -50,6 +50,7 @@ impl Releases {
         check_driver().map_err(Stop::bad_input)?;
         check_namespaces(&manifests, namespaces)?;
         check_names(&releases, cluster)?;
+        warn_of_flags_for_manifests(cluster, &deploy.options);
         let helm = charts::find_helm(session, &deploy.input, cluster).await?;
         if !helm.is_recent() {
             return Err(Stop::bad_input("gating a release needs Helm 3.13 or later"));
@@ -60,11 +61,13 @@ impl Releases {
         for release in releases {
             let mut plan = ask_helm(session, cluster, &helm, release).await?;
             let mut own = Objects::of(session, cluster, &plan, deploy.options.verify).await?;
-            findings.extend(own.override_images(&mut plan, images, &deploy.input.sources.labels)?);
+            let left = if plan.is_left_alone() { stored_manifests(cluster, &plan.history).await? } else { None };
+            findings.extend(own.override_images(&mut plan, images, &deploy.input.sources.labels, left.as_deref())?);
+            findings.extend(unrendered(&plan, deploy.options.preview));
             manifests.append(&mut own.tests);
             if let Intent::Leave { why, .. } = &plan.intent {
                 cluster.events().warn(format!("{} is not upgraded: {why}", plan.id()));
-                images.replace(&mut stored_manifests(cluster, &plan.history).await?.unwrap_or_default());
+                images.replace(&mut left.unwrap_or_default());
             } else {
                 objects.extend(namespace_for(cluster, &plan, [&manifests, &objects, &own.applied]).await?);
                 objects.append(&mut own.applied);
@@ -105,12 +108,40 @@ impl Releases {
 
 async fn ask_helm(session: &Session, cluster: &Cluster, helm: &Helm, release: Release) -> Result<ReleasePlan, Stop> {
     for flag in ["password", "kube-token"] {
-        release.later.values(flag).for_each(|value| cluster.events().send(Event::Credential(value.into())));
+        release
+            .first_time
+            .values(flag)
+            .chain(release.later.values(flag))
+            .for_each(|value| cluster.events().send(Event::Credential(value.into())));
     }
     if let Some(chart) = release.chart.clone() {
         read(&session.budget, move || chart.prepare().map_err(|error| vec![error])).await?;
     }
     Ok(ReleasePlan::of(cluster, helm, release).await?)
+}
+
+/// A dry run that has checked nothing must not pass.
+fn unrendered(plan: &ReleasePlan, is_preview: bool) -> Option<Finding> {
+    if !matches!(plan.intent, Intent::Deploy(None)) || plan.release.chart.is_some() {
+        return None;
+    }
+    let message =
+        format!("{} cannot be checked beforehand, since it has kinds that the cluster does not know", plan.id());
+    let next_step = "install their definitions first, unless the chart's crds/ has them";
+    let finding = if is_preview { Finding::refusal } else { Finding::doubt };
+    Some(finding(Concern::NotValidated, message, next_step))
+}
+
+fn warn_of_flags_for_manifests(cluster: &Cluster, options: &PlanOptions) {
+    let flags = [
+        ("--adopt", options.adopt),
+        ("--replace-jobs", options.replace_jobs),
+        ("--ignore-order", options.ignore_order),
+        ("--force-conflicts=false", !options.force_conflicts),
+    ];
+    for (flag, _) in flags.into_iter().filter(|(_, is_set)| *is_set) {
+        cluster.events().warn(format!("{flag} does not reach Helm's releases, whose flags go under deploy.helm.flags"));
+    }
 }
 
 /// The one that Helm would create, unless it is among these objects.

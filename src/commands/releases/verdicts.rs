@@ -34,6 +34,10 @@ impl Session {
     pub(super) fn advise_helm_rollback(&mut self) {
         let command = |run: &HelmRun| Some(run.stored.as_ref()?.release.command_to_roll_back(run.last_good()?));
         let commands: Vec<_> = self.helm_runs.iter().filter_map(command).collect();
+        self.advise_commands(&commands);
+    }
+
+    fn advise_commands(&mut self, commands: &[String]) {
         self.advice = (!commands.is_empty()).then(|| format!("To go back: {}", commands.join(" && ")));
     }
 
@@ -56,18 +60,25 @@ impl Session {
         let (Some(namespace), Some(run), true) = (namespace, &self.run_id, is_verdict) else { return };
         let cluster = cluster.until(Instant::now() + TO_JUDGE);
         let Ok(mut record) = Record::read(&cluster, namespace, run).await else { return };
+        let (mut commands, mut has_marked_all) = (Vec::new(), true);
         for key in record.notes.unjudged.iter().filter(|_| verdict != Verdict::Stable) {
             match fail_later(&cluster, key, &self.description_of(verdict)).await {
-                Ok(command) => self.advice = command.map(|command| format!("To go back: {command}")),
+                Ok(command) => commands.extend(command),
                 Err(cause) => {
-                    return cluster.events().warn(format!(
-                        "{} is not marked as failed, so a rollback may return to it: {cause}",
-                        key.release
-                    ));
+                    let release = &key.release;
+                    cluster
+                        .events()
+                        .warn(format!("{release} is not marked as failed, so a rollback may return to it: {cause}"));
+                    has_marked_all = false;
                 }
             }
         }
-        let _ = record.note_judged(&cluster).await;
+        if !commands.is_empty() {
+            self.advise_commands(&commands);
+        }
+        if has_marked_all {
+            let _ = record.note_judged(&cluster).await;
+        }
     }
 
     pub(in crate::commands) fn release_reports(&self) -> Vec<ReleaseReport> {

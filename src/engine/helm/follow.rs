@@ -128,7 +128,7 @@ impl Engine {
 
     /// It comes only now, when the values of the release's Secrets are known and can be hidden.
     fn pass_on_output(&self, HelmRun { process, plan, .. }: &HelmRun) {
-        let (events, mut said) = (self.cluster.events(), process.messages());
+        let (events, mut said) = (self.cluster.events(), process.warnings());
         match plan.line.document_format() {
             Some(format) => events.send(Event::Document { content: process.document(), is_yaml: format == "yaml" }),
             None => said += &process.summary(),

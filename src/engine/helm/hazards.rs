@@ -24,9 +24,9 @@ const HELM_KEEP: &str = "helm.sh/resource-policy";
 
 impl ReleasePlan {
     pub(super) async fn find_doomed(&self, cluster: &Cluster) -> Result<Vec<Candidate>, EngineError> {
-        let Some(from) = self.starting_point().filter(|_| self.rendered().is_some() && !self.is_left_alone()) else {
-            return Ok(Vec::new());
-        };
+        // An install deletes nothing, even if it replaces a failed one.
+        let may_delete = self.rendered().is_some() && !self.is_left_alone() && self.action() != Verb::Install;
+        let Some(from) = self.starting_point().filter(|_| may_delete) else { return Ok(Vec::new()) };
         let namespace = &self.history.namespace;
         let new = objects::placed(cluster, self.manifests(cluster)?, namespace).await?;
         let staying: HashSet<_> = new.iter().map(|object| Identity::from(&object.id)).collect();

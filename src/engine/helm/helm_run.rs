@@ -146,8 +146,9 @@ impl HelmRun {
 
     pub(super) fn failure(&self) -> String {
         let words = self.process.failure(&format!("helm {}", self.plan.line.verb));
+        let place = if self.plan.release.origin.is_some() { " under deploy.helm.flags.upgrade" } else { "" };
         match words.contains("conflict with") || words.contains("conflicts with") {
-            true => format!("{words}\nTo have Helm take those fields back, give it --force-conflicts."),
+            true => format!("{words}\nTo have Helm take those fields back, give it --force-conflicts{place}."),
             false => words,
         }
     }

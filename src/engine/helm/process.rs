@@ -15,7 +15,7 @@ use tempfile::tempfile;
 use tokio::time::timeout;
 
 use crate::{
-    manifests::{failure_of, helm::release_in},
+    manifests::{failure_of, helm::release_in, without_quoted_input},
     programs::Program,
 };
 
@@ -74,14 +74,14 @@ impl HelmProcess {
         head.to_owned() + rest.rfind("\nNOTES:\n").map_or("", |start| &rest[start + 1..])
     }
 
-    /// Its stderr, once it has ended.
-    pub fn messages(&self) -> String {
-        read(&self.messages)
+    /// Its stderr, once it has succeeded.
+    pub fn warnings(&self) -> String {
+        read(&self.messages).lines().map(|line| without_quoted_input(line) + "\n").collect()
     }
 
     /// Its error, without the warnings before that.
     pub fn failure(&self, title: &str) -> String {
-        let messages = self.messages();
+        let messages = read(&self.messages);
         let error = messages.find("\nError: ").map_or(&*messages, |start| &messages[start..]);
         failure_of(title, error.trim())
     }

@@ -164,7 +164,10 @@ impl Sequence<'_> {
         let options = PlanOptions { wait: Some(false), of_helm: BTreeSet::new(), ..self.foreseen.options.clone() };
         let namespaces = Namespaces { explicit: false, ..self.namespaces.clone() };
         let plan = make_plan(&self.engine.cluster, manifests, &namespaces, &options).await?;
-        if plan.errors.is_empty() { Ok(plan) } else { Err(EngineError::Input(plan.errors)) }
+        // Only the plan of all the objects can judge links, since a later release may bring their ends.
+        let refusals = plan.findings.iter().filter(|finding| finding.is_refusal() && !finding.concern.is_about_link());
+        let errors: Vec<_> = plan.errors.iter().cloned().chain(refusals.map(Finding::to_error)).collect();
+        if errors.is_empty() { Ok(plan) } else { Err(EngineError::Input(errors)) }
     }
 
     async fn run_plan(&mut self, plan: &Plan) -> Result<Finish, EngineError> {

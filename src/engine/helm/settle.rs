@@ -10,8 +10,8 @@ use crate::{
     history::helm::{HistoryError, Listing, Status},
 };
 
-/// This has a moment of its own, even after the deadline.
-const TO_MARK: Duration = Duration::from_secs(2);
+/// This has a moment of its own, even after the deadline. With Helm's time to stop, it fits between a runner's two signals.
+const TO_MARK: Duration = Duration::from_secs(5);
 
 impl HelmRun {
     /// Helm's history says so already, but calls the revision that it started from superseded even if that had failed.

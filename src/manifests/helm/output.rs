@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::{
     manifests::{
         reader::{Reader, Text},
+        validate,
         yaml::{self, Chunk},
     },
     model::{InputError, Manifest, Origin},
@@ -29,7 +30,15 @@ pub fn objects_in(origin: Origin, text: &str) -> Result<Vec<Manifest>, Vec<Input
     read(&mut reader, &Text { origin, content: text.into() });
     reader.manifests.retain(|manifest| manifest.object["metadata"].is_object());
     for manifest in &mut reader.manifests {
-        crate::manifests::validate::tidy(&mut manifest.object);
+        validate::tidy(&mut manifest.object);
+        // Helm looks into a hook only when that is due.
+        for field in ["labels", "annotations"] {
+            if manifest.object["metadata"].get(field).is_some_and(|value| !value.is_object()) {
+                reader
+                    .errors
+                    .push(manifest.origin.error(format!("{}: metadata.{field} must be a map", manifest.title())));
+            }
+        }
     }
     if reader.errors.is_empty() { Ok(reader.manifests) } else { Err(reader.errors) }
 }

@@ -5,10 +5,11 @@ use std::{
     io,
     os::unix::fs::FileTypeExt,
     path::Path,
-    sync::Arc,
+    sync::{Arc, LazyLock},
     time::Duration,
 };
 
+use regex::Regex;
 use tempfile::NamedTempFile;
 
 use super::{
@@ -21,8 +22,11 @@ use crate::{
         program::{self, Failure},
         reader::read_limited,
     },
-    model::{InputError, Origin},
+    model::{InputError, Origin, group_of, is_built_in},
 };
+
+static UNKNOWN_KIND: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"no matches for kind "[^"]*" in version "([^"]*)""#).expect("the pattern is valid"));
 
 #[derive(Clone)]
 pub struct Release {
@@ -54,7 +58,7 @@ pub enum Upgrades {
 }
 
 pub enum DryRunError {
-    /// The chart has objects of kinds that the cluster does not know yet.
+    /// The chart has objects of custom kinds that the cluster does not know yet.
     LacksKinds(String),
     Other(String),
 }
@@ -114,12 +118,16 @@ impl Release {
             // Lines about charts that it has fetched come first.
             Ok(said) => Ok(String::from_utf8_lossy(&said.output).trim_end().lines().last().unwrap_or_default().into()),
             Err(Failure::NotInstalled) => Err(DryRunError::Other(NOT_INSTALLED.into())),
-            Err(Failure::Failed(message)) if message.contains("no matches for kind") => {
-                Err(DryRunError::LacksKinds(message))
-            }
+            Err(Failure::Failed(message)) if lacks_only_custom_kinds(&message) => Err(DryRunError::LacksKinds(message)),
             Err(Failure::Failed(message)) => Err(DryRunError::Other(message)),
         }
     }
+}
+
+/// No definition can bring a built-in kind that is misspelt, or that Kubernetes has removed.
+fn lacks_only_custom_kinds(message: &str) -> bool {
+    let mut versions = UNKNOWN_KIND.captures_iter(message).map(|found| found[1].to_owned()).peekable();
+    versions.peek().is_some() && versions.all(|version| !is_built_in(group_of(&version)))
 }
 
 /// Only its owner can read it.

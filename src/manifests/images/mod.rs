@@ -125,6 +125,12 @@ impl Images {
     }
 }
 
+pub fn images_in(manifest: &Manifest) -> Vec<String> {
+    let mut images = Vec::new();
+    each_image(&mut manifest.object.clone(), &mut |image| images.push(image.clone()));
+    images
+}
+
 fn needs_a_tag(name: &str) -> String {
     format!(
         "the image {name} is built by the Skaffold config, and no tag was given for it; pass \

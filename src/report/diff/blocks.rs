@@ -50,9 +50,9 @@ impl Grouping<'_> {
     }
 
     /// Each is named, however many there are.
-    pub fn pruned<'a>(&self, ids: impl Iterator<Item = &'a ObjectId>) -> Option<Block> {
+    pub fn pruned<'a>(&self, ids: impl Iterator<Item = &'a ObjectId>, when: &str) -> Option<Block> {
         let lines: Vec<_> = ids.map(|id| Line::new(Sign::Removed, title(id, self.home))).collect();
-        let heading = format!("{} will be deleted, once the run is stable", plural(lines.len(), "object"));
+        let heading = format!("{} will be deleted, {when}", plural(lines.len(), "object"));
         (!lines.is_empty()).then_some(Block { heading, lines })
     }
 

@@ -18,6 +18,8 @@ pub struct Diff {
     pub errors: Vec<InputError>,
     pub namespaces: Vec<String>,
     pub context: Option<String>,
+    /// Whether it is Helm that deletes, which waits for no verdict.
+    pub has_releases: bool,
     /// Whether nothing is left out.
     pub full: bool,
 }
@@ -49,10 +51,11 @@ impl Page {
 
     pub fn new(diff: &Diff, all_findings: &[Finding], home: &str, cleaner: &Cleaner) -> Self {
         let grouping = Grouping { cleaner, home, full: diff.full };
+        let when = if diff.has_releases { "as Helm applies the release" } else { "once the run is stable" };
         Self {
             place: progress::place(&diff.namespaces, diff.context.as_deref()),
             blocks: grouping
-                .pruned(diff.preview.pruned())
+                .pruned(diff.preview.pruned(), when)
                 .into_iter()
                 .chain(grouping.blocks(&diff.preview.objects))
                 .collect(),

@@ -14,6 +14,7 @@ fn what_cannot_be_gated_is_refused_before_helm_runs() {
         ("helm -n a upgrade shop chart -n b", "Helm's --namespace says b, and rollcheck's own flag a"),
         ("helm --context a upgrade shop chart --kube-context=b", "Helm's --kube-context says b"),
         ("helm --status-check=false upgrade shop chart --atomic", "acts on the verdict"),
+        ("helm --status-check=false upgrade shop chart --wait", "asks for a verdict"),
         ("helm -o json upgrade shop chart -o yaml", "only one of"),
     ] {
         Folder::new().run(args).exits(2).says(words);
@@ -100,15 +101,9 @@ fn no_output_of_helms_shows_a_secret() {
             2
         );
         let outcome = sandbox.upgrade(&objects, &format!("{flags} -o yaml"));
-        assert!(
-            outcome.exits(0).never_says("hunter2").stdout.contains(
-                "
-version: 3
-"
-            ),
-            "{}",
-            outcome.stdout
-        );
+        assert!(outcome.exits(0).never_says("hunter2").stdout.contains("\nversion: 3\n"), "{}", outcome.stdout);
+        sandbox.write("shop/values.yaml", "database: {login: {password: hunter2-of-chart}}");
+        sandbox.upgrade(&objects, &format!("{flags},database.login=x")).exits(0).says("table").never_says("hunter2");
         for flag in ["--set", "--set-string", "--set-json"] {
             sandbox.upgrade(&objects, &format!("{flag} password=a,hunter2")).exits(2).says(flag).never_says("hunter2");
         }

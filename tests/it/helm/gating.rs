@@ -187,6 +187,11 @@ fn what_is_known_to_be_broken_is_refused_and_what_helm_cannot_apply_is_undone() 
     let front = |app: &str| service("web").with("/spec/selector/app", app);
     sandbox.upgrade(&[deployment("web", container(IDLE)), front("wbe")], "").exits(2).says("[BrokenLink]");
     sandbox.upgrade(&[settings("{{ fail `no host` }}")], "").exits(2).says("no host");
+    let unlabelled = failing_hook().with("/metadata/labels", "");
+    sandbox.upgrade(&[unlabelled], "").exits(2).says("job/check: metadata.labels must be a map");
+    let misspelt = idle_deployment("web").with("/kind", "Deploymnet");
+    sandbox.upgrade(&[misspelt], "--dry-run").exits(2).says("no matches for kind \"Deploymnet\"");
+    sandbox.upgrade(&[unchecked_gizmo("undefined")], "--dry-run").exits(2).says("[NotValidated]");
     assert_eq!(sandbox.helm("list -q"), "");
 
     let reader = deployment("api", reading("settings", container(IDLE)));
@@ -238,7 +243,9 @@ fn the_retry_of_a_failed_install_says_which_hooks_it_misses() {
     let objects = |script| [settings("a"), hook("seed", script, "post-install")];
     sandbox.upgrade(&objects(CRASH), "").exits(1);
     sandbox.start_upgrade(&objects("echo seeded"), "--strict", "").finish().exits(2).says("does not run them: seed");
-    sandbox.run("helm install --replace shop ./shop").exits(0).says("] seeded");
+    sandbox.chart("shop", &objects("echo seeded")[1..]);
+    sandbox.run("helm install --replace shop ./shop").exits(0).says("] seeded").never_says("Deleted");
+    assert!(sandbox.exists("configmap/settings"));
 }
 
 #[test]

@@ -55,7 +55,8 @@ fn diff_shows_what_helm_would_remove_and_delete() {
         sandbox.run("deploy").exits(0);
         sandbox.chart("shop", &[settings("b")]);
         let diff = sandbox.run("diff --strict");
-        diff.exits(0).says("dropped: x").says("mode: b").says("configmap/old").never_says("meta.helm.sh");
+        diff.exits(0).says("dropped: x").says("mode: b").never_says("meta.helm.sh");
+        diff.says("1 object will be deleted, as Helm applies the release\n-   configmap/old");
         assert_eq!(sandbox.statuses("shop"), ["deployed"]);
     });
 }
@@ -97,6 +98,11 @@ fn a_remote_chart_is_fetched_and_upgraded_only_as_the_config_asks() {
         assert_eq!(mode(sandbox), "1.0.0z");
         run("deploy", &format!("{of_repository}, version: 2.0.0")).exits(0);
         assert_eq!(mode(sandbox), "2.0.0z");
+        run("deploy --label team=a", of_repository).exits(0).never_says("is not upgraded");
+        run("deploy --label team=a --adopt", of_repository)
+            .exits(0)
+            .says("is not upgraded")
+            .says("--adopt does not reach");
         sandbox.kubectl("delete configmap settings");
         run("deploy", of_repository).exits(5).says("configmap/settings: was deleted");
 
