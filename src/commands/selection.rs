@@ -103,7 +103,7 @@ impl Finder<'_> {
         let (entries, notes) = (std::mem::take(&mut record.entries), &record.notes);
         if notes.rolled_back {
             return Err(Stop::failed(format!(
-                "run {run} has failed, and its deploy has gone back to the earlier release"
+                "run {run} has failed, and its deploy began a rollback, whose outcome is in that deploy's report"
             )));
         }
         self.roster.lacks_objects = notes.underway.is_some();

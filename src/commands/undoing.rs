@@ -12,7 +12,7 @@ use crate::{
     cluster::Cluster,
     engine::{
         AppRun, Engine, Roster,
-        helm::{ReleasePlan, Undone},
+        helm::{ReleasePlan, Stray, Undone},
         way_back::{self, WayBack},
     },
     history::Record,
@@ -148,6 +148,7 @@ async fn go_back(
     let engine = session.engine.insert(engine);
     let first_rollback = session.helm_runs.len();
     for rollback in rollbacks {
+        session.roster.unrestored.extend(rollback.strays(cluster).await?.into_iter().map(Stray::unrestored));
         let finish = engine.run_helm(rollback, true, &mut session.helm_runs, &mut session.roster).await?;
         if !finish.is_pass() {
             return verdict_of(finish);

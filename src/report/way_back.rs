@@ -127,6 +127,9 @@ pub fn outlook(report: &Report) -> Option<String> {
     let is_changed = |resource: &ObjectReport| resource.action == Some(Action::Configured);
     let has_changed = serving.is_some() || report.resources.iter().any(is_changed);
     let how = match &report.advice {
+        Some(advice) if report.verdict == Verdict::Interrupted && !report.releases.is_empty() => {
+            Some(format!("Nothing is rolled back after a signal. {advice}"))
+        }
         _ if !has_failed || report.is_being_undone || report.is_old_version_untouched => None,
         Some(advice) => Some(advice.clone()),
         None if has_changed && report.not_rolled_back.is_none() => {

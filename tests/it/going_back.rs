@@ -72,7 +72,7 @@ fn what_kubectl_applied_is_restored_field_for_field_and_its_pods_are_spared() {
     assert_eq!((objects.map(|object| state(&sandbox, object)), ready_pods(&sandbox)), (before, pods));
     assert!(!sandbox.exists("configmap/added") && sandbox.read("report.xml").contains("<testcase name=\"rollback\""));
     assert!(outcome.stderr.find("> fatal: no such table") < outcome.stderr.find("Rolling back"));
-    sandbox.run("status --run-id bad").exits(1).says("has gone back to the earlier release");
+    sandbox.run("status --run-id bad").exits(1).says("its deploy began a rollback");
 }
 
 #[test]

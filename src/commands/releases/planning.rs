@@ -97,6 +97,7 @@ impl Releases {
             self.plans.iter().flat_map(|plan| &plan.doomed).map(|candidate| &candidate.id).collect();
         let broken: Vec<Finding> = plan.links_lost_with(&doomed);
         plan.findings.extend(broken.into_iter().map(|finding| plan.options.strictness.weigh(finding)));
+        plan.skipped.retain(|skipped| !self.origins.contains(&skipped.manifest.origin));
         if plan.options.preview {
             return doomed.iter().for_each(|id| session.roster.deletions.note(id, DeletionState::Due, ""));
         }

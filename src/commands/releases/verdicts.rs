@@ -29,6 +29,9 @@ impl Session {
             _ => run.fail(&description).await,
         };
         join_all(self.helm_runs.iter_mut().map(settle)).await;
+        if verdict == Verdict::Interrupted && !self.helm_runs.is_empty() {
+            self.advise_helm_rollback();
+        }
     }
 
     pub(super) fn advise_helm_rollback(&mut self) {

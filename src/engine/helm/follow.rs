@@ -17,7 +17,7 @@ use crate::{
         run::Engine,
         streams::Shown,
     },
-    history::Underway,
+    history::{Underway, helm::Status},
     model::{Activity, DeletionState, Event, JobOutcome, State, text, timing::DeletePolicy},
     plan::Placed,
     verdict::Conclusion,
@@ -158,7 +158,8 @@ async fn stop(scout: &mut Scout<'_>, roster: &mut Roster, finish: Finish) -> Fin
     let (has_failed, has_succeeded) =
         (tracker.state() == State::Failed, tracker.outcome() == Some(JobOutcome::Succeeded));
     if !has_succeeded && !scout.run.has_applied {
-        roster.is_old_version_untouched = scout.run.plan.history.is_installed() && roster.has_only_hooks();
+        let was_good = scout.run.plan.history.last().is_some_and(|last| last.status == Status::Deployed);
+        roster.is_old_version_untouched = was_good && roster.has_only_hooks();
         for Placed { id, kind, origin, .. } in scout.objects.unseen() {
             roster.enlist(Member::new(id.clone(), kind.clone(), Some(origin.clone()), Handling::Withheld));
         }

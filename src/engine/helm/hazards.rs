@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{
     objects,
     release_plan::{Intent, ReleasePlan},
+    strays::Stray,
 };
 use crate::{
     cluster::Cluster,
@@ -20,7 +21,7 @@ use crate::{
     },
 };
 
-const HELM_KEEP: &str = "helm.sh/resource-policy";
+pub(super) const HELM_KEEP: &str = "helm.sh/resource-policy";
 
 impl ReleasePlan {
     pub(super) async fn find_doomed(&self, cluster: &Cluster) -> Result<Vec<Candidate>, EngineError> {
@@ -51,6 +52,7 @@ impl ReleasePlan {
             findings.extend(data_loss(cluster, &candidate, " to run it again as a hook", to_keep).await);
         }
         findings.extend(self.irreversible_job(cluster).await?);
+        findings.extend(self.strays(cluster).await?.into_iter().map(Stray::doubt));
         findings.extend(self.missed_install_hooks(cluster).await?);
         Ok(findings.into_iter().map(|finding| Finding { origin: self.release.origin.clone(), ..finding }).collect())
     }
@@ -114,8 +116,10 @@ impl ReleasePlan {
             self.id(),
             names.join(", ")
         );
-        let next_step = "run them with `rollcheck helm install --replace`, or after `helm uninstall`";
-        Ok((!names.is_empty()).then(|| Finding::doubt(Concern::HelmHook, message, next_step)))
+        let next_step = "to run them, use `rollcheck helm install --replace` in place of this upgrade";
+        // By itself, Helm would have uninstalled the failed release, and the retry would have run them.
+        let finding = if self.line.rolls_back() { Finding::refusal } else { Finding::doubt };
+        Ok((!names.is_empty()).then(|| finding(Concern::HelmHook, message, next_step)))
     }
 }
 

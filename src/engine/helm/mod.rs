@@ -16,9 +16,11 @@ mod release_plan;
 mod scout;
 mod sequence;
 mod settle;
+mod strays;
 
 pub use helm_run::{HelmRun, Undone};
 pub use objects::stored_manifests;
 pub(super) use record::HelmRecord;
 pub use release_plan::{Intent, ReleasePlan};
 pub use sequence::Sequence;
+pub use strays::Stray;

@@ -107,7 +107,7 @@ fn no_signal_leaves_a_revision_pending() {
     for (start, signal, code) in [(&upgrade as &dyn Fn() -> Running, "TERM", 143), (&rollback, "INT", 130)] {
         let running = start().until_it_says("job/migrate created");
         running.signal(signal);
-        running.finish().exits(code).says("is marked as failed");
+        running.finish().exits(code).says("is marked as failed").says("after a signal. To go back: rollcheck helm");
     }
     assert_eq!(sandbox.statuses("shop"), ["deployed", "failed", "failed"]);
 
@@ -243,6 +243,7 @@ fn the_retry_of_a_failed_install_says_which_hooks_it_misses() {
     let objects = |script| [settings("a"), hook("seed", script, "post-install")];
     sandbox.upgrade(&objects(CRASH), "").exits(1);
     sandbox.start_upgrade(&objects("echo seeded"), "--strict", "").finish().exits(2).says("does not run them: seed");
+    sandbox.upgrade(&objects("echo seeded"), "--atomic").exits(2).says("install --replace");
     sandbox.chart("shop", &objects("echo seeded")[1..]);
     sandbox.run("helm install --replace shop ./shop").exits(0).says("] seeded").never_says("Deleted");
     assert!(sandbox.exists("configmap/settings"));
@@ -258,4 +259,32 @@ fn a_rollback_beside_an_upgrade_supersedes_it() {
     sandbox.run("helm rollback shop").exits(0).says("revision 2 of release shop is pending");
     sandbox.open_gate("job/migrate");
     upgrade.finish().exits(5).says("another Helm has made revision 3");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn what_helm_leaves_of_a_failed_revision_is_named() {
+    let sandbox = Sandbox::with_helm_3();
+    let with_argument = idle_deployment("web").with("/spec/template/spec/containers/0/args", json!(["bad"]));
+    sandbox.upgrade(&[idle_deployment("web")], "").exits(0);
+    sandbox.upgrade(&[with_argument, config_map("added"), failing_hook()], "").exits(1);
+    let stopped = sandbox.upgrade(&[idle_deployment("web"), hook("migrate", CRASH, "pre-upgrade")], "");
+    stopped.exits(1).says("To go back: rollcheck helm rollback shop 1").never_says("untouched");
+    sandbox
+        .run("helm rollback shop")
+        .exits(0)
+        .says("configmap/added: Helm leaves it, though only the failed revision 2 has it")
+        .says(r#"only the failed revision 2 has set: spec.template.spec.containers[name="app"].args; remove"#);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_rollback_that_leaves_a_hook_with_the_bad_values_is_incomplete() {
+    let sandbox = Sandbox::new();
+    let early = |mode| helm_hook(settings(mode), "pre-install,pre-upgrade");
+    let restored = |mode| helm_hook(named("restored", settings(mode)), "pre-install,pre-upgrade,pre-rollback");
+    sandbox.upgrade(&[early("good"), restored("good")], "").exits(0);
+    let failed = sandbox.upgrade(&[early("bad"), restored("bad"), failing_hook()], "--atomic");
+    failed.exits(1).says("configmap/settings").says("keeps a later revision's values").says("with 1 object left");
+    sandbox.run("helm --dry-run rollback shop 1").exits(0).says("[LeftOver]").never_says("Skipped");
 }

@@ -1,0 +1,141 @@
+//! Finds what other revisions have put into the cluster, and Helm would leave there.
+//!
+//! Helm removes only what the one revision that it starts from has, even if that has failed before it applied anything.
+//! A rollback also leaves the hooks of an upgrade as they are.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use super::{
+    hazards::HELM_KEEP,
+    objects,
+    release_plan::{Intent, ReleasePlan},
+};
+use crate::{
+    cluster::Cluster,
+    engine::error::EngineError,
+    history::helm::{HelmHook, HookPhase, Listing, Status},
+    model::{Concern, Finding, Kind, ObjectId, ReleaseId, Unrestored, fields, is_terminating, timing},
+    plan::{Placed, takeover::is_creator},
+};
+
+pub struct Stray {
+    id: ObjectId,
+    /// A clause.
+    reason: String,
+    next_step: String,
+}
+
+impl Stray {
+    pub fn doubt(self) -> Finding {
+        Finding::doubt(Concern::LeftOver, format!("{}: {}", self.id, self.reason), self.next_step)
+    }
+
+    pub fn unrestored(self) -> Unrestored {
+        Unrestored { id: self.id, reason: self.reason }
+    }
+}
+
+impl ReleasePlan {
+    /// One for each object at most.
+    pub async fn strays(&self, cluster: &Cluster) -> Result<Vec<Stray>, EngineError> {
+        let mut strays = self.of_failed_revisions(cluster).await?;
+        strays.extend(self.of_later_hooks(cluster).await?);
+        let mut seen = HashSet::new();
+        strays.retain(|stray| seen.insert(stray.id.clone()));
+        Ok(strays)
+    }
+
+    async fn of_failed_revisions(&self, cluster: &Cluster) -> Result<Vec<Stray>, EngineError> {
+        let Some(from) = self.starting_point().filter(|_| self.rendered().is_some()) else { return Ok(Vec::new()) };
+        let failed = self.history.revisions.iter().rev().take_while(|listing| listing.status == Status::Failed);
+        let passed_over: Vec<_> = failed.filter(|listing| listing.number != from.number).collect();
+        if passed_over.is_empty() {
+            return Ok(Vec::new());
+        }
+
+        let old = objects::placed_of(cluster, &self.history, from).await?;
+        let new = objects::placed(cluster, self.manifests(cluster)?, &self.history.namespace).await?;
+        let mut compared: HashMap<&ObjectId, Vec<Value>> = HashMap::new();
+        for object in old.iter().chain(&new) {
+            compared.entry(&object.id).or_default().push(object.manifest.unpack());
+        }
+        let mut strays = Vec::new();
+        for listing in passed_over {
+            let placed = objects::placed_of(cluster, &self.history, listing).await?;
+            let all_live = objects::read_live(cluster, &Vec::from_iter(&placed)).await?;
+            for object in &placed {
+                let Some(live) = all_live.get(&object.id).map(|live| live.unpack()) else { continue };
+                strays.extend(match compared.get(&object.id) {
+                    Some(manifests) => with_stray_fields(listing, object, &live, manifests),
+                    None => stray_object(listing, object, &live),
+                });
+            }
+        }
+        Ok(strays)
+    }
+
+    /// The ConfigMaps and Secrets among the hooks of a rollback's target that a later revision has replaced.
+    async fn of_later_hooks(&self, cluster: &Cluster) -> Result<Vec<Stray>, EngineError> {
+        let Intent::RollBack { to, stored: target } = &self.intent else { return Ok(Vec::new()) };
+        let is_due = |hook: &HelmHook| self.hook_events().into_iter().flatten().any(|event| hook.is_for(&event));
+        let namespace = &self.history.namespace;
+        let mut replaced = Vec::new();
+        for listing in self.history.revisions.iter().filter(|listing| listing.number > *to) {
+            let later = self.history.open(cluster, listing).await?;
+            for hook in later.hooks.iter().filter(|hook| hook.last_run.phase != HookPhase::NotRun) {
+                let earlier = target.hooks.iter().find(|old| old.name == hook.name && old.path == hook.path);
+                if earlier.is_some_and(|old| old.manifest != hook.manifest && !is_due(old)) {
+                    replaced.extend(objects::manifests_of_hook(cluster, hook, namespace)?);
+                }
+            }
+        }
+        // Labels change with each version of a chart, so it is the content that counts.
+        let events: Vec<_> = target.hooks.iter().flat_map(|hook| hook.events.clone()).collect();
+        let wanted = self.hooks(cluster, &events)?;
+        let content = |object: &Value| ["data", "stringData", "binaryData"].map(|field| object[field].clone());
+        replaced.retain(|new| {
+            matches!(new.known_kind(), Kind::ConfigMap | Kind::Secret)
+                && wanted.iter().any(|old| old.title() == new.title() && content(&old.object) != content(&new.object))
+        });
+
+        let placed = objects::placed(cluster, replaced, namespace).await?;
+        let live = objects::read_live(cluster, &Vec::from_iter(&placed)).await?;
+        let stray = |id| Stray {
+            id,
+            reason: "it is a hook that a rollback does not run, so it keeps a later revision's values".into(),
+            next_step: format!("upgrade with the values of revision {to}, and make it a pre-rollback hook too"),
+        };
+        Ok(live.into_keys().map(stray).collect())
+    }
+}
+
+fn stray_object(failed: &Listing, object: &Placed, live: &Value) -> Option<Stray> {
+    let is_of_release = ReleaseId::of(live).is_some_and(|release| release == failed.release);
+    let is_kept = timing::annotation(live, HELM_KEEP) == Some("keep");
+    (is_of_release && !is_kept && !is_terminating(live)).then(|| Stray {
+        id: object.id.clone(),
+        reason: format!("Helm leaves it, though only the failed revision {} has it", failed.number),
+        next_step: format!("if nothing needs it: {}", object.id.kubectl("delete")),
+    })
+}
+
+/// `compared` are the manifests that Helm compares. A server-side apply needs none, and so leaves no field.
+fn with_stray_fields(failed: &Listing, object: &Placed, live: &Value, compared: &[Value]) -> Option<Stray> {
+    let (manifest, mut names) = (object.manifest.unpack(), Vec::new());
+    for entry in fields::entries(live).iter().filter(|entry| is_creator(entry) && entry["operation"] == "Update") {
+        fields::walk(&entry["fieldsV1"], live, &mut |path, value| {
+            let is_unknown = |part: &&[&str]| compared.iter().all(|other| fields::at(other, part).is_none());
+            let outermost = (1..=path.len()).map(|length| &path[..length]).find(is_unknown);
+            let is_from_failed = value.is_some() && value == fields::at(&manifest, path);
+            names.extend(outermost.filter(|_| is_from_failed).map(fields::show));
+        });
+    }
+    names.dedup();
+    (!names.is_empty()).then(|| Stray {
+        id: object.id.clone(),
+        reason: format!("Helm leaves what only the failed revision {} has set: {}", failed.number, names.join(", ")),
+        next_step: format!("remove that: {}", object.id.kubectl("edit")),
+    })
+}
