@@ -49,7 +49,7 @@ fn a_revision_that_helm_has_called_deployed_is_no_place_to_go_back_to() {
         assert_eq!((&report["rollback"]["to"], &report["releases"][1]["rolledBackTo"]), (&json!(1), &json!(1)));
         assert_eq!(mode(sandbox), "good");
         assert_eq!(sandbox.statuses("shop"), ["failed", "deployed"]);
-        sandbox.run("status --run-id a").exits(1).says("has gone back");
+        sandbox.run("status --run-id a").exits(1).says("its deploy began a rollback");
     });
 }
 
