@@ -47,8 +47,8 @@ impl Folder {
             .env_clear()
             .env("PATH", format!("{}/bin:{}", self.path().display(), std::env::var("PATH").unwrap_or_default()))
             .env("HOME", self.path())
-            // kubectl and Helm would spend a quarter of their short lives collecting garbage.
-            .env("GOGC", "400")
+            // kubectl and Helm would spend much of their short lives collecting garbage and waking threads.
+            .envs([("GOGC", "400"), ("GOMAXPROCS", "1")])
             .env("KUBECONFIG", self.path().join("kubeconfig"))
             .stdin(Stdio::null())
             .stdout(Stdio::piped())

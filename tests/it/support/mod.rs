@@ -1,5 +1,6 @@
 pub mod charts;
 mod folder;
+mod namespaces;
 pub mod objects;
 pub mod proxy;
 pub mod rendered;

@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Folder, Outcome, Running, wait_until};
+use super::{Folder, Outcome, Running, namespaces::Namespaces, wait_until};
 
 pub struct Sandbox {
     folder: Folder,
@@ -28,8 +28,7 @@ impl Deref for Sandbox {
 impl Sandbox {
     pub fn new() -> Self {
         let sandbox = Self::without_namespace();
-        sandbox.kubectl("create namespace $NS");
-        sandbox.kubectl("wait --for=create serviceaccount/default --timeout=60s");
+        Namespaces::of(sandbox.admin_config()).create(&sandbox.namespace);
         sandbox
     }
 
@@ -49,8 +48,7 @@ impl Sandbox {
     /// The namespace is named, for the test to create.
     pub fn without_namespace() -> Self {
         let namespace = format!("test-{}", &uuid::Uuid::new_v4().to_string()[..8]);
-        let sandbox =
-            Self { folder: Folder::new(), leftovers: vec![format!("namespace/{namespace}")].into(), namespace };
+        let sandbox = Self { folder: Folder::new(), leftovers: Mutex::default(), namespace };
         sandbox.write("kubeconfig", sandbox.admin_config().to_string());
         sandbox.write("admin", sandbox.admin_config().to_string());
         sandbox
@@ -151,6 +149,7 @@ impl Sandbox {
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
+        Namespaces::of(self.admin_config()).delete(&self.namespace);
         for object in self.leftovers.lock().unwrap().iter() {
             let _ = self.kubectl_command(&format!("delete {object} --wait=false --ignore-not-found")).output();
         }
