@@ -110,6 +110,12 @@ impl Session {
             Handling::Previewed { action, .. } | Handling::Applied { action, .. } => Some(action),
             Handling::Invalid | Handling::Left | Handling::Withheld | Handling::Unapplied | Handling::Found => None,
         };
+        let replicas = tracker.and_then(Tracker::replicas);
+        // Its new pods serve, though they may not have had the time to prove themselves.
+        let is_up = match state {
+            State::Pending => replicas.is_some_and(|(ready, desired)| ready >= desired),
+            _ => state == State::Ready,
+        };
         ObjectReport {
             id: member.id.clone(),
             action,
@@ -119,8 +125,8 @@ impl Session {
             notes: tracker.map(|tracker| notes_on(tracker, state)).unwrap_or_default(),
             title: self.console.title(&member.id),
             origin: member.origin.clone(),
-            replicas: tracker.and_then(|tracker| tracker.replicas()).map(|(_, desired)| desired),
-            old_replicas: tracker.and_then(Tracker::old_serving).filter(|_| state != State::Ready),
+            replicas: replicas.map(|(_, desired)| desired),
+            old_replicas: tracker.and_then(Tracker::old_serving).filter(|_| !is_up),
             unapplied: member.handling.is_unapplied(),
             withheld: member.handling == Handling::Withheld,
             may_await: self

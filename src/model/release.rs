@@ -5,9 +5,6 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-const NAME: &str = "meta.helm.sh/release-name";
-const NAMESPACE: &str = "meta.helm.sh/release-namespace";
-
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ReleaseId {
     pub name: String,
@@ -15,17 +12,20 @@ pub struct ReleaseId {
 }
 
 impl ReleaseId {
+    pub const NAME_KEY: &str = "meta.helm.sh/release-name";
+    const NAMESPACE_KEY: &str = "meta.helm.sh/release-namespace";
+
     /// The release that an object's annotations name.
     pub fn of(object: &Value) -> Option<Self> {
         let annotation = |key| object["metadata"]["annotations"][key].as_str().map(String::from);
-        Some(Self { name: annotation(NAME)?, namespace: annotation(NAMESPACE)? })
+        Some(Self { name: annotation(Self::NAME_KEY)?, namespace: annotation(Self::NAMESPACE_KEY)? })
     }
 
     /// Adds what Helm adds as it applies an object.
     pub fn sign(&self, manifest: &mut Value) {
         let metadata = &mut manifest["metadata"];
-        metadata["annotations"][NAME] = self.name.clone().into();
-        metadata["annotations"][NAMESPACE] = self.namespace.clone().into();
+        metadata["annotations"][Self::NAME_KEY] = self.name.clone().into();
+        metadata["annotations"][Self::NAMESPACE_KEY] = self.namespace.clone().into();
         metadata["labels"]["app.kubernetes.io/managed-by"] = "Helm".into();
     }
 

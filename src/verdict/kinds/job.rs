@@ -2,10 +2,10 @@ use k8s_openapi::api::batch::v1::{Job, JobCondition};
 use serde_json::Value;
 
 use crate::{
-    model::{JobOutcome, fields},
+    model::{JobOutcome, ReleaseId, fields},
     verdict::{
         code::Code,
-        meta::created,
+        meta::{annotation, created},
         pods::{self, Purpose, Tally},
         problem::{Class, Problem},
         readiness::Readiness,
@@ -58,9 +58,11 @@ pub fn judge(scene: &mut Scene, job: &Job) -> Readiness {
     if let Some((_, condition)) = ending {
         let cause = words(condition.reason.as_deref(), condition.message.as_deref());
         let when = if earlier { " in an earlier run, and was not run again" } else { "" };
+        let is_of_helm = annotation(&job.metadata, ReleaseId::NAME_KEY).is_some();
         let hint = match scene.applied {
             Some(applied) if applied.hook && !earlier => String::new(),
             Some(applied) if applied.hook => format!("To run it again, first: {}", scene.id.kubectl("delete")),
+            _ if is_of_helm => format!("A Job runs once. To run it again, first: {}", scene.id.kubectl("delete")),
             _ => format!(
                 "A Job runs once. To run it again, deploy with --replace-jobs, or first: {}",
                 scene.id.kubectl("delete")

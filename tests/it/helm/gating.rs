@@ -288,3 +288,16 @@ fn a_rollback_that_leaves_a_hook_with_the_bad_values_is_incomplete() {
     failed.exits(1).says("configmap/settings").says("keeps a later revision's values").says("with 1 object left");
     sandbox.run("helm --dry-run rollback shop 1").exits(0).says("[LeftOver]").never_says("Skipped");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_failed_job_beside_new_pods_that_serve_is_not_reported_as_an_outage() {
+    let sandbox = Sandbox::new();
+    sandbox.upgrade(&[web("true").with("/spec/replicas", 0)], "").exits(0);
+    let objects = [web("echo new"), job(container(&format!("{GATE}; exit 1")))];
+    let upgrade = sandbox.start_upgrade(&objects, "--stable-for 1m", "").until_it_says("job/migrate created");
+    sandbox.kubectl("rollout status deployment/web");
+    sandbox.open_gate("job/migrate");
+    let outcome = upgrade.finish();
+    outcome.exits(1).never_says("No old replica").says("To run it again, first: kubectl delete");
+}

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::{failing_hook, mode, settings};
-use crate::support::{Outcome, Sandbox, charts::with_each_helm, objects::*, repository::Repository};
+use crate::support::{Outcome, Running, Sandbox, charts::with_each_helm, objects::*, repository::Repository};
 
 const IMAGE: &str = "/spec/template/spec/containers/0/image";
 
@@ -171,4 +171,19 @@ fn a_chart_may_use_its_own_definitions_and_so_may_the_manifests_after_it() {
         sandbox.run("diff").exits(0).says("gizmo/of-chart").says("customresourcedefinition/gizmos.");
         sandbox.run("deploy").exits(0).says("gizmo/of-chart created").says("gizmo/own created");
     });
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_refusal_that_arises_while_helm_works_holds_the_other_manifests_back() {
+    let sandbox = Sandbox::new();
+    sandbox.config("manifests: {rawYaml: [own.yaml]}\ndeploy: {helm: {releases: [{name: shop, chartPath: shop}]}}");
+    sandbox.chart("shop", &[helm_hook(job(container(GATE)), "pre-install")]);
+    sandbox.manifests("own.yaml", &[settings("ours")]);
+    let deploy = Running::start(&mut sandbox.rollcheck("deploy --force-conflicts=false"));
+    let deploy = deploy.until_it_says("job/migrate created");
+    sandbox.kubectl("create configmap settings --from-literal mode=theirs --field-manager operator");
+    sandbox.open_gate("job/migrate");
+    deploy.finish().exits(4).says("[FieldTakeover]");
+    assert_eq!(mode(&sandbox), "theirs");
 }
