@@ -148,7 +148,7 @@ async fn go_back(
     let engine = session.engine.insert(engine);
     let first_rollback = session.helm_runs.len();
     for rollback in rollbacks {
-        session.roster.unrestored.extend(rollback.strays(cluster).await?.into_iter().map(Stray::unrestored));
+        session.roster.unrestored.extend(rollback.strays(cluster).await.into_iter().map(Stray::unrestored));
         let finish = engine.run_helm(rollback, true, &mut session.helm_runs, &mut session.roster).await?;
         if !finish.is_pass() {
             return verdict_of(finish);

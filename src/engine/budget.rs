@@ -30,6 +30,12 @@ impl Budget {
         *self.length.lock().unwrap_or_else(PoisonError::into_inner) += self.spent();
     }
 
+    /// Moves the deadline, if less than this is left.
+    pub fn leave_at_least(&self, time: Duration) {
+        let mut length = self.length.lock().unwrap_or_else(PoisonError::into_inner);
+        *length = (self.spent() + time).max(*length);
+    }
+
     pub fn deadline(&self) -> Instant {
         self.started + *self.length.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -20,7 +20,7 @@ use crate::{
 
 const MAX_MESSAGE_CHARS: usize = 2000;
 /// What these programs print just before an object, a patch, a value or a generator's literals.
-const BEFORE_QUOTES: [&str; 17] = [
+const BEFORE_QUOTES: [&str; 18] = [
     "{\"",
     "map[",
     "[]interface",
@@ -30,6 +30,7 @@ const BEFORE_QUOTES: [&str; 17] = [
     "literal source",
     "line [",
     "unknown anchor",
+    "non-table value (",
     "cannot decode",
     "cannot unmarshal !!",
     "--set data",

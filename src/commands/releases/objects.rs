@@ -1,6 +1,6 @@
 //! The objects of a release, as Helm would apply them or has.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use crate::{
     cluster::Cluster,
@@ -13,7 +13,7 @@ use crate::{
         images_in,
     },
     model::{
-        Concern, Finding, Manifest, ObjectId,
+        Concern, Finding, Manifest,
         timing::{self, HELM_HOOK, Timing},
     },
 };
@@ -68,8 +68,11 @@ impl Objects {
         }
         let pairs = as_rendered.iter().zip(&self.applied);
         let changed: Vec<_> = pairs.filter(|(old, new)| old.object != new.object).map(|(old, _)| old).collect();
-        let needs_nothing = as_rendered.is_empty() || changed.is_empty() && labels.is_empty();
-        if needs_nothing || left.is_some_and(|installed| self.is_overridden_in(installed, labels)) {
+        if as_rendered.is_empty() || left.is_some_and(|installed| self.is_overridden_in(installed, labels)) {
+            return Ok(Vec::new());
+        }
+        plan.upgrade_after_all();
+        if changed.is_empty() && labels.is_empty() {
             return Ok(Vec::new());
         }
         if plan.line.value("post-renderer").is_some() {
@@ -78,8 +81,7 @@ impl Objects {
             return Err(vec![plan.release.error(fault)].into());
         }
         plan.post_render(Edit::Override { images: images.pairs(), labels: labels.to_vec() });
-        let is_out_of_reach =
-            |object: &Manifest| !plan.helm.is_v4() && timing::annotation(&object.object, HELM_HOOK).is_some();
+        let is_out_of_reach = |object: &Manifest| !plan.helm.is_v4() && is_hook(object);
         for object in self.applied.iter_mut().filter(|object| !is_out_of_reach(object) && !is_from_crds(object)) {
             add_labels(std::slice::from_mut(object), labels);
         }
@@ -91,15 +93,17 @@ impl Objects {
         Ok(changed.into_iter().filter(|object| is_out_of_reach(object)).map(refusal).collect())
     }
 
-    /// Whether those have these objects' images, and the labels.
+    /// Whether those have these objects' images, and the labels. They are not paired, since a name may hold the revision.
     fn is_overridden_in(&self, installed: &[Manifest], labels: &[(String, String)]) -> bool {
-        let wanted: HashMap<_, _> =
-            self.applied.iter().map(|new| (ObjectId::of(&new.object), images_in(new))).collect();
-        installed.iter().all(|old| {
-            let has_label = |(key, value): &(String, String)| old.object["metadata"]["labels"][key] == **value;
-            labels.iter().all(has_label) && wanted.get(&ObjectId::of(&old.object)) == Some(&images_in(old))
-        })
+        let images = |objects: &[Manifest]| objects.iter().flat_map(images_in).collect::<HashSet<_>>();
+        let has_labels =
+            |old: &Manifest| labels.iter().all(|(key, value)| old.object["metadata"]["labels"][key] == **value);
+        images(installed) == images(&self.applied) && installed.iter().filter(|old| !is_hook(old)).all(has_labels)
     }
+}
+
+fn is_hook(manifest: &Manifest) -> bool {
+    timing::annotation(&manifest.object, HELM_HOOK).is_some()
 }
 
 /// With all its hooks, and the definitions that the cluster lacks.

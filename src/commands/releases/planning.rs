@@ -14,7 +14,7 @@ use crate::{
     },
     engine::{
         self,
-        helm::{Intent, ReleasePlan, stored_manifests},
+        helm::{Intent, ReleasePlan},
     },
     history::helm::check_driver,
     manifests::{
@@ -61,7 +61,7 @@ impl Releases {
         for release in releases {
             let mut plan = ask_helm(session, cluster, &helm, release).await?;
             let mut own = Objects::of(session, cluster, &plan, deploy.options.verify).await?;
-            let left = if plan.is_left_alone() { stored_manifests(cluster, &plan.history).await? } else { None };
+            let left = plan.left_alone(cluster).await?;
             findings.extend(own.override_images(&mut plan, images, &deploy.input.sources.labels, left.as_deref())?);
             findings.extend(unrendered(&plan, deploy.options.preview));
             manifests.append(&mut own.tests);

@@ -18,18 +18,24 @@ use crate::{
 
 /// The verdict may have come at the deadline.
 const TO_JUDGE: Duration = Duration::from_secs(3);
+/// Together with what any step may overstay, this is enough to stop Helm and mark its revision.
+const TO_SETTLE: Duration = Duration::from_secs(2);
 
 impl Session {
     /// Stops any Helm that still runs. The releases of a run pass or fail together, so that each one's last good
     /// revision has been seen to work with the others'.
     pub async fn settle_releases(&mut self, verdict: Verdict) {
+        if self.helm_runs.is_empty() {
+            return;
+        }
+        self.budget.leave_at_least(TO_SETTLE);
         let description = self.description_of(verdict);
         let settle = async |run: &mut HelmRun| match verdict {
             Verdict::Stable => run.pass().await,
             _ => run.fail(&description).await,
         };
         join_all(self.helm_runs.iter_mut().map(settle)).await;
-        if verdict == Verdict::Interrupted && !self.helm_runs.is_empty() {
+        if verdict == Verdict::Interrupted {
             self.advise_helm_rollback();
         }
     }

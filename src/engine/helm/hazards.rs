@@ -37,11 +37,18 @@ impl ReleasePlan {
         candidates(cluster, &leaving, is_deleted).await
     }
 
-    /// Each message is a clause that names its object.
     pub async fn findings(&self, cluster: &Cluster) -> Result<Vec<Finding>, EngineError> {
         if self.is_left_alone() {
             return Ok(Vec::new());
         }
+        let mut findings = self.harms(cluster).await?;
+        findings.extend(self.strays(cluster).await.into_iter().map(Stray::doubt));
+        findings.extend(self.missed_install_hooks(cluster).await?);
+        Ok(findings.into_iter().map(|finding| Finding { origin: self.release.origin.clone(), ..finding }).collect())
+    }
+
+    /// The findings about what could not be taken back. Each message is a clause that names its object.
+    pub(super) async fn harms(&self, cluster: &Cluster) -> Result<Vec<Finding>, EngineError> {
         let mut findings = Vec::new();
         for candidate in &self.doomed {
             let to_keep = format!("to keep it, first: {} {HELM_KEEP}=keep", candidate.id.kubectl("annotate"));
@@ -52,9 +59,7 @@ impl ReleasePlan {
             findings.extend(data_loss(cluster, &candidate, " to run it again as a hook", to_keep).await);
         }
         findings.extend(self.irreversible_job(cluster).await?);
-        findings.extend(self.strays(cluster).await?.into_iter().map(Stray::doubt));
-        findings.extend(self.missed_install_hooks(cluster).await?);
-        Ok(findings.into_iter().map(|finding| Finding { origin: self.release.origin.clone(), ..finding }).collect())
+        Ok(findings)
     }
 
     /// Helm deletes a hook before it creates it again, unless its policy says otherwise. Only tasks are meant for that.
@@ -101,16 +106,28 @@ impl ReleasePlan {
     /// After a failed install, Helm takes the retry for an upgrade.
     async fn missed_install_hooks(&self, cluster: &Cluster) -> Result<Option<Finding>, EngineError> {
         let is_retry = self.action() == Verb::Upgrade && self.history.newest_good_before(u64::MAX).is_none();
-        let Some(first) = self.history.find(1).filter(|_| is_retry && self.hook_events().is_some()) else {
+        // Otherwise a good revision may have been dropped from the history.
+        let is_history_whole = self.history.find(1).is_some();
+        if !is_retry || !is_history_whole || self.hook_events().is_none() {
             return Ok(None);
+        }
+        let mut tried = Vec::new();
+        for listing in self.history.last_failures() {
+            tried.extend(self.history.open(cluster, listing).await?.hooks);
+        }
+        let is_only_for_install = |hook: &&HelmHook| {
+            let is_so = |when| hook.is_for(&format!("{when}-install")) && !hook.is_for(&format!("{when}-upgrade"));
+            ["pre", "post"].into_iter().any(is_so)
         };
-        let is_missed = |hook: &&HelmHook| {
-            let is_only_for_install =
-                |when| hook.is_for(&format!("{when}-install")) && !hook.is_for(&format!("{when}-upgrade"));
-            hook.last_run.phase != HookPhase::Succeeded && ["pre", "post"].into_iter().any(is_only_for_install)
+        // A hook's name may be another in each revision.
+        let has_succeeded = |hook: &HelmHook| {
+            let is_named_anew = tried.iter().all(|old| old.name != hook.name);
+            let is_same = |old: &HelmHook| if is_named_anew { old.path == hook.path } else { old.name == hook.name };
+            tried.iter().any(|old| is_same(old) && old.last_run.phase == HookPhase::Succeeded)
         };
-        let install = self.history.open(cluster, first).await?;
-        let names: Vec<_> = install.hooks.iter().filter(is_missed).map(|hook| &*hook.name).collect();
+        let hooks = self.rendered().into_iter().flat_map(|rendered| &rendered.hooks);
+        let missed = hooks.filter(is_only_for_install).filter(|hook| !has_succeeded(hook));
+        let names: Vec<_> = missed.map(|hook| &*hook.name).collect();
         let message = format!(
             "the install of {} has failed before these hooks had succeeded, and an upgrade does not run them: {}",
             self.id(),
@@ -146,7 +163,7 @@ async fn data_loss(cluster: &Cluster, candidate: &Candidate, purpose: &str, next
 }
 
 /// Why rollcheck would not delete it.
-async fn protection(cluster: &Cluster, candidate: &Candidate) -> Option<Stay> {
+pub(super) async fn protection(cluster: &Cluster, candidate: &Candidate) -> Option<Stay> {
     let live = candidate.live.unpack();
     let marked = markers::keep_marker(&live).map(|marker| Stay::Marked(format!("{marker}, which Helm passes over")));
     let by_itself = holders::protection(&candidate.id, &live).or(marked);

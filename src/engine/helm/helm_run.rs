@@ -16,7 +16,7 @@ use crate::{
     engine::error::EngineError,
     history::helm::{HistoryError, Listing, MARKER},
     manifests::helm::{PostRenderer, Release, Verb},
-    model::{Concern, ObjectId, Packed, RunId, app::BadConfig},
+    model::{ObjectId, Packed, RunId, app::BadConfig},
     plan::Placed,
 };
 
@@ -174,8 +174,7 @@ impl HelmRun {
         let release = Release { first_time: line.clone(), later: line, input: Vec::new(), ..self.plan.release.clone() };
         let unknown = |error: EngineError| error.to_string();
         let way_back = ReleasePlan::of(cluster, &self.plan.helm, release).await.map_err(unknown)?;
-        let mut findings = way_back.findings(cluster).await.map_err(unknown)?.into_iter();
-        match findings.find(|finding| matches!(finding.concern, Concern::DataLoss | Concern::Irreversible)) {
+        match way_back.harms(cluster).await.map_err(unknown)?.into_iter().next() {
             Some(finding) => Err(finding.message),
             None => Ok(Some(way_back)),
         }

@@ -16,6 +16,20 @@ pub fn manifests_of(cluster: &Cluster, revision: &HelmRevision, namespace: &str)
     read(cluster, Origin::whole(format!("release {}", revision.name)), &revision.manifest, namespace)
 }
 
+/// Those for any of these events.
+pub fn hooks_of(
+    cluster: &Cluster,
+    revision: &HelmRevision,
+    events: &[String],
+    namespace: &str,
+) -> Result<Vec<Manifest>, EngineError> {
+    let mut manifests = Vec::new();
+    for hook in revision.hooks.iter().filter(|hook| events.iter().any(|event| hook.is_for(event))) {
+        manifests.extend(manifests_of_hook(cluster, hook, namespace)?);
+    }
+    Ok(manifests)
+}
+
 pub fn manifests_of_hook(cluster: &Cluster, hook: &HelmHook, namespace: &str) -> Result<Vec<Manifest>, EngineError> {
     read(cluster, Origin::whole(&hook.path), &hook.manifest, namespace)
 }

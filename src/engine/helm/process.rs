@@ -76,7 +76,7 @@ impl HelmProcess {
 
     /// Its stderr, once it has succeeded.
     pub fn warnings(&self) -> String {
-        read(&self.messages).lines().map(|line| without_quoted_input(line) + "\n").collect()
+        without_quoted_input(&read(&self.messages)).lines().map(|line| format!("{line}\n")).collect()
     }
 
     /// Its error, without the warnings before that.

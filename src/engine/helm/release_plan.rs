@@ -68,6 +68,11 @@ impl ReleasePlan {
     /// Has the post-renderer do this, which is a reason to upgrade a remote chart too.
     pub fn post_render(&mut self, edit: Edit) {
         self.edit = Some(edit);
+        self.upgrade_after_all();
+    }
+
+    /// For a remote chart that has the same version and values, and differs in another way.
+    pub fn upgrade_after_all(&mut self) {
         if let Intent::Leave { rendered: rendered @ Some(_), .. } = &mut self.intent {
             self.intent = Intent::Deploy(rendered.take());
         }
@@ -124,18 +129,23 @@ impl ReleasePlan {
 
     /// Those for any of these events.
     pub fn hooks(&self, cluster: &Cluster, events: &[String]) -> Result<Vec<Manifest>, EngineError> {
-        let mut manifests = Vec::new();
-        for hook in self.rendered().iter().flat_map(|rendered| &rendered.hooks) {
-            if events.iter().any(|event| hook.is_for(event)) {
-                manifests.extend(objects::manifests_of_hook(cluster, hook, &self.history.namespace)?);
-            }
-        }
-        Ok(manifests)
+        let of_revision = |rendered| objects::hooks_of(cluster, rendered, events, &self.history.namespace);
+        Ok(self.rendered().map(of_revision).transpose()?.unwrap_or_default())
     }
 
     /// Those that Helm would run.
     pub fn due_hooks(&self, cluster: &Cluster) -> Result<Vec<Manifest>, EngineError> {
         self.hook_events().map_or(Ok(Vec::new()), |events| self.hooks(cluster, &events))
+    }
+
+    /// The objects of a release that is left alone, with the hooks that an upgrade would run.
+    pub async fn left_alone(&self, cluster: &Cluster) -> Result<Option<Vec<Manifest>>, EngineError> {
+        let Some(last) = self.history.last().filter(|_| self.is_left_alone()) else { return Ok(None) };
+        let (installed, namespace) = (self.history.open(cluster, last).await?, &self.history.namespace);
+        let mut manifests = objects::manifests_of(cluster, &installed, namespace)?;
+        let events = Vec::from_iter(self.hook_events().into_iter().flatten());
+        manifests.extend(objects::hooks_of(cluster, &installed, &events, namespace)?);
+        Ok(Some(manifests))
     }
 
     /// Those of `crds/`, which only an install creates, and only if they are missing.

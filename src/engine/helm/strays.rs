@@ -8,16 +8,18 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::{
-    hazards::HELM_KEEP,
+    hazards::{HELM_KEEP, protection},
     objects,
     release_plan::{Intent, ReleasePlan},
 };
 use crate::{
     cluster::Cluster,
     engine::error::EngineError,
-    history::helm::{HelmHook, HookPhase, Listing, Status},
-    model::{Concern, Finding, Kind, ObjectId, ReleaseId, Unrestored, fields, is_terminating, timing},
-    plan::{Placed, takeover::is_creator},
+    history::helm::{HelmHook, HookPhase, Listing},
+    model::{
+        Concern, Finding, Identity, Kind, ObjectId, Packed, ReleaseId, Unrestored, fields, is_terminating, timing,
+    },
+    plan::{Placed, removal::Candidate, takeover::is_creator},
 };
 
 pub struct Stray {
@@ -38,42 +40,65 @@ impl Stray {
 }
 
 impl ReleasePlan {
-    /// One for each object at most.
-    pub async fn strays(&self, cluster: &Cluster) -> Result<Vec<Stray>, EngineError> {
-        let mut strays = self.of_failed_revisions(cluster).await?;
-        strays.extend(self.of_later_hooks(cluster).await?);
+    /// One for each object at most. Helm reads none of this, so a failure to read it holds back no fix and no rollback.
+    pub async fn strays(&self, cluster: &Cluster) -> Vec<Stray> {
+        let mut strays = Vec::new();
+        for found in [self.of_failed_revisions(cluster).await, self.of_later_hooks(cluster).await] {
+            match found {
+                Ok(found) => strays.extend(found),
+                Err(error) => {
+                    cluster.events().warn(format!("it is not known what Helm leaves of failed revisions: {error}"))
+                }
+            }
+        }
         let mut seen = HashSet::new();
-        strays.retain(|stray| seen.insert(stray.id.clone()));
-        Ok(strays)
+        strays.retain(|stray| seen.insert(Identity::from(&stray.id)));
+        strays
     }
 
     async fn of_failed_revisions(&self, cluster: &Cluster) -> Result<Vec<Stray>, EngineError> {
         let Some(from) = self.starting_point().filter(|_| self.rendered().is_some()) else { return Ok(Vec::new()) };
-        let failed = self.history.revisions.iter().rev().take_while(|listing| listing.status == Status::Failed);
-        let passed_over: Vec<_> = failed.filter(|listing| listing.number != from.number).collect();
+        let passed_over: Vec<_> = self.history.last_failures().filter(|failed| failed.number != from.number).collect();
         if passed_over.is_empty() {
             return Ok(Vec::new());
         }
 
-        let old = objects::placed_of(cluster, &self.history, from).await?;
-        let new = objects::placed(cluster, self.manifests(cluster)?, &self.history.namespace).await?;
-        let mut compared: HashMap<&ObjectId, Vec<Value>> = HashMap::new();
-        for object in old.iter().chain(&new) {
-            compared.entry(&object.id).or_default().push(object.manifest.unpack());
-        }
+        let (compared, namespace) = (self.compared_manifests(cluster, from).await?, &self.history.namespace);
         let mut strays = Vec::new();
         for listing in passed_over {
-            let placed = objects::placed_of(cluster, &self.history, listing).await?;
+            let failed = self.history.open(cluster, listing).await?;
+            if failed.has_stopped_at_pre_hook() {
+                continue;
+            }
+            let placed =
+                objects::placed(cluster, objects::manifests_of(cluster, &failed, namespace)?, namespace).await?;
             let all_live = objects::read_live(cluster, &Vec::from_iter(&placed)).await?;
             for object in &placed {
                 let Some(live) = all_live.get(&object.id).map(|live| live.unpack()) else { continue };
-                strays.extend(match compared.get(&object.id) {
+                strays.extend(match compared.get(&Identity::from(&object.id)) {
                     Some(manifests) => with_stray_fields(listing, object, &live, manifests),
-                    None => stray_object(listing, object, &live),
+                    None => stray_object(cluster, listing, object, &live).await,
                 });
             }
         }
         Ok(strays)
+    }
+
+    /// What the revision that Helm starts from and the new one have of each object.
+    async fn compared_manifests(
+        &self,
+        cluster: &Cluster,
+        from: &Listing,
+    ) -> Result<HashMap<Identity, Vec<Value>>, EngineError> {
+        let old = objects::placed_of(cluster, &self.history, from).await?;
+        let new = objects::placed(cluster, self.manifests(cluster)?, &self.history.namespace).await?;
+        let mut compared: HashMap<_, Vec<_>> = HashMap::new();
+        for object in old.iter().chain(&new) {
+            let mut manifest = object.manifest.unpack();
+            from.release.sign(&mut manifest);
+            compared.entry(Identity::from(&object.id)).or_default().push(manifest);
+        }
+        Ok(compared)
     }
 
     /// The ConfigMaps and Secrets among the hooks of a rollback's target that a later revision has replaced.
@@ -86,43 +111,50 @@ impl ReleasePlan {
             let later = self.history.open(cluster, listing).await?;
             for hook in later.hooks.iter().filter(|hook| hook.last_run.phase != HookPhase::NotRun) {
                 let earlier = target.hooks.iter().find(|old| old.name == hook.name && old.path == hook.path);
-                if earlier.is_some_and(|old| old.manifest != hook.manifest && !is_due(old)) {
-                    replaced.extend(objects::manifests_of_hook(cluster, hook, namespace)?);
+                if let Some(earlier) = earlier.filter(|old| old.manifest != hook.manifest && !is_due(old)) {
+                    replaced.extend(objects::manifests_of_hook(cluster, earlier, namespace)?);
                 }
             }
         }
-        // Labels change with each version of a chart, so it is the content that counts.
-        let events: Vec<_> = target.hooks.iter().flat_map(|hook| hook.events.clone()).collect();
-        let wanted = self.hooks(cluster, &events)?;
-        let content = |object: &Value| ["data", "stringData", "binaryData"].map(|field| object[field].clone());
-        replaced.retain(|new| {
-            matches!(new.known_kind(), Kind::ConfigMap | Kind::Secret)
-                && wanted.iter().any(|old| old.title() == new.title() && content(&old.object) != content(&new.object))
-        });
+        replaced.retain(|hook| matches!(hook.known_kind(), Kind::ConfigMap | Kind::Secret));
 
-        let placed = objects::placed(cluster, replaced, namespace).await?;
-        let live = objects::read_live(cluster, &Vec::from_iter(&placed)).await?;
-        let stray = |id| Stray {
-            id,
+        let mut wanted = objects::placed(cluster, replaced, namespace).await?;
+        let live = objects::read_live(cluster, &Vec::from_iter(&wanted)).await?;
+        // Labels change with each version of a chart, so it is the content that counts.
+        let content = |object: &Packed| {
+            let object = object.unpack();
+            ["data", "binaryData"].map(|field| object[field].as_object().cloned().unwrap_or_default())
+        };
+        wanted.retain(|hook| live.get(&hook.id).is_some_and(|live| content(live) != content(&hook.manifest)));
+        let stray = |hook: Placed| Stray {
+            id: hook.id,
             reason: "it is a hook that a rollback does not run, so it keeps a later revision's values".into(),
             next_step: format!("upgrade with the values of revision {to}, and make it a pre-rollback hook too"),
         };
-        Ok(live.into_keys().map(stray).collect())
+        Ok(wanted.into_iter().map(stray).collect())
     }
 }
 
-fn stray_object(failed: &Listing, object: &Placed, live: &Value) -> Option<Stray> {
+async fn stray_object(cluster: &Cluster, failed: &Listing, object: &Placed, live: &Value) -> Option<Stray> {
     let is_of_release = ReleaseId::of(live).is_some_and(|release| release == failed.release);
     let is_kept = timing::annotation(live, HELM_KEEP) == Some("keep");
-    (is_of_release && !is_kept && !is_terminating(live)).then(|| Stray {
-        id: object.id.clone(),
-        reason: format!("Helm leaves it, though only the failed revision {} has it", failed.number),
-        next_step: format!("if nothing needs it: {}", object.id.kubectl("delete")),
-    })
+    if !is_of_release || is_kept || is_terminating(live) {
+        return None;
+    }
+    let next_step = match protection(cluster, &Candidate::new(object.kind.clone(), live, None)).await {
+        Some(stay) => format!("put it back into the chart, or look into it, since {stay}"),
+        None => format!("if nothing needs it: {}", object.id.kubectl("delete")),
+    };
+    let reason = format!("Helm leaves it, though only the failed revision {} has it", failed.number);
+    Some(Stray { id: object.id.clone(), reason, next_step })
 }
 
 /// `compared` are the manifests that Helm compares. A server-side apply needs none, and so leaves no field.
 fn with_stray_fields(failed: &Listing, object: &Placed, live: &Value, compared: &[Value]) -> Option<Stray> {
+    // Another version of the kind may have other names for the same fields.
+    if compared.iter().any(|other| other["apiVersion"] != *object.id.api_version) {
+        return None;
+    }
     let (manifest, mut names) = (object.manifest.unpack(), Vec::new());
     for entry in fields::entries(live).iter().filter(|entry| is_creator(entry) && entry["operation"] == "Update") {
         fields::walk(&entry["fieldsV1"], live, &mut |path, value| {

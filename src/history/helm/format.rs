@@ -109,6 +109,14 @@ impl HelmRevision {
         self.chart.metadata["version"].as_str().unwrap_or_default()
     }
 
+    /// Whether it is known to have ended before Helm applied any of its other objects.
+    pub fn has_stopped_at_pre_hook(&self) -> bool {
+        self.hooks.iter().any(|hook| {
+            let may_come_after = hook.events.iter().any(|event| !event.starts_with("pre-"));
+            matches!(hook.last_run.phase, HookPhase::Running | HookPhase::Failed) && !may_come_after
+        })
+    }
+
     /// The name and text of each file in the chart's `crds/`. Helm leaves those of its dependencies out.
     pub fn definition_files(&self) -> impl Iterator<Item = (&str, String)> {
         let is_manifest = |name: &str| [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end));

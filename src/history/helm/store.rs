@@ -86,6 +86,11 @@ impl ReleaseHistory {
         self.revisions.last()
     }
 
+    /// The revisions that have failed in a row at the end, newest first.
+    pub fn last_failures(&self) -> impl Iterator<Item = &Listing> {
+        self.revisions.iter().rev().take_while(|listing| listing.status == Status::Failed)
+    }
+
     pub fn find(&self, number: u64) -> Option<&Listing> {
         self.revisions.iter().find(|revision| revision.number == number)
     }

@@ -104,6 +104,14 @@ fn no_output_of_helms_shows_a_secret() {
         assert!(outcome.exits(0).never_says("hunter2").stdout.contains("\nversion: 3\n"), "{}", outcome.stdout);
         sandbox.write("shop/values.yaml", "database: {login: {password: hunter2-of-chart}}");
         sandbox.upgrade(&objects, &format!("{flags},database.login=x")).exits(0).says("table").never_says("hunter2");
+        sandbox.write("shop/values.yaml", "database: {login: {key: \"BEGIN\\nhunter2-of-key\"}}");
+        sandbox.upgrade(&objects, &format!("{flags},database.login=x")).exits(0).says("table").never_says("hunter2");
+        sandbox.write("shop/values.yaml", "database: {login: hunter2-of-chart}");
+        sandbox
+            .upgrade(&objects, &format!("{flags},database.login.user=x"))
+            .exits(0)
+            .says("table")
+            .never_says("hunter2");
         for flag in ["--set", "--set-string", "--set-json"] {
             sandbox.upgrade(&objects, &format!("{flag} password=a,hunter2")).exits(2).says(flag).never_says("hunter2");
         }

@@ -266,15 +266,25 @@ fn a_rollback_beside_an_upgrade_supersedes_it() {
 fn what_helm_leaves_of_a_failed_revision_is_named() {
     let sandbox = Sandbox::with_helm_3();
     let with_argument = idle_deployment("web").with("/spec/template/spec/containers/0/args", json!(["bad"]));
-    sandbox.upgrade(&[idle_deployment("web")], "").exits(0);
-    sandbox.upgrade(&[with_argument, config_map("added"), failing_hook()], "").exits(1);
-    let stopped = sandbox.upgrade(&[idle_deployment("web"), hook("migrate", CRASH, "pre-upgrade")], "");
+    let with_argument = annotated(with_argument, "note", "bad");
+    let kept = annotated(config_map("kept"), "rollcheck.dev/keep", "true");
+    let scaler = |version: &str| {
+        let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
+        let spec = json!({"scaleTargetRef": target, "maxReplicas": 1});
+        json!({"apiVersion": version, "kind": "HorizontalPodAutoscaler", "metadata": {"name": "web"}, "spec": spec})
+    };
+    sandbox.upgrade(&[idle_deployment("web"), scaler("autoscaling/v1")], "").exits(0);
+    sandbox.upgrade(&[with_argument, scaler("autoscaling/v2"), config_map("added"), kept, failing_hook()], "").exits(1);
+    let objects = [idle_deployment("web"), scaler("autoscaling/v1"), hook("migrate", CRASH, "pre-upgrade")];
+    let stopped = sandbox.start_upgrade(&objects, "--allow DataLoss", "").finish();
     stopped.exits(1).says("To go back: rollcheck helm rollback shop 1").never_says("untouched");
     sandbox
         .run("helm rollback shop")
         .exits(0)
         .says("configmap/added: Helm leaves it, though only the failed revision 2 has it")
-        .says(r#"only the failed revision 2 has set: spec.template.spec.containers[name="app"].args; remove"#);
+        .says(r#"2 has set: metadata.annotations.note, spec.template.spec.containers[name="app"].args; remove"#)
+        .says("look into it, since it is marked to be kept")
+        .never_says("horizontalpodautoscaler/web: Helm leaves");
 }
 
 #[test]
@@ -287,6 +297,8 @@ fn a_rollback_that_leaves_a_hook_with_the_bad_values_is_incomplete() {
     let failed = sandbox.upgrade(&[early("bad"), restored("bad"), failing_hook()], "--atomic");
     failed.exits(1).says("configmap/settings").says("keeps a later revision's values").says("with 1 object left");
     sandbox.run("helm --dry-run rollback shop 1").exits(0).says("[LeftOver]").never_says("Skipped");
+    sandbox.upgrade(&[early("good"), restored("good"), failing_hook()], "").exits(1);
+    sandbox.run("helm --strict rollback shop 1").exits(0).never_says("LeftOver");
 }
 
 #[test]
@@ -300,4 +312,28 @@ fn a_failed_job_beside_new_pods_that_serve_is_not_reported_as_an_outage() {
     sandbox.open_gate("job/migrate");
     let outcome = upgrade.finish();
     outcome.exits(1).never_says("No old replica").says("To run it again, first: kubectl delete");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_install_hook_that_has_since_succeeded_or_left_the_chart_is_not_missed() {
+    let sandbox = Sandbox::new();
+    let seed = |script| hook("seed", script, "pre-install");
+    sandbox.upgrade(&[settings("a"), seed(CRASH)], "").exits(1);
+    sandbox.upgrade(&[settings("a")], "--atomic --dry-run").exits(0).never_says("HelmHook");
+    sandbox.chart("shop", &[settings("a"), seed("true"), failing_hook()]);
+    sandbox.run("helm --max-restarts 0 install --replace shop ./shop").exits(1).says("job/check");
+    sandbox.upgrade(&[settings("a"), seed("true")], "--atomic").exits(0).never_says("HelmHook");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_failed_revision_that_cannot_be_read_does_not_hold_back_the_fix() {
+    let sandbox = Sandbox::new();
+    sandbox.upgrade(&[settings("a")], "").exits(0);
+    sandbox.upgrade(&[settings("b"), hook("migrate", CRASH, "pre-upgrade")], "").exits(1);
+    sandbox.upgrade(&[settings("b"), hook("migrate", CRASH, "pre-upgrade")], "").exits(1);
+    sandbox.kubectl(r#"patch secret sh.helm.release.v1.shop.v2 -p {"stringData":{"release":"damaged"}}"#);
+    sandbox.upgrade(&[settings("c")], "").exits(0).says("it is not known what Helm leaves");
+    assert_eq!(mode(&sandbox), "c");
 }

@@ -187,3 +187,19 @@ fn a_refusal_that_arises_while_helm_works_holds_the_other_manifests_back() {
     deploy.finish().exits(4).says("[FieldTakeover]");
     assert_eq!(mode(&sandbox), "theirs");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_remote_chart_follows_the_image_of_a_hook_and_an_override_that_is_dropped() {
+    let (sandbox, repository) = (Sandbox::new(), Repository::start());
+    let migration = named("migrate-{{ .Release.Revision }}", job(container("true")));
+    sandbox.chart("shop", &[settings("a"), helm_hook(migration, "pre-upgrade")]);
+    sandbox.helm("package shop");
+    repository.publish("1.0.0", fs::read(sandbox.path().join("shop-1.0.0.tgz")).unwrap());
+    let release = format!("{{name: shop, remoteChart: shop, repo: 'http://{}'}}", repository.address);
+    sandbox.config(&format!("deploy: {{helm: {{releases: [{release}]}}}}"));
+    sandbox.run("deploy").exits(0);
+    sandbox.run("deploy -i busybox:1.37").exits(0).says("job/migrate-2 created");
+    sandbox.run("deploy -i busybox:1.37").exits(0).says("is not upgraded");
+    sandbox.run("deploy").exits(0).says("job/migrate-3 created");
+}
