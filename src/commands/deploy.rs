@@ -23,8 +23,10 @@ pub async fn run(session: &mut Session, deploy: Deploy) -> Result<Verdict, Stop>
         return Err(planning::invalid(session, planned.plan.errors));
     }
     planned.plan.likely_stalls().for_each(|remark| planned.cluster.events().progress(remark));
-    if let Some(releases) = planned.releases.take().filter(|_| !deploy.options.preview) {
-        return releases::run(session, &deploy, planned, releases).await;
+    match planned.releases.take() {
+        Some(releases) if deploy.options.preview => releases.print_documents(&planned.cluster),
+        Some(releases) => return releases::run(session, &deploy, planned, releases).await,
+        None => {}
     }
     let Planned { cluster, mut plan, record, app, leftovers, choice, hooks, .. } = planned;
     if plan.options.preview {

@@ -20,8 +20,9 @@ use crate::{
 
 const MAX_MESSAGE_CHARS: usize = 2000;
 /// What these programs print just before an object, a patch, a value or a generator's literals.
-const BEFORE_QUOTES: [&str; 18] = [
+const BEFORE_QUOTES: [&str; 19] = [
     "{\"",
+    "{\\\"",
     "map[",
     "[]interface",
     "apiVersion: ",

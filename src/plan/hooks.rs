@@ -71,7 +71,8 @@ impl Plan {
 impl Change {
     fn settle_delete_policy(&mut self) {
         let policy = DeletePolicy::of(&self.manifest.unpack());
-        match protected::reason_to_keep(self).filter(|_| !policy.is_never()) {
+        // Helm spares none of its own hooks.
+        match protected::reason_to_keep(self).filter(|_| !policy.is_never() && !self.applied_by_helm) {
             Some(reason) => self.remarks.push(format!("{} stays despite its delete policy, since {reason}.", self.id)),
             None => self.clean_up.delete = policy,
         }

@@ -61,6 +61,10 @@ impl Secrets {
         for written in entries("data").filter_map(|(_, value)| value.as_str()) {
             self.add_encoded(written);
         }
+        // Someone has forgotten to quote it.
+        for (_, number) in entries("data").chain(entries("stringData")).filter(|(_, value)| value.is_number()) {
+            self.add(number.to_string().as_bytes());
+        }
         // A misspelt or misplaced field still holds values. An operator's kind of that name has fields of its own.
         if !text(object, "/apiVersion").contains('.') {
             let is_stray = |(name, _): &(&String, &Value)| !FIELDS_OF_A_SECRET.contains(&name.as_str());

@@ -132,7 +132,7 @@ pub fn outlook(report: &Report) -> Option<String> {
         }
         _ if !has_failed || report.is_being_undone || report.is_old_version_untouched => None,
         Some(advice) => Some(advice.clone()),
-        None if has_changed && report.not_rolled_back.is_none() => {
+        None if has_changed && report.not_rolled_back.is_none() && report.releases.is_empty() => {
             Some("To go back, deploy the earlier manifests; --rollback-on-failure does that by itself.".into())
         }
         None => None,

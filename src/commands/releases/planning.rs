@@ -86,6 +86,11 @@ impl Releases {
         Ok(Self { plans, manifests, namespaces: namespaces.clone(), objects, origins, of_uncertain_kind })
     }
 
+    /// For Helm's `--output` in a dry run.
+    pub fn print_documents(self, cluster: &Cluster) {
+        self.plans.into_iter().filter_map(|plan| plan.document).for_each(|document| cluster.events().send(document));
+    }
+
     /// Helm's objects, and then the other manifests.
     pub fn take_all_objects(&mut self) -> Vec<Manifest> {
         [std::mem::take(&mut self.objects), self.manifests.clone()].concat()

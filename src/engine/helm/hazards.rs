@@ -12,7 +12,7 @@ use super::{
 use crate::{
     cluster::Cluster,
     engine::{error::EngineError, removal},
-    history::helm::{HelmHook, HookPhase},
+    history::helm::HookPhase,
     manifests::helm::Verb,
     model::{Concern, Finding, Identity, Kind, Manifest, ObjectId, annotations, is_terminating, timing},
     plan::{
@@ -43,6 +43,7 @@ impl ReleasePlan {
         }
         let mut findings = self.harms(cluster).await?;
         findings.extend(self.strays(cluster).await.into_iter().map(Stray::doubt));
+        findings.extend(self.needed_hooks(cluster)?);
         findings.extend(self.missed_install_hooks(cluster).await?);
         Ok(findings.into_iter().map(|finding| Finding { origin: self.release.origin.clone(), ..finding }).collect())
     }
@@ -101,42 +102,6 @@ impl ReleasePlan {
             }
         }
         Ok(None)
-    }
-
-    /// After a failed install, Helm takes the retry for an upgrade.
-    async fn missed_install_hooks(&self, cluster: &Cluster) -> Result<Option<Finding>, EngineError> {
-        let is_retry = self.action() == Verb::Upgrade && self.history.newest_good_before(u64::MAX).is_none();
-        // Otherwise a good revision may have been dropped from the history.
-        let is_history_whole = self.history.find(1).is_some();
-        if !is_retry || !is_history_whole || self.hook_events().is_none() {
-            return Ok(None);
-        }
-        let mut tried = Vec::new();
-        for listing in self.history.last_failures() {
-            tried.extend(self.history.open(cluster, listing).await?.hooks);
-        }
-        let is_only_for_install = |hook: &&HelmHook| {
-            let is_so = |when| hook.is_for(&format!("{when}-install")) && !hook.is_for(&format!("{when}-upgrade"));
-            ["pre", "post"].into_iter().any(is_so)
-        };
-        // A hook's name may be another in each revision.
-        let has_succeeded = |hook: &HelmHook| {
-            let is_named_anew = tried.iter().all(|old| old.name != hook.name);
-            let is_same = |old: &HelmHook| if is_named_anew { old.path == hook.path } else { old.name == hook.name };
-            tried.iter().any(|old| is_same(old) && old.last_run.phase == HookPhase::Succeeded)
-        };
-        let hooks = self.rendered().into_iter().flat_map(|rendered| &rendered.hooks);
-        let missed = hooks.filter(is_only_for_install).filter(|hook| !has_succeeded(hook));
-        let names: Vec<_> = missed.map(|hook| &*hook.name).collect();
-        let message = format!(
-            "the install of {} has failed before these hooks had succeeded, and an upgrade does not run them: {}",
-            self.id(),
-            names.join(", ")
-        );
-        let next_step = "to run them, use `rollcheck helm install --replace` in place of this upgrade";
-        // By itself, Helm would have uninstalled the failed release, and the retry would have run them.
-        let finding = if self.line.rolls_back() { Finding::refusal } else { Finding::doubt };
-        Ok((!names.is_empty()).then(|| finding(Concern::HelmHook, message, next_step)))
     }
 }
 

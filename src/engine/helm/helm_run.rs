@@ -175,7 +175,7 @@ impl HelmRun {
         let unknown = |error: EngineError| error.to_string();
         let way_back = ReleasePlan::of(cluster, &self.plan.helm, release).await.map_err(unknown)?;
         match way_back.harms(cluster).await.map_err(unknown)?.into_iter().next() {
-            Some(finding) => Err(finding.message),
+            Some(finding) => Err(format!("{}; {}", finding.message, finding.next_step)),
             None => Ok(Some(way_back)),
         }
     }

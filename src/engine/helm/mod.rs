@@ -8,6 +8,7 @@ mod arrivals;
 mod follow;
 mod hazards;
 mod helm_run;
+mod hook_doubts;
 mod hooks;
 mod objects;
 mod process;

@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 
+use serde_json::Value;
+
 use crate::{
     cluster::Cluster,
     engine::{error::EngineError, planning::place},
     history::helm::{HelmHook, HelmRevision, Listing, ReleaseHistory},
     manifests::helm::objects_in,
     model::{Manifest, ObjectId, Origin, Packed},
-    plan::{Namespaces, Placed},
+    plan::{Namespaces, Placed, removal::Neighbour},
 };
 
 /// Those that are no hooks.
@@ -76,4 +78,9 @@ pub async fn read_live(cluster: &Cluster, objects: &[&Placed]) -> Result<HashMap
     };
     cluster.read_each(&wanted, found).await?;
     Ok(live)
+}
+
+/// One of these objects that names that one, as a workload names its Secrets.
+pub fn user_of<'a>(id: &ObjectId, objects: impl IntoIterator<Item = &'a Value>) -> Option<ObjectId> {
+    objects.into_iter().filter_map(Neighbour::read).find(|user| user.needs(id)).map(|user| user.id)
 }

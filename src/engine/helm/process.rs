@@ -15,7 +15,7 @@ use tempfile::tempfile;
 use tokio::time::timeout;
 
 use crate::{
-    manifests::{failure_of, helm::release_in, without_quoted_input},
+    manifests::{failure_of, helm::release_without_values, without_quoted_input},
     programs::Program,
 };
 
@@ -54,17 +54,8 @@ impl HelmProcess {
         self.program.stop(TO_STOP).await;
     }
 
-    /// The release that it has printed, without the parts that hold values. A password among them may be only a piece of a
-    /// Secret, and would not be recognised.
     pub fn document(&self) -> Value {
-        let mut release = release_in(&read(&self.output));
-        if let Value::Object(members) = &mut release {
-            members.retain(|key, _| !["config", "manifest", "hooks"].contains(&&**key));
-        }
-        if let Some(Value::Object(chart)) = release.get_mut("chart") {
-            chart.retain(|key, _| key == "metadata");
-        }
-        release
+        release_without_values(&read(&self.output))
     }
 
     /// Its stdout without the values and manifests that `--debug` adds.

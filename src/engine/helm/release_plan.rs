@@ -7,8 +7,8 @@ use crate::{
     cluster::Cluster,
     engine::error::EngineError,
     history::helm::{HelmRevision, Listing, ReleaseHistory, Status},
-    manifests::helm::{CommandLine, DryRunError, Edit, Helm, Release, Upgrades, Verb},
-    model::{Manifest, Origin, ReleaseId},
+    manifests::helm::{CommandLine, DryRunError, Edit, Helm, Release, Upgrades, Verb, release_without_values},
+    model::{Event, Manifest, Origin, ReleaseId},
     plan::removal::Candidate,
 };
 
@@ -23,6 +23,8 @@ pub struct ReleasePlan {
     pub doomed: Vec<Candidate>,
     /// What a post-renderer has to do to its objects.
     pub edit: Option<Edit>,
+    /// What Helm's dry run has printed, if the command asks for a document.
+    pub document: Option<Event>,
 }
 
 pub enum Intent {
@@ -55,8 +57,16 @@ impl ReleasePlan {
         let history = ReleaseHistory::read(cluster, namespace, release.name()).await?;
         let line = if history.last().is_some() { release.later.clone() } else { release.first_time.clone() };
         let helm = helm.in_namespace(namespace);
-        let mut plan =
-            Self { release, helm, history, line, intent: Intent::Deploy(None), doomed: Vec::new(), edit: None };
+        let mut plan = Self {
+            release,
+            helm,
+            history,
+            line,
+            intent: Intent::Deploy(None),
+            doomed: Vec::new(),
+            edit: None,
+            document: None,
+        };
         plan.intent = match plan.line.verb {
             Verb::Rollback => plan.choose_target(cluster).await?,
             Verb::Install | Verb::Upgrade => plan.ask_helm(cluster).await?,
@@ -197,11 +207,17 @@ impl ReleasePlan {
         })
     }
 
-    async fn dry_run(&self, cluster: &Cluster) -> Result<Option<HelmRevision>, EngineError> {
+    async fn dry_run(&mut self, cluster: &Cluster) -> Result<Option<HelmRevision>, EngineError> {
         let (release, helm, line) = (self.release.clone(), self.helm.clone(), self.line.clone());
         let fault = match unblocked(cluster, move || release.dry_run(&helm, &line)).await? {
             Ok(json) => match serde_json::from_str(&json) {
-                Ok(rendered) => return Ok(Some(rendered)),
+                Ok(rendered) => {
+                    self.document = self.line.document_format().map(|format| Event::Document {
+                        content: release_without_values(&json),
+                        is_yaml: format == "yaml",
+                    });
+                    return Ok(Some(rendered));
+                }
                 Err(_) => "Helm's dry run does not print a release".into(),
             },
             // An install creates those of `crds/` first, and an earlier part of the run may bring others.

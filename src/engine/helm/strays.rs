@@ -3,7 +3,7 @@
 //! Helm removes only what the one revision that it starts from has, even if that has failed before it applied anything.
 //! A rollback also leaves the hooks of an upgrade as they are.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -17,9 +17,14 @@ use crate::{
     engine::error::EngineError,
     history::helm::{HelmHook, HookPhase, Listing},
     model::{
-        Concern, Finding, Identity, Kind, ObjectId, Packed, ReleaseId, Unrestored, fields, is_terminating, timing,
+        Concern, Finding, Identity, Kind, Manifest, ObjectId, Packed, ReleaseId, Unrestored, fields, is_terminating,
+        timing,
     },
-    plan::{Placed, removal::Candidate, takeover::is_creator},
+    plan::{
+        Placed,
+        removal::{Candidate, Stay},
+        takeover::is_creator,
+    },
 };
 
 pub struct Stray {
@@ -73,12 +78,17 @@ impl ReleasePlan {
             let placed =
                 objects::placed(cluster, objects::manifests_of(cluster, &failed, namespace)?, namespace).await?;
             let all_live = objects::read_live(cluster, &Vec::from_iter(&placed)).await?;
+            let all_live: BTreeMap<_, _> = all_live.into_iter().map(|(id, live)| (id, live.unpack())).collect();
             for object in &placed {
-                let Some(live) = all_live.get(&object.id).map(|live| live.unpack()) else { continue };
-                strays.extend(match compared.get(&Identity::from(&object.id)) {
-                    Some(manifests) => with_stray_fields(listing, object, &live, manifests),
-                    None => stray_object(cluster, listing, object, &live).await,
-                });
+                let Some(live) = all_live.get(&object.id) else { continue };
+                let stray = match compared.get(&Identity::from(&object.id)) {
+                    Some(manifests) => with_stray_fields(listing, object, live, manifests),
+                    None => {
+                        let user = objects::user_of(&object.id, all_live.values().chain(compared.values().flatten()));
+                        stray_object(cluster, listing, object, live, user).await
+                    }
+                };
+                strays.extend(stray);
             }
         }
         Ok(strays)
@@ -117,6 +127,17 @@ impl ReleasePlan {
             }
         }
         replaced.retain(|hook| matches!(hook.known_kind(), Kind::ConfigMap | Kind::Secret));
+        if replaced.is_empty() {
+            return Ok(Vec::new());
+        }
+
+        let in_use = [self.manifests(cluster)?, self.due_hooks(cluster)?].concat();
+        let of_upgrade = self.hooks(cluster, &["pre-upgrade".into(), "post-upgrade".into()])?;
+        let is_read_by = |hook: &Manifest, readers: &[Manifest]| {
+            objects::user_of(&ObjectId::of(&hook.object), readers.iter().map(|reader| &reader.object)).is_some()
+        };
+        // What only an upgrade's hooks read, the next upgrade writes anew.
+        replaced.retain(|hook| is_read_by(hook, &in_use) || !is_read_by(hook, &of_upgrade));
 
         let mut wanted = objects::placed(cluster, replaced, namespace).await?;
         let live = objects::read_live(cluster, &Vec::from_iter(&wanted)).await?;
@@ -135,13 +156,20 @@ impl ReleasePlan {
     }
 }
 
-async fn stray_object(cluster: &Cluster, failed: &Listing, object: &Placed, live: &Value) -> Option<Stray> {
+async fn stray_object(
+    cluster: &Cluster,
+    failed: &Listing,
+    object: &Placed,
+    live: &Value,
+    user: Option<ObjectId>,
+) -> Option<Stray> {
     let is_of_release = ReleaseId::of(live).is_some_and(|release| release == failed.release);
     let is_kept = timing::annotation(live, HELM_KEEP) == Some("keep");
     if !is_of_release || is_kept || is_terminating(live) {
         return None;
     }
-    let next_step = match protection(cluster, &Candidate::new(object.kind.clone(), live, None)).await {
+    let protected = protection(cluster, &Candidate::new(object.kind.clone(), live, None)).await;
+    let next_step = match protected.or(user.map(Stay::InUse)) {
         Some(stay) => format!("put it back into the chart, or look into it, since {stay}"),
         None => format!("if nothing needs it: {}", object.id.kubectl("delete")),
     };

@@ -11,6 +11,6 @@ mod release;
 pub use binary::{Helm, HelmTarget};
 pub use chart::{Audience, Chart, ChartSource, Rendered, is_from_crds};
 pub use command_line::{CommandLine, Verb};
-pub use output::{objects_in, release_in};
+pub use output::{objects_in, release_without_values};
 pub use post_render::{Edit, POST_RENDER, PostRenderer, post_render};
 pub use release::{DryRunError, Release, Upgrades};

@@ -43,8 +43,21 @@ pub fn objects_in(origin: Origin, text: &str) -> Result<Vec<Manifest>, Vec<Input
     if reader.errors.is_empty() { Ok(reader.manifests) } else { Err(reader.errors) }
 }
 
+/// The release that Helm has printed, without the parts that hold values. A password among them may be only a piece of a
+/// Secret, and would not be recognised.
+pub fn release_without_values(output: &str) -> Value {
+    let mut release = release_in(output);
+    if let Value::Object(members) = &mut release {
+        members.retain(|key, _| !["config", "manifest", "hooks"].contains(&&**key));
+    }
+    if let Some(Value::Object(chart)) = release.get_mut("chart") {
+        chart.retain(|key, _| key == "metadata");
+    }
+    release
+}
+
 /// The release that Helm has printed as JSON or YAML, after any lines about charts that it has fetched. Null if there is none.
-pub fn release_in(output: &str) -> Value {
+fn release_in(output: &str) -> Value {
     let start: usize = output
         .split_inclusive('\n')
         .take_while(|line| !line.starts_with('{') && !is_first_key(line))

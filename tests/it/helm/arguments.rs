@@ -89,6 +89,11 @@ fn no_output_of_helms_shows_a_secret() {
             .exits(0)
             .says("secret/login created (dry run)")
             .never_says("hunter2");
+        let outcome = sandbox.upgrade(&objects, &format!("{flags} --dry-run -o json"));
+        assert_eq!(
+            serde_json::from_str::<Value>(&outcome.exits(0).never_says("hunter2").stdout).unwrap()["name"],
+            "shop"
+        );
         assert!(!sandbox.exists("secret/login"));
         sandbox
             .upgrade(&objects, &format!("{flags} --debug"))
@@ -112,6 +117,7 @@ fn no_output_of_helms_shows_a_secret() {
             .exits(0)
             .says("table")
             .never_says("hunter2");
+        sandbox.upgrade(&[secret(json!({"password": 73519846201_u64}))], "").exits(4).never_says("73519846201");
         for flag in ["--set", "--set-string", "--set-json"] {
             sandbox.upgrade(&objects, &format!("{flag} password=a,hunter2")).exits(2).says(flag).never_says("hunter2");
         }

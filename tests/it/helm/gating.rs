@@ -133,7 +133,7 @@ fn neither_an_upgrade_nor_its_rollback_deletes_a_claim_unasked() {
             "--atomic --wait=false",
         )
         .finish();
-    outcome.exits(1).says("Not rolled back: Helm would delete persistentvolumeclaim/data, and it may hold data.");
+    outcome.exits(1).says("Not rolled back: Helm would delete persistentvolumeclaim/data, and it may hold data; to keep it, first: kubectl annotate");
     sandbox.run("helm rollback shop").exits(2).says("[DataLoss]");
 
     sandbox.upgrade(&[settings("c"), claim("data", "1Gi")], "").exits(0);
@@ -268,13 +268,27 @@ fn what_helm_leaves_of_a_failed_revision_is_named() {
     let with_argument = idle_deployment("web").with("/spec/template/spec/containers/0/args", json!(["bad"]));
     let with_argument = annotated(with_argument, "note", "bad");
     let kept = annotated(config_map("kept"), "rollcheck.dev/keep", "true");
+    let reader = deployment("reader", reading("read", container(IDLE))).with("/spec/replicas", 0);
     let scaler = |version: &str| {
         let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
         let spec = json!({"scaleTargetRef": target, "maxReplicas": 1});
         json!({"apiVersion": version, "kind": "HorizontalPodAutoscaler", "metadata": {"name": "web"}, "spec": spec})
     };
     sandbox.upgrade(&[idle_deployment("web"), scaler("autoscaling/v1")], "").exits(0);
-    sandbox.upgrade(&[with_argument, scaler("autoscaling/v2"), config_map("added"), kept, failing_hook()], "").exits(1);
+    sandbox
+        .upgrade(
+            &[
+                with_argument,
+                scaler("autoscaling/v2"),
+                config_map("added"),
+                config_map("read"),
+                reader,
+                kept,
+                failing_hook(),
+            ],
+            "",
+        )
+        .exits(1);
     let objects = [idle_deployment("web"), scaler("autoscaling/v1"), hook("migrate", CRASH, "pre-upgrade")];
     let stopped = sandbox.start_upgrade(&objects, "--allow DataLoss", "").finish();
     stopped.exits(1).says("To go back: rollcheck helm rollback shop 1").never_says("untouched");
@@ -284,6 +298,7 @@ fn what_helm_leaves_of_a_failed_revision_is_named() {
         .says("configmap/added: Helm leaves it, though only the failed revision 2 has it")
         .says(r#"2 has set: metadata.annotations.note, spec.template.spec.containers[name="app"].args; remove"#)
         .says("look into it, since it is marked to be kept")
+        .says("look into it, since deployment/reader uses it")
         .never_says("horizontalpodautoscaler/web: Helm leaves");
 }
 
@@ -293,8 +308,10 @@ fn a_rollback_that_leaves_a_hook_with_the_bad_values_is_incomplete() {
     let sandbox = Sandbox::new();
     let early = |mode| helm_hook(settings(mode), "pre-install,pre-upgrade");
     let restored = |mode| helm_hook(named("restored", settings(mode)), "pre-install,pre-upgrade,pre-rollback");
-    sandbox.upgrade(&[early("good"), restored("good")], "").exits(0);
-    let failed = sandbox.upgrade(&[early("bad"), restored("bad"), failing_hook()], "--atomic");
+    let of_job = |mode| named("of-job", early(mode));
+    let reader = helm_hook(named("reader", job(reading("of-job", container("true")))), "post-upgrade");
+    sandbox.upgrade(&[early("good"), restored("good"), of_job("good"), reader.clone()], "").exits(0);
+    let failed = sandbox.upgrade(&[early("bad"), restored("bad"), of_job("bad"), reader, failing_hook()], "--atomic");
     failed.exits(1).says("configmap/settings").says("keeps a later revision's values").says("with 1 object left");
     sandbox.run("helm --dry-run rollback shop 1").exits(0).says("[LeftOver]").never_says("Skipped");
     sandbox.upgrade(&[early("good"), restored("good"), failing_hook()], "").exits(1);
@@ -336,4 +353,26 @@ fn a_failed_revision_that_cannot_be_read_does_not_hold_back_the_fix() {
     sandbox.kubectl(r#"patch secret sh.helm.release.v1.shop.v2 -p {"stringData":{"release":"damaged"}}"#);
     sandbox.upgrade(&[settings("c")], "").exits(0).says("it is not known what Helm leaves");
     assert_eq!(mode(&sandbox), "c");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_hook_that_helm_deletes_though_a_workload_needs_it_is_a_doubt() {
+    let sandbox = Sandbox::new();
+    let spent = annotated(helm_hook(settings("a"), "pre-install"), "helm.sh/hook-delete-policy", "hook-succeeded");
+    let reader = deployment("web", reading("settings", container(IDLE)));
+    sandbox
+        .upgrade(&[spent.clone(), reader.clone()], "--dry-run")
+        .exits(0)
+        .says("deployment/web names configmap/settings, a hook that Helm deletes")
+        .never_says("stays");
+    sandbox.upgrade(&[spent, settings("a"), reader], "").exits(0).never_says("HelmHook");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_release_without_a_good_revision_gets_no_advice_to_go_back() {
+    let sandbox = Sandbox::new();
+    sandbox.upgrade(&[settings("a"), failing_hook()], "").exits(1);
+    sandbox.upgrade(&[settings("b"), failing_hook()], "").exits(1).never_says("To go back");
 }
