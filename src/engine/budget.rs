@@ -1,7 +1,7 @@
 //! The time that a command has.
 
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
@@ -21,23 +21,27 @@ impl Budget {
         Self { started: Instant::now(), length: Arc::new(duration::USUAL_DEADLINE.into()) }
     }
 
+    fn length(&self) -> MutexGuard<'_, Duration> {
+        self.length.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub fn set(&self, length: Duration) {
-        *self.length.lock().unwrap_or_else(PoisonError::into_inner) = length.min(duration::LONGEST);
+        *self.length() = length.min(duration::LONGEST);
     }
 
     /// Gives it as much time from now as it had from the start.
     pub fn renew(&self) {
-        *self.length.lock().unwrap_or_else(PoisonError::into_inner) += self.spent();
+        *self.length() += self.spent();
     }
 
     /// Moves the deadline, if less than this is left.
     pub fn leave_at_least(&self, time: Duration) {
-        let mut length = self.length.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut length = self.length();
         *length = (self.spent() + time).max(*length);
     }
 
     pub fn deadline(&self) -> Instant {
-        self.started + *self.length.lock().unwrap_or_else(PoisonError::into_inner)
+        self.started + *self.length()
     }
 
     pub fn spent(&self) -> Duration {

@@ -15,13 +15,13 @@ use super::{
 use crate::{
     cluster::Cluster,
     engine::error::EngineError,
-    history::helm::{HelmHook, HookPhase, Listing},
+    history::helm::{HelmHook, HelmRevision, HookPhase, Listing},
     model::{
         Concern, Finding, Identity, Kind, Manifest, ObjectId, Packed, ReleaseId, Unrestored, fields, is_terminating,
         timing,
     },
     plan::{
-        Placed,
+        Placed, config_values,
         removal::{Candidate, Stay},
         takeover::is_creator,
     },
@@ -111,41 +111,18 @@ impl ReleasePlan {
         Ok(compared)
     }
 
-    /// The ConfigMaps and Secrets among the hooks of a rollback's target that a later revision has replaced.
+    /// The ConfigMaps and Secrets among the hooks of a rollback's target that keep a later revision's values.
     async fn of_later_hooks(&self, cluster: &Cluster) -> Result<Vec<Stray>, EngineError> {
         let Intent::RollBack { to, stored: target } = &self.intent else { return Ok(Vec::new()) };
-        let is_due = |hook: &HelmHook| self.hook_events().into_iter().flatten().any(|event| hook.is_for(&event));
-        let namespace = &self.history.namespace;
-        let mut replaced = Vec::new();
-        for listing in self.history.revisions.iter().filter(|listing| listing.number > *to) {
-            let later = self.history.open(cluster, listing).await?;
-            for hook in later.hooks.iter().filter(|hook| hook.last_run.phase != HookPhase::NotRun) {
-                let earlier = target.hooks.iter().find(|old| old.name == hook.name && old.path == hook.path);
-                if let Some(earlier) = earlier.filter(|old| old.manifest != hook.manifest && !is_due(old)) {
-                    replaced.extend(objects::manifests_of_hook(cluster, earlier, namespace)?);
-                }
-            }
-        }
+        let mut replaced = self.replaced_since(cluster, *to, target).await?;
         replaced.retain(|hook| matches!(hook.known_kind(), Kind::ConfigMap | Kind::Secret));
         if replaced.is_empty() {
             return Ok(Vec::new());
         }
+        self.drop_those_only_for_upgrades(cluster, &mut replaced)?;
 
-        let in_use = [self.manifests(cluster)?, self.due_hooks(cluster)?].concat();
-        let of_upgrade = self.hooks(cluster, &["pre-upgrade".into(), "post-upgrade".into()])?;
-        let is_read_by = |hook: &Manifest, readers: &[Manifest]| {
-            objects::user_of(&ObjectId::of(&hook.object), readers.iter().map(|reader| &reader.object)).is_some()
-        };
-        // What only an upgrade's hooks read, the next upgrade writes anew.
-        replaced.retain(|hook| is_read_by(hook, &in_use) || !is_read_by(hook, &of_upgrade));
-
-        let mut wanted = objects::placed(cluster, replaced, namespace).await?;
+        let mut wanted = objects::placed(cluster, replaced, &self.history.namespace).await?;
         let live = objects::read_live(cluster, &Vec::from_iter(&wanted)).await?;
-        // Labels change with each version of a chart, so it is the content that counts.
-        let content = |object: &Packed| {
-            let object = object.unpack();
-            ["data", "binaryData"].map(|field| object[field].as_object().cloned().unwrap_or_default())
-        };
         wanted.retain(|hook| live.get(&hook.id).is_some_and(|live| content(live) != content(&hook.manifest)));
         let stray = |hook: Placed| Stray {
             id: hook.id,
@@ -154,6 +131,43 @@ impl ReleasePlan {
         };
         Ok(wanted.into_iter().map(stray).collect())
     }
+
+    /// The target's hooks that a later revision has run with another manifest, and that the rollback does not run.
+    async fn replaced_since(
+        &self,
+        cluster: &Cluster,
+        to: u64,
+        target: &HelmRevision,
+    ) -> Result<Vec<Manifest>, EngineError> {
+        let is_due = |hook: &HelmHook| self.hook_events().into_iter().flatten().any(|event| hook.is_for(&event));
+        let mut replaced = Vec::new();
+        for listing in self.history.revisions.iter().filter(|listing| listing.number > to) {
+            let later = self.history.open(cluster, listing).await?;
+            for hook in later.hooks.iter().filter(|hook| hook.last_run.phase != HookPhase::NotRun) {
+                let earlier = target.hooks.iter().find(|old| old.name == hook.name && old.path == hook.path);
+                if let Some(earlier) = earlier.filter(|old| old.manifest != hook.manifest && !is_due(old)) {
+                    replaced.extend(objects::manifests_of_hook(cluster, earlier, &self.history.namespace)?);
+                }
+            }
+        }
+        Ok(replaced)
+    }
+
+    /// What only an upgrade's hooks read, the next upgrade writes anew.
+    fn drop_those_only_for_upgrades(&self, cluster: &Cluster, hooks: &mut Vec<Manifest>) -> Result<(), EngineError> {
+        let in_use = [self.manifests(cluster)?, self.due_hooks(cluster)?].concat();
+        let of_upgrade = self.hooks(cluster, &["pre-upgrade".into(), "post-upgrade".into()])?;
+        let is_read_by = |hook: &Manifest, readers: &[Manifest]| {
+            objects::user_of(&ObjectId::of(&hook.object), readers.iter().map(|reader| &reader.object)).is_some()
+        };
+        hooks.retain(|hook| is_read_by(hook, &in_use) || !is_read_by(hook, &of_upgrade));
+        Ok(())
+    }
+}
+
+/// Labels change with each version of a chart, so it is the content that counts.
+fn content(config: &Packed) -> BTreeMap<String, Value> {
+    config_values(&config.unpack())
 }
 
 async fn stray_object(
