@@ -280,3 +280,12 @@ fn the_artifacts_of_a_module_that_is_left_out_are_not_missed() {
     folder.run("render -m web -i web:v2,api:v2").exits(0).never_says("Warning");
     folder.run("render -m web -i web:v2,shop/web:v2").exits(0).says("shop/web:v2 is not deployed; the nearest is web;");
 }
+
+#[test]
+fn an_artifact_that_another_is_built_from_is_not_missed() {
+    let build =
+        "build: {artifacts: [{image: app, requires: [{image: base, alias: BASE}]}, {image: base}, {image: tool}]}";
+    let folder = project(NEW, &format!("{build}\nmanifests: {{rawYaml: [pod.yaml]}}"));
+    folder.write("pod.yaml", pod("a", "app"));
+    folder.run("render -i app:v2,base:v2,tool:v2").exits(0).says("tool:v2 is not deployed").never_says("base:v2");
+}

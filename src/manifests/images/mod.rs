@@ -17,8 +17,9 @@ pub struct Images {
     /// The images that Skaffold would build. To use one with no override is an error, as whatever tag the manifest has
     /// is a placeholder.
     pub artifacts: Vec<String>,
-    /// Those of the modules that `--module` has left out. One build's output has them all.
-    pub of_other_modules: Vec<String>,
+    /// Those that a build's output lists though no manifest need have them: the base images of other artifacts, and
+    /// those of the modules that `--module` has left out.
+    pub may_be_unused: Vec<String>,
     /// The images that the manifests had, and those that they have now.
     written: BTreeSet<String>,
     deployed: BTreeSet<String>,
@@ -82,9 +83,8 @@ impl Images {
     /// A doubt for each override that no manifest has used so far.
     pub fn unused(&self) -> Vec<Finding> {
         let is_unused = |wanted: &&Override| {
-            let is_for_other_module =
-                self.of_other_modules.contains(&wanted.name) && !self.artifacts.contains(&wanted.name);
-            !is_for_other_module && !self.deployed.iter().any(|image| wanted.is_deployed_as(image))
+            !self.may_be_unused.contains(&wanted.name)
+                && !self.deployed.iter().any(|image| wanted.is_deployed_as(image))
         };
         self.overrides.iter().filter(is_unused).map(|unused| self.doubt_about(unused)).collect()
     }

@@ -49,7 +49,8 @@ pub fn read(reader: &mut Reader, files: &[(PathBuf, Text)], sources: &Sources, i
     let mut variables = Variables::new(EnvFile::read(reader));
     let Resolved { configs, all_artifacts } = requires::resolve(reader, files, sources, &variables);
     images.artifacts = configs.iter().flat_map(Config::artifact_names).collect();
-    images.of_other_modules = all_artifacts;
+    let of_other_modules = all_artifacts.into_iter().filter(|name| !images.artifacts.contains(name));
+    images.may_be_unused = of_other_modules.chain(configs.iter().flat_map(Config::base_image_names)).collect();
     variables.add_images(images);
 
     let (mut extras, mut contributions) = (Extras::default(), Vec::<Contribution>::new());

@@ -9,7 +9,11 @@ use std::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{check, schema::Layout, spec::ConfigSpec};
+use super::{
+    check,
+    schema::Layout,
+    spec::{Artifact, ConfigSpec},
+};
 use crate::{
     manifests::{
         images::Reference,
@@ -85,13 +89,22 @@ impl Config {
 
     /// The images that Skaffold would build.
     pub fn artifact_names(&self) -> impl Iterator<Item = String> {
-        self.spec.build.artifacts.iter().map(|artifact| Reference::parse(&artifact.image).repository.to_owned())
+        self.spec.build.artifacts.iter().map(name_of)
+    }
+
+    /// The images that those are built from.
+    pub fn base_image_names(&self) -> impl Iterator<Item = String> {
+        self.spec.build.artifacts.iter().flat_map(|artifact| &artifact.requires).map(name_of)
     }
 
     /// An error at the line of a key such as `manifests.helm.releases.0`.
     pub fn error(&self, key: &str, message: impl Into<String>) -> InputError {
         self.lines.of(key).error(message)
     }
+}
+
+fn name_of(artifact: &Artifact) -> String {
+    Reference::parse(&artifact.image).repository.to_owned()
 }
 
 /// Why a config is read.

@@ -79,7 +79,7 @@ pub const CONFIG: Shape = Pipeline(&[
 ]);
 
 pub const PIPELINE: Keys = &[
-    ("build", Loose(&[("artifacts", List(&Loose(&[("image", Text)])))])),
+    ("build", Loose(&[("artifacts", List(&ARTIFACT))])),
     ("manifests", Only(Layout::New, &MANIFESTS, "deploy.kubectl.manifests or deploy.kustomize")),
     ("deploy", DEPLOY),
     ("resourceSelector", RESOURCE_SELECTOR),
@@ -89,6 +89,8 @@ pub const PIPELINE: Keys = &[
     ("portForward", Any),
     ("customActions", Any),
 ];
+
+const ARTIFACT: Shape = Loose(&[("image", Text), ("requires", List(&Loose(&[("image", Text)])))]);
 
 const REQUIREMENT: Shape = Map(&[
     ("path", Text),

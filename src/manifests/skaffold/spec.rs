@@ -86,6 +86,8 @@ pub struct BuildSection {
 #[serde(default, rename_all = "camelCase")]
 pub struct Artifact {
     pub image: String,
+    /// Those that it is built from.
+    pub requires: Vec<Artifact>,
 }
 
 #[derive(Default, Deserialize)]
