@@ -126,22 +126,37 @@ impl Trial<'_> {
 
     /// Returns the server's rejection, if there is one once field conflicts have been dealt with.
     async fn dry_run(&mut self) -> Result<Option<Rejection>, Error> {
-        let options = &self.writer.plan.options;
+        let mut conflict = None;
         loop {
             let request = apply_request(self.change, self.found.force, Mode::DryRun)?;
-            let request = if self.wants_whole_answer() { request } else { request.metadata_only() };
-            match self.writer.send(self.change, request).await {
+            let request =
+                if self.wants_whole_answer() || conflict.is_some() { request } else { request.metadata_only() };
+            let result = self.writer.send(self.change, request).await;
+            if let Some(conflict) = conflict.take() {
+                self.note_takeovers(conflict, result.as_ref().ok())?;
+            }
+            match result {
                 Ok(reply) => return self.take_reply(&reply).map(|()| None),
                 // Whether the kind is still served is found out when the object is applied.
                 Err(error) if self.writer.awaits_definition(self.change, &error) => return Ok(None),
                 Err(Error::Rejected(rejection)) if rejection.reason == Reason::FieldConflict && !self.found.force => {
-                    self.found.findings.extend(rejections::takeovers(&rejection, self.change, options.force_conflicts));
+                    conflict = Some(*rejection);
                     self.found.force = true;
                 }
                 Err(Error::Rejected(rejection)) => return Ok(Some(*rejection)),
                 Err(error) => return Err(error),
             }
         }
+    }
+
+    /// `forced` is the answer to the dry run that took the fields, unless that failed.
+    fn note_takeovers(&mut self, mut conflict: Rejection, forced: Option<&Reply>) -> Result<(), Error> {
+        if let Some(reply) = forced {
+            self.change.drop_harmless_conflicts(&mut conflict, &reply.json()?);
+        }
+        let force_conflicts = self.writer.plan.options.force_conflicts;
+        self.found.findings.extend(rejections::takeovers(&conflict, self.change, force_conflicts));
+        Ok(())
     }
 
     fn take_reply(&mut self, reply: &Reply) -> Result<(), Error> {

@@ -79,6 +79,14 @@ pub struct Conflict<'a> {
     pub manager: &'a str,
 }
 
+impl<'a> Conflict<'a> {
+    /// From a cause such as `conflict with "helm" using apps/v1`.
+    fn of(cause: &'a StatusCause) -> Option<Self> {
+        let manager = cause.message.split('"').nth(1).unwrap_or_default();
+        is_conflict(cause).then(|| Self { field: cause.field.trim_start_matches('.'), manager })
+    }
+}
+
 impl From<Status> for Rejection {
     fn from(status: Status) -> Self {
         let reason = reason_of(&status);
@@ -153,11 +161,11 @@ impl Rejection {
     }
 
     pub fn conflicts(&self) -> impl Iterator<Item = Conflict<'_>> {
-        // Such as `conflict with "helm" using apps/v1`.
-        self.causes.iter().filter(|cause| is_conflict(cause)).map(|cause| Conflict {
-            field: cause.field.trim_start_matches('.'),
-            manager: cause.message.split('"').nth(1).unwrap_or_default(),
-        })
+        self.causes.iter().filter_map(Conflict::of)
+    }
+
+    pub fn drop_conflicts(&mut self, is_dropped: impl Fn(Conflict) -> bool) {
+        self.causes.retain(|cause| !Conflict::of(cause).is_some_and(&is_dropped));
     }
 }
 

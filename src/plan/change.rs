@@ -1,13 +1,13 @@
 //! What is to happen to one object.
 
-use std::{fmt::Display, sync::Arc};
+use std::{collections::HashSet, fmt::Display, sync::Arc};
 
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{compare, slot::Slot, takeover};
 use crate::model::{
-    Action, ApiKind, CleanUp, Finding, InputError, Kind, ObjectId, Origin, Packed, ReleaseId, fields, text,
+    Action, ApiKind, CleanUp, Finding, InputError, Kind, ObjectId, Origin, Packed, Rejection, ReleaseId, fields, text,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -159,6 +159,25 @@ impl Change {
         let Some(before) = self.before.as_ref().filter(|_| self.id.is(Kind::Job)) else { return false };
         let (old, new) = (takeover::last_applied(&before.object.unpack()), self.as_written());
         old.pointer("/spec/template/spec").is_some_and(|old| !compare::contains(&new["spec"]["template"]["spec"], old))
+    }
+
+    /// Takes out of a field conflict the fields that keep their values. `after` is the answer to a forced dry run.
+    ///
+    /// The server looks for conflicts before it fills in defaults and respells quantities. So it sees one wherever the
+    /// manifest says `cpu: 0.5` and the object `500m`, though nobody's value is overwritten.
+    pub fn drop_harmless_conflicts(&self, rejection: &mut Rejection, after: &Value) {
+        // Helm fails on a harmless one too.
+        let Some(before) = self.before.as_ref().filter(|_| !self.applied_by_helm) else { return };
+        let live = before.object.unpack();
+        let mut unchanged = HashSet::new();
+        for entry in fields::entries(&live) {
+            fields::walk(&entry["fieldsV1"], &live, &mut |path, value| {
+                if value == fields::at(after, path) {
+                    unchanged.insert((text(entry, "/manager"), fields::show(path)));
+                }
+            });
+        }
+        rejection.drop_conflicts(|conflict| unchanged.contains(&(conflict.manager, conflict.field.into())));
     }
 
     pub fn error(&self, fault: impl Display) -> InputError {

@@ -103,3 +103,16 @@ fn the_server_warns_of_an_object_in_a_new_namespace_too() {
     let outdated = service("web").with("/metadata/annotations/service.kubernetes.io~1topology-aware-hints", "auto");
     sandbox.deploy(&[object("v1", "Namespace", "$NS"), outdated], "--strict").exits(2).says("[ServerWarning]");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_value_that_stays_is_no_takeover() {
+    let sandbox = Sandbox::new();
+    let env = json!([{"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}]);
+    let web = idle_deployment("web")
+        .with("/spec/template/spec/containers/0/env", env)
+        .with("/spec/template/spec/containers/0/resources", json!({"limits": {"cpu": 0.5}}));
+    sandbox.manifests("all.yaml", std::slice::from_ref(&web));
+    sandbox.kubectl("apply --server-side -f all.yaml");
+    sandbox.deploy(&[web], "--strict --force-conflicts=false").exits(0).never_says("FieldTakeover");
+}

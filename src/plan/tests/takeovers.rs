@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{app, deployed, deployment, forecast_plan, object, owned, with, written_by};
 use crate::{
-    model::{ObjectId, RESTARTED_AT, fields, items, text},
+    model::{ObjectId, RESTARTED_AT, Rejection, fields, items, text},
     plan::{
         forecast,
         takeover::{Spared, preparation},
@@ -100,4 +100,18 @@ fn a_key_that_kubectl_applied_as_string_data_leaves_the_secret() {
     let secret = |data| with(object("v1", "Secret", "login"), json!({"data": data}));
     let live = owned(secret(json!({"a": "YQ==", "b": "Yg=="})), KUBECTL, &json!({"stringData": {"a": "a", "b": "b"}}));
     assert_eq!(after(&secret(json!({"a": "YQ=="})), live)["data"], json!({"a": "YQ=="}));
+}
+
+#[test]
+fn a_conflict_counts_only_if_the_value_changes() {
+    let web = |image: &str, cpu: Value| deployment(app(json!({"image": image, "resources": {"limits": {"cpu": cpu}}})));
+    let container = r#"spec.template.spec.containers[name="app"]"#;
+    let cause =
+        |field| json!({"message": r#"conflict with "helm" using apps/v1"#, "field": format!(".{container}.{field}")});
+    let status = json!({"code": 409, "details": {"causes": [cause("image"), cause("resources.limits.cpu")]}});
+    let mut rejection = Rejection::from(serde_json::from_value::<kube::core::Status>(status).unwrap());
+
+    let plan = forecast_plan(&[web("web:2", json!(0.5))], &[written_by("helm", &web("web:1", json!("500m")))]);
+    plan.changes[0].drop_harmless_conflicts(&mut rejection, &web("web:2", json!("500m")));
+    assert_eq!(Vec::from_iter(rejection.conflicts().map(|conflict| conflict.field)), [format!("{container}.image")]);
 }
