@@ -1,13 +1,17 @@
 //! The plan: drafted from the manifests and a snapshot, then completed with what the server says to dry runs.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::{
     apps,
     autoscalers::Autoscalers,
     change::{Before, Change, Operation, Serves},
-    compare, forecast,
-    links::{FollowUp, Reader},
+    compare,
+    duty::FollowUp,
+    forecast,
+    links::Reader,
     options::{Direction, PlanOptions},
     order::{self, Step},
     placeholders::{self, Filled},
@@ -31,6 +35,8 @@ pub struct Plan {
     /// The running workloads whose configuration changes, also those outside the run.
     pub readers: Vec<Reader>,
     pub follow_ups: Vec<FollowUp>,
+    /// The Services whose check waits for a later step.
+    pub(super) checks_put_off: HashSet<ObjectId>,
     /// The objects that are for an install alone or an upgrade alone, and not for this run.
     pub skipped: Vec<Skipped>,
     /// Whether it is an install, and that makes a difference to some object.
@@ -65,6 +71,7 @@ impl Plan {
             errors: Vec::new(),
             readers: Vec::new(),
             follow_ups: Vec::new(),
+            checks_put_off: HashSet::new(),
             skipped: Vec::new(),
             is_install: false,
             release: if options.app.is_some() && !options.goes_back() { apps::release_of(placed) } else { Vec::new() },

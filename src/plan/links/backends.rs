@@ -1,9 +1,10 @@
 //! Finds the pods that a selector leads to, now and after the run.
 
 use super::{
-    graph::{Graph, Shelf},
-    node::{Facts, Node},
-    workload::{LivePod, Port, Surface, Workload},
+    facts::{Facts, LivePod, Port, ServicePort, Surface, Workload},
+    graph::Graph,
+    lookup::Shelf,
+    node::Node,
 };
 use crate::model::{Kind, Labels, labels::selects};
 
@@ -26,38 +27,47 @@ impl Backend<'_> {
     }
 }
 
+impl ServicePort {
+    /// Pods that declare no port at all may listen on any number.
+    pub fn will_be_in(&self, backends: &[Backend]) -> bool {
+        let may_have_any = |backend: &Backend| !self.is_named() && backend.ports.is_empty();
+        backends.iter().any(|backend| may_have_any(backend) || self.is_among(backend.ports.iter().copied()))
+    }
+}
+
 pub fn pods(namespace: &str) -> Shelf {
     Shelf::core(namespace, Kind::Pod)
 }
 
-/// The live pods that the graph has so far.
-pub fn live_pods<'a>(graph: &'a Graph, namespace: &str) -> impl Iterator<Item = (&'a Node, &'a LivePod)> + use<'a> {
-    graph.on(&pods(namespace)).filter_map(|node| Some((node, node.will_be(Facts::live_pod)?)))
-}
-
 /// The pods that are ready, and have these labels now. A Pod of the run is taken to be ready.
 pub fn serving<'a>(graph: &'a Graph, namespace: &str, selector: &Labels) -> Vec<&'a Surface> {
-    let live = live_pods(graph, namespace).filter(|(_, pod)| pod.is_ready).map(|(_, pod)| &pod.surface);
-    let of_run = graph.on(&pods(namespace)).filter_map(|node| Some(&node.was(Facts::workload)?.surface));
+    let live =
+        graph.pods_near(namespace, selector).into_iter().filter(|(_, pod)| pod.is_ready).map(|(_, pod)| &pod.surface);
+    let of_run = graph.workloads_near(namespace, selector).filter(|node| node.id.is(Kind::Pod));
+    let of_run = of_run.filter_map(|node| Some(&node.was(Facts::workload)?.surface));
     live.chain(of_run).filter(|pod| selects(selector, &pod.labels)).collect()
 }
 
 /// The templates that have these labels now, whether or not they have pods.
 pub fn templates_before<'a>(graph: &'a Graph, namespace: &str, selector: &Labels) -> Vec<&'a Surface> {
-    let templates = graph.workloads_in(namespace).filter_map(|node| Some(&node.was(Facts::workload)?.surface));
+    let templates =
+        graph.workloads_near(namespace, selector).filter_map(|node| Some(&node.was(Facts::workload)?.surface));
     templates.filter(|template| selects(selector, &template.labels)).collect()
 }
 
 /// As far as the graph has read: the workloads whose pods will have these labels, and the pods that stay and have them.
 pub fn after<'a>(graph: &'a Graph, namespace: &str, selector: &Labels) -> Vec<Backend<'a>> {
     let mut backends = Vec::new();
-    for node in graph.workloads_in(namespace) {
+    for node in graph.workloads_near(namespace, selector) {
         let Some(workload) = node.will_be(Facts::workload) else { continue };
         if selector.iter().all(|label| has_label(node, workload, label)) {
             backends.push(Backend { node, ports: workload.surface.ports.iter().collect(), is_idle: workload.is_idle });
         }
     }
-    let successors = live_pods(graph, namespace).filter_map(|(node, pod)| successor(graph, node, pod, selector));
+    let successors = graph
+        .pods_near(namespace, selector)
+        .into_iter()
+        .filter_map(|(node, pod)| successor(graph, node, pod, selector));
     backends.extend(successors);
     backends
 }
@@ -67,6 +77,7 @@ pub fn has_label(node: &Node, template: &Workload, label @ (key, value): (&Strin
     template.surface.labels.get(key) == Some(value) || is_given_by_kubernetes(node, label)
 }
 
+/// `LabelIndex` has the same keys.
 fn is_given_by_kubernetes(workload: &Node, (key, value): (&String, &String)) -> bool {
     let name = &workload.id.name;
     let is_ordinal = |text: &str| text.parse::<u32>().is_ok();
@@ -86,7 +97,7 @@ fn successor<'a>(graph: &'a Graph, node: &'a Node, pod: &'a LivePod, selector: &
     if !has_any {
         return None;
     }
-    let Some((owner, before, after)) = changing_owner(graph, pod) else {
+    let Some((owner, before, after)) = owner_and_templates(graph, pod) else {
         let ports = pod.surface.ports.iter().collect();
         return selects(selector, &pod.surface.labels).then_some(Backend { node, ports, is_idle: false });
     };
@@ -104,9 +115,8 @@ fn successor<'a>(graph: &'a Graph, node: &'a Node, pod: &'a LivePod, selector: &
 }
 
 /// The pod's workload with its template before and after, if the run changes that workload.
-fn changing_owner<'a>(graph: &'a Graph, pod: &LivePod) -> Option<(&'a Node, &'a Workload, &'a Workload)> {
-    let id = pod.workload.as_ref()?;
-    let owner = graph.known(&Shelf::of(id), &id.name).filter(|owner| owner.changes)?;
+fn owner_and_templates<'a>(graph: &'a Graph, pod: &LivePod) -> Option<(&'a Node, &'a Workload, &'a Workload)> {
+    let owner = graph.changing_owner(pod)?;
     Some((owner, owner.was(Facts::workload)?, owner.will_be(Facts::workload)?))
 }
 
@@ -114,12 +124,4 @@ fn changing_owner<'a>(graph: &'a Graph, pod: &LivePod) -> Option<(&'a Node, &'a 
 pub fn is_resurfaced(node: &Node) -> bool {
     let surface = |workload: Option<&'_ Workload>| workload.map(|workload| workload.surface.clone());
     node.changes && surface(node.was(Facts::workload)) != surface(node.will_be(Facts::workload))
-}
-
-/// Whether the run takes a label or a port from the workload's pods.
-pub fn loses_surface(node: &Node) -> bool {
-    let (Some(before), Some(after)) = (node.was(Facts::workload), node.will_be(Facts::workload)) else { return false };
-    let (before, after) = (&before.surface, &after.surface);
-    before.labels.iter().any(|(key, value)| after.labels.get(key) != Some(value))
-        || before.ports.iter().any(|port| !after.ports.contains(port))
 }

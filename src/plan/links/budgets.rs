@@ -1,25 +1,19 @@
 //! The link from a PodDisruptionBudget to its pods.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Expression, Selector, SelectorExt};
-use serde::Deserialize;
-use serde_json::Value;
 
 use super::{
     backends,
+    facts::{Facts, Workload},
     fault::Fault,
-    graph::{Graph, Shelf},
+    graph::Graph,
+    lookup::Shelf,
     nearest,
-    node::{Facts, Node},
-    workload::Workload,
+    node::Node,
 };
 use crate::model::{Concern, Labels};
 
 const BUDGET: (&str, &str) = ("policy/v1", "PodDisruptionBudget");
-
-pub fn selector_of(budget: &Value) -> Option<Selector> {
-    LabelSelector::deserialize(&budget["spec"]["selector"]).ok()?.try_into().ok()
-}
 
 pub fn faults(graph: &Graph) -> Vec<Fault<'_>> {
     for (node, after) in graph.each(Facts::workload) {
@@ -33,19 +27,19 @@ pub fn faults(graph: &Graph) -> Vec<Fault<'_>> {
 }
 
 fn check<'a>(graph: &'a Graph, node: &'a Node, selector: &Selector) -> Option<Fault<'a>> {
-    let namespace = node.namespace();
+    let (namespace, wanted) = (node.namespace(), exact_labels(selector));
     let selects =
         |workload: Option<&Workload>| workload.is_some_and(|workload| selector.matches(&workload.surface.labels));
-    let left = graph.workloads_in(namespace).find(|other| other.changes && selects(other.was(Facts::workload)));
+    let left =
+        graph.workloads_near(namespace, &wanted).find(|other| other.changes && selects(other.was(Facts::workload)));
     let is_touched = node.changes || left.is_some();
-    if !is_touched || graph.workloads_in(namespace).any(|other| selects(other.will_be(Facts::workload))) {
+    if !is_touched || graph.workloads_near(namespace, &wanted).any(|other| selects(other.will_be(Facts::workload))) {
         return None;
     }
 
-    let wanted = exact_labels(selector);
     graph.ask_for_workloads(namespace);
     let will_have_pods =
-        !backends::after(graph, namespace, &wanted).is_empty() || graph.expects_pods(namespace, &wanted);
+        !backends::after(graph, namespace, &wanted).is_empty() || graph.operators.may_create_pods(namespace, &wanted);
     if !graph.has_all(&backends::pods(namespace)) || will_have_pods || node.after.is_managed {
         return None;
     }

@@ -1,53 +1,20 @@
 //! Flagger's Canaries: which objects they steer, and which of their analyses a run has to await.
 
-use serde_json::Value;
+use std::collections::HashSet;
 
 use super::{
-    graph::{Graph, Shelf},
-    node::{Facts, Node},
-    readers::Reader,
-    survey::{Duty, FollowUp},
+    facts::{CANARY, Canary, Facts},
+    graph::Graph,
+    lookup::Shelf,
+    node::Node,
 };
-use crate::model::{Analysis, ObjectId, annotations, text};
+use crate::{
+    model::{Analysis, ObjectId, annotations},
+    plan::duty::{Duty, FollowUp},
+};
 
-const CANARY: (&str, &str) = ("flagger.app/v1beta1", "Canary");
-
-pub struct Canary {
-    /// The kind and the name.
-    target: (String, String),
-    /// The names of its Services and routes.
-    steers: Vec<String>,
-    /// Absent until Flagger has set the Canary up.
-    last: Option<Analysis>,
-    /// The configuration whose changes start an analysis, as in `configmap/settings`.
-    tracks: Vec<String>,
-}
-
-impl Canary {
-    pub fn is_one(id: &ObjectId) -> bool {
-        id.group() == "flagger.app" && id.kind == CANARY.1
-    }
-
-    pub fn read(canary: &Value) -> Self {
-        let target = text(canary, "/spec/targetRef/name");
-        let service = canary["spec"]["service"]["name"].as_str().unwrap_or(target);
-        let mut steers = ["", "-primary", "-canary"].map(|suffix| format!("{service}{suffix}")).to_vec();
-        steers.extend(canary["spec"]["ingressRef"]["name"].as_str().map(Into::into));
-        let tracked = canary["status"]["trackedConfigs"].as_object().into_iter().flatten();
-        let is_set_up = !matches!(text(canary, "/status/phase"), "" | "Initializing");
-        let template = text(canary, "/status/lastAppliedSpec").into();
-        Self {
-            target: (text(canary, "/spec/targetRef/kind").into(), target.into()),
-            steers,
-            last: is_set_up.then(|| Analysis {
-                template,
-                has_new_config: false,
-                was_running: !Analysis::is_over(canary),
-            }),
-            tracks: tracked.map(|(name, _)| name.clone()).collect(),
-        }
-    }
-}
+/// Argo Rollouts marks the Services that it steers.
+const STEERED_BY_ROLLOUT: &str = "argo-rollouts.argoproj.io/managed-by-rollouts";
 
 fn in_namespace<'a>(graph: &'a Graph, namespace: &str) -> impl Iterator<Item = (&'a Node, &'a Canary)> + use<'a> {
     graph.all_on(&Shelf::new(namespace, CANARY)).filter_map(|node| Some((node, node.will_be(Facts::canary)?)))
@@ -56,6 +23,13 @@ fn in_namespace<'a>(graph: &'a Graph, namespace: &str) -> impl Iterator<Item = (
 /// Whether a Canary creates or changes the Service or route of that name.
 pub fn steers(graph: &Graph, namespace: &str, name: &str) -> bool {
     in_namespace(graph, namespace).any(|(_, canary)| canary.steers.iter().any(|own| own == name))
+}
+
+/// Whether a Service or a route is left to a Canary or another controller, which changes it as a rollout goes on.
+pub fn is_steered(graph: &Graph, node: &Node) -> bool {
+    let (namespace, name) = (node.namespace(), &node.id.name);
+    let is_marked = node.after.is_managed || node.after.annotation(STEERED_BY_ROLLOUT).is_some();
+    is_marked || graph.operators.steer(namespace, name) || steers(graph, namespace, name)
 }
 
 /// The Canary that targets the workload, with its present state.
@@ -70,10 +44,11 @@ pub fn tracks(graph: &Graph, workload: &Node, config: &ObjectId) -> bool {
     of_workload(graph, workload).is_some_and(|(_, canary)| canary.tracks.contains(&config.to_string()))
 }
 
-pub fn follow_ups(graph: &Graph, readers: &[Reader]) -> Vec<FollowUp> {
+/// `with_new_config` are the workloads of which the run changes configuration that Flagger tracks.
+pub fn follow_ups(graph: &Graph, with_new_config: &HashSet<&ObjectId>) -> Vec<FollowUp> {
     let mut follow_ups = Vec::new();
     for (node, _) in graph.each(Facts::workload) {
-        let has_new_config = readers.iter().any(|reader| reader.workload == node.id && reader.is_analysed());
+        let has_new_config = with_new_config.contains(&node.id);
         if !node.rolls_out() && !has_new_config {
             continue;
         }
@@ -81,7 +56,7 @@ pub fn follow_ups(graph: &Graph, readers: &[Reader]) -> Vec<FollowUp> {
         let is_skipped = canary.after.annotation(annotations::SKIP) == Some("true");
         if let Some(last) = state.last.clone().filter(|_| !is_skipped) {
             let last = Analysis { has_new_config, ..last };
-            follow_ups.push(FollowUp::new(canary, Duty::AwaitAnalysis { target: node.id.clone(), last }));
+            follow_ups.push(canary.follow_up(Duty::AwaitAnalysis { target: node.id.clone(), last }));
         }
     }
     follow_ups

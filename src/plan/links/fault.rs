@@ -3,7 +3,7 @@
 use super::node::Node;
 use crate::{
     model::{Concern, Finding, Severity},
-    plan::Plan,
+    plan::draft::Plan,
 };
 
 pub struct Fault<'a> {

@@ -10,41 +10,19 @@ use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use serde_json::Value;
 
 use super::{
-    hints,
-    node::{Facts, Node},
-    operators::Operator,
+    facts::{Facts, LASTING, LivePod},
+    lookup::{Lookup, Shelf, ShelfKey, Which},
+    node::Node,
+    operators::Operators,
 };
 use crate::{
-    model::{ApiKind, Kind, ObjectId, group_of, is_possible_name, text},
-    plan::{Operation, Plan},
+    model::{ApiKind, Kind, Labels, is_possible_name, is_terminating, items, strings, text},
+    plan::{
+        change::{Change, Operation},
+        draft::Plan,
+        label_index::LabelIndex,
+    },
 };
-
-/// The kinds of workload that are looked for outside the run.
-pub const LASTING: [(&str, &str); 3] =
-    [("apps/v1", "Deployment"), ("apps/v1", "StatefulSet"), ("apps/v1", "DaemonSet")];
-
-/// The objects of one kind in one namespace.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Shelf {
-    pub namespace: String,
-    pub api_version: String,
-    pub kind: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Which {
-    All,
-    /// Only their names, to suggest one.
-    Names,
-    One(String),
-}
-
-/// Something to read from the cluster.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Lookup {
-    pub shelf: Shelf,
-    pub which: Which,
-}
 
 pub enum Presence<'a> {
     Found(&'a Node),
@@ -53,18 +31,17 @@ pub enum Presence<'a> {
     Unknown,
 }
 
-/// The namespace, the API group and the kind.
-type ShelfKey = (String, String, String);
-
 #[derive(Default)]
 pub struct Graph {
     nodes: Vec<Node>,
     /// Indexes of nodes, by name.
     shelves: HashMap<ShelfKey, BTreeMap<String, usize>>,
-    /// Indexes of the nodes that have a pod template, by namespace.
-    workloads: HashMap<String, Vec<usize>>,
+    /// Indexes of the nodes that have a pod template, by its labels before and after the run.
+    workloads: LabelIndex,
+    /// Indexes of the live pods, by their labels and by those that their workload will have.
+    pods: LabelIndex,
     names: HashMap<ShelfKey, BTreeSet<String>>,
-    pub(super) operators: Vec<Operator>,
+    pub(super) operators: Operators,
     /// Whether a role of the run lets pods be patched, as an app needs to label its own.
     pub(super) lets_pods_be_labelled: bool,
     /// The namespaces that the run creates, in which there is nothing to read.
@@ -72,36 +49,6 @@ pub struct Graph {
     /// Whether each lookup that has been made was answered.
     made: HashMap<Lookup, bool>,
     wanted: RefCell<BTreeSet<Lookup>>,
-}
-
-impl Shelf {
-    pub fn new(namespace: &str, (api_version, kind): (&str, &str)) -> Self {
-        Self { namespace: namespace.into(), api_version: api_version.into(), kind: kind.into() }
-    }
-
-    /// For a kind of the core group.
-    pub fn core(namespace: &str, kind: Kind) -> Self {
-        Self::new(namespace, ("v1", kind.name()))
-    }
-
-    pub fn of(id: &ObjectId) -> Self {
-        Self::new(id.namespace.as_deref().unwrap_or_default(), (&id.api_version, &id.kind))
-    }
-
-    pub fn id(&self, name: &str) -> ObjectId {
-        let Self { namespace, api_version, kind } = self.clone();
-        ObjectId { api_version, kind, namespace: Some(namespace), name: name.into() }
-    }
-
-    fn key(&self) -> ShelfKey {
-        (self.namespace.clone(), group_of(&self.api_version).into(), self.kind.clone())
-    }
-}
-
-impl Node {
-    pub fn namespace(&self) -> &str {
-        self.id.namespace.as_deref().unwrap_or_default()
-    }
 }
 
 impl Graph {
@@ -116,9 +63,9 @@ impl Graph {
                 graph.new_namespaces.insert(change.id.name.clone());
             }
             if change.id.is_custom() {
-                graph.operators.push(Operator::read(&change.id, &change.manifest.unpack()));
+                graph.operators.add(&change.id, &change.manifest.unpack());
             }
-            graph.lets_pods_be_labelled |= hints::lets_pods_be_labelled(&change.id, || change.manifest.unpack());
+            graph.lets_pods_be_labelled |= lets_pods_be_labelled(change);
             if change.id.namespace.is_some() {
                 graph.insert(Node::of_change(position, change));
             }
@@ -138,8 +85,13 @@ impl Graph {
             return;
         }
         shelf.insert(node.id.name.clone(), index);
-        if node.after.workload().is_some() {
-            self.workloads.entry(node.namespace().into()).or_default().push(index);
+        if let Some(after) = node.will_be(Facts::workload) {
+            let templates = node.was(Facts::workload).into_iter().chain([after]);
+            self.workloads.insert(index, node.namespace(), templates.map(|template| &template.surface.labels));
+        } else if let Some(pod) = node.will_be(Facts::live_pod) {
+            let next = self.changing_owner(pod).and_then(|owner| owner.will_be(Facts::workload));
+            let next = next.map(|template| template.surface.labels.clone()).unwrap_or_default();
+            self.pods.insert(index, node.namespace(), [&pod.surface.labels, &next]);
         }
         self.nodes.push(node);
     }
@@ -153,7 +105,7 @@ impl Graph {
     pub fn add(&mut self, lookup: &Lookup, kind: &Arc<ApiKind>, object: &Value) {
         if lookup.which == Which::Names {
             self.names.entry(lookup.shelf.key()).or_default().insert(text(object, "/metadata/name").into());
-        } else if object["metadata"]["deletionTimestamp"].is_null() {
+        } else if !is_terminating(object) {
             self.insert(Node::of_live(kind, object));
         }
     }
@@ -209,7 +161,26 @@ impl Graph {
 
     /// Those that the graph has so far.
     pub(super) fn workloads_in(&self, namespace: &str) -> impl Iterator<Item = &Node> + use<'_> {
-        self.workloads.get(namespace).into_iter().flatten().map(|&index| &self.nodes[index])
+        self.workloads_near(namespace, &Labels::new())
+    }
+
+    /// Those of them that the selector matches before or after the run, and maybe others too.
+    pub(super) fn workloads_near(&self, namespace: &str, selector: &Labels) -> impl Iterator<Item = &Node> + use<'_> {
+        self.workloads.candidates(namespace, selector).iter().map(|&index| &self.nodes[index])
+    }
+
+    /// The same for the live pods and those that take their place, by name.
+    pub(super) fn pods_near(&self, namespace: &str, selector: &Labels) -> Vec<(&Node, &LivePod)> {
+        let nodes = self.pods.candidates(namespace, selector).iter().map(|&index| &self.nodes[index]);
+        let mut pods: Vec<_> = nodes.filter_map(|node| Some((node, node.will_be(Facts::live_pod)?))).collect();
+        pods.sort_by_key(|(node, _)| &node.id.name);
+        pods
+    }
+
+    /// The pod's workload, if the run changes that.
+    pub(super) fn changing_owner(&self, pod: &LivePod) -> Option<&Node> {
+        let id = pod.workload.as_ref()?;
+        self.known(&Shelf::of(id), &id.name).filter(|owner| owner.changes)
     }
 
     /// The nodes that have a certain part, each with that part as it will be.
@@ -244,4 +215,14 @@ impl Graph {
         let listed = self.names.get(&shelf.key()).into_iter().flatten();
         self.on(shelf).map(|node| &node.id.name).chain(listed).map(String::as_str)
     }
+}
+
+/// Whether it is a Role or a ClusterRole that names pods, and lets them be changed.
+fn lets_pods_be_labelled(change: &Change) -> bool {
+    let allows = |rule: &Value| {
+        let lets_write = strings(&rule["verbs"]).iter().any(|verb| matches!(*verb, "patch" | "update" | "*"));
+        lets_write && strings(&rule["resources"]).contains(&"pods")
+    };
+    let is_role = change.id.is(Kind::Role) || change.id.is(Kind::ClusterRole);
+    is_role && items(&change.manifest.unpack(), "/rules").iter().any(allows)
 }

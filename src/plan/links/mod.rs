@@ -3,14 +3,20 @@
 //! The graph starts with the run's own objects. A rule that needs a live one asks the graph, which notes the lookup; the
 //! engine reads that, and the rules run again. So nothing is read that no rule needs. A link is examined only if the
 //! run changes one of its ends.
+//!
+//! Each layer uses only those before it: the `facts` of an object, its `node`, the `graph`, the rules, and the `survey`
+//! that runs them. A rule runs for each object, so it finds others by name or by label, and never by going through all.
 
 mod backends;
 mod budgets;
 mod canaries;
 mod checks;
+mod facts;
 mod fault;
 mod graph;
 mod hints;
+mod lookup;
+mod losers;
 mod nearest;
 mod needs;
 mod node;
@@ -20,11 +26,11 @@ mod reloader;
 mod routes;
 mod scalers;
 mod selectors;
-mod service;
-mod survey;
-mod workload;
 
-pub use graph::{Graph, Lookup, Which};
+mod survey;
+
+pub use facts::{ROUTES, Route};
+pub use graph::Graph;
+pub use lookup::{Lookup, Which};
 pub use readers::{Reader, Response};
-pub use routes::{ROUTES, Route};
-pub use survey::{Duty, FollowUp, Survey};
+pub use survey::Survey;

@@ -2,10 +2,7 @@
 
 use strsim::normalized_damerau_levenshtein as likeness;
 
-use super::{
-    graph::{Graph, Shelf},
-    node::{Facts, Node},
-};
+use super::{facts::Facts, graph::Graph, lookup::Shelf, node::Node};
 use crate::model::{Labels, labels};
 
 /// Below this, a suggestion would be noise.

@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use super::{
+    facts::{Facts, Keys, Workload},
     fault::Fault,
-    graph::{Graph, Presence, Shelf},
+    graph::{Graph, Presence},
+    lookup::Shelf,
     nearest,
-    node::{Facts, Keys, Node},
-    workload::Workload,
+    node::Node,
 };
 use crate::model::{Concern, Kind, Pods, uses::Use};
 
@@ -27,12 +28,17 @@ pub fn faults(graph: &Graph) -> Vec<Fault<'_>> {
         graph.ask_for_all(&Shelf::new(namespace, CRON_JOB));
     }
 
+    let mut claim_prefixes = HashSet::new();
+    for (node, workload) in graph.each(Facts::workload) {
+        claim_prefixes.extend(workload.claim_prefixes.iter().map(|prefix| (node.namespace(), prefix.as_str())));
+    }
+
     let mut faults = Vec::new();
     for (node, workload) in graph.each(Facts::workload) {
         // A Job that exists has started its pods, and cannot be given another template.
         let has_started = node.id.is(Kind::Job) && !node.changes;
         if !has_started && (node.changes || shrinking.contains(node.namespace())) {
-            faults.extend(Needs { graph, node, workload }.faults());
+            faults.extend(Needs { graph, node, workload, claim_prefixes: &claim_prefixes }.faults());
         }
     }
     faults
@@ -47,13 +53,15 @@ fn named_by(workload: &Workload) -> impl Iterator<Item = Named<'_>> {
     account.chain(claims).chain(workload.pull_secrets.iter().map(|name| ("pulls with", Kind::Secret, name)))
 }
 
-struct Needs<'a> {
+struct Needs<'a, 'b> {
     graph: &'a Graph,
     node: &'a Node,
     workload: &'a Workload,
+    /// Those of all StatefulSets, each with its namespace.
+    claim_prefixes: &'b HashSet<(&'a str, &'a str)>,
 }
 
-impl<'a> Needs<'a> {
+impl<'a> Needs<'a, '_> {
     fn faults(&self) -> Vec<Fault<'a>> {
         let required = self.workload.uses.iter().filter(|used| !used.is_optional);
         let mut faults: Vec<_> = required.filter_map(|used| self.check_use(used)).collect();
@@ -99,7 +107,7 @@ impl<'a> Needs<'a> {
         let message =
             format!("needs the key {key} of {}, which this run removes{}", config.id, nearest_key(key, added));
         // Its operator may be about to change it, or keep it only as an old revision.
-        let may_follow = self.node.after.is_managed && self.graph.has_operators(self.node.namespace());
+        let may_follow = self.node.after.is_managed && self.graph.operators.may_own_workloads(self.node.namespace());
         let concern = match (self.workload.is_idle, may_follow) {
             (true, true) => return None,
             (false, false) => Concern::BrokenLink,
@@ -110,7 +118,9 @@ impl<'a> Needs<'a> {
 
     fn check_key(&self, config: &'a Node, key: &str) -> Option<Fault<'a>> {
         let keys = config.will_be(Facts::keys)?;
-        if keys.contains_key(key) || self.graph.expects(config.namespace(), config.id.known_kind(), &config.id.name) {
+        if keys.contains_key(key)
+            || self.graph.operators.may_create(config.namespace(), config.id.known_kind(), &config.id.name)
+        {
             return None;
         }
         let message =
@@ -120,7 +130,7 @@ impl<'a> Needs<'a> {
 
     fn check_object(&self, verb: &str, kind: Kind, name: &str) -> Option<Fault<'a>> {
         let namespace = self.node.namespace();
-        if ALWAYS_THERE.contains(&(kind, name)) || self.graph.expects(namespace, kind, name) {
+        if ALWAYS_THERE.contains(&(kind, name)) || self.graph.operators.may_create(namespace, kind, name) {
             return None;
         }
         let shelf = Shelf::core(namespace, kind);
@@ -130,9 +140,8 @@ impl<'a> Needs<'a> {
     }
 
     fn is_made_by_stateful_set(&self, kind: Kind, name: &str) -> bool {
-        let workloads = self.graph.workloads_in(self.node.namespace()).filter_map(|node| node.will_be(Facts::workload));
-        let mut prefixes = workloads.flat_map(|workload| &workload.claim_prefixes);
-        kind == Kind::PersistentVolumeClaim && prefixes.any(|prefix| name.starts_with(prefix))
+        let mut starts = name.match_indices('-').map(|(dash, _)| (self.node.namespace(), &name[..=dash]));
+        kind == Kind::PersistentVolumeClaim && starts.any(|start| self.claim_prefixes.contains(&start))
     }
 }
 

@@ -1,93 +1,94 @@
 //! What the run's custom resources will create or steer, so that its absence is no fault.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::{canaries, graph::Graph, node::Node};
 use crate::model::{
     Kind, Labels, ObjectId, has_pod_template,
     operators::{self, Creates},
     strings,
 };
 
-/// Argo Rollouts marks the Services that it steers.
-const STEERED_BY_ROLLOUT: &str = "argo-rollouts.argoproj.io/managed-by-rollouts";
-
-/// A custom resource of the run.
-pub struct Operator {
-    id: ObjectId,
-    creates: Creates,
-    /// Whether its pods are those of its own template, which the graph has.
-    has_template: bool,
-    /// The strings in its spec, which may be names.
-    mentions: HashSet<String>,
-    /// For an Argo Rollout, the strings in its strategy, which name its Services and routes.
-    steers: HashSet<String>,
+#[derive(Default)]
+pub struct Operators {
+    by_namespace: HashMap<String, Expected>,
+    /// Of the custom resources that have no namespace.
+    everywhere: Expected,
 }
 
-impl Operator {
-    pub fn read(id: &ObjectId, manifest: &Value) -> Self {
-        let creates = operators::creates(id);
-        let set_of = |value: &Value| strings(value).into_iter().map(String::from).collect();
-        let is_rollout = id.group() == "argoproj.io" && id.kind == "Rollout";
+/// Names, by what the custom resources say of them.
+#[derive(Default)]
+struct Expected {
+    configs: HashSet<String>,
+    services: HashSet<String>,
+    of_any_kind: HashSet<String>,
+    /// Those of the resources that may create anything, and whose pods have no template that the graph could read.
+    makers: HashSet<String>,
+    /// The strings in the strategies of Argo Rollouts, which name their Services and routes.
+    steered: HashSet<String>,
+}
+
+impl Operators {
+    /// Takes a custom resource of the run.
+    pub fn add(&mut self, id: &ObjectId, manifest: &Value) {
+        let expected = match &id.namespace {
+            Some(namespace) => self.by_namespace.entry(namespace.clone()).or_default(),
+            None => &mut self.everywhere,
+        };
+        let texts = |value| strings(value).into_iter().map(String::from);
+        if id.group() == "argoproj.io" && id.kind == "Rollout" {
+            return expected.steered.extend(texts(&manifest["spec"]["strategy"]));
+        }
+        // Any string in a spec may name a creation. A pod template names only what it needs.
         let has_template = has_pod_template(manifest);
-        // A pod template names what it needs, not what it creates.
-        let may_name_a_creation = creates != Creates::Nothing && !has_template;
-        Self {
-            id: id.clone(),
-            creates: if is_rollout { Creates::Nothing } else { creates },
-            has_template,
-            mentions: if may_name_a_creation { set_of(&manifest["spec"]) } else { HashSet::new() },
-            steers: if is_rollout { set_of(&manifest["spec"]["strategy"]) } else { HashSet::new() },
-        }
-    }
-
-    /// Operators name what they create after their resource: `db-rw`, `prometheus-main`.
-    fn is_namesake_of(&self, name: &str) -> bool {
-        format!("-{name}-").contains(&format!("-{}-", self.id.name))
-    }
-
-    fn may_create(&self, kind: Kind, name: &str) -> bool {
-        let is_named = self.mentions.contains(name);
-        match self.creates {
-            Creates::Nothing => false,
-            Creates::Configuration => {
-                matches!(kind, Kind::Secret | Kind::ConfigMap) && (is_named || self.id.name == name)
+        let mentions = texts(if has_template { &Value::Null } else { &manifest["spec"] });
+        match operators::creates(id) {
+            Creates::Nothing => {}
+            Creates::Configuration => expected.configs.extend(mentions.chain([id.name.clone()])),
+            Creates::Anything if has_template => expected.services.extend([id.name.clone()]),
+            Creates::Anything => {
+                expected.of_any_kind.extend(mentions);
+                expected.makers.insert(id.name.clone());
             }
-            Creates::Anything if self.has_template => kind == Kind::Service && self.id.name == name,
-            Creates::Anything => is_named || self.is_namesake_of(name),
         }
     }
-}
 
-impl Graph {
-    fn operators_in<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Operator> {
-        self.operators.iter().filter(move |operator| operator.id.namespace.as_ref().is_none_or(|own| own == namespace))
+    fn reaching(&self, namespace: &str) -> impl Iterator<Item = &Expected> {
+        self.by_namespace.get(namespace).into_iter().chain([&self.everywhere])
     }
 
-    /// Whether the run has a custom resource there that may own workloads.
-    pub(super) fn has_operators(&self, namespace: &str) -> bool {
-        self.operators_in(namespace).any(|operator| operator.creates == Creates::Anything)
+    pub fn may_own_workloads(&self, namespace: &str) -> bool {
+        self.reaching(namespace).any(|expected| !expected.makers.is_empty() || !expected.services.is_empty())
     }
 
-    /// Whether something in the run is known, or likely, to create an object that does not exist yet.
-    pub(super) fn expects(&self, namespace: &str, kind: Kind, name: &str) -> bool {
-        self.operators_in(namespace).any(|operator| operator.may_create(kind, name))
+    /// Whether one is known, or likely, to create an object that does not exist yet.
+    pub fn may_create(&self, namespace: &str, kind: Kind, name: &str) -> bool {
+        self.reaching(namespace).any(|expected| {
+            let is_of_its_kind = match kind {
+                Kind::Secret | Kind::ConfigMap => expected.configs.contains(name),
+                Kind::Service => expected.services.contains(name),
+                _ => false,
+            };
+            is_of_its_kind || expected.of_any_kind.contains(name) || expected.is_named_after_maker(name)
+        })
     }
 
     /// The same for pods with these labels.
-    pub(super) fn expects_pods(&self, namespace: &str, selector: &Labels) -> bool {
-        let mut makers = self.operators_in(namespace).filter(|operator| operator.creates == Creates::Anything);
-        makers.any(|maker| !maker.has_template && selector.values().any(|value| maker.is_namesake_of(value)))
+    pub fn may_create_pods(&self, namespace: &str, selector: &Labels) -> bool {
+        self.reaching(namespace).any(|expected| selector.values().any(|value| expected.is_named_after_maker(value)))
     }
 
-    /// Whether a Service or a route is left to a controller, which changes it as a rollout goes on.
-    pub(super) fn is_steered(&self, node: &Node) -> bool {
-        let (namespace, name) = (node.namespace(), &node.id.name);
-        node.after.is_managed
-            || node.after.annotation(STEERED_BY_ROLLOUT).is_some()
-            || self.operators_in(namespace).any(|operator| operator.steers.contains(name))
-            || canaries::steers(self, namespace, name)
+    pub fn steer(&self, namespace: &str, name: &str) -> bool {
+        self.reaching(namespace).any(|expected| expected.steered.contains(name))
+    }
+}
+
+impl Expected {
+    /// Operators name what they create after their resource: `db-rw`, `prometheus-main`.
+    fn is_named_after_maker(&self, name: &str) -> bool {
+        let words: Vec<_> = name.split('-').collect();
+        let mut runs = (1..=words.len()).flat_map(|length| words.windows(length));
+        !self.makers.is_empty() && runs.any(|run| self.makers.contains(&run.join("-")))
     }
 }

@@ -4,15 +4,15 @@
 //! fingerprint of the workload's pod template. Any change to that template pays the debt. A run that was stopped in
 //! between therefore finds it again, and no hash of a value is stored.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::{
     canaries,
+    facts::{Facts, Keys, Workload},
     fault::Fault,
     graph::Graph,
-    node::{Facts, Keys, Node},
+    node::Node,
     reloader,
-    workload::Workload,
 };
 use crate::model::{Concern, Kind, OWED_RESTARTS, ObjectId, Pods, annotations, uses::Delivery};
 
@@ -47,15 +47,9 @@ pub struct Impact<'a> {
     pub response: Response,
 }
 
-impl Reader {
-    pub(super) fn is_analysed(&self) -> bool {
-        self.response == Response::Analysis
-    }
-}
-
 /// `restarts` is `--restart-on-config-change`.
 pub fn find(graph: &Graph, restarts: bool) -> Vec<Impact<'_>> {
-    let mut impacts = Vec::new();
+    let (workloads, mut impacts) = (Workloads::of(graph), Vec::new());
     for (config, after) in graph.each(Facts::keys).filter(|(config, _)| config.position.is_some()) {
         let edit = ConfigEdit::new(config, after);
         if edit.may_matter_outside() {
@@ -63,9 +57,41 @@ pub fn find(graph: &Graph, restarts: bool) -> Vec<Impact<'_>> {
         } else if edit.changed.is_empty() {
             continue;
         }
-        impacts.extend(graph.workloads_in(config.namespace()).filter_map(|node| edit.impact_on(graph, node, restarts)));
+        impacts.extend(workloads.touched_by(&edit).filter_map(|node| edit.impact_on(graph, node, restarts)));
     }
     impacts
+}
+
+/// The workloads that exist. The maps have their positions in `all`, and each key begins with a namespace.
+#[derive(Default)]
+struct Workloads<'a> {
+    all: Vec<&'a Node>,
+    by_config: HashMap<(&'a str, Kind, &'a str), Vec<usize>>,
+    by_debt: HashMap<(&'a str, String), usize>,
+}
+
+impl<'a> Workloads<'a> {
+    fn of(graph: &'a Graph) -> Self {
+        let mut found = Self::default();
+        for (node, after) in graph.each(Facts::workload) {
+            let Some(before) = node.was(Facts::workload) else { continue };
+            let (position, namespace) = (found.all.len(), node.namespace());
+            found.all.push(node);
+            found.by_debt.insert((namespace, debt_of(&node.id, &before.fingerprint)), position);
+            for used in &after.uses {
+                found.by_config.entry((namespace, used.kind, &used.name)).or_default().push(position);
+            }
+        }
+        found
+    }
+
+    /// Those that read the configuration, or that it owes a restart.
+    fn touched_by(&self, edit: &ConfigEdit<'a>) -> impl Iterator<Item = &'a Node> {
+        let (id, namespace) = (&edit.config.id, edit.config.namespace());
+        let reading = self.by_config.get(&(namespace, id.known_kind(), &id.name)).into_iter().flatten();
+        let owed = edit.owed.iter().filter_map(|debt| self.by_debt.get(&(namespace, debt.to_string())));
+        BTreeSet::from_iter(reading.chain(owed).copied()).into_iter().map(|position| self.all[position])
+    }
 }
 
 struct ConfigEdit<'a> {
@@ -74,7 +100,7 @@ struct ConfigEdit<'a> {
     after: &'a Keys,
     changed: BTreeSet<&'a String>,
     /// The restarts that an earlier run noted.
-    owed: &'a str,
+    owed: BTreeSet<&'a str>,
 }
 
 impl<'a> ConfigEdit<'a> {
@@ -83,7 +109,7 @@ impl<'a> ConfigEdit<'a> {
         let all = before.into_iter().chain([after]).flat_map(Keys::keys);
         let changed = all.filter(|key| before.and_then(|before| before.get(*key)) != after.get(*key)).collect();
         let owed = config.before.as_ref().and_then(|before| before.annotation(OWED_RESTARTS)).unwrap_or_default();
-        Self { config, before, after, changed, owed }
+        Self { config, before, after, changed, owed: owed.split_terminator(',').collect() }
     }
 
     /// A new ConfigMap is not worth the search: pods can run without one only if it is optional.
@@ -94,7 +120,7 @@ impl<'a> ConfigEdit<'a> {
     fn impact_on(&self, graph: &Graph, node: &'a Node, restarts: bool) -> Option<Impact<'a>> {
         let (before, after) = (node.was(Facts::workload)?, node.will_be(Facts::workload)?);
         let wants_restart = wants_restart(node, after, restarts);
-        let is_owed = || self.owed.split(',').any(|debt| debt == debt_of(&node.id, &before.fingerprint));
+        let is_owed = || self.owed.contains(debt_of(&node.id, &before.fingerprint).as_str());
         let delivery = self.delivery_to(after).or_else(|| is_owed().then_some(Delivery::AtStart))?;
         let keeps_running = matches!(after.pods, Pods::Rolled | Pods::Kept) || node.id.is(Kind::Pod);
         let response = if !keeps_running {

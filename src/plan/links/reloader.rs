@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-use super::{node::Node, workload::Workload};
+use super::{facts::Workload, node::Node};
 
 const DOMAIN: &str = "reloader.stakater.com";
 

@@ -4,26 +4,26 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::{
     backends::{self, Backend},
+    canaries,
+    facts::{Facts, Port, Service, ServicePort, Surface, Target},
     fault::Fault,
-    graph::{Graph, Shelf},
-    hints, nearest,
-    node::{Facts, Node},
-    service::{Service, ServicePort, Target},
-    workload::{Port, Surface},
+    graph::Graph,
+    hints,
+    lookup::Shelf,
+    losers::Losers,
+    nearest,
+    node::Node,
 };
-use crate::model::{Concern, Kind, Labels, Pods, labels::selects};
+use crate::model::{Concern, Kind, Labels, Pods};
 
 const ADDRESSES: [(&str, &str); 2] = [("v1", "Endpoints"), ("discovery.k8s.io/v1", "EndpointSlice")];
 const MEND_SELECTOR: &str = "correct the selector, or the labels of the pod template";
 const MEND_PORT: &str = "correct the targetPort, or the container's ports";
 
 pub fn faults(graph: &Graph) -> Vec<Fault<'_>> {
-    let mut losing: HashMap<&str, Vec<&Node>> = HashMap::new();
+    let losers = Losers::of(graph);
     let mut by_name = HashMap::new();
     for (node, workload) in graph.each(Facts::workload).filter(|(node, _)| node.position.is_some()) {
-        if backends::loses_surface(node) && !matches!(node.id.known_kind(), Kind::Job | Kind::CronJob) {
-            losing.entry(node.namespace()).or_default().push(node);
-        }
         // A Job or a CronJob often has the name of the app that it serves.
         if matches!(workload.pods, Pods::Rolled | Pods::Kept) || node.id.is(Kind::Pod) {
             by_name.insert((node.namespace(), &node.id.name), node);
@@ -33,8 +33,8 @@ pub fn faults(graph: &Graph) -> Vec<Fault<'_>> {
             }
         }
     }
-    for namespace in losing.keys() {
-        graph.ask_for_all(&Shelf::core(namespace, Kind::Service));
+    for loser in &losers.all {
+        graph.ask_for_all(&Shelf::core(loser.namespace(), Kind::Service));
     }
 
     let mut faults = Vec::new();
@@ -44,9 +44,7 @@ pub fn faults(graph: &Graph) -> Vec<Fault<'_>> {
             continue;
         }
         let namesake = by_name.get(&(node.namespace(), &node.id.name)).copied();
-        let losers = losing.get(node.namespace()).into_iter().flatten().copied();
-        let losers = losers.filter(|workload| may_have_selected(node, workload)).collect();
-        faults.extend(Link { graph, node, service, namesake, losers }.faults());
+        faults.extend(Selection { graph, node, service, namesake, losers: &losers }.faults());
     }
     faults
 }
@@ -56,30 +54,23 @@ fn without_selector<'a>(graph: &Graph, node: &'a Node, service: &Service) -> Opt
     let had_one = !node.was(Facts::service)?.selector.is_empty();
     let has_own_addresses =
         ADDRESSES.iter().any(|kind| graph.on(&Shelf::new(node.namespace(), *kind)).next().is_some());
-    if !had_one || service.is_external_name || has_own_addresses || graph.is_steered(node) {
+    let needs_one = !service.is_external_name && !has_own_addresses;
+    if !had_one || !needs_one || canaries::is_steered(graph, node) {
         return None;
     }
     let message = "loses its selector, so it will not follow its pods when they are replaced";
     Some(Fault::new(Concern::DanglingLink, node, message, "keep the selector, or add an EndpointSlice"))
 }
 
-/// Whether the Service leads to the workload now, or would once its pods had gained a label.
-fn may_have_selected(service: &Node, workload: &Node) -> bool {
-    let (Some(service), Some(template)) = (service.was(Facts::service), workload.was(Facts::workload)) else {
-        return false;
-    };
-    service.selector.iter().any(|label| backends::has_label(workload, template, label))
-}
-
-struct Link<'a> {
+/// A Service that has a selector.
+struct Selection<'a, 'b> {
     graph: &'a Graph,
     node: &'a Node,
     /// As it will be.
     service: &'a Service,
     /// The run's workload of the same name.
     namesake: Option<&'a Node>,
-    /// The workloads that it may select now, and whose pods lose a label or a port.
-    losers: Vec<&'a Node>,
+    losers: &'b Losers<'a>,
 }
 
 /// What a Service leads to now.
@@ -89,9 +80,11 @@ struct Present<'a> {
     templates: Vec<&'a Surface>,
 }
 
-impl<'a> Link<'a> {
+impl<'a> Selection<'a, '_> {
     fn faults(&self) -> Vec<Fault<'a>> {
-        let is_touched = self.node.changes || !self.losers.is_empty() || self.namesake.is_some_and(|node| node.changes);
+        let is_touched = self.node.changes
+            || self.namesake.is_some_and(|node| node.changes)
+            || self.losers.may_include_pods_of(self.node);
         if !is_touched {
             return Vec::new();
         }
@@ -106,7 +99,7 @@ impl<'a> Link<'a> {
         // The templates do not settle it, so it takes the live pods, and the workloads that have none for now.
         graph.ask_for_workloads(namespace);
         let has_pods = graph.has_all(&backends::pods(namespace));
-        if graph.is_steered(self.node) || !has_pods {
+        if canaries::is_steered(graph, self.node) || !has_pods {
             return Vec::new();
         }
         let present = self.node.was(Facts::service).map(|service| Present {
@@ -125,17 +118,10 @@ impl<'a> Link<'a> {
         faults
     }
 
-    /// Whether a workload that it selects by its template alone loses a label or a port.
-    fn has_certain_loser(&self) -> bool {
-        let Some(before) = self.node.was(Facts::service) else { return false };
-        let mut losers = self.losers.iter().filter_map(|node| node.was(Facts::workload));
-        losers.any(|workload| selects(&before.selector, &workload.surface.labels))
-    }
-
     /// A Job's pods count only for a Service that is meant for no others.
     fn backends(&self) -> Vec<Backend<'a>> {
         let mut backends = backends::after(self.graph, self.node.namespace(), &self.service.selector);
-        let is_for_app = self.namesake.is_some() || self.has_certain_loser();
+        let is_for_app = self.namesake.is_some() || self.losers.include_pods_of(self.node);
         if is_for_app || !backends.iter().all(Backend::is_task) {
             backends.retain(|backend| !backend.is_task());
         }
@@ -146,8 +132,8 @@ impl<'a> Link<'a> {
         let (namespace, selector) = (self.node.namespace(), &self.service.selector);
         let is_serving = present.is_some_and(|present| !present.serving.is_empty());
         let contradicted = self.namesake.filter(|workload| contradicts(workload, selector));
-        let has_culprit = contradicted.is_some() || self.has_certain_loser();
-        if !has_culprit && self.graph.expects_pods(namespace, selector) {
+        let has_culprit = contradicted.is_some() || self.losers.include_pods_of(self.node);
+        if !has_culprit && self.graph.operators.may_create_pods(namespace, selector) {
             return is_serving.then(|| self.gap_until("an operator has started them"));
         }
         let was_linked = present.is_some_and(|present| !present.templates.is_empty());
@@ -162,14 +148,15 @@ impl<'a> Link<'a> {
         };
 
         let nearest = contradicted.or_else(|| nearest::workload(self.graph, namespace, selector));
-        let nearest = nearest.or(self.losers.first().copied()).or(self.namesake);
+        let losers = self.losers.possibly_behind(self.node);
+        let nearest = nearest.or(losers.first().copied()).or(self.namesake);
         let outcome = if is_serving { ", so it would lose its pods" } else { "" };
         let message = format!("selects {}{outcome}", nearest::mismatch(selector, nearest));
         let next_step = match concern {
             Concern::BrokenLink => MEND_SELECTOR.into(),
             _ => format!("unless its pods or their labels come later, {MEND_SELECTOR}"),
         };
-        Some(Fault::new(concern, self.node, message, next_step).to(nearest).to(self.losers.iter().copied()))
+        Some(Fault::new(concern, self.node, message, next_step).to(nearest).to(losers))
     }
 
     fn without_port(
@@ -186,15 +173,11 @@ impl<'a> Link<'a> {
         });
         let was_linked = old.is_some_and(|(present, old)| old.is_in(&present.templates) || old.is_in(&present.serving));
 
-        let has_no_way = self.service.ports.iter().all(|port| port.is_named() && !port.will_be_in(backends));
         let namesake = backends.iter().find(|backend| self.namesake.is_some_and(|node| node.id == backend.node.id));
         let has_moved =
             old.is_some_and(|(present, old)| old.target == port.target && has_moved(old, present, backends));
         let stops_serving = is_serving && (port.is_named() || has_moved);
-        // A headless Service gives pods their names whatever its ports, and an injected proxy brings ports of its own.
-        let may_work =
-            self.service.is_headless || namesake.is_some_and(|backend| hints::asks_for_sidecar(backend.node));
-        let is_contradicted = has_no_way && namesake.is_some() && !may_work;
+        let is_contradicted = namesake.is_some_and(|namesake| self.has_no_port_of(namesake, backends));
         let is_newly_dangling = self.node.changes && !self.is_undeclared_extra(port, backends);
         let concern = if stops_serving || is_contradicted {
             Concern::BrokenLink
@@ -211,6 +194,13 @@ impl<'a> Link<'a> {
         let message =
             format!("sends port {} to {}; {} has {has}{outcome}", port.own.number, port.target, backend.node.id);
         Some(Fault::new(concern, self.node, message, MEND_PORT).to([backend.node]))
+    }
+
+    /// Whether each of its ports goes to a name that no backend has, and nothing suggests that it works all the same.
+    fn has_no_port_of(&self, namesake: &Backend, backends: &[Backend]) -> bool {
+        // A headless Service gives pods their names whatever its ports, and an injected proxy brings ports of its own.
+        let may_work = self.service.is_headless || hints::asks_for_sidecar(namesake.node);
+        !may_work && self.service.ports.iter().all(|port| port.is_named() && !port.will_be_in(backends))
     }
 
     /// Pods often declare their main port, and open one for metrics by their configuration alone.

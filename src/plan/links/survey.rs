@@ -1,20 +1,20 @@
 //! All that the graph shows, and how a plan takes that in.
 
-use std::{collections::BTreeMap, sync::Arc};
-
-use serde_json::Value;
+use std::collections::BTreeMap;
 
 use super::{
     budgets, canaries, checks,
     graph::Graph,
     needs,
-    node::Node,
     readers::{self, Impact, Reader, Response},
     routes, scalers, selectors,
 };
 use crate::{
-    model::{Analysis, ApiKind, Awaits, Concern, Finding, OWED_RESTARTS, ObjectId, Packed, Severity},
-    plan::Plan,
+    model::{Concern, Finding, OWED_RESTARTS, Packed, Severity},
+    plan::{
+        draft::Plan,
+        duty::{Duty, FollowUp},
+    },
 };
 
 pub struct Survey {
@@ -23,42 +23,6 @@ pub struct Survey {
     follow_ups: Vec<FollowUp>,
     /// The restarts to note on each ConfigMap or Secret, by its position in the plan.
     debts: BTreeMap<usize, Vec<String>>,
-}
-
-/// Something to do or to await once the changes are applied. If its object is not in the run, the run gates that too.
-#[derive(Clone)]
-pub struct FollowUp {
-    pub id: ObjectId,
-    pub kind: Arc<ApiKind>,
-    pub duty: Duty,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Duty {
-    /// Restart it for this configuration, if its pod template still has the fingerprint.
-    Restart { from: String, config: ObjectId },
-    /// Wait for Reloader to change the pod template that has this fingerprint.
-    AwaitReloader { from: String },
-    /// Wait for an autoscaler to raise it to its minimum.
-    AwaitReplicas(i64),
-    /// Wait for this Canary's next analysis, if its target or that one's configuration has changed.
-    AwaitAnalysis { target: ObjectId, last: Analysis },
-    /// Send its `rollcheck.dev/check-http`.
-    Check,
-    /// For a Service of the run: send its check, which was put off until the step of this workload.
-    CheckAfter(ObjectId),
-    /// Only gate it, as a part of the release that a rollback brings back.
-    Watch,
-    /// Give it back the restart mark that it had, if it still has the one that the failed run gave it.
-    UndoRestart { earlier: Value, own: Value },
-    /// Wait for what an earlier run of the same manifests did not see.
-    Retry(Awaits),
-}
-
-impl FollowUp {
-    pub(super) fn new(node: &Node, duty: Duty) -> Self {
-        Self { id: node.id.clone(), kind: node.kind.clone(), duty }
-    }
 }
 
 impl Survey {
@@ -79,7 +43,8 @@ impl Survey {
         let mut follow_ups: Vec<_> = impacts.iter().filter_map(follow_up).collect();
         follow_ups.extend(checks::follow_ups(graph, &impacts));
         follow_ups.extend(scalers::follow_ups(graph));
-        follow_ups.extend(canaries::follow_ups(graph, &readers));
+        let analysed = impacts.iter().filter(|impact| impact.response == Response::Analysis);
+        follow_ups.extend(canaries::follow_ups(graph, &analysed.map(|impact| &impact.workload.id).collect()));
         Self { findings, readers, follow_ups, debts: debts(&impacts) }
     }
 }
@@ -91,7 +56,7 @@ fn follow_up(impact: &Impact) -> Option<FollowUp> {
         Response::Reloader => Duty::AwaitReloader { from },
         Response::NewTemplate | Response::Analysis | Response::Nothing => return None,
     };
-    Some(FollowUp::new(impact.workload, duty))
+    Some(impact.workload.follow_up(duty))
 }
 
 fn debts(impacts: &[Impact]) -> BTreeMap<usize, Vec<String>> {
@@ -117,6 +82,8 @@ impl Plan {
         if self.errors.is_empty() {
             self.findings.extend(survey.findings);
         }
+        let put_off = survey.follow_ups.iter().filter(|follow_up| matches!(follow_up.duty, Duty::CheckAfter(_)));
+        self.checks_put_off = put_off.map(|follow_up| follow_up.id.clone()).collect();
         (self.readers, self.follow_ups) = (survey.readers, survey.follow_ups);
         for (position, debts) in survey.debts {
             let change = &mut self.changes[position];

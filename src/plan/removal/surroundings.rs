@@ -53,7 +53,7 @@ impl Neighbour {
             id,
         };
         if let Some(route) = Route::of(&neighbour.id, object) {
-            neighbour.needs = route.secrets().map(|name| (Kind::Secret, name.into())).collect();
+            neighbour.needs = route.secrets.iter().map(|name| (Kind::Secret, name.clone())).collect();
             neighbour.backends = route.services(neighbour.id.namespace.as_deref()?).collect();
         } else if neighbour.id.is(Kind::Service) {
             neighbour.selector = labels::read(&object["spec"]["selector"]);

@@ -60,6 +60,7 @@ impl Plan {
     pub fn take_up(&mut self, positions: Vec<usize>) {
         self.steps[0].stages = vec![positions];
         self.follow_ups.clear();
+        self.checks_put_off.clear();
     }
 }
 

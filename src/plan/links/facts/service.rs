@@ -2,10 +2,7 @@
 
 use serde_json::Value;
 
-use super::{
-    backends::Backend,
-    workload::{Port, Surface},
-};
+use super::workload::{Port, Surface};
 use crate::model::{Labels, items, labels};
 
 #[derive(PartialEq)]
@@ -76,17 +73,11 @@ impl ServicePort {
     }
 
     /// Only a name has to agree in its protocol: a number need not be declared at all.
-    fn is_among<'a>(&self, mut ports: impl Iterator<Item = &'a Port>) -> bool {
+    pub fn is_among<'a>(&self, mut ports: impl Iterator<Item = &'a Port>) -> bool {
         ports.any(|port| self.target.is(port) && (!self.is_named() || port.protocol == self.own.protocol))
     }
 
     pub fn is_in(&self, pods: &[&Surface]) -> bool {
         self.is_among(pods.iter().flat_map(|pod| &pod.ports))
-    }
-
-    /// Pods that declare no port at all may listen on any number.
-    pub fn will_be_in(&self, backends: &[Backend]) -> bool {
-        let may_have_any = |backend: &Backend| !self.is_named() && backend.ports.is_empty();
-        backends.iter().any(|backend| may_have_any(backend) || self.is_among(backend.ports.iter().copied()))
     }
 }

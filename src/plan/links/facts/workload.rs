@@ -7,6 +7,10 @@ use crate::model::{
     uses::{self, Use},
 };
 
+/// The kinds of workload that are looked for outside the run.
+pub const LASTING: [(&str, &str); 3] =
+    [("apps/v1", "Deployment"), ("apps/v1", "StatefulSet"), ("apps/v1", "DaemonSet")];
+
 /// What a Service sees of a pod.
 #[derive(Clone, PartialEq)]
 pub struct Surface {
