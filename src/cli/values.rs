@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::model::{duration, run_id};
+use crate::model::{duration, names, run_id};
 
 /// kubectl's values are taken too.
 pub fn dry_run(text: &str) -> Result<bool, &'static str> {
@@ -19,7 +19,7 @@ pub fn deadline(text: &str) -> Result<Duration, String> {
 
 /// An empty namespace is allowed, and means none.
 pub fn namespace(text: &str) -> Result<String, &'static str> {
-    let valid = run_id::is_dns_label(text);
+    let valid = names::is_dns_label(text);
     if valid || text.is_empty() { Ok(text.into()) } else { Err("must be up to 63 lower-case letters, digits or '-'") }
 }
 
@@ -36,15 +36,15 @@ pub fn repository(text: &str) -> Result<String, &'static str> {
 pub fn label(text: &str) -> Result<(String, String), String> {
     let (key, value) = text.split_once('=').unwrap_or((text, ""));
     let (prefix, name) = key.split_once('/').unwrap_or(("none", key));
-    if !run_id::is_label_word(name)
+    if !names::is_label_word(name)
         || prefix.len() > 253
         || prefix.split('.').any(|part| part.is_empty() || namespace(part).is_err())
     {
         Err("the key must be a label key, such as team or example.com/team".into())
     } else if key == run_id::LABEL {
         Err("use --run-id to set this label".into())
-    } else if !value.is_empty() && !run_id::is_label_word(value) {
-        Err(format!("the value {}", run_id::LABEL_WORD))
+    } else if !value.is_empty() && !names::is_label_word(value) {
+        Err(format!("the value {}", names::LABEL_WORD))
     } else {
         Ok((key.into(), value.into()))
     }

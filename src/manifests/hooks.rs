@@ -63,15 +63,12 @@ pub fn warnings(manifests: &[Manifest], sources: &Sources) -> Vec<String> {
 
 /// One warning for all the objects.
 fn unfollowed_order(manifests: &[Manifest]) -> Option<String> {
-    let is_unfollowed = |key: &&String| UNFOLLOWED.iter().any(|start| key.starts_with(start));
     let (mut first, mut keys) = (None, IndexSet::new());
     for manifest in manifests {
         let annotations = manifest.object["metadata"]["annotations"].as_object().into_iter().flatten();
-        for key in annotations.map(|(key, _)| key).filter(is_unfollowed) {
+        for start in annotations.filter_map(|(key, _)| UNFOLLOWED.iter().find(|start| key.starts_with(*start))) {
             first.get_or_insert(manifest);
-            keys.extend(
-                UNFOLLOWED.iter().find(|start| key.starts_with(*start)).map(|start| start.trim_end_matches('-')),
-            );
+            keys.insert(start.trim_end_matches('-'));
         }
     }
     let keys = Vec::from_iter(keys).join(" and ");

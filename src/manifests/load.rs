@@ -93,18 +93,12 @@ impl Gathered {
         let mut warnings = Vec::new();
         if !sources.already_applied {
             findings.extend(manifests.iter().filter_map(|manifest| hooks::doubt(manifest, sources.ignore_order)));
+            // A release may have tests of its own.
             warnings = hooks::warnings(
                 &manifests,
                 &Sources { verify: sources.verify && releases.is_empty(), ..sources.clone() },
             );
-            let is_unused = sources.default_repo.is_some() && images.overrides.is_empty();
-            warnings.extend(
-                is_unused.then(|| "--default-repo moves only the images of --images and --build-artifacts".into()),
-            );
-            let of_needless = |tag| {
-                format!("the image {tag} is overridden with itself, so where it runs already {}", Images::NO_RESTART)
-            };
-            warnings.extend(images.needless().map(of_needless));
+            warnings.extend(images.warnings(&sources));
         }
         settings.deadline = settings.deadline.max(time_for(&releases, &manifests));
         let (manifests, conflicts) = dedupe(manifests);

@@ -4,7 +4,7 @@
 mod doubts;
 mod dump;
 mod env;
-mod fields;
+mod faults;
 mod folders;
 pub mod helm;
 mod hooks;

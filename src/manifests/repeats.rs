@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     env::{self, BothNeeded},
-    fields::{Faults, dotted},
+    faults::{Faults, dotted},
 };
 use crate::model::{Concern, Finding, Manifest, items};
 

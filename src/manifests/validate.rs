@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    fields::{Faults, missing, type_of},
+    faults::{Faults, missing, type_of},
     repeats,
 };
 use crate::model::{Finding, InputError, Manifest};

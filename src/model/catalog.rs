@@ -101,6 +101,14 @@ fn is_dns_word(word: &str) -> bool {
 #[derive(Clone, Default)]
 pub struct Catalog(HashMap<String, Vec<Arc<ApiKind>>>);
 
+impl FromIterator<Arc<ApiKind>> for Catalog {
+    fn from_iter<I: IntoIterator<Item = Arc<ApiKind>>>(kinds: I) -> Self {
+        let mut catalog = Self::default();
+        kinds.into_iter().for_each(|kind| catalog.0.entry(kind.api_version.clone()).or_default().push(kind));
+        catalog
+    }
+}
+
 impl Catalog {
     pub fn insert(&mut self, api_version: &str, kinds: Vec<Arc<ApiKind>>) {
         self.0.insert(api_version.into(), kinds);

@@ -1,7 +1,10 @@
 //! Reads `metadata.managedFields`: which client set which field.
+//!
+//! Each entry there has a field set, which is a tree of steps: `f:spec` is a map's member, `k:{"name":"app"}` a list's
+//! item with that key, `v:"a"` a list's item with that value, and `.` the map or item itself.
 
 use jiff::Timestamp;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::model::json::{items, text};
 
@@ -16,9 +19,14 @@ pub fn is_ours(entry: &Value) -> bool {
     entry["manager"] == MANAGER && entry["operation"] == "Apply"
 }
 
-/// Whether another client wrote it, and to the object itself, as opposed to its status or its scale.
+/// Whether it is of a write to the object itself, as opposed to its status or its scale.
+pub fn is_direct(entry: &Value) -> bool {
+    entry["subresource"].is_null()
+}
+
+/// Whether another client wrote it, and directly.
 pub fn is_anothers(entry: &Value) -> bool {
-    !text(entry, "/manager").starts_with(MANAGER) && entry["subresource"].is_null()
+    !text(entry, "/manager").starts_with(MANAGER) && is_direct(entry)
 }
 
 /// The set of fields that rollcheck applied.
@@ -113,6 +121,15 @@ pub fn show(path: &[&str]) -> String {
         None => String::new(),
     };
     path.iter().map(show_step).collect::<String>().trim_start_matches('.').into()
+}
+
+/// The fields of the entries that pass the test as one set, and those of the others as another.
+pub fn partition<'a>(entries: impl IntoIterator<Item = &'a Value>, test: fn(&Value) -> bool) -> (Value, Value) {
+    let (mut passed, mut others) = (json!({}), json!({}));
+    for entry in entries {
+        union(if test(entry) { &mut passed } else { &mut others }, &entry["fieldsV1"]);
+    }
+    (passed, others)
 }
 
 /// Adds the fields of one set to another.

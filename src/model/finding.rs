@@ -11,7 +11,7 @@ use super::{
     origin::{InputError, Origin},
 };
 
-pub const ALLOW_ANNOTATION: &str = "rollcheck.dev/allow";
+const ALLOW_ANNOTATION: &str = "rollcheck.dev/allow";
 
 /// The stable code of a finding. Each has a row in docs/doubts.md.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Display, VariantArray)]

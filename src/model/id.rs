@@ -97,10 +97,3 @@ impl fmt::Display for ObjectId {
         }
     }
 }
-
-pub const NAME_RULE: &str = "may not be . or .., or hold / or %";
-
-/// Whether an object of any kind can have this name. Others would be read as another path of the API.
-pub fn is_possible_name(name: &str) -> bool {
-    !matches!(name, "" | "." | "..") && !name.contains(['/', '%'])
-}

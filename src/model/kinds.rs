@@ -116,7 +116,7 @@ pub enum Pods {
 }
 
 #[derive(Clone, Copy)]
-pub struct Facts {
+pub struct KindFacts {
     pub stage: Stage,
     pub namespaced: bool,
     pub pods: Pods,
@@ -130,7 +130,7 @@ pub struct Facts {
     pub derived: bool,
 }
 
-const PLAIN: Facts = Facts {
+const PLAIN: KindFacts = KindFacts {
     stage: Stage::Configuration,
     namespaced: true,
     pods: Pods::None,
@@ -139,8 +139,9 @@ const PLAIN: Facts = Facts {
     needed_by_pods: true,
     derived: false,
 };
-const CLUSTER_WIDE: Facts = Facts { namespaced: false, ..PLAIN };
-const WORKLOAD: Facts = Facts { stage: Stage::Workloads, template: Some("/spec/template"), awaited: true, ..PLAIN };
+const CLUSTER_WIDE: KindFacts = KindFacts { namespaced: false, ..PLAIN };
+const WORKLOAD: KindFacts =
+    KindFacts { stage: Stage::Workloads, template: Some("/spec/template"), awaited: true, ..PLAIN };
 
 impl Kind {
     pub fn named(group: &str, kind: &str) -> Self {
@@ -151,34 +152,34 @@ impl Kind {
         self.into()
     }
 
-    pub fn facts(self) -> Facts {
+    pub fn facts(self) -> KindFacts {
         use Kind::*;
         match self {
-            Deployment | StatefulSet | DaemonSet => Facts { pods: Pods::Rolled, ..WORKLOAD },
-            ReplicaSet | ReplicationController => Facts { pods: Pods::Kept, ..WORKLOAD },
-            Job => Facts { pods: Pods::Once, ..WORKLOAD },
-            Pod => Facts { pods: Pods::Once, template: Some(""), ..WORKLOAD },
+            Deployment | StatefulSet | DaemonSet => KindFacts { pods: Pods::Rolled, ..WORKLOAD },
+            ReplicaSet | ReplicationController => KindFacts { pods: Pods::Kept, ..WORKLOAD },
+            Job => KindFacts { pods: Pods::Once, ..WORKLOAD },
+            Pod => KindFacts { pods: Pods::Once, template: Some(""), ..WORKLOAD },
             CronJob => {
                 let template = Some("/spec/jobTemplate/spec/template");
-                Facts { pods: Pods::Later, template, awaited: false, ..WORKLOAD }
+                KindFacts { pods: Pods::Later, template, awaited: false, ..WORKLOAD }
             }
-            PodTemplate => Facts { pods: Pods::Later, template: Some("/template"), ..PLAIN },
+            PodTemplate => KindFacts { pods: Pods::Later, template: Some("/template"), ..PLAIN },
 
-            Namespace => Facts { stage: Stage::Foundations, needed_by_pods: false, ..CLUSTER_WIDE },
-            CustomResourceDefinition => Facts { stage: Stage::Foundations, ..CLUSTER_WIDE },
-            ServiceAccount | Role | ResourceQuota | LimitRange => Facts { stage: Stage::Accounts, ..PLAIN },
+            Namespace => KindFacts { stage: Stage::Foundations, needed_by_pods: false, ..CLUSTER_WIDE },
+            CustomResourceDefinition => KindFacts { stage: Stage::Foundations, ..CLUSTER_WIDE },
+            ServiceAccount | Role | ResourceQuota | LimitRange => KindFacts { stage: Stage::Accounts, ..PLAIN },
             ClusterRole | PriorityClass | RuntimeClass | StorageClass | IngressClass => {
-                Facts { stage: Stage::Accounts, ..CLUSTER_WIDE }
+                KindFacts { stage: Stage::Accounts, ..CLUSTER_WIDE }
             }
             MutatingWebhookConfiguration | ValidatingWebhookConfiguration | APIService => {
-                Facts { stage: Stage::Callers, ..CLUSTER_WIDE }
+                KindFacts { stage: Stage::Callers, ..CLUSTER_WIDE }
             }
-            HorizontalPodAutoscaler => Facts { stage: Stage::Callers, ..PLAIN },
-            Custom => Facts { stage: Stage::CustomResources, ..PLAIN },
+            HorizontalPodAutoscaler => KindFacts { stage: Stage::Callers, ..PLAIN },
+            Custom => KindFacts { stage: Stage::CustomResources, ..PLAIN },
 
             // An address only leads to pods, and a pod whose claim is pending waits by itself.
-            Service | PersistentVolumeClaim => Facts { awaited: true, needed_by_pods: false, ..PLAIN },
-            Event | Endpoints | EndpointSlice | ControllerRevision => Facts { derived: true, ..PLAIN },
+            Service | PersistentVolumeClaim => KindFacts { awaited: true, needed_by_pods: false, ..PLAIN },
+            Event | Endpoints | EndpointSlice | ControllerRevision => KindFacts { derived: true, ..PLAIN },
             ConfigMap | Secret | Ingress | NetworkPolicy | PodDisruptionBudget | RoleBinding | Other => PLAIN,
             CertificateSigningRequest
             | ClusterRoleBinding
@@ -197,6 +198,11 @@ impl Kind {
             | ValidatingAdmissionPolicyBinding
             | VolumeAttributesClass => CLUSTER_WIDE,
         }
+    }
+
+    /// A JSON pointer to its pod template. A custom resource that has one keeps it where a Deployment does.
+    pub fn likely_template(self) -> &'static str {
+        self.facts().template.unwrap_or("/spec/template")
     }
 
     /// Whether a run waits for its pods.

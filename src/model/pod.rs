@@ -29,6 +29,26 @@ pub fn has_ready_pods(object: &Value) -> bool {
     is_some("readyReplicas") || is_some("numberReady") || has_condition(object, "Ready")
 }
 
+/// For a Job or a CronJob.
+pub fn is_suspended(object: &Value) -> bool {
+    object["spec"]["suspend"] == true
+}
+
+/// A StatefulSet updates only its pods from this number up.
+pub fn partition_of(workload: &Value) -> i64 {
+    workload["spec"]["updateStrategy"]["rollingUpdate"]["partition"].as_i64().unwrap_or(0)
+}
+
+/// How many of a workload's pods would keep an old template.
+pub fn held_back(workload: &Value) -> i64 {
+    let spec = &workload["spec"];
+    if spec["paused"] == true || spec["updateStrategy"]["type"] == "OnDelete" {
+        i64::MAX
+    } else {
+        partition_of(workload)
+    }
+}
+
 /// What controls the pod, or else what controls its ReplicaSet.
 pub fn workload_of(pod: &Value) -> Option<ObjectId> {
     let owner = controller_of(pod)?;

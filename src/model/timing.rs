@@ -168,7 +168,8 @@ pub fn runs_once(object: &Value) -> bool {
     let id = ObjectId::of(object);
     let ends = matches!(text(object, "/spec/restartPolicy"), "Never" | "OnFailure");
     let serves = items(object, "/spec/containers").iter().any(|container| container["readinessProbe"].is_object());
-    id.is(Kind::Job) || id.is(Kind::Pod) && ends && !serves
+    let is_one_shot_pod = id.is(Kind::Pod) && ends && !serves;
+    id.is(Kind::Job) || is_one_shot_pod
 }
 
 /// Whether two objects may have one name: if one is for installs and one for upgrades, or they are hooks of two phases.

@@ -1,6 +1,6 @@
 //! What belonging to an app means for a plan.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ use super::{
     removal::{Purpose, Terms, markers},
 };
 use crate::model::{
-    Concern, Finding, Identity, Kind, Manifest, ObjectId, Origin, Packed, Skipped,
+    Identity, Kind, Manifest, ObjectId, Origin, Packed, Skipped,
     annotations::{APP, CREATED_FOR},
     app::{Addition, App, AppId, Found, Listed},
     timing::{self, DeletePolicy, Timing},
@@ -42,21 +42,6 @@ pub(super) fn mark(manifest: &mut Value, placed: &Placed, app: Option<&AppId>) {
     if let Some(app) = app {
         manifest["metadata"]["annotations"][APP] = app.mark_for(&placed.id).into();
     }
-}
-
-/// The finding, if the live object belongs to an app that is not the run's.
-pub(super) fn other_app(live: &Value, own: Option<&AppId>) -> Option<Finding> {
-    let owner = AppId::of(live).filter(|owner| Some(owner) != own)?;
-    Some(match own {
-        Some(_) => {
-            let next_step = "rename it or, to move it to this app, allow this once";
-            Finding::refusal(Concern::OtherApp, format!("belongs to {owner}"), next_step)
-        }
-        None => {
-            let message = format!("belongs to {owner}, and a deploy without --app takes it out of that");
-            Finding::doubt(Concern::OtherApp, message, format!("pass --app {} with all of its manifests", owner.name))
-        }
-    })
 }
 
 /// What a revision holds: the objects that a rollback would apply.
@@ -94,13 +79,17 @@ impl Plan {
     pub fn leftovers<'a>(&self, app: &'a App, skipped: &[Skipped]) -> Vec<&'a Listed> {
         let of_run: HashSet<_> = self.changes.iter().map(|change| change.id.identity()).collect();
         let skipped: Vec<_> = skipped.iter().map(|skipped| ObjectId::of(&skipped.manifest.object)).collect();
-        let is_in_manifests = |Identity { group, kind, namespace, name }: &Identity| {
+        let mut skipped_in = HashMap::<_, Vec<_>>::new();
+        for (group, kind, namespace, name) in skipped.iter().map(ObjectId::identity) {
+            skipped_in.entry((group, kind, name)).or_default().push(namespace);
+        }
+        let is_in_manifests = |identity: &Identity| {
+            let (group, kind, namespace, name) =
+                (&*identity.group, &*identity.kind, identity.namespace.as_deref(), &*identity.name);
             // A skipped manifest may not have been given its namespace, or one that its kind does not have.
-            let is_it = |id: &ObjectId| {
-                (id.group(), &id.kind, &id.name) == (group, kind, name)
-                    && (id.namespace.is_none() || namespace.is_none() || id.namespace == *namespace)
-            };
-            of_run.contains(&(&**group, &**kind, namespace.as_deref(), &**name)) || skipped.iter().any(is_it)
+            let may_be_it = |written: &Option<&str>| written.is_none() || namespace.is_none() || *written == namespace;
+            let is_skipped = skipped_in.get(&(group, kind, name)).is_some_and(|all| all.iter().any(may_be_it));
+            is_skipped || of_run.contains(&(group, kind, namespace, name))
         };
         app.inventory.iter().filter(|listed| !is_in_manifests(&listed.identity)).collect()
     }

@@ -5,9 +5,9 @@ use std::{collections::HashSet, fmt::Display, sync::Arc};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{compare, slot::Slot, takeover};
+use super::{before::Before, compare, slot::Slot, takeover};
 use crate::model::{
-    Action, ApiKind, CleanUp, Finding, InputError, Kind, ObjectId, Origin, Packed, Rejection, ReleaseId, fields, text,
+    Action, ApiKind, CleanUp, Finding, InputError, Kind, ObjectId, Origin, Packed, Rejection, fields, text,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -74,36 +74,6 @@ pub struct Change {
     pub is_invalid: bool,
     /// A sentence for each thing that stays as it is, whatever the manifest says.
     pub remarks: Vec<String>,
-}
-
-/// The object as it is, and how the manifest compares with it.
-pub struct Before {
-    pub object: Packed,
-    pub uid: String,
-    pub terminating: bool,
-    /// Whether it already has every value in the manifest.
-    pub has_every_value: bool,
-    /// Whether applying the manifest provably changes nothing but the run id.
-    pub is_up_to_date: bool,
-    pub spared: takeover::Spared,
-    /// Whether Helm or `kubectl create` owns any of its fields.
-    pub has_creator: bool,
-    /// The release of Helm's that its annotations name.
-    pub release: Option<Box<ReleaseId>>,
-    /// Whether `takeover::preparation` has something to do.
-    pub needs_preparation: bool,
-    /// The manifest with the placeholders that are not sent, if there are any.
-    pub with_placeholders: Option<Packed>,
-}
-
-impl Before {
-    /// The other field managers that have written to it.
-    pub fn other_writers(&self) -> Vec<String> {
-        let live = self.object.unpack();
-        let others =
-            fields::entries(&live).iter().filter(|entry| entry["subresource"].is_null() && !fields::is_ours(entry));
-        others.map(|entry| text(entry, "/manager").into()).collect()
-    }
 }
 
 impl Change {

@@ -43,10 +43,13 @@ impl Symptom<'_> {
 
     /// Whether `other` is the Service of the webhook that is down.
     fn is_served_by(&self, other: &Change) -> bool {
+        if !other.id.is(Kind::Service) {
+            return false;
+        }
         let (name, namespace) = (&other.id.name, other.id.namespace.as_deref().unwrap_or_default());
         // Many operators call theirs webhook-service, so the name alone counts only if the message has no address.
         let sign = if self.says(".svc") { format!("//{name}.{namespace}.svc") } else { format!("service \"{name}\"") };
-        other.id.is(Kind::Service) && self.says(&sign)
+        self.says(&sign)
     }
 
     fn lacks(&self, other: &Change) -> bool {

@@ -7,21 +7,20 @@ use serde_json::Value;
 use super::{
     apps,
     autoscalers::Autoscalers,
-    change::{Before, Change, Operation, Serves},
+    before::{self, Notes},
+    change::{Change, Operation, Serves},
     compare,
     duty::FollowUp,
     forecast,
     links::Reader,
     options::{Direction, PlanOptions},
     order::{self, Step},
-    placeholders::{self, Filled},
     placement::Placed,
     snapshot::Snapshot,
-    takeover::{self, Spared},
 };
 use crate::model::{
-    CleanUp, Concern, Event, Finding, InputError, OWED_RESTARTS, ObjectId, Packed, Pods, ReleaseId, Skipped,
-    Unrestored, annotations::EARLY, fields, is_terminating, run_id, text, timing::Phase, uses,
+    CleanUp, Event, Finding, InputError, OWED_RESTARTS, ObjectId, Packed, Pods, Skipped, Unrestored,
+    annotations::EARLY, run_id, timing::Phase, uses,
 };
 
 pub struct Plan {
@@ -160,11 +159,14 @@ impl Plan {
         if self.options.direction != Direction::Undo {
             apps::mark(&mut manifest, placed, self.options.app.as_ref());
         }
-        let mut remarks = Vec::new();
+        let mut notes = Notes::default();
         let before = live.map(|live| match applied_by_helm {
-            true => before_helm(live, &manifest),
-            false => self.fit_to(live, placed, &mut manifest, autoscalers, &mut remarks),
+            true => before::for_helm(live, &manifest),
+            false => before::fit(live, &mut manifest, autoscalers, &self.options, &mut notes),
         });
+        for finding in notes.findings {
+            self.findings.push(self.options.strictness.weigh(finding.at(&placed.origin).about(&manifest)));
+        }
         let operation = match &before {
             None => Operation::Create,
             // It is waited for until it has gone.
@@ -192,77 +194,8 @@ impl Plan {
             deferred: false,
             applied_by_helm,
             is_invalid: false,
-            remarks,
+            remarks: notes.remarks,
         });
-    }
-
-    /// Takes out of the manifest what must stay as it is in the live object, and compares the two.
-    fn fit_to(
-        &mut self,
-        object: Packed,
-        placed: &Placed,
-        manifest: &mut Value,
-        autoscalers: &Autoscalers,
-        remarks: &mut Vec<String>,
-    ) -> Before {
-        let (id, live) = (&placed.id, object.unpack());
-        if let Some(finding) = apps::other_app(&live, self.options.app.as_ref()).filter(|_| !self.options.goes_back()) {
-            self.findings.push(self.options.strictness.weigh(finding.at(&placed.origin).about(manifest)));
-        }
-        let spared = Spared {
-            count: autoscalers.govern(id, manifest, &live),
-            edits: self.options.goes_back(),
-            adopts: self.options.adopt,
-        };
-        if spared.count
-            && let Some(count) = leave_replicas(manifest, &live)
-        {
-            remarks.push(format!("An autoscaler targets {id}, so its replica count stays at {count}."));
-        }
-        if id.is_custom() {
-            keep_first_run_id(manifest, &live);
-        }
-        let needs_preparation = takeover::preparation(id, manifest, &live, spared).is_some();
-
-        let filled = placeholders::find(id, manifest, &live);
-        let with_placeholders = (!filled.is_empty()).then(|| Packed::new(manifest));
-        for field in &filled {
-            field.remove_from(manifest);
-            let (manager, path) = (&field.manager, field.field());
-            if field.is_guess {
-                let doubt = placeholder_doubt(field).at(&placed.origin).about(manifest);
-                self.findings.push(self.options.strictness.weigh(doubt));
-            } else {
-                remarks.push(format!("\"{manager}\" has filled in {path} of {id}, so that stays as it is."));
-            }
-        }
-
-        Before { with_placeholders, ..compared(object, &live, manifest, spared, needs_preparation) }
-    }
-}
-
-/// Helm sends the manifest as it is, and removes what it set before and no longer sets.
-fn before_helm(object: Packed, manifest: &Value) -> Before {
-    let (live, spared) = (object.unpack(), Spared { count: false, edits: true, adopts: true });
-    let needs_preparation = takeover::preparation(&ObjectId::of(manifest), manifest, &live, spared).is_some();
-    compared(object, &live, manifest, spared, needs_preparation)
-}
-
-fn compared(object: Packed, live: &Value, manifest: &Value, spared: Spared, needs_preparation: bool) -> Before {
-    let has_every_value = compare::contains(live, manifest);
-    let takes_nothing_away =
-        || compare::drops_nothing(manifest, live) && !compare::narrows_what_others_own(manifest, live);
-    Before {
-        uid: text(live, "/metadata/uid").into(),
-        terminating: is_terminating(live),
-        has_every_value,
-        is_up_to_date: has_every_value && !needs_preparation && takes_nothing_away(),
-        spared,
-        has_creator: fields::entries(live).iter().any(takeover::is_creator),
-        release: ReleaseId::of(live).map(Box::new),
-        needs_preparation,
-        with_placeholders: None,
-        object,
     }
 }
 
@@ -273,24 +206,4 @@ fn as_it_turns_out(change: &Change) -> Operation {
     };
     let is_the_same = compare::essence(before.object.unpack()) == compare::essence(forecast::expected(change));
     if is_the_same { Operation::Keep } else { Operation::Update }
-}
-
-/// Takes the replica count out of the manifest. Returns the live one if the manifest had another.
-fn leave_replicas(manifest: &mut Value, live: &Value) -> Option<i64> {
-    let asked = manifest.get_mut("spec")?.as_object_mut()?.remove("replicas")?;
-    live["spec"]["replicas"].as_i64().filter(|count| asked != *count)
-}
-
-/// Operators copy labels to pods, so a new run id on a custom resource would restart them.
-fn keep_first_run_id(manifest: &mut Value, live: &Value) {
-    let Some(labels) = manifest["metadata"]["labels"].as_object_mut() else { return };
-    match live["metadata"]["labels"].get(run_id::LABEL) {
-        Some(first) => labels.insert(run_id::LABEL.into(), first.clone()),
-        None => labels.remove(run_id::LABEL),
-    };
-}
-
-fn placeholder_doubt(field: &Filled) -> Finding {
-    let message = format!("\"{}\" has filled in {}, so that stays as it is", field.manager, field.field());
-    Finding::doubt(Concern::PlaceholderKept, message, "remove it from the manifest, or empty it with kubectl")
 }

@@ -6,7 +6,8 @@
 use serde_json::{Map, Value, json};
 
 use super::{
-    change::{Before, Change, Operation},
+    before::Before,
+    change::{Change, Operation},
     defaults,
     takeover::{self, Spared},
 };
@@ -40,10 +41,7 @@ fn forecast(change: &Change, before: &Before, keeps_defaults: bool) -> Value {
     } else if let Some(preparation) = takeover::preparation(&change.id, &written, &live, before.spared) {
         preparation.apply_to(&mut live);
     }
-    let (mut ours, mut theirs) = (json!({}), json!({}));
-    for entry in fields::entries(&live) {
-        fields::union(if fields::is_ours(entry) { &mut ours } else { &mut theirs }, &entry["fieldsV1"]);
-    }
+    let (ours, theirs) = fields::partition(fields::entries(&live), fields::is_ours);
     let mut after =
         merge(&live, &change.manifest.unpack(), Spot { name: "", ours: &ours, theirs: &theirs, keeps_defaults });
     after["metadata"]["managedFields"] = owners_now;

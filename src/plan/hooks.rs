@@ -3,7 +3,8 @@
 use super::{
     change::{Change, Operation, Serves},
     draft::Plan,
-    early, protected,
+    early,
+    removal::markers::keep_marker,
     supplies::Supplies,
 };
 use crate::model::{
@@ -16,6 +17,15 @@ use crate::model::{
 const HELD_TTL: i64 = 24 * 60 * 60;
 /// For a hook that the account may not delete. Only its TTL makes room for its next run.
 const BRIEFLY_HELD_TTL: i64 = 60;
+
+/// No delete policy deletes these, since data may go with them.
+const HOLDERS_OF_DATA: [Kind; 5] = [
+    Kind::Namespace,
+    Kind::CustomResourceDefinition,
+    Kind::PersistentVolumeClaim,
+    Kind::PersistentVolume,
+    Kind::StatefulSet,
+];
 
 impl Plan {
     pub(super) fn settle_hooks(&mut self) {
@@ -72,7 +82,7 @@ impl Change {
     fn settle_delete_policy(&mut self) {
         let policy = DeletePolicy::of(&self.manifest.unpack());
         // Helm spares none of its own hooks.
-        match protected::reason_to_keep(self).filter(|_| !policy.is_never() && !self.applied_by_helm) {
+        match reason_to_keep(self).filter(|_| !policy.is_never() && !self.applied_by_helm) {
             Some(reason) => self.remarks.push(format!("{} stays despite its delete policy, since {reason}.", self.id)),
             None => self.clean_up.delete = policy,
         }
@@ -92,6 +102,25 @@ impl Change {
         manifest["spec"]["ttlSecondsAfterFinished"] = seconds.into();
         Some(Packed::new(&manifest))
     }
+}
+
+/// Why it stays despite a delete policy, as the end of a sentence.
+fn reason_to_keep(change: &Change) -> Option<&'static str> {
+    if HOLDERS_OF_DATA.contains(&change.id.known_kind()) {
+        Some("data could go with it")
+    } else if is_marked_to_keep(change) {
+        Some("it is marked to be kept")
+    } else if change.serves == Serves::App {
+        // Those pods would run on, and none could ever be replaced.
+        Some("a workload that is no hook rests on it")
+    } else {
+        None
+    }
+}
+
+fn is_marked_to_keep(change: &Change) -> bool {
+    let mut states = [&change.manifest].into_iter().chain(change.before.as_ref().map(|before| &before.object));
+    states.any(|object| keep_marker(&object.unpack()).is_some())
 }
 
 fn outdated_reads(hook: &Change, changes: &[Change], supplies: &Supplies) -> Vec<String> {

@@ -26,10 +26,7 @@ pub fn suspects(change: &Change) -> Vec<FieldPath> {
         return Vec::new();
     };
     let live = before.object.unpack();
-    let (mut created, mut others) = (json!({}), json!({}));
-    for entry in takeover::lasting_entries(&live) {
-        fields::union(if takeover::is_creator(entry) { &mut created } else { &mut others }, &entry["fieldsV1"]);
-    }
+    let (created, others) = fields::partition(takeover::lasting_entries(&live), takeover::is_creator);
     let mut found = Vec::new();
     let top = Spot { name: "", live: &live, wanted: &change.as_written(), created: &created, others: &others };
     collect(top, &mut Vec::new(), &mut found);

@@ -2,6 +2,7 @@
 
 pub mod apps;
 mod autoscalers;
+mod before;
 mod change;
 mod compare;
 pub mod cure;
@@ -22,7 +23,7 @@ mod order;
 mod placeholders;
 mod placement;
 mod preview;
-mod protected;
+
 pub mod rejections;
 pub mod removal;
 mod schedule;
@@ -36,7 +37,8 @@ pub mod takeover;
 mod tests;
 pub mod way_back;
 
-pub use change::{Before, Change, Operation};
+pub use before::Before;
+pub use change::{Change, Operation};
 pub use compare::{contains, has_new_body, was_changed};
 pub use draft::{Plan, Rehearsal};
 pub use duty::{Duty, FollowUp};

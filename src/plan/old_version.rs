@@ -1,5 +1,7 @@
 //! Says whether a run that stops at a certain step has left the running release alone.
 
+use std::collections::HashSet;
+
 use super::{
     change::{Change, Serves},
     draft::Plan,
@@ -27,21 +29,23 @@ impl Plan {
         let (begun, withheld): (Vec<_>, Vec<_>) =
             self.changes.iter().filter(|change| !change.slot.is_hook).partition(|change| change.step <= step);
         let may_have_pods = |change: &Change| change.id.known_kind().is_workload() || change.id.is_custom();
+        let has_old_version = withheld.iter().any(|change| change.before.is_some() && may_have_pods(change));
+
+        let read: HashSet<_> = self.readers.iter().map(|reader| &reader.config).collect();
+        let is_noticed = |change: &Change| change.may_change() && (!is_inert(change) || read.contains(&change.id));
+
         let early = self.steps[..=step].iter().flat_map(|step| &step.early);
-        withheld.iter().any(|change| change.before.is_some() && may_have_pods(change))
-            && begun.iter().all(|change| !change.may_change() || self.goes_unnoticed(change))
-            && !early.flat_map(|early| self.readers_of(&self.changes[early.position])).any(sees_new_keys)
-    }
+        let early: HashSet<_> = early.map(|early| &self.changes[early.position].id).collect();
+        let sees_early_keys = |reader: &Reader| early.contains(&reader.config) && sees_new_keys(reader);
 
-    fn goes_unnoticed(&self, change: &Change) -> bool {
-        let is_only_for_hooks = change.slot.has_phase && change.serves == Serves::OnlyHooks;
-        let is_passive = PASSIVE.contains(&change.id.known_kind());
-        is_passive && (change.before.is_none() || is_only_for_hooks) && self.readers_of(change).next().is_none()
+        has_old_version && !begun.into_iter().any(is_noticed) && !self.readers.iter().any(sees_early_keys)
     }
+}
 
-    fn readers_of<'a>(&'a self, config: &'a Change) -> impl Iterator<Item = &'a Reader> {
-        self.readers.iter().filter(|reader| reader.config == config.id)
-    }
+/// Whether it does nothing by itself, and is new or only for hooks.
+fn is_inert(change: &Change) -> bool {
+    let is_only_for_hooks = change.slot.has_phase && change.serves == Serves::OnlyHooks;
+    PASSIVE.contains(&change.id.known_kind()) && (change.before.is_none() || is_only_for_hooks)
 }
 
 /// Whether a key that is added reaches its running pods.

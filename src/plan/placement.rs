@@ -60,8 +60,8 @@ impl Namespaces {
 
 /// The API version and the name of each kind that the cluster has to know, since the manifests do not define it.
 pub fn kinds_to_find(manifests: &[Manifest]) -> BTreeSet<(&str, &str)> {
-    let defined = defined_kinds(manifests);
-    let others = manifests.iter().filter(|manifest| !defined.iter().any(|(kind, _)| is_of(manifest, kind)));
+    let defined = catalog_of(manifests);
+    let others = manifests.iter().filter(|manifest| defined.find(manifest.api_version(), manifest.kind()).is_none());
     others.map(|manifest| (manifest.api_version(), manifest.kind())).collect()
 }
 
@@ -75,12 +75,10 @@ pub fn place(
     namespaces: &Namespaces,
     mut new_suffix: impl FnMut() -> String,
 ) -> (Vec<Placed>, Vec<InputError>) {
-    let defined = defined_kinds(&manifests);
-    let kind_of = |manifest: &Manifest| match defined.iter().find(|(kind, _)| is_of(manifest, kind)) {
-        Some((kind, _)) => Some(kind.clone()),
-        None => catalog.find(manifest.api_version(), manifest.kind()),
+    let defined = catalog_of(&manifests);
+    let kind_of = |manifest: &Manifest| {
+        [&defined, catalog].into_iter().find_map(|kinds| kinds.find(manifest.api_version(), manifest.kind()))
     };
-
     let (mut in_place, mut errors) = (Vec::new(), Vec::new());
     for mut manifest in manifests {
         let settled = match kind_of(&manifest) {
@@ -127,8 +125,9 @@ fn defined_kinds(manifests: &[Manifest]) -> Vec<(Arc<ApiKind>, usize)> {
     kinds
 }
 
-fn is_of(manifest: &Manifest, kind: &ApiKind) -> bool {
-    kind.api_version == manifest.api_version() && kind.kind == manifest.kind()
+/// The kinds that the manifests define.
+fn catalog_of(manifests: &[Manifest]) -> Catalog {
+    defined_kinds(manifests).into_iter().map(|(kind, _)| kind).collect()
 }
 
 /// Sets or removes the namespace, and drops what the server sets.

@@ -51,8 +51,8 @@ impl Past {
 
     /// A chart generates a password anew each time that it is rendered, and a database may have the first one by now.
     fn keeps(&self, id: &ObjectId, timing: &Timing) -> bool {
-        let is_left = matches!(self, Self::UnfinishedInstall(left) if left.contains(id));
-        is_left && id.is(Kind::Secret) && timing.phases(Occasion::Upgrade).is_empty()
+        let is_install_secret = id.is(Kind::Secret) && timing.phases(Occasion::Upgrade).is_empty();
+        is_install_secret && matches!(self, Self::UnfinishedInstall(left) if left.contains(id))
     }
 }
 

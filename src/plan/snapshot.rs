@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use crate::model::{ObjectId, Packed};
+use crate::model::{Identity, ObjectId, Packed};
 
 #[derive(Default)]
 pub struct Snapshot {
@@ -19,8 +19,9 @@ pub struct Snapshot {
 impl Snapshot {
     /// Leaves out those of the autoscalers that are about to be deleted, and returns them.
     pub fn drop_autoscalers(&mut self, going: &[ObjectId]) -> Vec<Value> {
+        let going: HashSet<_> = going.iter().map(Identity::from).collect();
         self.autoscalers
-            .extract_if(.., |autoscaler| going.iter().any(|id| id.identity() == ObjectId::of(autoscaler).identity()))
+            .extract_if(.., |autoscaler| going.contains(&Identity::from(&ObjectId::of(autoscaler))))
             .collect()
     }
 }

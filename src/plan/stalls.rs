@@ -1,6 +1,6 @@
 //! Finds the objects of later steps that a workload may be waiting for, which would make its step stall.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use serde_json::Value;
@@ -29,6 +29,13 @@ impl Plan {
         let Some(last_step) = newcomers.iter().map(|newcomer| newcomer.change.step).max() else { return };
         let configs: HashMap<_, _> = self.changes.iter().map(|change| (change.id.identity(), change)).collect();
 
+        let mut by_name = HashMap::<&str, Vec<usize>>::new();
+        for (index, newcomer) in newcomers.iter().enumerate() {
+            for name in newcomer.texts.iter().chain([&newcomer.change.id.name]) {
+                by_name.entry(name).or_default().push(index);
+            }
+        }
+
         let mut stalls = Vec::new();
         for (position, workload) in self.changes.iter().enumerate() {
             if workload.step < last_step && workload.id.known_kind().is_workload() {
@@ -36,7 +43,11 @@ impl Plan {
                 let config =
                     |kind: Kind, name: &str| Some(configs.get(&("", kind.name(), namespace, name))?.manifest.unpack());
                 let mentions = Mentions::of(&workload.pod_spec(), config);
-                let awaited = newcomers.iter().filter(|newcomer| newcomer.may_be_awaited_by(workload, &mentions));
+                let named: BTreeSet<_> = mentions.names().filter_map(|name| by_name.get(name)).flatten().collect();
+                let awaited = named
+                    .into_iter()
+                    .map(|&index| &newcomers[index])
+                    .filter(|newcomer| newcomer.may_be_awaited_by(workload, &mentions));
                 stalls.push((position, awaited.map(|newcomer| newcomer.change.id.clone()).collect::<Vec<ObjectId>>()));
             }
         }
@@ -101,6 +112,12 @@ impl Mentions {
         let is_in_word = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
         let words = texts.iter().flat_map(|text| text.split(move |c| !is_in_word(c))).map(as_service_name).collect();
         Self { objects: uses::all_objects(pod), words }
+    }
+
+    /// All that a newcomer which it awaits could be called. An operator's Secret may only begin with its resource's name.
+    fn names(&self) -> impl Iterator<Item = &str> {
+        let of_objects = self.objects.iter().flat_map(|(_, name)| (1..=name.len()).filter_map(|end| name.get(..end)));
+        of_objects.chain(self.words.iter().map(String::as_str))
     }
 }
 

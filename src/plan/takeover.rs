@@ -86,7 +86,8 @@ fn is_blocked((field, kind): (&str, &str), manifest: &Value, live: &Value) -> bo
 pub fn new_owners(id: &ObjectId, manifest: &Value, live: &Value, spared: Spared) -> Option<Vec<Value>> {
     let is_taken = |entry: &Value| {
         let is_spared = spared.edits && entry["manager"] != MANAGER;
-        is_inherited(entry, live) && !is_spared || spared.adopts && is_creator(entry)
+        let is_adopted = spared.adopts && is_creator(entry);
+        is_adopted || is_inherited(entry, live) && !is_spared
     };
     let (inherited, mut others): (Vec<_>, Vec<_>) = fields::entries(live).iter().cloned().partition(is_taken);
     let mut ours = merge_into_ours(&inherited)?;
@@ -115,7 +116,7 @@ pub fn new_owners(id: &ObjectId, manifest: &Value, live: &Value, spared: Spared)
 
 /// Whether all of an entry's fields came from an earlier version of the manifests.
 fn is_inherited(entry: &Value, live: &Value) -> bool {
-    if !entry["subresource"].is_null() {
+    if !fields::is_direct(entry) {
         return false;
     }
     match text(entry, "/manager") {
@@ -133,7 +134,7 @@ fn is_inherited(entry: &Value, live: &Value) -> bool {
 
 /// Whether Helm or `kubectl create` wrote it.
 pub fn is_creator(entry: &Value) -> bool {
-    is_creating_manager(text(entry, "/manager")) && entry["subresource"].is_null()
+    is_creating_manager(text(entry, "/manager")) && fields::is_direct(entry)
 }
 
 /// Helm goes by the name of its binary.
@@ -160,8 +161,7 @@ fn own_data_for_string_data(owned: &mut Value) {
 /// `kubectl apply` removes what it once applied even if `kubectl set` or `edit` has touched it since, and so does
 /// rollcheck. Says whether there was such a field.
 fn take_what_was_edited(owned: &mut Value, others: &mut [Value], last_applied: &Value, manifest: &Value) -> bool {
-    let is_by_hand =
-        |entry: &&mut Value| text(entry, "/manager").starts_with("kubectl") && entry["subresource"].is_null();
+    let is_by_hand = |entry: &&mut Value| text(entry, "/manager").starts_with("kubectl") && fields::is_direct(entry);
     let mut taken = json!({});
     for entry in others.iter_mut().filter(is_by_hand) {
         fields::union(&mut taken, &take_dropped(&mut entry["fieldsV1"], owned, last_applied, manifest));
@@ -231,7 +231,7 @@ fn release(owned: &mut Value, parent: &str, member: &str) {
 
 /// The entries of other managers that will still be theirs once rollcheck has taken the object over.
 pub fn lasting_entries(live: &Value) -> impl Iterator<Item = &Value> {
-    fields::entries(live).iter().filter(|entry| entry["subresource"].is_null() && !is_inherited(entry, live))
+    fields::entries(live).iter().filter(|entry| fields::is_direct(entry) && !is_inherited(entry, live))
 }
 
 /// Whether a field conflict with this manager is only a matter of who applied the manifests last.

@@ -212,7 +212,8 @@ impl CommandLine {
             let flag = item.flag.as_deref().unwrap_or_default();
             // For an install it is a switch, and a rollback takes the method from its revision.
             let is_switch = flag == "server-side" && item.value.is_none();
-            (FOR_ROLLBACK.contains(&flag) || flag.starts_with("kube") || flag.starts_with("wait")) && !is_switch
+            let is_needed = FOR_ROLLBACK.contains(&flag) || flag.starts_with("kube") || flag.starts_with("wait");
+            is_needed && !is_switch
         };
         let operands = ["rollback", release, &revision.to_string()].map(Item::operand);
         Self {
@@ -286,7 +287,8 @@ fn short_flags(mut text: &str) -> Vec<Item> {
     while let Some(letter) = text.chars().next() {
         let name = SHORT.iter().find(|(short, _)| *short == letter).map_or("unknown", |(_, long)| long);
         let rest = &text[letter.len_utf8()..];
-        if !rest.is_empty() && (WITH_VALUE.contains(&name) || rest.starts_with('=') || name == "unknown") {
+        let takes_the_rest = WITH_VALUE.contains(&name) || rest.starts_with('=') || name == "unknown";
+        if takes_the_rest && !rest.is_empty() {
             let value = rest.strip_prefix('=').unwrap_or(rest);
             items.push(Item { flag: Some(name.into()), value: Some(value.into()), written: vec![format!("-{text}")] });
             break;

@@ -107,6 +107,17 @@ impl Images {
         self.written.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
     }
 
+    /// About the flags that change nothing.
+    pub fn warnings(&self, sources: &Sources) -> Vec<String> {
+        let of_needless =
+            |tag| format!("the image {tag} is overridden with itself, so where it runs already {}", Self::NO_RESTART);
+        let mut warnings: Vec<_> = self.needless().map(of_needless).collect();
+        if sources.default_repo.is_some() && self.overrides.is_empty() {
+            warnings.push("--default-repo moves only the images of --images and --build-artifacts".into());
+        }
+        warnings
+    }
+
     /// The overrides that name a tag alone, which can be pushed anew.
     pub fn tags(&self) -> impl Iterator<Item = &str> {
         let references = self.overrides.iter().map(|image| &*image.reference);

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::schema::{CONFIG, Keys, Layout, PIPELINE, Shape};
-use crate::manifests::fields::type_of;
+use crate::manifests::faults::type_of;
 
 pub struct ConfigFault {
     /// Keys and list indexes, from the top of the config.

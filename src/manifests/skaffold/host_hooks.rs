@@ -14,18 +14,9 @@ pub fn read(reader: &mut Reader, configs: &[Config]) -> HostHooks {
         ];
         for (deployer, section) in deployers {
             let Some(section) = section else { continue };
-            hooks.before.extend(for_this_system(
-                reader,
-                config,
-                &section.before,
-                &format!("deploy.{deployer}.hooks.before"),
-            ));
-            hooks.after.extend(for_this_system(
-                reader,
-                config,
-                &section.after,
-                &format!("deploy.{deployer}.hooks.after"),
-            ));
+            let key = |when| format!("deploy.{deployer}.hooks.{when}");
+            hooks.before.extend(for_this_system(reader, config, &section.before, &key("before")));
+            hooks.after.extend(for_this_system(reader, config, &section.after, &key("after")));
         }
     }
     hooks

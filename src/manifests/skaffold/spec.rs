@@ -28,9 +28,9 @@ pub struct RequiredConfig {
     pub path: Option<String>,
     pub configs: Vec<String>,
     pub active_profiles: Vec<PassedProfile>,
-    pub git: Value,
-    pub google_cloud_storage: Value,
-    pub google_cloud_build_repo_v2: Value,
+    git: Value,
+    google_cloud_storage: Value,
+    google_cloud_build_repo_v2: Value,
 }
 
 impl RequiredConfig {

@@ -5,10 +5,10 @@ use std::borrow::Cow;
 
 use serde_saphyr::granit_parser::{ErrorKind, Event, ScalarStyle, ScanError, Span};
 
-use super::{Chunk, Remark, text::line_breaks};
+use super::{Chunk, YamlError, text::line_breaks};
 
 /// The chunk's text with kubectl's line breaks.
-pub fn characters<'a>(chunk: &Chunk<'a>) -> Result<Cow<'a, str>, Remark> {
+pub fn characters<'a>(chunk: &Chunk<'a>) -> Result<Cow<'a, str>, YamlError> {
     let text = chunk.text;
     // `changed` stands for the first `copied` bytes of the text.
     let mut changed = String::new();
@@ -24,7 +24,7 @@ pub fn characters<'a>(chunk: &Chunk<'a>) -> Result<Cow<'a, str>, Remark> {
             0x2028 | 0x2029 if is_within_word => continue,
             _ => {
                 let message = format!("the invisible character U+{code:04X} must be removed, or escaped inside \"\"");
-                return Err(Remark::new(chunk.line + line_breaks(before.as_bytes()), message));
+                return Err(YamlError::new(chunk.line + line_breaks(before.as_bytes()), message));
             }
         };
         changed.extend([&text[copied..at], &replacement]);

@@ -2,33 +2,33 @@
 
 use serde_saphyr::granit_parser::{ErrorKind, ScanError};
 
-use super::{Chunk, Remark};
+use super::{Chunk, YamlError};
 use crate::manifests::limits::DEPTH;
 
 pub const TEMPLATE: &str = "this looks like an unrendered {{ }} template; render it first, or quote it if the \
                             braces are meant. If it is a chart's, let Helm install the chart";
 
-pub fn too_deep(line: usize) -> Remark {
-    Remark::new(line, format!("maps and lists are nested deeper than the limit of {DEPTH}"))
+pub fn too_deep(line: usize) -> YamlError {
+    YamlError::new(line, format!("maps and lists are nested deeper than the limit of {DEPTH}"))
 }
 
 /// Names the likely cause, which the parser's own message seldom does.
-pub fn syntax_error(chunk: &Chunk, error: &ScanError) -> Remark {
+pub fn syntax_error(chunk: &Chunk, error: &ScanError) -> YamlError {
     let index = error.marker().line().saturating_sub(1);
     let line = chunk.line + index;
     let text = chunk.text.lines().nth(index).unwrap_or_default();
     let indentation = &text[..text.len() - text.trim_start().len()];
     if let Some(conflict) = chunk.text.lines().position(|text| text.starts_with("<<<<<<< ")) {
-        return Remark::new(chunk.line + conflict, "this is an unresolved merge conflict");
+        return YamlError::new(chunk.line + conflict, "this is an unresolved merge conflict");
     }
     if let Some(fence) = chunk.text.lines().take(index + 1).position(|text| text.starts_with("```")) {
-        return Remark::new(chunk.line + fence, "this is a Markdown code fence; remove it");
+        return YamlError::new(chunk.line + fence, "this is a Markdown code fence; remove it");
     }
     if let Some(line) = nearby(chunk, line, |text| text.starts_with('\u{a0}') || text.contains(":\u{a0}")) {
-        return Remark::new(line, "this line has a non-breaking space where YAML needs a plain one");
+        return YamlError::new(line, "this line has a non-breaking space where YAML needs a plain one");
     }
     if let Some(line) = template_line(chunk, line) {
-        return Remark::new(line, TEMPLATE);
+        return YamlError::new(line, TEMPLATE);
     }
     let looks_like_json = chunk.text.trim_start().starts_with('{');
     let cause = match error.kind() {
@@ -40,7 +40,7 @@ pub fn syntax_error(chunk: &Chunk, error: &ScanError) -> Remark {
         _ => error.info(),
     };
     let format = if looks_like_json { "JSON or YAML" } else { "YAML" };
-    Remark::new(line, format!("invalid {format} at column {}: {cause}", error.marker().col() + 1))
+    YamlError::new(line, format!("invalid {format} at column {}: {cause}", error.marker().col() + 1))
 }
 
 /// The line of an unquoted `{{` that may have caused an error at `line`.

@@ -79,12 +79,12 @@ impl Outline {
 
 /// An error in a line. It never quotes a value, which might be a Secret's.
 #[derive(Debug)]
-pub struct Remark {
+pub struct YamlError {
     pub line: usize,
     pub message: String,
 }
 
-impl Remark {
+impl YamlError {
     pub fn new(line: usize, message: impl Into<String>) -> Self {
         Self { line, message: message.into() }
     }

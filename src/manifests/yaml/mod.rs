@@ -11,7 +11,7 @@ mod tests;
 mod text;
 mod tree;
 
-pub use document::{Dialect, Document, Outline, Remark, YamlDoubt};
+pub use document::{Dialect, Document, Outline, YamlDoubt, YamlError};
 pub use emit::write_yaml;
 pub use split::{Chunk, chunks};
 pub use text::decode;

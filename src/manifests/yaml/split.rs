@@ -46,7 +46,6 @@ fn json_length(text: &str) -> Option<usize> {
 fn separator(text: &str) -> (usize, usize) {
     let mut start = 0;
     for line in text.split_inclusive('\n') {
-        // `cat` leaves each file's byte order mark in place.
         if is_separator(line) {
             return (start, start + line.len());
         }

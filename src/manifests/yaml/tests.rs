@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use super::{emit::write_document, *};
 use crate::manifests::limits::Usage;
 
-fn read_as(dialect: Dialect, bytes: &[u8]) -> Result<Vec<Value>, Remark> {
+fn read_as(dialect: Dialect, bytes: &[u8]) -> Result<Vec<Value>, YamlError> {
     let (text, mut usage, mut values) = (decode(bytes)?, Usage::default(), Vec::new());
     for chunk in chunks(&text) {
         values.extend(parse(&chunk, dialect, &mut usage)?.into_iter().map(|document| document.value));

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput, StructureStyle, Tag, options};
 
 use super::{
-    Chunk, Dialect, Document, Outline, Remark, YamlDoubt, compat,
+    Chunk, Dialect, Document, Outline, YamlDoubt, YamlError, compat,
     diagnose::{TEMPLATE, syntax_error, template_line, too_deep},
     scalar::Scalar,
 };
@@ -26,7 +26,7 @@ const REPARSED_BYTES: usize = 16 * MEGABYTE;
 /// The documents of a chunk that are not empty. There is rarely more than one.
 ///
 /// After an error that kubectl would not raise, the text is repaired and parsed again.
-pub fn parse(chunk: &Chunk, dialect: Dialect, usage: &mut Usage) -> Result<Vec<Document>, Remark> {
+pub fn parse(chunk: &Chunk, dialect: Dialect, usage: &mut Usage) -> Result<Vec<Document>, YamlError> {
     let mut text = compat::characters(chunk)?;
     let (bytes_before, mut reparsed) = (usage.parsed_bytes, 0);
     loop {
@@ -83,7 +83,7 @@ struct Anchored {
 }
 
 impl<'a> Builder<'a> {
-    fn documents(&mut self) -> Result<Vec<Document>, Remark> {
+    fn documents(&mut self) -> Result<Vec<Document>, YamlError> {
         let mut documents = Vec::new();
         loop {
             match self.next()? {
@@ -99,15 +99,15 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn next(&mut self) -> Result<(Event<'a>, usize), Remark> {
-        let next = self.parser.next().ok_or_else(|| Remark::new(self.chunk.line, "the document ends too early"))?;
+    fn next(&mut self) -> Result<(Event<'a>, usize), YamlError> {
+        let next = self.parser.next().ok_or_else(|| YamlError::new(self.chunk.line, "the document ends too early"))?;
         let (event, span) = next.map_err(|error| {
             self.repaired = compat::repair(self.text, &error);
             syntax_error(self.chunk, &error)
         })?;
         let line = self.chunk.line + span.start.line().saturating_sub(1);
         if let Some(message) = compat::ambiguity(&event, &span, self.text, self.flow_depth > 0) {
-            return Err(Remark::new(line, message));
+            return Err(YamlError::new(line, message));
         }
         match event {
             Event::Anchor(..) => return self.next(),
@@ -120,7 +120,7 @@ impl<'a> Builder<'a> {
         Ok((event, line))
     }
 
-    fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Subtree, Remark> {
+    fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Subtree, YamlError> {
         let bytes_before = self.usage.parsed_bytes;
         self.spend(VALUE_BYTES, line)?;
         let doubts_before = self.doubts.len();
@@ -130,13 +130,13 @@ impl<'a> Builder<'a> {
             Event::Scalar(text, style, _, tag) => {
                 let value = self.scalar(&text, style, tag.as_deref(), line)?.into_value();
                 node.value =
-                    value.ok_or_else(|| Remark::new(line, "JSON has no .inf or .nan; put the value in quotes"))?;
+                    value.ok_or_else(|| YamlError::new(line, "JSON has no .inf or .nan; put the value in quotes"))?;
             }
             Event::Alias(id) => (node.value, node.height) = self.alias(id, line, depth)?,
             _ if depth >= DEPTH => return Err(too_deep(line)),
             Event::SequenceStart(..) => self.list(&mut node, depth)?,
             Event::MappingStart(..) => self.map(&mut node, depth)?,
-            _ => return Err(Remark::new(line, "invalid YAML: a value was expected")),
+            _ => return Err(YamlError::new(line, "invalid YAML: a value was expected")),
         }
         node.outline.doubts = self.doubts.split_off(doubts_before);
         if let Some(id) = anchor {
@@ -147,13 +147,13 @@ impl<'a> Builder<'a> {
         Ok(node)
     }
 
-    fn scalar(&mut self, text: &str, style: ScalarStyle, tag: Option<&Tag>, line: usize) -> Result<Scalar, Remark> {
+    fn scalar(&mut self, text: &str, style: ScalarStyle, tag: Option<&Tag>, line: usize) -> Result<Scalar, YamlError> {
         self.spend(text.len(), line)?;
         match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")) {
             None if style == ScalarStyle::Plain => Ok(Scalar::plain(text, self.dialect)),
             None => Ok(Scalar::Text(text.to_owned())),
             Some(Some(tag)) if Scalar::TAGS.contains(&&*tag) => Scalar::tagged(text, &tag)
-                .ok_or_else(|| Remark::new(line, format!("the value cannot be read as its tag !!{tag} says"))),
+                .ok_or_else(|| YamlError::new(line, format!("the value cannot be read as its tag !!{tag} says"))),
             Some(_) => {
                 let message = "a word that starts with ! is a YAML tag and is dropped";
                 self.doubt(line, Finding::doubt(Concern::MisreadYaml, message, "quote it to keep it"))?;
@@ -162,14 +162,14 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn alias(&mut self, id: usize, line: usize, depth: usize) -> Result<(Value, usize), Remark> {
+    fn alias(&mut self, id: usize, line: usize, depth: usize) -> Result<(Value, usize), YamlError> {
         let Some(&Anchored { ref value, height, bytes }) = self.anchors.get(&id) else {
-            return Err(Remark::new(line, "an alias refers to the value that contains it"));
+            return Err(YamlError::new(line, "an alias refers to the value that contains it"));
         };
         self.alias_bytes += bytes;
         if self.alias_bytes > ALIAS_BYTES {
             let limit = ALIAS_BYTES / MEGABYTE;
-            return Err(Remark::new(line, format!("aliases expand this document past the limit of {limit} MB")));
+            return Err(YamlError::new(line, format!("aliases expand this document past the limit of {limit} MB")));
         }
         if depth + height > DEPTH {
             return Err(too_deep(line));
@@ -179,7 +179,7 @@ impl<'a> Builder<'a> {
         Ok((value, height))
     }
 
-    fn list(&mut self, node: &mut Subtree, depth: usize) -> Result<(), Remark> {
+    fn list(&mut self, node: &mut Subtree, depth: usize) -> Result<(), YamlError> {
         let mut items = Vec::new();
         node.height = 1;
         loop {
@@ -198,7 +198,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn map(&mut self, node: &mut Subtree, depth: usize) -> Result<(), Remark> {
+    fn map(&mut self, node: &mut Subtree, depth: usize) -> Result<(), YamlError> {
         self.spend(MAP_BYTES, node.outline.line)?;
         let (mut own, mut merged) = (Map::new(), Map::new());
         node.height = 1;
@@ -232,7 +232,7 @@ impl<'a> Builder<'a> {
     }
 
     /// `None` for the merge key.
-    fn key(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Option<String>, Remark> {
+    fn key(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Option<String>, YamlError> {
         self.spend(VALUE_BYTES, line)?;
         let key = match event {
             Event::Scalar(text, style, anchor, tag) => {
@@ -254,10 +254,10 @@ impl<'a> Builder<'a> {
                 Value::String(key) => Some(key),
                 key => (key.is_number() || key.is_boolean()).then(|| key.to_string()),
             },
-            _ if template_line(self.chunk, line).is_some() => return Err(Remark::new(line, TEMPLATE)),
+            _ if template_line(self.chunk, line).is_some() => return Err(YamlError::new(line, TEMPLATE)),
             _ => None,
         };
-        key.map(Some).ok_or_else(|| Remark::new(line, "a key cannot be null, a list or a map; put it in quotes"))
+        key.map(Some).ok_or_else(|| YamlError::new(line, "a key cannot be null, a list or a map; put it in quotes"))
     }
 
     fn merge(
@@ -266,14 +266,14 @@ impl<'a> Builder<'a> {
         own: &mut Map<String, Value>,
         merged: &mut Map<String, Value>,
         line: usize,
-    ) -> Result<(), Remark> {
+    ) -> Result<(), YamlError> {
         let maps = match value {
             Value::Array(maps) => maps,
             map => vec![map],
         };
         // Backwards, because the first map of a list wins.
         for map in maps.into_iter().rev() {
-            let Value::Object(map) = map else { return Err(Remark::new(line, "<< needs a map or a list of maps")) };
+            let Value::Object(map) = map else { return Err(YamlError::new(line, "<< needs a map or a list of maps")) };
             for (key, value) in map {
                 let overwritten = if self.dialect == Dialect::Kubectl { own.remove(&key) } else { None };
                 if overwritten.is_some_and(|lost| lost != value) {
@@ -287,7 +287,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Outlines take room, so one is kept only where a line may be asked for, or where it leads to a doubt.
-    fn keeps_outline(&mut self, part: &Outline, depth: usize) -> Result<bool, Remark> {
+    fn keeps_outline(&mut self, part: &Outline, depth: usize) -> Result<bool, YamlError> {
         let may_be_list_item = depth < 2;
         let keeps = may_be_list_item || self.dialect == Dialect::Skaffold || !part.is_bare();
         if keeps {
@@ -296,16 +296,16 @@ impl<'a> Builder<'a> {
         Ok(keeps)
     }
 
-    fn spend(&mut self, bytes: usize, line: usize) -> Result<(), Remark> {
+    fn spend(&mut self, bytes: usize, line: usize) -> Result<(), YamlError> {
         self.usage.parsed_bytes += bytes;
         if self.usage.parsed_bytes > PARSED_BYTES {
             let limit = PARSED_BYTES / MEGABYTE;
-            return Err(Remark::new(line, format!("the input's values need more than the limit of {limit} MB")));
+            return Err(YamlError::new(line, format!("the input's values need more than the limit of {limit} MB")));
         }
         Ok(())
     }
 
-    fn doubt(&mut self, line: usize, finding: Finding) -> Result<(), Remark> {
+    fn doubt(&mut self, line: usize, finding: Finding) -> Result<(), YamlError> {
         self.spend(size_of::<YamlDoubt>() + finding.message.len() + finding.next_step.len(), line)?;
         self.doubts.push(YamlDoubt { line, finding });
         Ok(())

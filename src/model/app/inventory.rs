@@ -31,7 +31,7 @@ pub struct Listed {
     /// Whether it was adopted by a revision that has been rolled back, and so is no longer the app's to delete.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub given_back: bool,
-    /// That of the last deploy that had it. Absent if it is not known.
+    /// The Skaffold modules and profiles of the last deploy that had it, if those are known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub choice: Option<Choice>,
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::model::{
     annotations::{APP, CREATED_FOR},
     id::ObjectId,
-    run_id::is_dns_label,
+    names::is_dns_label,
 };
 
 /// Always a DNS label, so that it fits into names and labels.

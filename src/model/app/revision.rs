@@ -98,13 +98,13 @@ impl Revision {
         }
     }
 
-    /// Whether the run of `failed` has added it to go back. The answer to that write may have been lost.
+    /// Whether this is the automatic rollback of `failed`. A run asks when it has lost the answer to adding that.
     pub fn undoes(&self, failed: &Self) -> bool {
         let undone = self.rollback.as_ref().filter(|rollback| rollback.is_automatic).map(|rollback| rollback.since);
         (undone, &self.run_id) == (Some(failed.at), &failed.run_id)
     }
 
-    /// Numbers begin again after an app has been deleted, so they alone do not tell.
+    /// Goes by the time and the run, since numbers begin again after an app has been deleted.
     fn is_same_attempt(&self, other: &Self) -> bool {
         (self.at, &self.run_id) == (other.at, &other.run_id)
     }
@@ -134,7 +134,8 @@ impl App {
         if let Some(added) = self.find(revision) {
             return added.number;
         }
-        // To fall back on what never worked is no judgement on a release that once did.
+        // An automatic rollback may go to a revision that never worked. The release that it leaves may have been
+        // stable once, so later rollbacks can still choose that.
         let is_stable = |number| self.revision(number).is_some_and(|target| target.verdict == Judged::Stable);
         if revision.rollback.as_ref().is_some_and(|rollback| !rollback.is_automatic || is_stable(rollback.to)) {
             self.note_rolling_back_to(&revision.release);
@@ -145,7 +146,7 @@ impl App {
         number
     }
 
-    /// What is left behind is a release, however often it was deployed.
+    /// Marks every revision that has the current one's manifests, since those may have been deployed more than once.
     fn note_rolling_back_to(&mut self, target: &Release) {
         let Some(left) = self.current().map(|current| current.release.digest.clone()) else { return };
         for revision in &mut self.revisions {

@@ -62,7 +62,7 @@ impl Analysis {
 
 /// The containers that have a liveness probe now, and had another or none before.
 pub fn new_probes(id: &ObjectId, before: Option<&Value>, after: &Value) -> BTreeSet<String> {
-    let pod = format!("{}/spec", id.known_kind().facts().template.unwrap_or("/spec/template"));
+    let pod = format!("{}/spec", id.known_kind().likely_template());
     let probes = |object: Option<&Value>| {
         let containers = object.and_then(|object| object.pointer(&pod)).into_iter().flat_map(uses::containers);
         let probe =

@@ -109,7 +109,8 @@ fn seal(leaves: &mut [Leaf]) {
     leaves.iter_mut().for_each(|leaf| leaf.mark[4..].copy_from_slice(&all));
 }
 
-/// Reads the entries without a key, in lists that lie in `depth` others, as if they stood that many places earlier.
+/// Supposes that `places` entries were inserted at the front of each list that is nested in `depth` others. It matters
+/// only to entries without a key, which are known by their index.
 #[derive(Clone, Copy)]
 struct Shift {
     depth: usize,
@@ -167,7 +168,8 @@ fn meaning(written: &str) -> String {
     let (digits, unit) = written.split_at(written.find(char::is_alphabetic).unwrap_or(written.len()));
     let factor = UNITS.iter().find(|(name, _)| *name == unit).map(|(_, factor)| factor);
     // `1.10` as a version is not `1.1`.
-    let is_version = unit.is_empty() && digits.contains('.') && digits.ends_with('0') && !digits.ends_with(".0");
+    let has_telling_zero = digits.contains('.') && digits.ends_with('0') && !digits.ends_with(".0");
+    let is_version = unit.is_empty() && has_telling_zero;
     let quantity =
         digits.parse::<f64>().ok().zip(factor).filter(|_| !is_version).map(|(number, factor)| number * factor);
     // `30m` may be either, so a minute counts as a thousandth.

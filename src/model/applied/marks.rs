@@ -77,7 +77,7 @@ pub struct Edit {
 impl Edit {
     /// One for each changed leaf or, if there is none, for a removal. `root` leads to where the leaves' paths begin.
     pub(super) fn of<'a>(changed: impl Iterator<Item = &'a Leaf>, live: &Value, root: &[&str]) -> Vec<Self> {
-        let writers = || fields::entries(live).iter().filter(|entry| entry["subresource"].is_null());
+        let writers = || fields::entries(live).iter().filter(|entry| fields::is_direct(entry));
         let newest = |entries: &mut dyn Iterator<Item = &Value>| {
             let entry = entries.max_by_key(|entry| (text(entry, "/time"), !fields::is_ours(entry)))?;
             Some(text(entry, "/manager").to_owned())

@@ -6,7 +6,12 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    model::{Kind, ObjectId, Pods, has_pod_template, timing::DeletePolicy, uses::Delivery},
+    model::{
+        Kind, ObjectId, Pods, has_pod_template,
+        pod::{held_back, is_suspended, partition_of},
+        timing::DeletePolicy,
+        uses::Delivery,
+    },
     plan::{
         change::{Change, Operation},
         draft::Plan,
@@ -79,8 +84,7 @@ fn of_change(change: &Change) -> Vec<Said> {
     let before =
         change.before.as_ref().filter(|_| change.operation != Operation::Create).map(|before| before.object.unpack());
     let after = forecast::expected(change);
-    let template = facts.template.unwrap_or("/spec/template");
-    let workload = Workload { change, before, after, template };
+    let workload = Transition { change, before, after };
     let mut said = Vec::from_iter(replaced_after_deletion(change));
     match facts.pods {
         Pods::Once if change.id.is(Kind::Job) || change.slot.is_hook => said.push(workload.as_job()),
@@ -108,17 +112,15 @@ fn replaced_after_deletion(change: &Change) -> Option<Said> {
     is_terminating.then(|| (Consequence::Replaced, "Is being deleted, and is created anew once it has gone".into()))
 }
 
-struct Workload<'a> {
+/// An object that has pods, before and after its change.
+struct Transition<'a> {
     change: &'a Change,
     before: Option<Value>,
     after: Value,
-    /// A pointer to its pod template.
-    template: &'static str,
 }
 
-impl Workload<'_> {
+impl Transition<'_> {
     fn as_job(&self) -> Said {
-        let is_suspended = |job: &Value| job["spec"]["suspend"] == true;
         let (consequence, message) = match &self.before {
             _ if self.change.operation == Operation::Replace => (Consequence::Replaced, "Is deleted, and runs anew"),
             _ if is_suspended(&self.after) => (Consequence::DoesNotRun, "Does not run, since it is suspended"),
@@ -154,7 +156,8 @@ impl Workload<'_> {
             let differs = ["containers", "initContainers"].iter().any(|list| before["spec"][list] != spec[list]);
             return differs.then(|| (Consequence::Restarts, "Restarts".into()));
         }
-        let has_new_template = before.pointer(self.template) != self.after.pointer(self.template);
+        let template = self.change.id.known_kind().likely_template();
+        let has_new_template = before.pointer(template) != self.after.pointer(template);
         let partition = partition_of(&self.after);
         let lets_more_update = held_back(&self.after) < held_back(before) && has_outdated_pods(before);
         if !has_new_template && !lets_more_update {
@@ -178,20 +181,6 @@ impl Workload<'_> {
         } else {
             (Consequence::Restarts, "Restarts".into())
         })
-    }
-}
-
-fn partition_of(workload: &Value) -> i64 {
-    workload["spec"]["updateStrategy"]["rollingUpdate"]["partition"].as_i64().unwrap_or(0)
-}
-
-/// How many of its pods would keep an old template.
-fn held_back(workload: &Value) -> i64 {
-    let spec = &workload["spec"];
-    if spec["paused"] == true || spec["updateStrategy"]["type"] == "OnDelete" {
-        i64::MAX
-    } else {
-        partition_of(workload)
     }
 }
 

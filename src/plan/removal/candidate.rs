@@ -91,8 +91,8 @@ impl Candidate {
         if is_terminating(&live) {
             return None;
         }
-        self.is_kept(&live)
-            .or_else(|| self.is_beyond_purpose(&live, terms))
+        self.reason_of_marker(&live)
+            .or_else(|| self.reason_of_purpose(&live, terms))
             .or_else(|| holders::protection(&self.id, &live).filter(|_| !terms.allows(Concern::DataLoss, &live)))
             .or_else(|| self.forbidden.clone().map(Stay::Forbidden))
     }
@@ -130,12 +130,12 @@ impl Candidate {
         }
     }
 
-    fn is_kept(&self, live: &Value) -> Option<Stay> {
+    fn reason_of_marker(&self, live: &Value) -> Option<Stay> {
         let marker = markers::keep_marker(live).or(self.is_kept_by_manifest.then_some("its manifest"));
         marker.map(|marker| Stay::Marked(marker.into()))
     }
 
-    fn is_beyond_purpose(&self, live: &Value, terms: &Terms) -> Option<Stay> {
+    fn reason_of_purpose(&self, live: &Value, terms: &Terms) -> Option<Stay> {
         let is_task = timing::runs_once(live);
         match terms.purpose {
             Purpose::Delete => None,
@@ -152,5 +152,5 @@ impl Candidate {
 
 /// For a Job, or a Pod that is meant to finish.
 fn is_at_work(task: &Value) -> bool {
-    !pod::has_ended(task) && task["spec"]["suspend"] != true
+    !pod::has_ended(task) && !pod::is_suspended(task)
 }

@@ -6,12 +6,13 @@ use serde_json::Value;
 
 use super::{
     candidate::{Candidate, Terms},
+    contents::Contents,
     holders, markers,
 };
 use crate::model::{
     Concern, Identity, Kind, ObjectId,
     app::{AppId, HISTORY_LABEL},
-    group_of, is_built_in, is_terminating, items, text,
+    group_of, is_terminating, items, text,
 };
 
 /// Kubernetes, OpenShift and Istio put these into every namespace.
@@ -42,41 +43,58 @@ struct Owner {
 
 impl Dependent {
     pub fn read(object: &Value, terms: &Terms) -> Self {
-        let (id, references) = (ObjectId::of(object), items(object, "/metadata/ownerReferences"));
-        let group = |reference| group_of(text(reference, "/apiVersion"));
-        let owner =
-            |reference| Owner { uid: text(reference, "/uid").into(), is_custom: !is_built_in(group(reference)) };
-
-        let history = object["metadata"]["labels"][HISTORY_LABEL].as_str().filter(|_| id.is(Kind::Secret));
-        let is_own_history = terms
-            .app
-            .as_ref()
-            .is_some_and(|app| history == Some(&app.name.to_string()) && id.namespace.as_ref() == Some(&app.namespace));
-        let is_of_other_app = history.is_some() && !is_own_history
-            || AppId::of(object).is_some_and(|owner| Some(&owner) != terms.app.as_ref());
-
-        // A workload's pods go with it, and it is either counted itself or has gone.
-        let is_workload =
-            |reference| Kind::named(group(reference), text(reference, "/kind")).facts().template.is_some();
-        let follows_workload = references.iter().any(is_workload) && !id.is(Kind::PersistentVolumeClaim);
-        let is_everywhere = IN_EVERY_NAMESPACE.iter().any(|(kind, name)| id.is(*kind) && id.name == *name);
-        let is_leader_election = id.group() == "coordination.k8s.io";
+        let id = ObjectId::of(object);
+        let is_of_other_app = match history_of(&id, object) {
+            Some(_) if !is_own_history(&id, object, terms) => true,
+            _ => AppId::of(object).is_some_and(|owner| Some(&owner) != terms.app.as_ref()),
+        };
+        let is_kept_for_other_app = is_of_other_app && !terms.allowed.contains(&Concern::OtherApp);
         Self {
             uid: text(object, "/metadata/uid").into(),
-            owners: references.iter().map(owner).collect(),
+            owners: items(object, "/metadata/ownerReferences").iter().map(Owner::read).collect(),
             holds_data: holders::protection(&id, object).is_some(),
-            has_finalizers: id.is_custom() && holders::finalizers(object).count() > 0,
-            is_precious: markers::keep_marker(object).is_some()
-                || is_of_other_app && !terms.allowed.contains(&Concern::OtherApp),
-            is_furniture: [is_own_history, follows_workload, is_everywhere, is_leader_election, is_terminating(object)]
-                .contains(&true),
+            has_finalizers: holders::needs_operator(&id, object),
+            is_precious: markers::keep_marker(object).is_some() || is_kept_for_other_app,
+            is_furniture: is_own_history(&id, object, terms) || is_in_any_namespace(&id) || goes_by_itself(&id, object),
             id,
         }
     }
 }
 
+impl Owner {
+    fn read(reference: &Value) -> Self {
+        Self { uid: text(reference, "/uid").into(), is_custom: kind_of_owner(reference) == Kind::Custom }
+    }
+}
+
+fn kind_of_owner(reference: &Value) -> Kind {
+    Kind::named(group_of(text(reference, "/apiVersion")), text(reference, "/kind"))
+}
+
+/// The name of the app, if it is one of the Secrets in which that is stored.
+fn history_of<'a>(id: &ObjectId, object: &'a Value) -> Option<&'a str> {
+    object["metadata"]["labels"][HISTORY_LABEL].as_str().filter(|_| id.is(Kind::Secret))
+}
+
+fn is_own_history(id: &ObjectId, object: &Value, terms: &Terms) -> bool {
+    let Some(app) = &terms.app else { return false };
+    id.namespace.as_ref() == Some(&app.namespace) && history_of(id, object) == Some(&app.name.to_string())
+}
+
+fn is_in_any_namespace(id: &ObjectId) -> bool {
+    let is_leader_election = id.group() == "coordination.k8s.io";
+    is_leader_election || IN_EVERY_NAMESPACE.iter().any(|(kind, name)| id.is(*kind) && id.name == *name)
+}
+
+/// A workload's pods go with it, and it is either counted itself or has gone.
+fn goes_by_itself(id: &ObjectId, object: &Value) -> bool {
+    let is_workload = |reference| kind_of_owner(reference).facts().template.is_some();
+    let follows_workload = items(object, "/metadata/ownerReferences").iter().any(is_workload);
+    is_terminating(object) || follows_workload && !id.is(Kind::PersistentVolumeClaim)
+}
+
 pub struct Dependents<'a> {
-    all: Vec<&'a Dependent>,
+    contents: Contents<'a, Dependent>,
     /// By the UID of each of their owners, at any depth.
     by_owner: HashMap<&'a str, Vec<&'a Dependent>>,
     /// The owners of each that have been read, at any depth, by its UID.
@@ -90,7 +108,8 @@ impl<'a> Dependents<'a> {
     pub fn of(read: &'a [Dependent]) -> Self {
         let mut by_uid = HashMap::new();
         let all: Vec<_> = read.iter().filter(|object| by_uid.insert(&*object.uid, *object).is_none()).collect();
-        let mut found = Self { all: all.clone(), by_owner: HashMap::new(), owners: HashMap::new(), untraced: None };
+        let contents = Contents::new(all.iter().copied(), |dependent| &dependent.id);
+        let mut found = Self { contents, by_owner: HashMap::new(), owners: HashMap::new(), untraced: None };
         for &dependent in &all {
             let (mut owners, mut seen) = (Vec::from_iter(&dependent.owners), HashSet::new());
             while let Some(owner) = owners.pop() {
@@ -121,25 +140,7 @@ impl<'a> Dependents<'a> {
     }
 
     /// Empty unless it is a namespace or a definition.
-    pub fn held_by(&self, candidate: &Candidate) -> Vec<&'a Dependent> {
-        let Some(holds) = holding_test(candidate) else { return Vec::new() };
-        self.all.iter().copied().filter(|dependent| holds(&dependent.id)).collect()
+    pub fn held_by(&self, candidate: &Candidate) -> &[&'a Dependent] {
+        self.contents.of(candidate)
     }
-}
-
-/// The first of these objects that a namespace or a definition would take with it.
-pub fn first_held<'a>(candidate: &Candidate, objects: impl IntoIterator<Item = &'a ObjectId>) -> Option<&'a ObjectId> {
-    let holds = holding_test(candidate)?;
-    objects.into_iter().find(|id| holds(id))
-}
-
-/// For a namespace or a definition: says whether an object is in it, or of its kind.
-fn holding_test(candidate: &Candidate) -> Option<impl Fn(&ObjectId) -> bool> {
-    let is_namespace = candidate.id.is(Kind::Namespace);
-    let spec = (is_namespace || candidate.id.is(Kind::CustomResourceDefinition))
-        .then(|| candidate.live.unpack()["spec"].take())?;
-    Some(move |id: &ObjectId| match is_namespace {
-        true => id.namespace.as_ref() == Some(&candidate.id.name),
-        false => spec["group"] == id.group() && spec["names"]["kind"] == id.kind,
-    })
 }

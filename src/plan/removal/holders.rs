@@ -25,6 +25,11 @@ pub fn protection(id: &ObjectId, live: &Value) -> Option<Stay> {
     Some(Stay::Protected(why))
 }
 
+/// Whether it is a custom resource with finalizers, which only its operator clears.
+pub fn needs_operator(id: &ObjectId, live: &Value) -> bool {
+    id.is_custom() && finalizers(live).next().is_some()
+}
+
 pub fn finalizers(live: &Value) -> impl Iterator<Item = &str> {
     let all = items(live, "/metadata/finalizers").iter().filter_map(Value::as_str);
     all.filter(|finalizer| !ROUTINE_FINALIZERS.contains(finalizer))

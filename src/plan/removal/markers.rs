@@ -68,7 +68,8 @@ pub fn later_applier(live: &Value) -> Option<String> {
             if ours.is_empty() { !theirs.is_empty() } else { theirs.iter().any(|path| ours.contains(path)) };
         // A deploy leaves kubectl's entry on a Job that it does not run again.
         let is_older = text(entry, "/time").parse().is_ok_and(|time| Some(time) < fields::applied_at(live));
-        entry["manager"] == "kubectl-client-side-apply" && !is_older || entry["operation"] == "Apply" && rivals_us
+        let is_by_kubectl = entry["manager"] == "kubectl-client-side-apply" && !is_older;
+        is_by_kubectl || entry["operation"] == "Apply" && rivals_us
     };
     let mut others = fields::entries(live).iter().filter(|entry| fields::is_anothers(entry));
     others.find(has_applied).map(|entry| format!("\"{}\"", text(entry, "/manager")))

@@ -3,6 +3,7 @@
 
 mod blockers;
 mod candidate;
+mod contents;
 mod decide;
 mod dependents;
 pub mod holders;
@@ -17,7 +18,8 @@ mod surroundings;
 
 pub use blockers::what_blocks;
 pub use candidate::{Candidate, Purpose, Terms};
+pub use contents::first_held;
 pub use decide::Removal;
-pub use dependents::{Dependent, first_held};
+pub use dependents::Dependent;
 pub use stay::Stay;
 pub use surroundings::{Neighbour, Surroundings};

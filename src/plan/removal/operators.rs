@@ -44,9 +44,9 @@ pub fn resource_with_finalizers(
 ) -> Option<ObjectId> {
     if candidate.id.is(Kind::CustomResourceDefinition) {
         let is_it = |held: &&Dependent| held.has_finalizers && !dependents.is_or_is_owned_by(held, candidates);
-        return dependents.held_by(candidate).into_iter().find(is_it).map(|held| held.id.clone());
+        return dependents.held_by(candidate).iter().copied().find(is_it).map(|held| held.id.clone());
     }
-    let has_finalizers = candidate.id.is_custom() && holders::finalizers(&candidate.live.unpack()).count() > 0;
+    let has_finalizers = holders::needs_operator(&candidate.id, &candidate.live.unpack());
     has_finalizers.then(|| candidate.id.clone())
 }
 

@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::{
     candidate::{Candidate, Purpose, Terms},
-    dependents::{Dependent, Dependents, first_held},
+    contents::Contents,
+    dependents::{Dependent, Dependents},
     operators::{Operators, resource_with_finalizers},
     stay::Stay,
     surroundings::{Neighbour, Outlook, Surroundings},
@@ -18,11 +19,13 @@ pub struct Standing<'a> {
     surroundings: &'a Surroundings,
     dependents: Dependents<'a>,
     outlook: Outlook,
-    /// The neighbours that name each object, by its kind and name.
-    users: HashMap<(Kind, &'a str), Vec<&'a Neighbour>>,
+    /// The neighbours that name each object, by its kind, namespace and name.
+    users: HashMap<(Kind, Option<&'a str>, &'a str), Vec<&'a Neighbour>>,
+    /// The controllers of the Jobs that have not ended.
+    with_running_job: HashSet<&'a ObjectId>,
     candidates: HashSet<Identity>,
     /// The run's objects, and the candidates that stay.
-    remaining: Vec<&'a ObjectId>,
+    remaining: Contents<'a, ObjectId>,
     /// Those of them that must not go with an owner either.
     indispensable: HashSet<Identity>,
     /// A candidate that stays in the app's inventory.
@@ -41,8 +44,12 @@ impl<'a> Standing<'a> {
         let going = candidates.iter().zip(stays).filter(|(_, stay)| stay.is_none());
         let mut users = HashMap::<_, Vec<_>>::new();
         for neighbour in &surroundings.neighbours {
-            neighbour.needs.iter().for_each(|(kind, name)| users.entry((*kind, &**name)).or_default().push(neighbour));
+            for (kind, name) in &neighbour.needs {
+                let namespace = neighbour.id.namespace.as_deref().filter(|_| kind.facts().namespaced);
+                users.entry((*kind, namespace, name.as_str())).or_default().push(neighbour);
+            }
         }
+        let jobs = surroundings.neighbours.iter().filter(|neighbour| neighbour.id.is(Kind::Job));
         // What stays only because a controller has adopted it is that one's to take along.
         let for_own_sake = staying().filter(|(_, stay)| !matches!(stay, Stay::OtherTool(_)));
         let dependents = Dependents::of(&surroundings.dependents);
@@ -56,8 +63,9 @@ impl<'a> Standing<'a> {
             dependents,
             outlook: Outlook::new(going.map(|(candidate, _)| (&candidate.id).into()).collect(), terms, surroundings),
             users,
+            with_running_job: jobs.filter_map(|job| job.controller.as_ref()).collect(),
             candidates: all,
-            remaining: staying().map(|(candidate, _)| &candidate.id).chain(&terms.of_run).collect(),
+            remaining: Contents::new(staying().map(|(candidate, _)| &candidate.id).chain(&terms.of_run), |id| id),
             indispensable: for_own_sake
                 .map(|(candidate, _)| &candidate.id)
                 .chain(&terms.of_run)
@@ -72,16 +80,15 @@ impl<'a> Standing<'a> {
         if is_terminating(&live) {
             return None;
         }
-        self.would_take_what_stays(candidate)
-            .or_else(|| self.is_in_use(&candidate.id))
-            .or_else(|| self.has_running_job(candidate))
+        self.reason_of_contents(candidate)
+            .or_else(|| self.reason_of_use(&candidate.id))
+            .or_else(|| self.reason_of_running_job(candidate))
             .or_else(|| self.operators.reason_to_stay(candidate, self.terms.purpose))
-            .or_else(|| self.would_take_data(candidate, &live).filter(|_| !self.terms.allows(Concern::DataLoss, &live)))
+            .or_else(|| self.reason_of_data(candidate, &live).filter(|_| !self.terms.allows(Concern::DataLoss, &live)))
     }
 
     pub fn users_of<'s>(&'s self, id: &'s ObjectId) -> impl Iterator<Item = &'s Neighbour> {
-        let users = self.users.get(&(id.known_kind(), &id.name));
-        users.into_iter().flatten().copied().filter(|user| user.needs(id))
+        self.users.get(&(id.known_kind(), id.namespace.as_deref(), &id.name)).into_iter().flatten().copied()
     }
 
     /// A workload says more than one of its pods.
@@ -90,13 +97,14 @@ impl<'a> Standing<'a> {
         lasting.min_by_key(|user| user.controller.is_some())
     }
 
-    fn is_in_use(&self, id: &ObjectId) -> Option<Stay> {
+    fn reason_of_use(&self, id: &ObjectId) -> Option<Stay> {
         let user = self.lasting_user_of(id)?;
         let changes_user = self.terms.purpose == Purpose::GoBack && user.optional.contains(&id.name);
         Some(if changes_user { Stay::StillRead(user.id.clone()) } else { Stay::InUse(user.id.clone()) })
     }
 
-    fn would_take_what_stays(&self, candidate: &Candidate) -> Option<Stay> {
+    /// It would take along something that has to stay.
+    fn reason_of_contents(&self, candidate: &Candidate) -> Option<Stay> {
         if let Some(error) = self.surroundings.unread.get(&candidate.id) {
             return Some(Stay::Unread(error.clone()));
         }
@@ -109,13 +117,12 @@ impl<'a> Standing<'a> {
                 || self.lasting_user_of(&owned.id).is_some()
         };
         let owned = self.dependents.owned_by(candidate).iter().find(is_needed).map(|owned| &owned.id);
-        let remaining = || first_held(candidate, self.remaining.iter().copied());
-        let precious =
-            || self.dependents.held_by(candidate).into_iter().find(|held| held.is_precious).map(|held| &held.id);
+        let remaining = || self.remaining.of(candidate).first().copied();
+        let precious = || self.dependents.held_by(candidate).iter().find(|held| held.is_precious).map(|held| &held.id);
         owned.or_else(remaining).or_else(precious).cloned().map(Stay::Holds)
     }
 
-    fn would_take_data(&self, candidate: &Candidate, live: &Value) -> Option<Stay> {
+    fn reason_of_data(&self, candidate: &Candidate, live: &Value) -> Option<Stay> {
         if let Some(holder) = self.dependents.owned_by(candidate).iter().find(|owned| owned.holds_data) {
             return Some(Stay::Protected(format!("it owns {}", holder.id)));
         }
@@ -129,16 +136,15 @@ impl<'a> Standing<'a> {
 
     /// What a namespace or a definition holds beyond the candidates and what they own, the holders of data first.
     pub fn bystanders_in(&self, candidate: &Candidate) -> Vec<ObjectId> {
-        let mut held = self.dependents.held_by(candidate);
+        let mut held = self.dependents.held_by(candidate).to_vec();
         held.retain(|held| !held.is_furniture && !self.dependents.is_or_is_owned_by(held, &self.candidates));
         held.sort_by_key(|held| !held.holds_data);
         held.into_iter().map(|held| held.id.clone()).collect()
     }
 
-    fn has_running_job(&self, candidate: &Candidate) -> Option<Stay> {
+    fn reason_of_running_job(&self, candidate: &Candidate) -> Option<Stay> {
         let is_pruned_schedule = self.terms.purpose == Purpose::Prune && candidate.id.is(Kind::CronJob);
-        let is_its_job = |job: &Neighbour| job.id.is(Kind::Job) && job.controller.as_ref() == Some(&candidate.id);
-        (is_pruned_schedule && self.surroundings.neighbours.iter().any(is_its_job)).then_some(Stay::Running)
+        (is_pruned_schedule && self.with_running_job.contains(&candidate.id)).then_some(Stay::Running)
     }
 
     pub fn needs_operator(&self, candidate: &Candidate) -> bool {

@@ -63,19 +63,28 @@ impl Neighbour {
                 .map(|secret| (Kind::Secret, text(secret, "/name").into()))
                 .collect();
         } else {
-            let pointer = neighbour.id.known_kind().facts().template.unwrap_or("/spec/template");
-            let template = object.pointer(pointer).filter(|_| !pod::has_ended(object))?;
-            neighbour.needs = uses::anything_named(&template["spec"]);
-            if !timing::runs_once(object) && !neighbour.id.is(Kind::CronJob) {
-                neighbour.optional = uses::of_pod(&template["spec"])
-                    .into_iter()
-                    .filter(|used| used.is_optional)
-                    .map(|used| used.name)
-                    .collect();
-                neighbour.pod_labels = labels::read(&template["metadata"]["labels"]);
-            }
+            let template = object.pointer(neighbour.id.known_kind().likely_template());
+            neighbour.read_pods(object, template.filter(|_| !pod::has_ended(object))?);
         }
         Some(neighbour)
+    }
+
+    fn read_pods(&mut self, workload: &Value, template: &Value) {
+        self.needs = uses::anything_named(&template["spec"]);
+        if !timing::runs_once(workload) && !self.id.is(Kind::CronJob) {
+            let optional = uses::of_pod(&template["spec"]).into_iter().filter(|used| used.is_optional);
+            self.optional = optional.map(|used| used.name).collect();
+            self.pod_labels = labels::read(&template["metadata"]["labels"]);
+        }
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.id.namespace.as_deref().unwrap_or_default()
+    }
+
+    pub fn routes_to(&self, id: &ObjectId) -> bool {
+        let is_it = |(namespace, name): &(String, String)| id.namespace.as_ref() == Some(namespace) && id.name == *name;
+        id.is(Kind::Service) && self.backends.iter().any(is_it)
     }
 
     pub fn needs(&self, id: &ObjectId) -> bool {

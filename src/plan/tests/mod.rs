@@ -13,8 +13,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Direction, Graph, Lookup, Past, Placed, Plan, PlanOptions, Rehearsal, Schedule, Snapshot, Survey, Which};
-use crate::model::{ObjectId, Origin, Packed, Strictness, run_id};
+use super::{Graph, Lookup, Past, Placed, Plan, PlanOptions, Rehearsal, Schedule, Snapshot, Survey, Which};
+use crate::model::{ObjectId, Origin, Packed, run_id};
 
 fn object(api_version: &str, kind: &str, name: &str) -> Value {
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": "shop"}})
@@ -79,22 +79,7 @@ fn draft_with(manifests: &[Value], live: &[Value], past: &Past, set_flags: impl 
         slot: Default::default(),
     };
     let objects = live.iter().map(|object| (ObjectId::of(object), Packed::new(object))).collect();
-    let mut options = PlanOptions {
-        adopt: false,
-        of_helm: Default::default(),
-        run: "now".parse().unwrap(),
-        force_conflicts: true,
-        replace_jobs: false,
-        verify: false,
-        ignore_order: false,
-        restart_on_config_change: false,
-        validate: false,
-        wait: None,
-        preview: true,
-        strictness: Strictness::default(),
-        app: None,
-        direction: Direction::Forward,
-    };
+    let mut options = PlanOptions { validate: false, preview: true, ..PlanOptions::new("now".parse().unwrap()) };
     set_flags(&mut options);
     let Schedule { placed, .. } = Schedule::of(manifests.iter().map(place).collect(), past, &options);
     Plan::draft(&placed, &mut Snapshot { objects, ..Snapshot::default() }, &options)

@@ -47,7 +47,8 @@ impl Plan {
         let (now, then) = (live["spec"]["replicas"].as_i64(), manifest["spec"]["replicas"].as_i64().or(Some(1)));
         let deletes_claims = manifest["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete";
         let is_allowed = self.options.strictness.allowed.contains(&Concern::DataLoss);
-        if deletes_claims && then < now && !before.spared.count && !is_allowed {
+        let scales_down = then < now && !before.spared.count;
+        if deletes_claims && scales_down && !is_allowed {
             manifest["spec"]["replicas"] = now.into();
             change.manifest = Packed::new(&manifest);
             let reason = "its replica count stays, since scaling it down would delete claims".into();

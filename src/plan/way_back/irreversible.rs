@@ -1,9 +1,7 @@
 //! Finds the Jobs past which there is no going back.
 
-use serde_json::Value;
-
 use crate::{
-    model::{Pods, annotations, fields, text, timing},
+    model::{Pods, annotations, fields, pod::is_suspended, text, timing},
     plan::{Change, Operation, Plan},
 };
 
@@ -13,7 +11,7 @@ pub fn is_irreversible(change: &Change) -> bool {
         return false;
     }
     let manifest = change.manifest.unpack();
-    let is_suspended = |job: &Value| job["spec"]["suspend"] == true;
+
     let was_waiting = change.before.as_ref().is_some_and(|before| is_suspended(&before.object.unpack()));
     let is_new = matches!(change.operation, Operation::Create | Operation::Replace);
     (is_new || was_waiting) && !is_suspended(&manifest)
@@ -29,7 +27,7 @@ pub fn was_started_for_this_release(job: &Change, plan: &Plan) -> bool {
         let live = change.before.as_ref()?.object.unpack();
         fields::entries(&live)
             .iter()
-            .filter(|entry| entry["subresource"].is_null())
+            .filter(|entry| fields::is_direct(entry))
             .map(|entry| text(entry, "/time").to_owned())
             .max()
     };

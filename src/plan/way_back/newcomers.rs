@@ -1,5 +1,7 @@
 //! Says what becomes of that which the earlier release did not have.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use super::undo::makes_a_release;
@@ -24,17 +26,23 @@ pub fn take_gatekeepers(newcomers: &mut Vec<Candidate>) -> Vec<Candidate> {
 /// Splits off those that can keep the earlier release from starting or from being reached. All else may be serving, and
 /// goes once the earlier release does.
 pub fn take_obstacles(newcomers: &mut Vec<Candidate>, earlier_pods: &[Labels]) -> Vec<Candidate> {
-    let serving: Vec<_> = newcomers.iter().filter(|new| is_serving(new)).map(|new| new.live.unpack()).collect();
+    let mut serving = HashMap::<_, Vec<_>>::new();
+    for workload in newcomers.iter().filter(|newcomer| is_serving(newcomer)) {
+        let selector = labels::read(&workload.live.unpack()["spec"]["selector"]["matchLabels"]);
+        serving.entry(workload.id.namespace.clone()).or_default().push((workload.id.clone(), selector));
+    }
     let is_obstacle = |newcomer: &mut Candidate| {
         let spec = newcomer.live.unpack()["spec"].take();
-        let mut beside_it = serving.iter().filter(|workload| ObjectId::of(workload).namespace == newcomer.id.namespace);
+        let mut beside_it = serving.get(&newcomer.id.namespace).into_iter().flatten();
         match newcomer.id.known_kind() {
             Kind::LimitRange => true,
-            Kind::HorizontalPodAutoscaler => !beside_it.any(|workload| scales(&spec, &ObjectId::of(workload))),
+            Kind::HorizontalPodAutoscaler => !beside_it.any(|(workload, _)| scales(&spec, workload)),
             Kind::NetworkPolicy => {
                 let guarded = labels::read(&spec["podSelector"]["matchLabels"]);
-                earlier_pods.iter().any(|pods| labels::selects(&guarded, pods))
-                    || !beside_it.any(|workload| is_confined_to(&guarded, workload))
+                let guards_earlier_pods = earlier_pods.iter().any(|pods| labels::selects(&guarded, pods));
+                // It is confined to a workload if it asks for all that the workload's own selector does.
+                let is_confined = beside_it.any(|(_, selector)| labels::selects(selector, &guarded));
+                guards_earlier_pods || !is_confined
             }
             _ => false,
         }
@@ -45,11 +53,6 @@ pub fn take_obstacles(newcomers: &mut Vec<Candidate>, earlier_pods: &[Labels]) -
 fn scales(autoscaler_spec: &Value, id: &ObjectId) -> bool {
     let target = &autoscaler_spec["scaleTargetRef"];
     target["kind"] == id.kind && target["name"] == id.name
-}
-
-/// Whether a selector asks for all that the workload's own does.
-fn is_confined_to(selector: &Labels, workload: &Value) -> bool {
-    labels::selects(&labels::read(&workload["spec"]["selector"]["matchLabels"]), selector)
 }
 
 pub fn pod_labels<'a>(objects: impl Iterator<Item = &'a Packed>) -> Vec<Labels> {

@@ -85,6 +85,6 @@ fn is_within(time: Timestamp, window: &RangeInclusive<Timestamp>) -> bool {
 fn is_held_by_partition(pod: &Value, set: &Value) -> bool {
     let ordinal = text(pod, "/metadata/name").rsplit('-').next().and_then(|ordinal| ordinal.parse::<i64>().ok());
     let position = ordinal.unwrap_or(0) - set["spec"]["ordinals"]["start"].as_i64().unwrap_or(0);
-    let partition = set["spec"]["updateStrategy"]["rollingUpdate"]["partition"].as_i64().unwrap_or(0);
-    position < partition && pod["metadata"]["labels"]["controller-revision-hash"] == set["status"]["currentRevision"]
+    let is_current = pod["metadata"]["labels"]["controller-revision-hash"] == set["status"]["currentRevision"];
+    is_current && position < pod::partition_of(set)
 }

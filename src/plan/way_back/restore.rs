@@ -37,11 +37,7 @@ pub fn manifest(id: &ObjectId, before: &Value, applied: &Value, live: &Value, sp
 
 /// rollcheck's, and everyone else's.
 fn field_sets(entries: &[Value]) -> (Value, Value) {
-    let (mut ours, mut theirs) = (json!({}), json!({}));
-    for entry in entries {
-        fields::union(if entry["manager"] == fields::MANAGER { &mut ours } else { &mut theirs }, &entry["fieldsV1"]);
-    }
-    (ours, theirs)
+    fields::partition(entries, |entry| entry["manager"] == fields::MANAGER)
 }
 
 /// The field sets at one place in the object. Each is null if it has nothing there.

@@ -1,5 +1,7 @@
 //! Finds the changes that move traffic to other pods, which have to be ready first.
 
+use std::collections::{BTreeSet, HashMap, HashSet};
+
 use serde_json::Value;
 
 use crate::{
@@ -30,28 +32,16 @@ impl Switch {
 
 impl Plan {
     pub fn switches(&self) -> Vec<Switch> {
-        let changing = self.changes.iter().enumerate().filter(|(_, change)| change.may_change() && !change.is_invalid);
-        let switch = |(position, change)| Some(Switch { position, targets: self.new_targets(change)? });
-        changing.filter_map(switch).filter(|switch| !switch.is_served()).collect()
-    }
-
-    fn new_targets(&self, change: &Change) -> Option<Vec<(String, Labels)>> {
-        if change.id.is(Kind::Service) {
-            return gets_other_selector(change).then(|| Vec::from_iter(target(change)));
-        }
-        let live = Neighbour::read(&change.before.as_ref()?.object.unpack())?;
-        let restored = Neighbour::read(&change.manifest.unpack()).filter(|route| !route.backends.is_empty())?;
-        // A route may name a port that its Service has only once that is restored.
-        let leads_elsewhere = |service: &&Change| {
-            let name = (service.id.namespace.clone().unwrap_or_default(), service.id.name.clone());
-            restored.backends.contains(&name) && (!live.backends.contains(&name) || gets_other_selector(service))
-        };
         let services = self.changes.iter().filter(|change| change.id.is(Kind::Service));
-        Some(services.filter(leads_elsewhere).filter_map(target).collect())
+        let services = services.map(|change| (backend_name(change), change)).collect();
+        let changing = self.changes.iter().enumerate().filter(|(_, change)| change.may_change() && !change.is_invalid);
+        let switch = |(position, change)| Some(Switch { position, targets: new_targets(change, &services)? });
+        changing.filter_map(switch).filter(|switch| !switch.is_served()).collect()
     }
 
     /// Takes these changes out of the steps.
     pub fn put_off(&mut self, positions: &[usize]) {
+        let positions: HashSet<_> = positions.iter().collect();
         let stages = self.steps.iter_mut().flat_map(|step| &mut step.stages);
         stages.for_each(|stage| stage.retain(|position| !positions.contains(position)));
     }
@@ -62,6 +52,23 @@ impl Plan {
         self.follow_ups.clear();
         self.checks_put_off.clear();
     }
+}
+
+/// The namespace and the name, as a route has them.
+fn backend_name(service: &Change) -> (String, String) {
+    (service.id.namespace.clone().unwrap_or_default(), service.id.name.clone())
+}
+
+fn new_targets(change: &Change, services: &HashMap<(String, String), &Change>) -> Option<Vec<(String, Labels)>> {
+    if change.id.is(Kind::Service) {
+        return gets_other_selector(change).then(|| Vec::from_iter(target(change)));
+    }
+    let live = Neighbour::read(&change.before.as_ref()?.object.unpack())?;
+    let restored = Neighbour::read(&change.manifest.unpack())?;
+    // A route may name a port that its Service has only once that is restored.
+    let leads_elsewhere = |service: &&Change| !live.routes_to(&service.id) || gets_other_selector(service);
+    let backends = BTreeSet::from_iter(&restored.backends).into_iter().filter_map(|name| services.get(name).copied());
+    Some(backends.filter(leads_elsewhere).filter_map(target).collect())
 }
 
 fn gets_other_selector(service: &Change) -> bool {

@@ -85,8 +85,7 @@ impl Port {
 
 impl Workload {
     pub fn read(kind: Kind, object: &Value) -> Self {
-        let facts = kind.facts();
-        let template = object.pointer(facts.template.unwrap_or("/spec/template")).unwrap_or(&Value::Null);
+        let template = object.pointer(kind.likely_template()).unwrap_or(&Value::Null);
         let (spec, pod) = (&object["spec"], &template["spec"]);
         let names = |list: &[Value], pointer| {
             list.iter().map(|item| text(item, pointer).to_owned()).filter(|name| !name.is_empty()).collect::<Vec<_>>()
@@ -98,9 +97,9 @@ impl Workload {
         volumes.retain(|volume| !claim_templates.iter().any(|name| volume["name"] == *name));
         Self {
             pods: match kind {
-                _ if holds_pods_back(spec) => Pods::Kept,
+                _ if holds_pods_back(object) => Pods::Kept,
                 Kind::Custom => Pods::Rolled,
-                _ => facts.pods,
+                _ => kind.facts().pods,
             },
             surface: Surface::read(template),
             uses: uses::of_pod(pod),
@@ -112,7 +111,7 @@ impl Workload {
                 .collect(),
             requests: requests_of(pod),
             replicas: spec["replicas"].as_i64(),
-            is_idle: spec["replicas"] == 0 || spec["suspend"] == true,
+            is_idle: spec["replicas"] == 0 || pod::is_suspended(object),
             fingerprint: template_fingerprint(object),
             pod_annotations: labels::read(&template["metadata"]["annotations"]),
         }
@@ -120,10 +119,9 @@ impl Workload {
 }
 
 /// Whether a new template would replace none of its pods.
-fn holds_pods_back(spec: &Value) -> bool {
-    let partition = spec["updateStrategy"]["rollingUpdate"]["partition"].as_i64().unwrap_or(0);
-    let is_all_partitioned = partition > 0 && partition >= spec["replicas"].as_i64().unwrap_or(1);
-    spec["paused"] == true || spec["updateStrategy"]["type"] == "OnDelete" || is_all_partitioned
+fn holds_pods_back(workload: &Value) -> bool {
+    let held = pod::held_back(workload);
+    held > 0 && held >= workload["spec"]["replicas"].as_i64().unwrap_or(1)
 }
 
 /// A limit stands in for a missing request, and the pod's own resources for those of its containers.
