@@ -12,7 +12,10 @@ use kube::{Client, Config, config::Kubeconfig};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{delay, objects};
+use crate::{
+    delay::{self, Distance},
+    objects,
+};
 
 /// Requests with this user agent set the scene, and are not counted.
 pub const SCENERY: &str = "bench-scenery";
@@ -31,36 +34,47 @@ fn kubeconfig() -> Kubeconfig {
     Kubeconfig::read_from(std::env::var("TEST_KUBECONFIG").expect("run scripts/bench")).unwrap()
 }
 
+/// What one measurement leaves would slow the next down.
+pub fn fresh_cluster() {
+    for command in ["down", "up"] {
+        let script = std::env::var("OWN_CLUSTER").expect("run scripts/bench");
+        let output = std::process::Command::new(script).arg(command).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+}
+
 impl Api {
-    fn new(namespace: String, agent: &'static str) -> Self {
-        let client = Client::try_from(Config::try_from(kubeconfig()).unwrap()).unwrap();
+    fn new(namespace: String, agent: &'static str, config: Kubeconfig) -> Self {
+        let client = Client::try_from(Config::try_from(config.clone()).unwrap()).unwrap();
         let api = Self { client, agent, namespace, home: tempfile::tempdir().unwrap() };
-        std::fs::write(api.kubeconfig(), json!(kubeconfig()).to_string()).unwrap();
+        std::fs::write(api.kubeconfig(), json!(config).to_string()).unwrap();
         api
     }
 
     pub async fn in_new_namespace() -> Self {
-        let api = Self::new(format!("bench-{}", &uuid::Uuid::new_v4().to_string()[..8]), SCENERY);
+        let api = Self::new(format!("bench-{}", &uuid::Uuid::new_v4().to_string()[..8]), SCENERY, kubeconfig());
         let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": api.namespace}});
         api.patch(&format!("/api/v1/namespaces/{}", api.namespace), "", "apply-patch+yaml", &namespace).await;
         api.watch(&api.path("v1", "ServiceAccount"), "0", |_| true).await;
         api
     }
 
-    /// The same namespace over new connections, whose requests are counted.
+    /// The same namespace as the tools reach it, over new connections whose requests are counted.
     pub fn as_floor(&self) -> Self {
-        Self::new(self.namespace.clone(), "floor")
+        Self::new(self.namespace.clone(), "floor", Kubeconfig::read_from(self.kubeconfig()).unwrap())
     }
 
     pub fn kubeconfig(&self) -> PathBuf {
         self.home.path().join("kubeconfig")
     }
 
-    /// Puts a slow link between the tools and the cluster.
-    pub async fn add_delay(&mut self, round_trip: Duration) {
+    /// Sets how far the tools are from the cluster.
+    pub async fn move_to(&mut self, distance: Distance) {
         let mut config = kubeconfig();
         let server = config.clusters[0].cluster.as_mut().unwrap().server.as_mut().unwrap();
-        *server = format!("https://{}", delay::relay(server.trim_start_matches("https://").into(), round_trip).await);
+        if distance == Distance::Far {
+            *server = format!("https://{}", delay::relay(server.trim_start_matches("https://").into()).await);
+        }
         std::fs::write(self.kubeconfig(), json!(config).to_string()).unwrap();
     }
 

@@ -12,12 +12,21 @@ use tokio::{
     time::{Instant, sleep, sleep_until},
 };
 
-pub async fn relay(upstream: String, round_trip: Duration) -> SocketAddr {
+pub const ROUND_TRIP: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Distance {
+    Near,
+    /// One `ROUND_TRIP` away.
+    Far,
+}
+
+pub async fn relay(upstream: String) -> SocketAddr {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
     tokio::spawn(async move {
         while let Ok((client, _)) = listener.accept().await {
-            tokio::spawn(serve(client, upstream.clone(), round_trip));
+            tokio::spawn(serve(client, upstream.clone(), ROUND_TRIP));
         }
     });
     address

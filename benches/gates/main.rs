@@ -2,6 +2,7 @@
 
 mod api;
 mod delay;
+mod many;
 mod measure;
 mod objects;
 mod outage;
@@ -9,16 +10,15 @@ mod outage;
 use std::time::{Duration, Instant};
 
 use futures::future::join;
-use serde_json::Value;
 
 use api::Api;
-use measure::{Sample, Table, kubectl, rollcheck, rollcheck_with};
+use delay::{Distance, ROUND_TRIP};
+use measure::{Table, kubectl, rollcheck};
 
-const SCENARIOS: [&str; 8] = ["exit", "one", "remote", "outage", "600", "6000", "busy", "2000-pods"];
-const AS_APP: &str = "rollcheck --app --rollback-on-failure";
+const SCENARIOS: [&str; 10] =
+    ["exit", "one", "outage", "600", "600-remote", "6000", "diff", "namespaces", "busy", "2000-pods"];
 const ROUNDS: usize = 5;
 const SHORT_ROUNDS: usize = 15;
-const ROUND_TRIP: Duration = Duration::from_millis(50);
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -26,14 +26,17 @@ async fn main() {
     assert!(asked.iter().all(|name| SCENARIOS.contains(&&**name)), "the scenarios are {SCENARIOS:?}");
     Table::print_heading();
     for name in SCENARIOS.into_iter().filter(|name| asked.is_empty() || asked.iter().any(|asked| asked == name)) {
+        api::fresh_cluster();
         let mut table = Table::default();
         match name {
             "exit" => ready_to_exit(&mut table).await,
-            "one" => one_unchanged(&mut table, Duration::ZERO).await,
-            "remote" => one_unchanged(&mut table, ROUND_TRIP).await,
+            "one" => one_unchanged(&mut table).await,
             "outage" => outage::play(&mut table).await,
-            "600" => many_objects(&mut table, 200, ROUNDS * 2 - 1).await,
-            "6000" => many_objects(&mut table, 2000, 1).await,
+            "600" => many::hundreds(&mut table, Distance::Near).await,
+            "600-remote" => many::hundreds(&mut table, Distance::Far).await,
+            "6000" => many::thousands(&mut table).await,
+            "diff" => many::diff(&mut table).await,
+            "namespaces" => many::namespaces(&mut table).await,
             "busy" => busy_namespace(&mut table).await,
             _ => many_pods(&mut table, 2000).await,
         }
@@ -55,60 +58,25 @@ async fn ready_to_exit(table: &mut Table) {
     }
 }
 
-async fn one_unchanged(table: &mut Table, round_trip: Duration) {
+async fn one_unchanged(table: &mut Table) {
+    let (near, far) = ("1 unchanged Deployment", "1 unchanged Deployment, 50 ms away");
     let web = [objects::deployment("web", 1)];
     let (mut theirs, mut ours) = (Api::in_new_namespace().await, Api::in_new_namespace().await);
     join(kubectl(&theirs, &web), rollcheck(&ours, &web)).await;
-    let mut work = "1 unchanged Deployment";
-    if !round_trip.is_zero() {
-        work = "1 unchanged Deployment, 50 ms away";
-        theirs.add_delay(round_trip).await;
-        ours.add_delay(round_trip).await;
-    }
-    for _ in 0..SHORT_ROUNDS {
-        table.add(work, "kubectl", kubectl(&theirs, &web).await);
-        table.add(work, "rollcheck", rollcheck(&ours, &web).await);
-    }
-}
-
-async fn many_objects(table: &mut Table, apps: usize, rounds: usize) {
-    let objects: Vec<_> = (0..apps).flat_map(|number| objects::app(&format!("app-{number}"))).collect();
-    for round in 0..rounds {
-        let mut tools = vec!["floor", "rollcheck", AS_APP];
-        // The cluster slows down as it fills, so none always goes first.
-        tools.rotate_left(round % 3);
-        // kubectl needs minutes for 600 objects, and would need most of an hour for 6,000.
-        tools.extend((round == rounds / 2 && rounds > 1).then_some("kubectl"));
-        for tool in tools {
-            let api = Api::in_new_namespace().await;
-            for (first, state) in [(true, "first deploy"), (false, "unchanged")] {
-                api.until_quiet().await;
-                let sample = match tool {
-                    "floor" => floor(&api, &objects, first).await,
-                    "kubectl" => kubectl(&api, &objects).await,
-                    AS_APP => rollcheck_with(&api, &objects, " --app bench --rollback-on-failure").await,
-                    _ => rollcheck(&api, &objects).await,
-                };
-                table.add(&format!("{} objects, {state}", objects.len()), tool, sample);
-            }
+    for (work, distance) in [(near, Distance::Near), (far, Distance::Far)] {
+        theirs.move_to(distance).await;
+        ours.move_to(distance).await;
+        // kubectl caches what it has discovered for each address.
+        kubectl(&theirs, &web).await;
+        for _ in 0..SHORT_ROUNDS {
+            table.add(work, "kubectl", kubectl(&theirs, &web).await);
+            table.add(work, "rollcheck", rollcheck(&ours, &web).await);
         }
     }
-}
-
-/// The least that any validating gate must do: bare server-side applies, and a wait for the controller to see them.
-async fn floor(api: &Api, objects: &[Value], first: bool) -> Sample {
-    let (objects, floor) = (objects::relabelled(objects), api.as_floor());
-    let work = async {
-        if first {
-            floor.apply_all(&objects, "&dryRun=All").await;
-        }
-        floor.apply_all(&objects, "").await;
-        if first {
-            floor.until_observed().await;
-        }
-        None
-    };
-    Sample::of(work).await
+    for tool in ["kubectl", "rollcheck"] {
+        let round_trips = (table.median(far, tool) - table.median(near, tool)) / ROUND_TRIP.as_secs_f64();
+        table.remark(format!("{tool} waits for {round_trips:.1} round trips."));
+    }
 }
 
 async fn busy_namespace(table: &mut Table) {

@@ -3,6 +3,7 @@
 use std::{
     fs::File,
     io::{BufRead, BufReader, Seek, SeekFrom},
+    process::Stdio,
     time::{Duration, Instant},
 };
 
@@ -13,6 +14,8 @@ use crate::{
     api::{Api, SCENERY},
     objects,
 };
+
+pub const ROLLCHECK: &str = env!("CARGO_BIN_EXE_rollcheck");
 
 #[derive(Clone, Copy)]
 pub struct Sample {
@@ -52,17 +55,17 @@ pub async fn rollcheck(api: &Api, objects: &[Value]) -> Sample {
 pub async fn rollcheck_with(api: &Api, objects: &[Value], flags: &str) -> Sample {
     write_manifests(api, objects);
     let args = format!("deploy -f all.yaml --stable-for 0{flags}");
-    Sample::of(async { Some(run(api, env!("CARGO_BIN_EXE_rollcheck"), &args).await) }).await
+    Sample::of(async { Some(run(api, ROLLCHECK, &args, 0).await) }).await
 }
 
 /// `apply`, then `rollout status` for each Deployment.
 pub async fn kubectl(api: &Api, objects: &[Value]) -> Sample {
     write_manifests(api, &objects::relabelled(objects));
     let work = async {
-        let mut peak = run(api, "kubectl", "apply -f all.yaml").await;
+        let mut peak = run(api, "kubectl", "apply -f all.yaml", 0).await;
         for deployment in objects.iter().filter(|object| object["kind"] == "Deployment") {
             let name = deployment["metadata"]["name"].as_str().unwrap();
-            peak = peak.max(run(api, "kubectl", &format!("rollout status deployment/{name}")).await);
+            peak = peak.max(run(api, "kubectl", &format!("rollout status deployment/{name}"), 0).await);
         }
         Some(peak)
     };
@@ -78,16 +81,38 @@ pub fn write_manifests(api: &Api, objects: &[Value]) {
 pub fn command(api: &Api, program: &str, args: &str) -> Command {
     let mut command = Command::new("/usr/bin/time");
     command.args(["-f", "%M", program]).args(args.split(' ')).args(["-n", &api.namespace]);
+    at_home(api, command)
+}
+
+fn at_home(api: &Api, mut command: Command) -> Command {
     command.current_dir(&api.home).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
     command.env("HOME", api.home.path()).env("KUBECONFIG", api.kubeconfig());
     command
 }
 
+/// Runs rollcheck, and counts its descriptors every few milliseconds.
+pub async fn most_open_files(api: &Api, args: &str) -> usize {
+    let mut child = at_home(api, Command::new(ROLLCHECK)).args(args.split(' ')).stdout(Stdio::null()).spawn().unwrap();
+    let descriptors = format!("/proc/{}/fd", child.id().unwrap());
+    let mut most = 0;
+    while child.try_wait().unwrap().is_none() {
+        most = most.max(std::fs::read_dir(&descriptors).map_or(0, Iterator::count));
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+    assert!(child.wait().await.unwrap().success());
+    most
+}
+
 /// Returns the program's peak resident memory in megabytes.
-async fn run(api: &Api, program: &str, args: &str) -> f64 {
+pub async fn run(api: &Api, program: &str, args: &str, exit_code: i32) -> f64 {
     let output = command(api, program, args).output().await.unwrap();
     let errors = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "{program} {args}: {}{errors}", String::from_utf8_lossy(&output.stdout));
+    assert_eq!(
+        output.status.code(),
+        Some(exit_code),
+        "{program} {args}: {}{errors}",
+        String::from_utf8_lossy(&output.stdout)
+    );
     errors.lines().last().unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
 }
 
@@ -111,14 +136,26 @@ impl Row {
 }
 
 #[derive(Default)]
-pub struct Table(Vec<Row>);
+pub struct Table {
+    rows: Vec<Row>,
+    remarks: Vec<String>,
+}
 
 impl Table {
     pub fn add(&mut self, work: &str, tool: &'static str, sample: Sample) {
-        match self.0.iter_mut().find(|row| (&*row.work, row.tool) == (work, tool)) {
+        match self.rows.iter_mut().find(|row| (&*row.work, row.tool) == (work, tool)) {
             Some(row) => row.samples.push(sample),
-            None => self.0.push(Row { work: work.into(), tool, samples: vec![sample] }),
+            None => self.rows.push(Row { work: work.into(), tool, samples: vec![sample] }),
         }
+    }
+
+    /// For a figure that is no time.
+    pub fn remark(&mut self, text: String) {
+        self.remarks.push(text);
+    }
+
+    pub fn median(&self, work: &str, tool: &str) -> f64 {
+        self.rows.iter().find(|row| (&*row.work, row.tool) == (work, tool)).unwrap().seconds()[1]
     }
 
     pub fn print_heading() {
@@ -127,8 +164,8 @@ impl Table {
 
     /// Each ratio is to the first tool that did the same work.
     pub fn print(mut self) {
-        self.0.sort_by(|a, b| a.work.cmp(&b.work));
-        for rows in self.0.chunk_by(|a, b| a.work == b.work) {
+        self.rows.sort_by(|a, b| a.work.cmp(&b.work));
+        for rows in self.rows.chunk_by(|a, b| a.work == b.work) {
             for row @ Row { work, tool, samples } in rows {
                 let ([least, median, most], [_, base, _]) = (row.seconds(), rows[0].seconds());
                 let ratio = if *tool == rows[0].tool { String::new() } else { format!("{:.2}", median / base) };
@@ -141,5 +178,6 @@ impl Table {
                 );
             }
         }
+        self.remarks.iter().for_each(|remark| println!("| {remark} |"));
     }
 }

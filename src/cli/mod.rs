@@ -5,6 +5,7 @@ mod environment;
 mod helm;
 mod manual;
 mod settings;
+mod status;
 mod supervise;
 mod values;
 
@@ -63,7 +64,7 @@ fn dispatch(command: Command, matches: &ArgMatches) -> ExitCode {
             commands::deploy::run(session, helm::deploy(args, matches).map_err(Stop::bad_input)?).await
         }),
         Command::Status(args) => execute(settings::output(&args.output), async |session| {
-            commands::status::run(session, settings::status(args, matches).map_err(Stop::bad_input)?).await
+            commands::status::run(session, status::settings(args, matches).map_err(Stop::bad_input)?).await
         }),
         Command::Rollback(args) => execute(settings::output(&args.output), async |session| {
             commands::rollback::run(session, settings::rollback(args, matches).map_err(Stop::bad_input)?).await

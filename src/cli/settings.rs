@@ -6,12 +6,11 @@ use super::args;
 use crate::{
     cluster::Connection,
     commands::{
-        Deploy, Input, Selection, Target, Waiting,
+        Deploy, Input, Target, Waiting,
         delete::{Delete, Doomed},
         diff::Comparison,
         render::Render,
         rollback::RollbackTo,
-        status::Status,
     },
     manifests::Sources,
     model::{RunId, Strictness, app::AppName, run_id},
@@ -55,7 +54,7 @@ fn console(args: &args::ConsoleArgs, format: Format) -> OutputSettings {
     OutputSettings { format, junit, quiet, verbose, color, annotate: true, ..OutputSettings::default() }
 }
 
-fn input(
+pub(super) fn input(
     sources: args::SourceArgs,
     place: args::PlaceArgs,
     impersonate: Option<String>,
@@ -133,7 +132,7 @@ pub(super) fn waiting(args: args::WaitArgs) -> Waiting {
 }
 
 /// A pipeline that pins Skaffold's run id means rollcheck's too.
-fn pinned_run_id(sources: &args::SourceArgs) -> Option<RunId> {
+pub(super) fn pinned_run_id(sources: &args::SourceArgs) -> Option<RunId> {
     sources.label.iter().rfind(|(key, _)| key == run_id::SKAFFOLD_LABEL)?.1.parse().ok()
 }
 
@@ -241,7 +240,7 @@ pub fn delete(args: args::DeleteArgs, matches: &ArgMatches) -> Result<Delete, St
 }
 
 /// For a command that reads no manifests this time.
-fn reject_flags_for_files(matches: &ArgMatches) -> Result<(), String> {
+pub(super) fn reject_flags_for_files(matches: &ArgMatches) -> Result<(), String> {
     let flags = ["profile", "module", "images", "build_artifacts", "default_repo", "recursive", "verify"];
     match flags.into_iter().find(|flag| is_typed(matches, flag)) {
         Some(flag) => Err(format!("--{} has an effect only together with -f or -k", flag.replace('_', "-"))),
@@ -254,36 +253,4 @@ pub fn render(args: args::RenderArgs, matches: &ArgMatches) -> Render {
         run: args.run_id.or(pinned_run_id(&args.sources)),
         input: input(args.sources, args.place, None, "render", matches),
     }
-}
-
-pub fn status(args: args::StatusArgs, matches: &ArgMatches) -> Result<Status, String> {
-    let has_files = !args.sources.filename.is_empty() || !args.sources.kustomize.is_empty();
-    let mut choices = vec![
-        (true, (!args.names.is_empty()).then_some(Selection::Names(args.names))),
-        (is_typed(matches, "run_id"), args.run_id.map(Selection::Run)),
-        (is_typed(matches, "app"), args.app.map(Selection::App)),
-        (is_typed(matches, "selector"), non_empty(args.selector).map(Selection::Labels)),
-        (is_typed(matches, "filename") || is_typed(matches, "kustomize"), has_files.then_some(Selection::Manifests)),
-    ];
-    choices.retain(|(_, selection)| selection.is_some());
-    // Variables are often set for a whole pipeline, so they yield to the command line and to a run id.
-    if choices.iter().filter(|(typed, _)| *typed).count() > 1 {
-        return Err("status takes only one of KIND/NAME, --run-id, --app, -l and -f".into());
-    }
-    choices.sort_by_key(|(typed, _)| !typed);
-    let selection =
-        choices.into_iter().find_map(|(_, selection)| selection).or(pinned_run_id(&args.sources).map(Selection::Run));
-    let selection = selection.ok_or("status needs to know what to wait for: KIND/NAME, --run-id, --app, -l or -f")?;
-
-    let stray_label =
-        is_typed(matches, "label") && args.sources.label.iter().any(|(key, _)| key != run_id::SKAFFOLD_LABEL);
-    if stray_label {
-        return Err("--label adds labels when deploying; to select by label, use -l".into());
-    }
-    if !matches!(selection, Selection::Manifests) {
-        reject_flags_for_files(matches)?;
-    }
-    let mut input = input(args.sources, args.connection.place, args.connection.impersonate, "deploy", matches);
-    input.sources.already_applied = true;
-    Ok(Status { selection, input, waiting: waiting(args.waiting) })
 }

@@ -19,6 +19,7 @@ use super::{
     error::Error,
     health::ServerHealth,
     request::Request,
+    seats::Seats,
     throttle::Throttle,
 };
 use crate::model::{Catalog, Events};
@@ -48,6 +49,7 @@ pub struct Client {
     pub grace: Duration,
     pub opened: Instant,
     pub throttle: Throttle,
+    pub seats: Seats,
     pub clock: ServerClock,
     login: tokio::sync::Mutex<Arc<Login>>,
     health: Mutex<ServerHealth>,
@@ -62,6 +64,7 @@ impl Client {
             grace: grace.max(SHORTEST_GRACE),
             opened: Instant::now(),
             throttle: Throttle::new(),
+            seats: Seats::within_file_limit(),
             clock: ServerClock::default(),
             login: Arc::new(login).into(),
             health: Mutex::default(),
@@ -104,6 +107,7 @@ impl Client {
         let (head, body) = response.into_parts();
         tracing::debug!("{} {} {} in {:.0?}", request.method, request.uri, head.status.as_u16(), sent.elapsed());
 
+        self.seats.note_protocol(head.version);
         let date = date_in(&head.headers).inspect(|date| self.clock.observe(*date, head.status.is_success()));
         if head.status.is_success() {
             let date = date.unwrap_or_else(|| self.clock.now());

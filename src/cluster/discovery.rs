@@ -29,9 +29,11 @@ impl Cluster {
         self.client.catalog().serves(kind)
     }
 
-    /// Adds the kinds of these API versions to the catalog, all at once.
-    pub async fn discover(&self, api_versions: impl IntoIterator<Item = &str>) -> Result<(), Error> {
-        let distinct: BTreeSet<_> = api_versions.into_iter().collect();
+    /// Adds these kinds, each with its API version, to the catalog if they are served. It asks about all at once.
+    pub async fn discover(&self, kinds: impl IntoIterator<Item = (&str, &str)>) -> Result<(), Error> {
+        let unknown =
+            kinds.into_iter().filter(|(api_version, kind)| self.client.catalog().find(api_version, kind).is_none());
+        let distinct: BTreeSet<_> = unknown.map(|(api_version, _)| api_version).collect();
         try_join_all(distinct.into_iter().map(|api_version| self.kinds_in(api_version, None))).await.map(drop)
     }
 
@@ -54,7 +56,9 @@ impl Cluster {
         if patience.is_some() && !is_known && !self.lists(api_version).await? {
             self.client.catalog().insert(api_version, Vec::new());
         }
-        self.kinds_in(api_version, patience).await?;
+        if self.client.catalog().find(api_version, kind).is_none() {
+            self.kinds_in(api_version, patience).await?;
+        }
         Ok(self.client.catalog().find(api_version, kind))
     }
 
@@ -85,13 +89,16 @@ impl Cluster {
     pub async fn every_kind(&self) -> Result<Kinds, Error> {
         let versions = self.api_versions().await?;
         try_join_all(versions.iter().map(|version| self.kinds_in(version, patience_for(version)))).await?;
-        self.all_kinds().await
+        self.kinds_of_all(&versions).await
     }
 
     /// Every kind that the cluster serves, in its preferred version. A group that is down is left out, with a warning.
     pub async fn all_kinds(&self) -> Result<Kinds, Error> {
+        self.kinds_of_all(&self.api_versions().await?).await
+    }
+
+    async fn kinds_of_all(&self, versions: &[String]) -> Result<Kinds, Error> {
         // Not every kind is in its group's preferred version.
-        let versions = self.api_versions().await?;
         let answers = join_all(versions.iter().map(|version| self.kinds_in(version, patience_for(version)))).await;
         let (mut kinds, mut seen) = (Vec::new(), BTreeSet::new());
         for (version, answer) in versions.iter().zip(answers) {

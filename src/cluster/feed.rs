@@ -174,6 +174,11 @@ impl FeedTask {
     }
 
     async fn watch(&mut self) -> Result<Next, Error> {
+        let Some(_seat) = self.cluster.client.seats.take() else {
+            self.cluster.events().warn("the limit on open files is too low to watch everything, so the rest is polled");
+            sleep(POLL_INTERVAL).await;
+            return Ok(Next::List);
+        };
         let began = Instant::now();
         let opening = self.cluster.stream(Request::watch(&self.query, &self.version, WATCH_SECONDS)?, is_blocked);
         let next = match timeout(STALLED, opening).await {

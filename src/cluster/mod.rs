@@ -19,6 +19,7 @@ mod request;
 mod retry;
 #[cfg(test)]
 pub mod scripted;
+mod seats;
 mod throttle;
 
 pub use api::Cluster;

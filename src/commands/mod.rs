@@ -26,7 +26,7 @@ mod waiting;
 pub use apps::Target;
 pub use input::Input;
 pub use planning::Deploy;
-pub use selection::Selection;
+pub use selection::{Reach, Selection};
 pub use session::Session;
 pub use stop::Stop;
 pub use waiting::Waiting;

@@ -1,4 +1,4 @@
-//! `rollcheck status`: find what is asked about, then wait for it.
+//! `rollcheck status`: find what is asked about, then wait for it or glance at it.
 
 use super::{
     input::Input,
@@ -9,18 +9,28 @@ use super::{
     waiting::Waiting,
 };
 use crate::{
+    cluster::Cluster,
     engine::Engine,
-    history::{AppStore, Record, RunNotes},
+    history::{AppStore, Record},
     manifests::{Settings, helm::Release},
     model::{Manifest, Strictness, app::AppId},
     plan::Namespaces,
     report::Verdict,
+    verdict::Glance,
 };
 
 pub struct Status {
     pub selection: Selection,
     pub input: Input,
     pub waiting: Waiting,
+    /// If not, it judges the objects as they are now.
+    pub waits: bool,
+}
+
+/// The record of the run that is asked about, as far as a verdict has to be written back.
+struct RecordedRun {
+    namespace: String,
+    has_unjudged_releases: bool,
 }
 
 pub async fn run(session: &mut Session, status: Status) -> Result<Verdict, Stop> {
@@ -34,41 +44,23 @@ pub async fn run(session: &mut Session, status: Status) -> Result<Verdict, Stop>
     };
     let (cluster, namespaces) = status.input.connect(session, &config).await?;
     manifests.extend(releases::installed_manifests(&cluster, &releases).await?);
-    let mut engine = Engine::new(cluster.clone(), status.waiting.gate_settings(&session.console));
-
-    let mut has_unjudged_releases = false;
-    let mut finder = Finder { cluster: &cluster, roster: &mut session.roster };
-    match &status.selection {
-        Selection::Run(run) => {
-            if let Some(Record { namespace, notes: RunNotes { revision, unjudged, .. }, .. }) =
-                finder.by_run(&namespaces, run).await?
-            {
-                has_unjudged_releases = !unjudged.is_empty();
-                engine.record_in(&namespace, run);
-                session.note_revision(revision.as_ref());
-                session.app = revision.map(|key| AppId { namespace, name: key.app });
-            }
-        }
-        Selection::App(name) => {
-            let id = session.app.insert(AppId { namespace: namespaces.default.clone(), name: name.clone() });
-            let store = AppStore::read(&cluster, id).await?;
-            session.revision = store.app.current().map(|revision| revision.number);
-            session.run_id = revisions::find_current(&mut finder, &store).await?;
-            session.run_id.iter().for_each(|run| engine.record_in(&namespaces.default, run));
-        }
-        Selection::Names(names) => finder.by_name(&namespaces.default, names).await?,
-        Selection::Labels(selector) => finder.by_label(&namespaces.default, selector).await?,
-        // A Helm release may have objects outside the namespace that it was installed to.
-        Selection::Manifests => finder.by_manifest(&Namespaces { explicit: false, ..namespaces }, manifests).await?,
-    }
+    let recorded = find(session, &status, &cluster, namespaces, manifests).await?;
     session.adopt_common_namespace();
-    let verdict = verdict_of(session.engine.insert(engine).watch(&mut session.roster).await?)?;
-    let has_withheld =
-        session.roster.lacks_objects || session.roster.members().iter().any(|member| member.handling.is_unapplied());
-    if let Some(run) = session.run_id.as_ref().filter(|_| verdict == Verdict::Stable && has_withheld) {
-        return Err(incomplete(&mut session.roster, run));
+
+    let engine = session.engine.insert(Engine::new(cluster.clone(), status.waiting.gate_settings(&session.console)));
+    if !status.waits {
+        let glance =
+            if matches!(status.selection, Selection::Workloads(_)) { Glance::AtStrangers } else { Glance::AtRelease };
+        // A glance proves less than a wait, so nothing is recorded.
+        let verdict = verdict_of(engine.glance(&mut session.roster, glance).await?)?;
+        return unless_incomplete(session, verdict);
     }
-    if has_unjudged_releases {
+    if let (Some(recorded), Some(run)) = (&recorded, &session.run_id) {
+        engine.record_in(&recorded.namespace, run);
+    }
+    let verdict = verdict_of(engine.watch(&mut session.roster).await?)?;
+    unless_incomplete(session, verdict)?;
+    if recorded.is_some_and(|recorded| recorded.has_unjudged_releases) {
         session.judge_releases(&cluster, verdict).await;
     }
     if let (Some(id), Some(number), Some(run)) = (&session.app, session.revision, &session.run_id)
@@ -77,6 +69,49 @@ pub async fn run(session: &mut Session, status: Status) -> Result<Verdict, Stop>
         session.advise_rollback(&app);
     }
     Ok(verdict)
+}
+
+/// Puts the selected objects on the session's roster.
+async fn find(
+    session: &mut Session,
+    status: &Status,
+    cluster: &Cluster,
+    namespaces: Namespaces,
+    manifests: Vec<Manifest>,
+) -> Result<Option<RecordedRun>, Stop> {
+    let mut finder = Finder { cluster, roster: &mut session.roster, waits: status.waits };
+    match &status.selection {
+        Selection::Run(run) => {
+            let Some(Record { namespace, notes, .. }) = finder.by_run(&namespaces, run).await? else { return Ok(None) };
+            session.note_revision(notes.revision.as_ref());
+            session.app = notes.revision.map(|key| AppId { namespace: namespace.clone(), name: key.app });
+            return Ok(Some(RecordedRun { namespace, has_unjudged_releases: !notes.unjudged.is_empty() }));
+        }
+        Selection::App(name) => {
+            let id = session.app.insert(AppId { namespace: namespaces.default.clone(), name: name.clone() });
+            let store = AppStore::read(cluster, id).await?;
+            session.revision = store.app.current().map(|revision| revision.number);
+            session.run_id = revisions::find_current(&mut finder, &store).await?;
+            let recorded = RecordedRun { namespace: namespaces.default, has_unjudged_releases: false };
+            return Ok(session.run_id.is_some().then_some(recorded));
+        }
+        Selection::Names(names) => finder.by_name(&namespaces.default, names).await?,
+        Selection::Labels(selector, reach) => finder.by_label(reach.namespace(&namespaces), selector).await?,
+        Selection::Workloads(reach) => finder.all_workloads(reach.namespace(&namespaces)).await?,
+        // A Helm release may have objects outside the namespace that it was installed to.
+        Selection::Manifests => finder.by_manifest(&Namespaces { explicit: false, ..namespaces }, manifests).await?,
+    }
+    Ok(None)
+}
+
+/// A run does not pass on the strength of the part that was applied.
+fn unless_incomplete(session: &mut Session, verdict: Verdict) -> Result<Verdict, Stop> {
+    let has_withheld =
+        session.roster.lacks_objects || session.roster.members().iter().any(|member| member.handling.is_unapplied());
+    match &session.run_id {
+        Some(run) if verdict == Verdict::Stable && has_withheld => Err(incomplete(&mut session.roster, run)),
+        _ => Ok(verdict),
+    }
 }
 
 async fn load(session: &mut Session, status: &Status) -> Result<(Vec<Manifest>, Vec<Release>, Settings), Stop> {

@@ -101,7 +101,7 @@ pub async fn place(
     manifests: Vec<Manifest>,
     namespaces: &Namespaces,
 ) -> Result<(Vec<Placed>, Vec<InputError>), Error> {
-    cluster.discover(manifests.iter().map(Manifest::api_version)).await?;
+    cluster.discover(manifests.iter().map(|manifest| (manifest.api_version(), manifest.kind()))).await?;
     let needed = plan::kinds_to_find(&manifests);
     try_join_all(needed.iter().map(|(api_version, kind)| cluster.await_kind(api_version, kind))).await?;
     let catalog = cluster.catalog();

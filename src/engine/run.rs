@@ -21,8 +21,9 @@ use super::{
 use crate::{
     cluster::Cluster,
     history,
-    model::RunId,
+    model::{Activity, RunId},
     plan::{Change, Operation, Plan},
+    verdict::Glance,
 };
 
 /// For gathering logs and recording outcomes once the verdict is known.
@@ -61,6 +62,14 @@ impl Engine {
     pub async fn watch(&mut self, roster: &mut Roster) -> Result<Finish, EngineError> {
         let mut own = Gate::new(&self.cluster, self.settings);
         self.gate.as_mut().unwrap_or(&mut own).wait(roster).await.map(Finish::from)
+    }
+
+    /// Judges members that are tracked already as they are now.
+    pub async fn glance(&self, roster: &mut Roster, glance: Glance) -> Result<Finish, EngineError> {
+        roster.run.judge_at_a_glance(glance);
+        let conclusion = Gate::new(&self.cluster, self.settings).glance(roster).await;
+        roster.activity = Activity::Explaining;
+        conclusion.map(Finish::from)
     }
 
     pub(super) fn keep_gate(&mut self) -> &mut Gate {

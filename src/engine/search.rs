@@ -1,38 +1,93 @@
-//! Finds objects by their labels, when no run record lists them.
+//! Finds objects that no run record lists: by their labels, or for being workloads.
 
-use std::{sync::Arc, time::Duration};
+use std::{cell::RefCell, collections::HashSet, sync::Arc, time::Duration};
 
 use futures::future::join_all;
+use indexmap::IndexMap;
+use k8s_openapi::api::{
+    apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet},
+    batch::v1::Job,
+    core::v1::{Pod, ReplicationController},
+};
 use serde_json::Value;
 
 use crate::{
     cluster::{Cluster, Error, Query},
-    model::{ApiKind, Kind, has_controller},
+    model::{ApiKind, Kind, controller_of, group_of, has_controller, is_terminating, text},
 };
 
 /// How long a custom kind, whose API may be down, gets to answer.
 const CUSTOM_PATIENCE: Duration = Duration::from_secs(10);
 const MOST_NAMED: usize = 8;
 
+type Found = Vec<(Arc<ApiKind>, Value)>;
+
 /// The objects of a namespace, or of all, that match a label selector, but for those that a controller owns.
-pub async fn labelled(
-    cluster: &Cluster,
-    namespace: Option<&str>,
-    selector: &str,
-) -> Result<Vec<(Arc<ApiKind>, Value)>, Error> {
+pub async fn labelled(cluster: &Cluster, namespace: Option<&str>, selector: &str) -> Result<Found, Error> {
     let mut kinds = cluster.all_kinds().await?;
     kinds.retain(|kind| kind.namespaced && kind.watchable && !kind.known_kind().facts().derived);
     let list = async |kind: &Arc<ApiKind>| {
         let query = Query::all(kind.clone(), namespace).labels(selector);
-        cluster.list(&if kind.is_custom() { query.optional(CUSTOM_PATIENCE) } else { query }).await
+        let mut objects = cluster.list(&if kind.is_custom() { query.optional(CUSTOM_PATIENCE) } else { query }).await?;
+        objects.retain(|object| !has_controller(object));
+        Ok(objects)
     };
-    let (mut found, mut forbidden) = (Vec::new(), Vec::new());
-    for (kind, answer) in kinds.iter().zip(join_all(kinds.iter().map(list)).await) {
-        match answer {
-            Ok(objects) => {
-                let own = objects.into_iter().filter(|object| !has_controller(object));
-                found.extend(own.map(|object| (kind.clone(), object)));
+    combine(cluster, &kinds, join_all(kinds.iter().map(list)).await)
+}
+
+/// The workloads of a namespace, or of all. One that is a part of another is judged through that, and of a CronJob's
+/// Jobs only the latest says how things stand.
+pub async fn workloads(cluster: &Cluster, namespace: Option<&str>) -> Result<Found, Error> {
+    let kinds = [
+        ApiKind::of::<Deployment>(),
+        ApiKind::of::<StatefulSet>(),
+        ApiKind::of::<DaemonSet>(),
+        ApiKind::of::<Job>(),
+        ApiKind::of::<ReplicaSet>(),
+        ApiKind::of::<ReplicationController>(),
+        ApiKind::of::<Pod>(),
+    ];
+    let list = async |kind: &Arc<ApiKind>| {
+        // Most pods are dropped as they come, since all those of a cluster would not fit in memory.
+        let by_uid = RefCell::new(IndexMap::new());
+        let keep_if_whole = |object: Value| {
+            if !is_terminating(&object) && !controller_kind(&object).is_some_and(Kind::is_workload) {
+                by_uid.borrow_mut().insert(text(&object, "/metadata/uid").to_owned(), object);
             }
+        };
+        cluster.list_each(&Query::all(kind.clone(), namespace), keep_if_whole).await?;
+        Ok(without_earlier_jobs(by_uid.into_inner().into_values().collect()))
+    };
+    combine(cluster, &kinds, join_all(kinds.iter().map(list)).await)
+}
+
+fn controller_kind(object: &Value) -> Option<Kind> {
+    controller_of(object).map(|owner| Kind::named(group_of(text(owner, "/apiVersion")), text(owner, "/kind")))
+}
+
+fn without_earlier_jobs(mut objects: Vec<Value>) -> Vec<Value> {
+    let cron_job_of = |job: &Value| {
+        let owner = controller_of(job).filter(|_| controller_kind(job) == Some(Kind::CronJob))?;
+        Some(text(owner, "/uid").to_owned())
+    };
+    // Those of one second go by their names, which end in the time that they were due.
+    let mut newest_first: Vec<_> = objects.iter().collect();
+    newest_first
+        .sort_by_key(|job| std::cmp::Reverse((text(job, "/metadata/creationTimestamp"), text(job, "/metadata/name"))));
+    let mut seen = HashSet::new();
+    let earlier =
+        newest_first.into_iter().filter(|job| cron_job_of(job).is_some_and(|cron_job| !seen.insert(cron_job)));
+    let earlier: HashSet<_> = earlier.map(|job| text(job, "/metadata/uid").to_owned()).collect();
+    objects.retain(|object| !earlier.contains(text(object, "/metadata/uid")));
+    objects
+}
+
+/// Puts the lists of these kinds together, and decides whether the search can do without those that have failed.
+fn combine(cluster: &Cluster, kinds: &[Arc<ApiKind>], answers: Vec<Result<Vec<Value>, Error>>) -> Result<Found, Error> {
+    let (mut found, mut forbidden) = (Vec::new(), Vec::new());
+    for (kind, answer) in kinds.iter().zip(answers) {
+        match answer {
+            Ok(objects) => found.extend(objects.into_iter().map(|object| (kind.clone(), object))),
             Err(error) if error.code() == Some(403) => forbidden.push((&**kind, error)),
             Err(error) if matches!(error.code(), Some(404 | 405)) => {}
             Err(error) if !kind.is_custom() => return Err(error),

@@ -1,8 +1,8 @@
 //! Reads what a plan needs to know of the cluster.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
-use futures::future::join_all;
+use futures::future::{join, join_all};
 use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use serde_json::Value;
 
@@ -13,18 +13,19 @@ use crate::{
 };
 
 pub async fn take(cluster: &Cluster, placed: &[Placed]) -> Result<Snapshot, Error> {
-    let mut snapshot = Snapshot::default();
-    read_autoscalers(cluster, placed, &mut snapshot).await?;
+    let (mut snapshot, mut objects) = (Snapshot::default(), HashMap::new());
     let wanted: Vec<_> = placed.iter().map(|object| (&object.kind, &object.id)).collect();
     let found = |position: usize, object: Value| {
         let id = &placed[position].id;
         if id.is(Kind::Secret) {
             cluster.events().saw(&object);
         }
-        snapshot.objects.insert(id.clone(), Packed::new(&object));
+        objects.insert(id.clone(), Packed::new(&object));
     };
-    cluster.read_each(&wanted, found).await?;
-    Ok(snapshot)
+    let (of_autoscalers, of_objects) =
+        join(read_autoscalers(cluster, placed, &mut snapshot), cluster.read_each(&wanted, found)).await;
+    of_autoscalers.and(of_objects)?;
+    Ok(Snapshot { objects, ..snapshot })
 }
 
 async fn read_autoscalers(cluster: &Cluster, placed: &[Placed], snapshot: &mut Snapshot) -> Result<(), Error> {

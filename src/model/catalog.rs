@@ -1,8 +1,11 @@
 //! The kinds that a cluster serves.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, LazyLock},
+};
 
-use k8s_openapi::Resource;
+use k8s_openapi::{Resource, api};
 use serde_json::Value;
 
 use super::{
@@ -10,6 +13,33 @@ use super::{
     json::{items, text},
     kinds::{Kind, group_of},
 };
+
+/// The common kinds that every supported cluster serves. Not asking about them saves most runs a round trip.
+static STANDARD: LazyLock<[Arc<ApiKind>; 21]> = LazyLock::new(|| {
+    [
+        ApiKind::of::<api::apps::v1::DaemonSet>(),
+        ApiKind::of::<api::apps::v1::Deployment>(),
+        ApiKind::of::<api::apps::v1::ReplicaSet>(),
+        ApiKind::of::<api::apps::v1::StatefulSet>(),
+        ApiKind::of::<api::autoscaling::v2::HorizontalPodAutoscaler>(),
+        ApiKind::of::<api::batch::v1::CronJob>(),
+        ApiKind::of::<api::batch::v1::Job>(),
+        ApiKind::of::<api::core::v1::ConfigMap>(),
+        ApiKind::of::<api::core::v1::Namespace>(),
+        ApiKind::of::<api::core::v1::PersistentVolumeClaim>(),
+        ApiKind::of::<api::core::v1::Pod>(),
+        ApiKind::of::<api::core::v1::Secret>(),
+        ApiKind::of::<api::core::v1::Service>(),
+        ApiKind::of::<api::core::v1::ServiceAccount>(),
+        ApiKind::of::<api::networking::v1::Ingress>(),
+        ApiKind::of::<api::networking::v1::NetworkPolicy>(),
+        ApiKind::of::<api::policy::v1::PodDisruptionBudget>(),
+        ApiKind::of::<api::rbac::v1::ClusterRole>(),
+        ApiKind::of::<api::rbac::v1::ClusterRoleBinding>(),
+        ApiKind::of::<api::rbac::v1::Role>(),
+        ApiKind::of::<api::rbac::v1::RoleBinding>(),
+    ]
+});
 
 /// A kind in one API version, and how it is served.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -97,7 +127,7 @@ fn is_dns_word(word: &str) -> bool {
         && word.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.'))
 }
 
-/// The kinds of each API version that the server has been asked about.
+/// The standard kinds, and those of each API version that the server has been asked about.
 #[derive(Clone, Default)]
 pub struct Catalog(HashMap<String, Vec<Arc<ApiKind>>>);
 
@@ -120,7 +150,8 @@ impl Catalog {
     }
 
     pub fn find(&self, api_version: &str, kind: &str) -> Option<Arc<ApiKind>> {
-        self.kinds_in(api_version)?.iter().find(|served| served.kind == kind).cloned()
+        let mut known = STANDARD.iter().chain(self.kinds_in(api_version).unwrap_or_default());
+        known.find(|known| known.kind == kind && known.api_version == api_version).cloned()
     }
 
     pub fn serves(&self, kind: &ApiKind) -> bool {

@@ -79,7 +79,8 @@ impl Scene<'_> {
     /// Since when a state with this timestamp is known to hold. One that begins while it is being watched is timed from
     /// when it is seen, whatever its node's clock says.
     pub fn known_since(&self, stamp: Timestamp) -> Timestamp {
-        if self.first_look { after(stamp, self.world.sight.clock_lead).min(self.now) } else { self.now }
+        let is_unwatched = self.first_look || self.world.sight.glance.is_some();
+        if is_unwatched { after(stamp, self.world.sight.clock_lead).min(self.now) } else { self.now }
     }
 
     /// Also true of any later time.
@@ -87,10 +88,20 @@ impl Scene<'_> {
         after(self.latest(stamp), span) >= self.memory.first_look.unwrap_or(self.now)
     }
 
+    /// The start of a wait that no timestamp dates. A glance cannot sit one out, so for that it is long over.
+    pub fn watched_since(&self) -> Timestamp {
+        match self.world.sight.glance {
+            Some(_) => Timestamp::UNIX_EPOCH,
+            None => self.memory.first_look.unwrap_or(self.now),
+        }
+    }
+
     /// Since when a controller has had the change: the first look, unless the apply was long before that.
     pub fn waiting_since(&self) -> Timestamp {
-        let seen = self.memory.first_look.unwrap_or(self.now);
-        let applied = self.applied_at().map(|applied| self.latest(applied));
+        let (seen, applied) = (self.watched_since(), self.applied_at().map(|applied| self.latest(applied)));
+        if self.world.sight.glance.is_some() {
+            return applied.unwrap_or(seen);
+        }
         applied.filter(|applied| after(*applied, LONG_BEFORE) < seen).unwrap_or(seen)
     }
 

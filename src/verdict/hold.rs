@@ -85,6 +85,12 @@ pub fn rule(trackers: &[Tracker], started: Timestamp, now: Timestamp) -> (Vec<Ru
     (decisions.into_iter().map(Ruling::from).collect(), wake_at)
 }
 
+/// Rules on a tracker as if there were no other.
+pub fn rule_alone(tracker: &Tracker, now: Timestamp) -> Ruling {
+    let case = Case { tracker, clients: HashSet::new(), arrival: None, standing: standing(tracker, None, now) };
+    case.decide(None, now).into()
+}
+
 /// With their indexes, in the order in which they became ready.
 fn arrivals(trackers: &[Tracker]) -> Vec<(usize, Arrival<'_>)> {
     let mut arrivals = Vec::new();

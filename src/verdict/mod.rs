@@ -49,5 +49,6 @@ pub use policy::Policy;
 pub use problem::Problem;
 pub use questions::{Answer, Question};
 pub use run::{Conclusion, Run};
+pub use sight::Glance;
 pub use tracker::Tracker;
 pub use world::Related;

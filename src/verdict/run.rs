@@ -14,6 +14,7 @@ use super::{
     problem::Class,
     questions::{Answer, Question},
     readiness::Readiness,
+    sight::Glance,
     ties,
     time::earliest,
     tracker::Tracker,
@@ -121,6 +122,11 @@ impl Run {
         self.world.sight.deadline = Some(deadline);
     }
 
+    /// Says that there will be no watching, so that timestamps alone have to tell how long things have lasted.
+    pub fn judge_at_a_glance(&mut self, glance: Glance) {
+        self.world.sight.glance = Some(glance);
+    }
+
     /// Says by how much the server's clock is ahead of the client's.
     pub fn observe_clock_lead(&mut self, lead: Duration) {
         self.world.sight.clock_lead = lead;
@@ -166,7 +172,13 @@ impl Run {
         judged.extend(ties::refresh(&mut self.trackers, &mut self.world, now));
 
         let started = *self.started.get_or_insert(now);
-        let (rulings, next_ruling) = hold::rule(&self.trackers, started, now);
+        let (rulings, next_ruling) = match self.world.sight.glance {
+            None => hold::rule(&self.trackers, started, now),
+            Some(Glance::AtRelease) => hold::rule(&self.trackers, self.last_applied(), now),
+            Some(Glance::AtStrangers) => {
+                (self.trackers.iter().map(|tracker| hold::rule_alone(tracker, now)).collect(), None)
+            }
+        };
         for (index, (tracker, ruling)) in self.trackers.iter_mut().zip(rulings).enumerate() {
             if (tracker.state, &tracker.held) != (ruling.state, &ruling.held) {
                 (tracker.state, tracker.held) = (ruling.state, ruling.held);
@@ -176,6 +188,11 @@ impl Run {
         let next_timer = self.trackers.iter().filter_map(|tracker| tracker.found.wake_at).min();
         self.wake_at = earliest(next_ruling, next_timer);
         judged
+    }
+
+    /// Without a run, that was long ago.
+    fn last_applied(&self) -> Timestamp {
+        self.trackers.iter().filter_map(|tracker| Some(tracker.applied.as_ref()?.at)).max().unwrap_or_default()
     }
 
     /// The trackers whose rule may now give another answer.

@@ -228,3 +228,64 @@ fn status_wants_exactly_one_selection() {
     // A run id in the environment yields to the command line, so this gets as far as looking for a cluster.
     Outcome::of(folder.rollcheck("status deployment/web").env("ROLLCHECK_RUN_ID", "a")).exits(4).says("no kubeconfig");
 }
+
+/// A CronJob that never runs by itself, and two Jobs of it, of which only the earlier has failed.
+fn given_cron_job_with_history(sandbox: &Sandbox) {
+    let spec =
+        json!({"schedule": "0 0 1 1 *", "suspend": true, "jobTemplate": {"spec": job(container("true"))["spec"]}});
+    sandbox
+        .given(&[json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "backup"}, "spec": spec})]);
+    let uid = &sandbox.get("cronjob/backup")["metadata"]["uid"];
+    let owner = json!({"apiVersion": "batch/v1", "kind": "CronJob", "name": "backup", "uid": uid, "controller": true});
+    for (name, script, end) in [("backup-1", "exit 3", "Failed"), ("backup-2", "true", "Complete")] {
+        sandbox.given(&[named(name, job(container(script))).with("/metadata/ownerReferences", json!([owner]))]);
+        sandbox.kubectl(&format!("wait job/{name} --for condition={end} --timeout 120s"));
+    }
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn all_says_what_is_unhealthy_here() {
+    let (sandbox, elsewhere) = (Sandbox::new(), Sandbox::new());
+    sandbox.run("status --all").exits(2).says("there is no workload in namespace test-");
+    sandbox.given(&[idle_deployment("idle"), service("idle")]);
+    given_cron_job_with_history(&sandbox);
+    let report = sandbox.run("status --all -o json").exits(0).report();
+    let names: Vec<_> = report["resources"].as_array().unwrap().iter().map(|object| &object["name"]).collect();
+    assert_eq!(names, ["idle", "backup-2"]);
+
+    let mut homeless = deployment("homeless", server(""));
+    homeless["spec"]["template"]["spec"]["schedulerName"] = json!("none");
+    sandbox.given(&[homeless]);
+    sandbox.run("status --all --wait=false").exits(3).says("deployment/homeless").never_says("Waiting for");
+
+    let label = format!("team={}", sandbox.namespace);
+    sandbox.deploy(&[deployment("web", server(CRASH))], &format!("--label {label} --max-restarts 0")).exits(1);
+    let glance = "--wait=false --max-restarts 0";
+    sandbox.run(&format!("status --all {glance}")).exits(1).says("> fatal: no such table orders");
+    elsewhere.run(&format!("status -A -l {label} {glance}")).exits(1).says("> fatal: no such table orders");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_glance_gives_no_revision_its_verdict() {
+    let sandbox = Sandbox::new();
+    sandbox.deploy(&[idle_deployment("web")], "--app shop --status-check=false").exits(0);
+    sandbox.kubectl("rollout status deployment/web");
+    sandbox.run("status --app shop --wait=false").exits(0).never_says("stabilized");
+    sandbox.run("history --app shop").exits(0).says("unjudged");
+}
+
+#[test]
+fn flags_that_contradict_each_other_are_refused() {
+    for (flags, message) in [
+        ("--all deployment/web", "takes only one of"),
+        ("--all -l app=web", "takes only one of"),
+        ("-A --run-id build-1", "-A goes with -l or --all"),
+        ("-A -n shop", "does not go with --namespace"),
+        ("--all --wait=false --tail", "--tail has an effect only while waiting"),
+        ("--all=false", "needs to know what to wait for"),
+    ] {
+        Folder::new().run(&format!("status {flags}")).exits(2).says(message);
+    }
+}

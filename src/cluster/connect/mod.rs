@@ -5,6 +5,7 @@ mod error;
 mod kubeconfig;
 mod oidc;
 mod overrides;
+mod pool;
 mod target;
 mod tls;
 mod transport;

@@ -3,27 +3,27 @@
 //! kube's own cannot be given the settings of `tls.rs`. It also leaves Nagle's algorithm on, which holds a request
 //! back for 40 ms when it closely follows a handshake, and that is more than a small deploy takes.
 
+use std::sync::Arc;
+
+use futures::FutureExt;
 use http::Uri;
-use hyper::rt::{Read, Write};
-use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::{
-    client::{
-        legacy::{
-            self,
-            connect::{
-                Connection, HttpConnector,
-                proxy::{SocksV5, Tunnel},
-            },
-        },
-        proxy::matcher::Matcher,
+use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder, builderstates::WantsProtocols1};
+use hyper_util::client::{
+    legacy::connect::{
+        HttpConnector,
+        proxy::{SocksV5, Tunnel},
     },
-    rt::TokioExecutor,
+    proxy::matcher::Matcher,
 };
 use kube::{Client, Config, client::ConfigExt};
-use tower::{BoxError, Service, ServiceBuilder};
+use tower::{BoxError, Service, ServiceBuilder, ServiceExt, service_fn};
 use tower_http::decompression::DecompressionLayer;
 
-use super::{error::ConnectError, tls};
+use super::{
+    error::ConnectError,
+    pool::{Pool, Socket},
+    tls,
+};
 
 pub fn client(config: &Config) -> Result<Client, ConnectError> {
     let mut tcp = HttpConnector::new();
@@ -40,7 +40,7 @@ pub fn client(config: &Config) -> Result<Client, ConnectError> {
             }
         }
         (Some("http" | "https"), Some(proxy)) => {
-            let tunnel = Tunnel::new(proxy.uri().clone(), with_tls(tcp, config)?);
+            let tunnel = Tunnel::new(proxy.uri().clone(), with_tls(config)?.enable_http1().wrap_connector(tcp));
             match proxy.basic_auth() {
                 Some(credentials) => over(tunnel.with_auth(credentials.clone()), config),
                 None => over(tunnel, config),
@@ -53,22 +53,37 @@ pub fn client(config: &Config) -> Result<Client, ConnectError> {
 fn over<C>(connector: C, config: &Config) -> Result<Client, ConnectError>
 where
     C: Service<Uri> + Clone + Send + Sync + 'static,
-    C::Response: Connection + Read + Write + Send + Unpin,
+    C::Response: Socket,
     C::Future: Send,
     C::Error: Into<BoxError>,
 {
+    let http1 = with_tls(config)?.enable_http1();
+    let connector = if is_http2_disabled() {
+        http1.wrap_connector(connector)
+    } else {
+        http1.enable_http2().wrap_connector(connector)
+    };
+    let pool = Arc::new(Pool::new(Arc::new(move |uri| connector.clone().oneshot(uri).boxed())));
+    let send = move |request| {
+        let pool = pool.clone();
+        async move { pool.send(request).await }
+    };
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .layer(DecompressionLayer::new().gzip(!config.disable_compression))
         .option_layer(config.auth_layer().map_err(|_| ConnectError::AuthProvider)?)
         .layer(config.extra_headers_layer().map_err(|cause| ConnectError::Impersonate(Box::new(cause)))?)
-        .map_err(BoxError::from)
-        .service(legacy::Client::builder(TokioExecutor::new()).build(with_tls(connector, config)?));
+        .service(service_fn(send));
     Ok(Client::new(service, &config.default_namespace))
 }
 
+/// kubectl's way out, for a gateway that offers HTTP/2 and mishandles it.
+fn is_http2_disabled() -> bool {
+    std::env::var_os("DISABLE_HTTP2").is_some_and(|value| !value.is_empty())
+}
+
 /// For `https` addresses. Others pass through.
-fn with_tls<C>(connector: C, config: &Config) -> Result<HttpsConnector<C>, ConnectError> {
+fn with_tls(config: &Config) -> Result<HttpsConnectorBuilder<WantsProtocols1>, ConnectError> {
     let mut builder = HttpsConnectorBuilder::new()
         .with_tls_config(tls::client_config(config).map_err(ConnectError::UseCertificates)?)
         .https_or_http();
@@ -76,5 +91,5 @@ fn with_tls<C>(connector: C, config: &Config) -> Result<HttpsConnector<C>, Conne
         let name = name.try_into().map_err(|_| ConnectError::UnusableServerName)?;
         builder = builder.with_server_name_resolver(FixedServerNameResolver::new(name));
     }
-    Ok(builder.enable_http1().wrap_connector(connector))
+    Ok(builder)
 }

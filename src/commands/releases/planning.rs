@@ -169,7 +169,7 @@ async fn namespace_for(
 
 async fn of_unknown_kinds(cluster: &Cluster, manifests: &[Manifest]) -> Result<BTreeSet<Origin>, Stop> {
     let custom = manifests.iter().filter(|manifest| !is_built_in(manifest.group()));
-    cluster.discover(custom.clone().map(Manifest::api_version)).await?;
+    cluster.discover(custom.clone().map(|manifest| (manifest.api_version(), manifest.kind()))).await?;
     let catalog = cluster.catalog();
     let unknown = custom.filter(|manifest| catalog.find(manifest.api_version(), manifest.kind()).is_none());
     Ok(unknown.map(|manifest| manifest.origin.clone()).collect())

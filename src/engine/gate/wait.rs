@@ -1,6 +1,6 @@
 //! The loop that waits: judge, decide, act, and sleep until something happens.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep_until};
@@ -21,6 +21,8 @@ use crate::{
 /// For the last lines of a step's hooks. They get the shorter time if the deadline is near.
 const SHORTEST_LOG_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_LOG_WAIT: Duration = Duration::from_secs(10);
+/// How long a glance waits for events and for the answers to questions, which a dead node never gives.
+const DETAILS_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
 pub struct GateSettings {
@@ -125,6 +127,33 @@ impl Gate {
         }
     }
 
+    /// Reads all that the rules ask for once, and says nothing meanwhile. Nothing if something is pending.
+    pub async fn glance(&mut self, roster: &mut Roster) -> Result<Option<Conclusion>, EngineError> {
+        let clock = self.begin(roster);
+        let everything = 0..roster.run.trackers().len();
+        self.watches.cover(roster, everything.clone());
+        self.inquiries.ask(roster, everything);
+        let mut patience_ends = None;
+        loop {
+            let mut wake_at = self.cluster.deadline;
+            if self.watches.have_listed() {
+                self.judge_silently(roster, clock);
+                self.watches.cover_events(roster, clock.began, true);
+                wake_at = wake_at.min(*patience_ends.get_or_insert(Instant::now() + DETAILS_PATIENCE));
+            }
+            // Judging may have started further lists.
+            let (has_listed, is_overdue) = (self.watches.have_listed(), Instant::now() >= wake_at);
+            let has_details = self.watches.have_events() && self.inquiries.is_idle();
+            if has_listed && (has_details || is_overdue) {
+                return Ok(roster.run.conclusion());
+            }
+            if self.cluster.is_overdue() {
+                return Err(EngineError::ObserveInTime { trouble: self.cluster.trouble() });
+            }
+            self.take_news(roster, clock, wake_at).await?;
+        }
+    }
+
     fn begin(&mut self, roster: &mut Roster) -> WaitClock {
         roster.begin_waiting();
         self.narrator.begin(&roster.run);
@@ -149,16 +178,22 @@ impl Gate {
         if !self.watches.have_listed() {
             return;
         }
+        let judged = self.judge_silently(roster, clock);
+        roster.logs.rescue(&self.cluster, roster.run.trackers(), &judged);
+        roster.logs.show_held(&self.cluster, roster.run.trackers(), &judged);
+        roster.follow_logs(&self.cluster, &judged, self.settings.logs);
+        self.narrator.note(judged);
+    }
+
+    /// Returns the trackers about which there may be something new to say.
+    fn judge_silently(&mut self, roster: &mut Roster, clock: WaitClock) -> BTreeSet<usize> {
         if let Some(outage) = self.cluster.last_outage() {
             roster.run.observe_outage(clock.time_of(outage));
         }
         let judged = roster.run.judge(clock.time_of(Instant::now()));
         self.inquiries.ask(roster, judged.iter().copied());
         self.watches.cover(roster, judged.iter().copied());
-        roster.logs.rescue(&self.cluster, roster.run.trackers(), &judged);
-        roster.logs.show_held(&self.cluster, roster.run.trackers(), &judged);
-        roster.follow_logs(&self.cluster, &judged, self.settings.logs);
-        self.narrator.note(judged);
+        judged
     }
 
     fn situation(&self, roster: &Roster, clock: WaitClock) -> Situation {
@@ -190,8 +225,13 @@ impl Gate {
         let rule_timer =
             roster.run.wake_at().filter(|_| self.watches.have_listed()).and_then(|time| clock.instant_of(time));
         let wake_at = rule_timer.into_iter().fold(latest.min(next_tick), Instant::min);
+        self.take_news(roster, clock, wake_at).await
+    }
+
+    /// Waits for a watch or an inquiry to bring something, and hands that to the run.
+    async fn take_news(&mut self, roster: &mut Roster, clock: WaitClock, latest: Instant) -> Result<(), EngineError> {
         tokio::select! {
-            () = sleep_until(wake_at) => Ok(()),
+            () = sleep_until(latest) => Ok(()),
             Some(update) = self.watches.next() => self.watches.deliver(update, &mut roster.run),
             Some(result) = self.inquiries.next() => {
                 self.inquiries.deliver(result, &mut roster.run, clock.time_of(Instant::now()))

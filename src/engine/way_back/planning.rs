@@ -226,7 +226,7 @@ async fn place_stored(
     objects: Vec<Value>,
     number: u64,
 ) -> Result<(Vec<Placed>, Vec<Unrestored>), Error> {
-    cluster.discover(objects.iter().map(|object| text(object, "/apiVersion"))).await?;
+    cluster.discover(objects.iter().map(|object| (text(object, "/apiVersion"), text(object, "/kind")))).await?;
     let (catalog, origin) = (cluster.catalog(), Origin::whole(format!("revision {number}")));
     let (mut manifests, mut unrestored) = (Vec::new(), Vec::new());
     for mut object in objects {

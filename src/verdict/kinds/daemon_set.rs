@@ -122,8 +122,7 @@ fn nodes_of<'a>(placed: impl Iterator<Item = &'a Pod>) -> HashSet<&'a str> {
 
 /// Nodes are large and many, and most rollouts are over before they could matter, so they are asked for late.
 fn look_at_nodes(scene: &mut Scene) {
-    let first_look = scene.memory.first_look.unwrap_or(scene.now);
-    scene.found.needs_nodes = scene.has_passed(first_look, BEFORE_NODES);
+    scene.found.needs_nodes = scene.has_passed(scene.watched_since(), BEFORE_NODES);
     scene.found.looks_around = true;
 }
 

@@ -41,8 +41,7 @@ fn unbound_claim(scene: &mut Scene, meta: &ObjectMeta) -> Readiness {
     }
 
     let is_being_provisioned = is_in_use || annotation(meta, "volume.kubernetes.io/storage-provisioner").is_some();
-    let first_look = scene.memory.first_look.unwrap_or(scene.now);
-    if scene.world.without_events && !is_being_provisioned && scene.has_lasted(first_look, BINDING_TIME) {
+    if scene.world.without_events && !is_being_provisioned && scene.has_lasted(scene.watched_since(), BINDING_TIME) {
         scene.note("is not bound; only its events could tell whether it just waits for its first pod");
         return Readiness::Unchecked(String::new());
     }

@@ -2,7 +2,7 @@ use k8s_openapi::api::batch::v1::{Job, JobCondition};
 use serde_json::Value;
 
 use crate::{
-    model::{JobOutcome, ReleaseId, fields},
+    model::{JobOutcome, Kind, ReleaseId, fields},
     verdict::{
         code::Code,
         meta::{annotation, created},
@@ -59,7 +59,11 @@ pub fn judge(scene: &mut Scene, job: &Job) -> Readiness {
         let cause = words(condition.reason.as_deref(), condition.message.as_deref());
         let when = if earlier { " in an earlier run, and was not run again" } else { "" };
         let is_of_helm = annotation(&job.metadata, ReleaseId::NAME_KEY).is_some();
+        let cron_job = job.metadata.owner_references.iter().flatten().find(|owner| owner.kind == Kind::CronJob.name());
         let hint = match scene.applied {
+            _ if let Some(owner) = cron_job => {
+                format!("It is a run of cronjob/{}, which will make the next.", owner.name)
+            }
             Some(applied) if applied.hook && !earlier => String::new(),
             Some(applied) if applied.hook => format!("To run it again, first: {}", scene.id.kubectl("delete")),
             _ if is_of_helm => format!("A Job runs once. To run it again, first: {}", scene.id.kubectl("delete")),

@@ -1,39 +1,20 @@
-//! Finds the objects that `status` is asked about, and tracks them.
+//! Finds the objects of a run: by its record or, failing that, by its label.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{collections::HashSet, time::Duration};
 
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::stop::Stop;
+use super::Finder;
 use crate::{
-    cluster::Cluster,
-    engine::{self, Handling, Member, Roster, search, secrets},
+    commands::stop::Stop,
+    engine::{Handling, Member, Roster, search, secrets},
     history::{Entry, Record, RecordError},
-    model::{
-        Activity, ApiKind, InputError, Kind, Manifest, NAME_RULE, ObjectId, RunId,
-        app::AppName,
-        is_possible_name, run_id,
-        timing::{DeletePolicy, Timing},
-    },
-    plan::{Namespaces, later_turn},
-    verdict::Policy,
+    model::{Activity, Kind, RunId, run_id},
+    plan::Namespaces,
 };
 
 const BETWEEN_READS: Duration = Duration::from_secs(1);
-
-pub enum Selection {
-    Run(RunId),
-    Names(Vec<String>),
-    Labels(String),
-    Manifests,
-    App(AppName),
-}
-
-pub struct Finder<'a> {
-    pub cluster: &'a Cluster,
-    pub roster: &'a mut Roster,
-}
 
 impl Finder<'_> {
     /// Returns the run's record without its entries, if it has one.
@@ -88,6 +69,9 @@ impl Finder<'_> {
         while let Some(next) = to_come(&record, self.cluster.now())
             && Instant::now() + BETWEEN_READS < self.cluster.deadline
         {
+            if !self.waits {
+                return Err(Stop::pending(format!("the deploy of run {run} has yet to apply {next}")));
+            }
             if announced.replace(next.clone()).as_ref() != Some(&next) {
                 self.cluster.events().progress(format!("Waiting for the deploy of run {run} to apply {next}..."));
             }
@@ -110,7 +94,7 @@ impl Finder<'_> {
         // The steps before those that were withheld have a verdict of their own.
         let can_be_judged = entries.iter().all(|entry| entry.applied.is_some() || entry.step.is_some())
             && entries.iter().any(|entry| entry.applied.is_some());
-        self.cluster.discover(entries.iter().map(|entry| &*entry.id.api_version)).await?;
+        self.cluster.discover(entries.iter().map(|entry| (&*entry.id.api_version, &*entry.id.kind))).await?;
         let catalog = self.cluster.catalog();
         let (mut served, mut missing) = (Vec::new(), HashSet::new());
         for Entry { id, applied, .. } in entries {
@@ -171,103 +155,6 @@ impl Finder<'_> {
         }
         Ok(false)
     }
-
-    pub async fn by_label(&mut self, namespace: &str, selector: &str) -> Result<(), Stop> {
-        let found = match search::labelled(self.cluster, Some(namespace), selector).await {
-            Err(error) if error.code() == Some(400) => return Err(Stop::bad_input(format!("--selector: {error}"))),
-            found => found?,
-        };
-        if found.is_empty() {
-            return Err(Stop::bad_input(format!(
-                "nothing in namespace {namespace} matches {selector}, apart from what a controller owns"
-            )));
-        }
-        self.track_labelled(found)
-    }
-
-    pub async fn by_name(&mut self, namespace: &str, words: &[String]) -> Result<(), Stop> {
-        let mut wanted: Vec<Member> = Vec::new();
-        for word in as_kind_and_name(words) {
-            let parts = word.split_once('/').filter(|(kind, name)| !kind.is_empty() && !name.is_empty());
-            let (kind, name) =
-                parts.ok_or_else(|| Stop::bad_input(format!("{word} is not KIND/NAME, such as deployment/web")))?;
-            if !is_possible_name(name) {
-                return Err(Stop::bad_input(format!("{word}: a name {NAME_RULE}")));
-            }
-            let unknown = || Stop::bad_input(format!("{word}: the cluster has no kind called {kind}"));
-            let kind = self.cluster.kind_called(kind).await?.ok_or_else(unknown)?;
-            let id = kind.id(Some(namespace), name);
-            if wanted.iter().all(|other| other.id != id) {
-                wanted.push(Member::new(id, kind, None, Handling::Found));
-            }
-        }
-        self.require(wanted, &HashSet::new()).await
-    }
-
-    pub async fn by_manifest(&mut self, namespaces: &Namespaces, manifests: Vec<Manifest>) -> Result<(), Stop> {
-        let (mut placed, mut errors) = engine::place(self.cluster, manifests, namespaces).await?;
-        for nameless in placed.iter().filter(|object| object.generate_name.is_some()) {
-            let fault = "an object with generateName cannot be found by its manifest; use --run-id or -l";
-            errors.push(nameless.origin.error(fault));
-        }
-        if !errors.is_empty() {
-            return Err(errors.into());
-        }
-        let later_turns: Vec<_> = placed.iter().filter_map(later_turn).collect();
-        let optional = placed.iter().filter(|object| may_be_absent(&object.manifest.unpack()));
-        let optional: HashSet<_> = optional.chain(&later_turns).map(|object| object.id.clone()).collect();
-        placed.extend(later_turns);
-        // Hooks that take turns share a name.
-        let mut seen = HashSet::new();
-        placed.retain(|object| seen.insert(object.id.clone()));
-        let members =
-            placed.into_iter().map(|object| Member::new(object.id, object.kind, Some(object.origin), Handling::Found));
-        self.require(members.collect(), &optional).await
-    }
-
-    /// Tracks objects that must all exist, but for those that are `optional`.
-    async fn require(&mut self, members: Vec<Member>, optional: &HashSet<ObjectId>) -> Result<(), Stop> {
-        let mut objects = vec![None; members.len()];
-        let wanted: Vec<_> = members.iter().map(|member| (&member.kind, &member.id)).collect();
-        self.cluster.read_each(&wanted, |position, object| objects[position] = Some(object)).await?;
-
-        let (mut found, mut missing) = (Vec::new(), Vec::new());
-        for (member, object) in members.into_iter().zip(objects) {
-            match object {
-                Some(object) => found.push((member, object)),
-                None => missing.push(member),
-            }
-        }
-        let (absent_hooks, missing): (Vec<_>, Vec<_>) =
-            missing.into_iter().partition(|member| optional.contains(&member.id) && !found.is_empty());
-        if !absent_hooks.is_empty() {
-            let names = absent_hooks.iter().map(|member| member.id.to_string()).collect::<Vec<_>>().join(", ");
-            self.cluster
-                .events()
-                .warn(format!("hooks that are gone or never ran are judged only by --run-id: {names}"));
-        }
-        if !missing.is_empty() {
-            return Err(missing.into_iter().map(does_not_exist).collect::<Vec<_>>().into());
-        }
-        found.into_iter().try_for_each(|(member, object)| self.track(member, object))
-    }
-
-    fn track_labelled(&mut self, found: Vec<(Arc<ApiKind>, Value)>) -> Result<(), Stop> {
-        for (kind, object) in found {
-            self.track(Member::new(ObjectId::of(&object), kind, None, Handling::Found), object)?;
-        }
-        Ok(())
-    }
-
-    fn track(&mut self, member: Member, object: Value) -> Result<(), Stop> {
-        let id = member.id.clone();
-        Policy::default().for_object(&object).map_err(|cause| Stop::bad_input(format!("{id}: {cause}")))?;
-        self.cluster.events().saw(&object);
-        self.roster.enlist(member);
-        let tracker = self.roster.track(&id, None);
-        self.roster.run.observe(tracker, object);
-        Ok(())
-    }
 }
 
 pub fn incomplete(roster: &mut Roster, run: &RunId) -> Stop {
@@ -275,27 +162,4 @@ pub fn incomplete(roster: &mut Roster, run: &RunId) -> Stop {
     Stop::cluster_error(format!(
         "run {run} has not applied all its objects: its deploy failed, ran out of time, was stopped, or is still applying"
     ))
-}
-
-/// Whether a deploy may have left a hook out, or cleaned it up since.
-fn may_be_absent(manifest: &Value) -> bool {
-    let is_cleaned_up =
-        !DeletePolicy::of(manifest).is_never() || !manifest["spec"]["ttlSecondsAfterFinished"].is_null();
-    Timing::of(manifest)
-        .is_some_and(|timing| timing.is_ever_deployed() && (is_cleaned_up || timing.depends_on_occasion()))
-}
-
-/// kubectl also takes `deployment web api`.
-fn as_kind_and_name(words: &[String]) -> Vec<String> {
-    match words {
-        [kind, names @ ..] if !names.is_empty() && !words.iter().any(|word| word.contains('/')) => {
-            names.iter().map(|name| format!("{kind}/{name}")).collect()
-        }
-        _ => words.to_vec(),
-    }
-}
-
-fn does_not_exist(Member { id, origin, .. }: Member) -> InputError {
-    let place = id.namespace.as_ref().map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
-    InputError { origin, message: format!("{id} does not exist{place}") }
 }
