@@ -34,7 +34,11 @@ jobs:
         uses: ./
         with:
           filename: examples/healthy
+          namespace: shop
+          create-namespace: true
+          diff-summary: true
       - uses: ./
         with:
           command: status
+          namespace: shop
           run-id: ${{ steps.deploy.outputs.run-id }}

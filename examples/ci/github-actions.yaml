@@ -1,6 +1,5 @@
-# Deploys in one job and gates in another. Copy it to .github/workflows/.
-# It expects a secret KUBECONFIG with a kubeconfig's content, and a variable ROLLCHECK_GIT with the
-# URL of rollcheck's repository.
+# Deploys in one job and gates in another. Copy it to .github/workflows/, and replace OWNER and VERSION with the owner
+# of rollcheck's repository and a release's tag. It expects a secret KUBECONFIG with a kubeconfig's content.
 name: Deploy
 on:
   push:
@@ -16,18 +15,23 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
-      - run: cargo install --locked --git "${{ vars.ROLLCHECK_GIT }}"
       - run: printenv CONTENT >"$KUBECONFIG"
         env:
           CONTENT: ${{ secrets.KUBECONFIG }}
-      - run: rollcheck deploy -f manifests/ --status-check=false
+      - uses: OWNER/rollcheck@VERSION
+        with:
+          filename: manifests/
+          diff-summary: true
+          status-check: false
 
   gate:
     needs: deploy
     runs-on: ubuntu-latest
     steps:
-      - run: cargo install --locked --git "${{ vars.ROLLCHECK_GIT }}"
       - run: printenv CONTENT >"$KUBECONFIG"
         env:
           CONTENT: ${{ secrets.KUBECONFIG }}
-      - run: rollcheck status --deadline 5m
+      - uses: OWNER/rollcheck@VERSION
+        with:
+          command: status
+          deadline: 5m

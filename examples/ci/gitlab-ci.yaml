@@ -1,13 +1,22 @@
-# Deploys in one job and gates in another. Copy it to .gitlab-ci.yml.
-# It expects a file variable KUBECONFIG, and a variable ROLLCHECK_GIT with the URL of rollcheck's repository.
+# Deploys in one job and gates in another. Copy it to .gitlab-ci.yml. It expects a file variable KUBECONFIG, and either
+#   - JOB_IMAGE, the image of one of rollcheck's releases, which also has kustomize and Helm; or
+#   - ROLLCHECK_GIT, the https URL of rollcheck's repository, and ROLLCHECK_VERSION, a tag or a branch. That release is
+#     downloaded and checked against its checksum. Only if there is no such release is rollcheck compiled.
 stages: [deploy, gate]
 
 default:
-  image: rust:1
+  image: $JOB_IMAGE
   before_script:
-    - cargo install --locked --git "$ROLLCHECK_GIT"
+    - |
+      if ! command -v rollcheck; then
+        tools=$(mktemp -d)
+        git clone --quiet --depth 1 --branch "$ROLLCHECK_VERSION" "$ROLLCHECK_GIT" "$tools/source"
+        "$tools/source/scripts/install" --or-build "$ROLLCHECK_GIT" "$ROLLCHECK_VERSION" "$tools"
+        export PATH="$tools/bin:$PATH"
+      fi
 
 variables:
+  JOB_IMAGE: rust:1
   ROLLCHECK_RUN_ID: gl-$CI_PIPELINE_ID
   ROLLCHECK_NAMESPACE: shop
 

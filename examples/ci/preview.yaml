@@ -1,6 +1,6 @@
 # Gives each pull request a namespace: created when it opens, updated by each push, and deleted when it closes.
-# Copy it to .github/workflows/. It expects a secret KUBECONFIG with a kubeconfig's content, whose account may create
-# and delete namespaces, and a variable ROLLCHECK_GIT with the URL of rollcheck's repository.
+# Copy it to .github/workflows/, and replace OWNER and VERSION with the owner of rollcheck's repository and a release's
+# tag. It expects a secret KUBECONFIG with a kubeconfig's content, whose account may create and delete namespaces.
 name: Preview
 on:
   pull_request:
@@ -23,12 +23,18 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
-      - run: cargo install --locked --git "${{ vars.ROLLCHECK_GIT }}"
       - run: printenv CONTENT >"$KUBECONFIG"
         env:
           CONTENT: ${{ secrets.KUBECONFIG }}
       - if: github.event.action != 'closed'
-        run: rollcheck deploy -f manifests/ --create-namespace --prune
+        uses: OWNER/rollcheck@VERSION
+        with:
+          filename: manifests/
+          create-namespace: true
+          prune: true
       # A preview's claims hold nothing worth keeping.
       - if: github.event.action == 'closed'
-        run: rollcheck delete --allow DataLoss
+        uses: OWNER/rollcheck@VERSION
+        with:
+          command: delete
+          allow: DataLoss

@@ -1,8 +1,6 @@
 //! The shipped examples do what they say.
 
-use serde_json::{Value, json};
-
-use crate::support::{Folder, Outcome, Running, Sandbox, rendered};
+use crate::support::{Outcome, Running, Sandbox, action, rendered};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -60,40 +58,40 @@ fn the_skaffold_examples_profile_tolerates_failures() {
 #[test]
 #[ignore = "needs a cluster"]
 fn the_pipelines_deploy_in_one_job_and_gate_in_another() {
-    for pipeline in
-        [include_str!("../../examples/ci/github-actions.yaml"), include_str!("../../examples/ci/gitlab-ci.yaml")]
-    {
-        let sandbox = Sandbox::new();
-        sandbox.write("manifests/web.yaml", include_str!("../../examples/healthy/web.yaml"));
-        let commands = pipeline.lines().filter_map(|line| {
-            line.trim_start_matches([' ', '-']).trim_start_matches("run: ").strip_prefix("rollcheck ")
-        });
-        let outcomes: Vec<_> =
-            commands.map(|args| Outcome::of(sandbox.rollcheck(args).env("ROLLCHECK_RUN_ID", "ci-1"))).collect();
-        outcomes[0].exits(0).says("Run ci-1: applying 3 objects");
-        outcomes[1].exits(0).says("deployment/web is ready");
-    }
+    let (sandbox, variables) = (Sandbox::new(), [("ROLLCHECK_RUN_ID", "ci-1")]);
+    sandbox.write("manifests/web.yaml", include_str!("../../examples/healthy/web.yaml"));
+    let steps = action::uses_in(include_str!("../../examples/ci/github-actions.yaml"));
+    sandbox.run_action(&steps[0], &variables).exits(0).says("Run ci-1: applying 3 objects");
+    let summary = sandbox.read("summary");
+    assert!(
+        summary.starts_with("### rollcheck diff: 3 to create") && summary.contains("\n### rollcheck: "),
+        "{summary}"
+    );
+    sandbox.run_action(&steps[1], &variables).exits(0).says("deployment/web is ready");
+    assert_eq!(sandbox.read("output"), "run-id=ci-1\nverdict=stable\n");
+
+    let gitlab = include_str!("../../examples/ci/gitlab-ci.yaml").lines();
+    let commands: Vec<_> = gitlab.filter_map(|line| line.trim().strip_prefix("- rollcheck ")).collect();
+    let run = |args| Outcome::of(sandbox.rollcheck(args).env("ROLLCHECK_RUN_ID", "ci-2"));
+    run(commands[0]).exits(0).says("Run ci-2: applying 3 objects");
+    run(commands[1]).exits(0).says("deployment/web is ready");
 }
 
 #[test]
 #[ignore = "needs a cluster"]
 fn the_preview_is_created_updated_and_torn_down() {
     let sandbox = Sandbox::without_namespace();
-    let lines = include_str!("../../examples/ci/preview.yaml").lines();
-    let commands: Vec<_> = lines.filter_map(|line| line.trim().strip_prefix("run: rollcheck ")).collect();
-    let run = |args| {
-        Outcome::of(
-            sandbox.rollcheck(args).env("ROLLCHECK_APP", "preview").env("ROLLCHECK_NAMESPACE", &sandbox.namespace),
-        )
-    };
+    let steps = action::uses_in(include_str!("../../examples/ci/preview.yaml"));
+    let variables = [("ROLLCHECK_APP", "preview"), ("ROLLCHECK_NAMESPACE", &sandbox.namespace)];
+    let run = |inputs| sandbox.run_action(inputs, &variables);
     sandbox.write("manifests/web.yaml", include_str!("../../examples/healthy/web.yaml"));
     let extra = sandbox.write("manifests/extra.yaml", rendered::config_map("extra"));
-    run(commands[0]).exits(0).says(&format!("namespace/{} created", sandbox.namespace));
+    run(&steps[0]).exits(0).says(&format!("namespace/{} created", sandbox.namespace));
     std::fs::remove_file(extra).unwrap();
-    run(commands[0]).exits(0).says("configmap/extra deleted").never_says("namespace/");
-    run(commands[1]).exits(0);
+    run(&steps[0]).exits(0).says("configmap/extra deleted").never_says("namespace/");
+    run(&steps[1]).exits(0);
     assert!(!sandbox.exists("namespace/$NS"));
-    run(commands[1]).exits(0).says("There was nothing to delete.");
+    run(&steps[1]).exits(0).says("There was nothing to delete.");
 }
 
 #[test]
@@ -106,40 +104,4 @@ fn the_bad_release_is_rolled_back_and_its_cause_stays_in_the_last_lines() {
     assert!(end[0].ends_with("the earlier release is serving again."), "{end:?}");
     assert_eq!(end[1], "    > fatal: cannot parse the new template");
     assert!(end[2].starts_with("The release failed: deployment/web: container app "), "{end:?}");
-}
-
-/// Runs the action's last step as a runner would: its own variables are laid over the job's.
-fn run_action(folder: &Folder, inputs: Value, job_variables: &[(&str, &str)]) -> Outcome {
-    let action: Value = serde_saphyr::from_str(include_str!("../../action.yml")).unwrap();
-    let step = &action["runs"]["steps"][1];
-    let binaries = std::path::Path::new(env!("CARGO_BIN_EXE_rollcheck")).parent().unwrap();
-    let mut shell = folder.command("bash");
-    shell.args(["-ec", step["run"].as_str().unwrap()]).envs(job_variables.iter().copied());
-    shell.env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()));
-    for (variable, expression) in step["env"].as_object().unwrap() {
-        let input = expression.as_str().unwrap().trim_start_matches("${{ inputs.").trim_end_matches(" }}");
-        shell.env(variable, inputs[input].as_str().or(action["inputs"][input]["default"].as_str()).unwrap_or_default());
-    }
-    Outcome::of(&mut shell)
-}
-
-#[test]
-#[ignore = "needs a cluster"]
-fn the_actions_script_passes_its_inputs_on_as_text() {
-    let sandbox = Sandbox::new();
-    sandbox.write("my $(app)/web.yaml", include_str!("../../examples/healthy/web.yaml"));
-    let inputs = json!({"filename": "my $(app)", "run-id": "a1", "args": "--dry-run\n-o\njson"});
-    assert_eq!(run_action(&sandbox, inputs, &[]).exits(0).says("3 objects are valid").report()["runId"], "a1");
-}
-
-#[test]
-fn the_action_leaves_the_jobs_own_variables_alone() {
-    let folder = Folder::new();
-    folder.write("k8s/all.yaml", rendered::config_map("settings"));
-    for name in ["NAMESPACE", "COMMAND", "ARGS", "FILENAME", "RUN_ID", "DEADLINE", "line"] {
-        let deploy = json!({"kubectl": {"defaultNamespace": format!("{{{{.{name}}}}}")}});
-        folder.write("skaffold.yaml", format!("apiVersion: skaffold/v4beta11\nkind: Config\ndeploy: {deploy}\n"));
-        let outcome = run_action(&folder, json!({"command": "render"}), &[(name, "staging")]);
-        assert_eq!(outcome.rendered_at("/metadata/namespace"), ["staging"], "{name}");
-    }
 }

@@ -2,6 +2,7 @@
 //! unless `scripts/test` runs them.
 
 mod access;
+mod action;
 mod admission;
 mod applying;
 mod apps;
@@ -21,6 +22,7 @@ mod going_back;
 mod helm;
 mod hooks;
 mod host_hooks;
+mod installing;
 mod jobs;
 mod kills;
 mod kinds;

@@ -5,7 +5,14 @@ use std::{
     io::Write,
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
+    sync::LazyLock,
 };
+
+static REPORT_SCHEMA: LazyLock<(boon::Schemas, boon::SchemaIndex)> = LazyLock::new(|| {
+    let (file, mut schemas) = (concat!(env!("CARGO_MANIFEST_DIR"), "/docs/report.schema.json"), boon::Schemas::new());
+    let index = boon::Compiler::new().compile(file, &mut schemas).unwrap();
+    (schemas, index)
+});
 
 pub struct Folder(tempfile::TempDir);
 
@@ -113,10 +120,8 @@ impl Outcome {
     #[track_caller]
     pub fn report(&self) -> serde_json::Value {
         let report = serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("not JSON:\n{}", self.text()));
-        let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
-        let schema =
-            compiler.compile(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/report.schema.json"), &mut schemas).unwrap();
-        schemas.validate(&report, schema).unwrap_or_else(|error| panic!("{error:#}\n{report:#}"));
+        let (schemas, schema) = &*REPORT_SCHEMA;
+        schemas.validate(&report, *schema).unwrap_or_else(|error| panic!("{error:#}\n{report:#}"));
         assert_eq!(report["exitCode"].as_i64(), self.code.map(Into::into));
         report
     }

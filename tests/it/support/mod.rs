@@ -1,6 +1,7 @@
+pub mod action;
+mod admin;
 pub mod charts;
 mod folder;
-mod namespaces;
 pub mod objects;
 pub mod proxy;
 pub mod rendered;

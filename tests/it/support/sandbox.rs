@@ -8,7 +8,11 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Folder, Outcome, Running, namespaces::Namespaces, wait_until};
+use super::{
+    Folder, Outcome, Running,
+    admin::{Admin, path_of},
+    wait_until,
+};
 
 pub struct Sandbox {
     folder: Folder,
@@ -28,7 +32,7 @@ impl Deref for Sandbox {
 impl Sandbox {
     pub fn new() -> Self {
         let sandbox = Self::without_namespace();
-        Namespaces::of(sandbox.admin_config()).create(&sandbox.namespace);
+        sandbox.admin().create_namespace(&sandbox.namespace);
         sandbox
     }
 
@@ -70,6 +74,10 @@ impl Sandbox {
         config
     }
 
+    fn admin(&self) -> &'static Admin {
+        Admin::shared(|| self.admin_config())
+    }
+
     /// Makes rollcheck, but not `kubectl`, log in as this user.
     pub fn log_in_as(&self, user: Value) {
         let mut config = self.admin_config();
@@ -92,11 +100,17 @@ impl Sandbox {
 
     #[track_caller]
     pub fn get(&self, object: &str) -> Value {
-        serde_json::from_str(&self.kubectl(&format!("get {object} -o json"))).unwrap()
+        match path_of(object, &self.namespace) {
+            Some(path) => self.admin().get(&path).unwrap_or_else(|| panic!("there is no {object}")),
+            None => serde_json::from_str(&self.kubectl(&format!("get {object} -o json"))).unwrap(),
+        }
     }
 
     pub fn exists(&self, object: &str) -> bool {
-        !self.kubectl(&format!("get {object} --ignore-not-found -o name")).is_empty()
+        match path_of(object, &self.namespace) {
+            Some(path) => self.admin().get(&path).is_some(),
+            None => !self.kubectl(&format!("get {object} --ignore-not-found -o name")).is_empty(),
+        }
     }
 
     /// Writes one object to a line, so that the nth is on line 2n.
@@ -149,7 +163,7 @@ impl Sandbox {
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
-        Namespaces::of(self.admin_config()).delete(&self.namespace);
+        self.admin().delete_namespace(&self.namespace);
         for object in self.leftovers.lock().unwrap().iter() {
             let _ = self.kubectl_command(&format!("delete {object} --wait=false --ignore-not-found")).output();
         }
