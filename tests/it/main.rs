@@ -17,6 +17,7 @@ mod examples;
 mod explain;
 mod faults;
 mod files;
+mod first_run;
 mod gateways;
 mod going_back;
 mod helm;
