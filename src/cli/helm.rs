@@ -49,6 +49,7 @@ pub fn deploy(args: HelmArgs, matches: &ArgMatches) -> Result<Deploy, String> {
         waiting.deadline = line.timeout()?.or(waiting.deadline);
     }
     let rollback_on_failure = args.rollback_on_failure.unwrap_or(false) || line.rolls_back();
+    let is_run_id_given = args.run_id.is_some();
     let options = PlanOptions {
         restart_on_config_change: args.care.restart_on_config_change.unwrap_or(false),
         wait: args.status_check,
@@ -58,7 +59,16 @@ pub fn deploy(args: HelmArgs, matches: &ArgMatches) -> Result<Deploy, String> {
     };
     let sources = Sources { helm: Some(line), namespace, command: "deploy", ..Sources::default() };
     let input = Input { sources, connection };
-    Ok(Deploy { input, waiting, options, app: None, prune: false, rollback_on_failure, create_namespace: false })
+    Ok(Deploy {
+        input,
+        waiting,
+        options,
+        is_run_id_given,
+        app: None,
+        prune: false,
+        rollback_on_failure,
+        create_namespace: false,
+    })
 }
 
 /// Settles what both programs have a flag for.

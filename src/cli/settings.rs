@@ -161,8 +161,9 @@ fn plan(args: args::PlanArgs, preview: bool, matches: &ArgMatches) -> Result<Dep
     if prune && lifecycle.app.is_none() {
         return Err("--prune needs --app, whose inventory says what may be deleted".into());
     }
+    let given_run_id = applying.run_id.or(pinned_run_id(&args.sources));
     let options = PlanOptions {
-        run: applying.run_id.or(pinned_run_id(&args.sources)).unwrap_or_else(RunId::random),
+        run: given_run_id.clone().unwrap_or_else(RunId::random),
         force_conflicts: applying.force_conflicts.unwrap_or(true),
         adopt: applying.adopt.unwrap_or(false),
         of_helm: Default::default(),
@@ -184,6 +185,7 @@ fn plan(args: args::PlanArgs, preview: bool, matches: &ArgMatches) -> Result<Dep
         input,
         waiting: waiting(args.waiting),
         options,
+        is_run_id_given: given_run_id.is_some(),
         app: lifecycle.app,
         prune,
         rollback_on_failure: lifecycle.rollback_on_failure.unwrap_or(false),

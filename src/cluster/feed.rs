@@ -211,8 +211,9 @@ impl FeedTask {
                 Ok(Some(Err(_cut))) => return Next::List,
                 Ok(None) => return Next::Watch,
                 Err(_silence) => {
-                    let plural = &self.query.kind.plural;
-                    self.cluster.events().progress(format!("The watch on {plural} has stalled; reconnecting."));
+                    if self.cluster.client.health().note_stall() {
+                        self.cluster.events().progress("A watch has stalled; reconnecting.");
+                    }
                     return Next::List;
                 }
             };

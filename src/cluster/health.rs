@@ -8,6 +8,8 @@ use super::error::Error;
 
 /// A recovery is worth a line if a connection failed within this time.
 const RECENTLY: Duration = Duration::from_secs(8);
+/// Watches are renewed this often, so those of one dead connection are found out within this time.
+const SAME_STALL: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct ServerHealth {
@@ -21,6 +23,7 @@ pub struct ServerHealth {
     /// What is being retried now.
     pub trouble: Option<String>,
     told: HashSet<String>,
+    last_stall: Option<Instant>,
 }
 
 impl ServerHealth {
@@ -31,6 +34,11 @@ impl ServerHealth {
         let was_troubled = self.trouble.take().is_some();
         let was_away = self.last_failed_connection.is_some_and(|time| time.elapsed() < RECENTLY);
         (was_troubled && was_away).then_some("The API server answers again.")
+    }
+
+    /// Says whether it is news that a watch has stalled. Those that share a connection stall together.
+    pub fn note_stall(&mut self) -> bool {
+        self.last_stall.replace(Instant::now()).is_none_or(|last| last.elapsed() >= SAME_STALL)
     }
 
     /// Returns a line for the user if this is news. An outage is each time that it begins. Any other fault is only

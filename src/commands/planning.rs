@@ -31,6 +31,8 @@ pub struct Deploy {
     pub input: Input,
     pub waiting: Waiting,
     pub options: PlanOptions,
+    /// Whether the user chose the run id, so that earlier deploys may have used it.
+    pub is_run_id_given: bool,
     pub app: Option<AppName>,
     pub prune: bool,
     pub rollback_on_failure: bool,
@@ -139,7 +141,7 @@ async fn ask_cluster(session: &mut Session, deploy: &Deploy, project: Project) -
         (options.of_helm, namespaces.explicit) = (releases.origins.clone(), false);
     }
 
-    let reading = Record::read(&cluster, &namespaces.default, &options.run);
+    let reading = read_record(deploy, &cluster, &namespaces.default);
     let planning = engine::make_plan(&cluster, manifests, &namespaces, &options);
     let (plan, record, app) = join3(planning, reading, open_app(&cluster, options.app.as_ref())).await;
     let mut plan = plan?;
@@ -164,6 +166,16 @@ pub(super) async fn add_namespace(
         manifests.insert(0, apps::namespace_manifest(&namespaces.default, app));
     }
     Ok(())
+}
+
+/// A new id has no record, and a preview writes none.
+async fn read_record(deploy: &Deploy, cluster: &Cluster, namespace: &str) -> Result<Record, RecordError> {
+    let PlanOptions { run, preview, .. } = &deploy.options;
+    if deploy.is_run_id_given && !preview {
+        Record::read(cluster, namespace, run).await
+    } else {
+        Ok(Record::empty(namespace, run))
+    }
 }
 
 async fn open_app(cluster: &Cluster, id: Option<&AppId>) -> Result<Option<AppStore>, AppError> {

@@ -54,11 +54,9 @@ impl Record {
         ids.iter().all(is_marked) || unproven.iter().any(is_marked) || installing().any(has_failed)
     }
 
-    /// An empty record if there is none.
-    pub async fn read(cluster: &Cluster, namespace: &str, run: &RunId) -> Result<Self, RecordError> {
-        let kind = ApiKind::of::<ConfigMap>();
-        let get = async |name: &str| cluster.get(&kind, &kind.id(Some(namespace), name)).await;
-        let empty = Self {
+    /// The record of a run that has none yet. Should it have one after all, saving merges into that.
+    pub fn empty(namespace: &str, run: &RunId) -> Self {
+        Self {
             namespace: namespace.into(),
             entries: Vec::new(),
             notes: RunNotes::default(),
@@ -66,7 +64,14 @@ impl Record {
             run: run.clone(),
             version: None,
             parts: Vec::new(),
-        };
+        }
+    }
+
+    /// An empty record if there is none.
+    pub async fn read(cluster: &Cluster, namespace: &str, run: &RunId) -> Result<Self, RecordError> {
+        let kind = ApiKind::of::<ConfigMap>();
+        let get = async |name: &str| cluster.get(&kind, &kind.id(Some(namespace), name)).await;
+        let empty = Self::empty(namespace, run);
         for _ in 0..READ_ATTEMPTS {
             let Some(main) = get(&name_of(run)).await? else { return Ok(empty) };
             let mut document = RecordDocument::parse(&main)?;

@@ -91,14 +91,13 @@ fn a_silently_stalled_watch_is_noticed() {
     let lists = || proxy.count(|request| is_for_pods(request) && !request.is_watch());
     let lists_before = lists();
     // A single stall could fall between one watch and the next.
-    wait_until("it notices the stall", || {
-        let has_noticed = deploy.so_far().text().contains("The watch on pods has stalled");
+    wait_until("it notices the stall, and lists the pods again", || {
+        let has_noticed = deploy.so_far().text().contains("A watch has stalled") && lists() > lists_before;
         if !has_noticed {
             proxy.stall_open_connections();
         }
         has_noticed
     });
-    wait_until("pods have been listed again", || lists() > lists_before);
     sandbox.open_gate("deploy/web");
     deploy.finish().exits(0).says("deployment/web is ready");
 }

@@ -77,6 +77,7 @@ impl<S: Socket> Pool<S> {
     }
 
     pub async fn send(&self, mut request: Request<Body>) -> Result<Answer, BoxError> {
+        *request.uri_mut() = without_user(request.uri())?;
         loop {
             let (mut sender, stream, is_new) = match self.route(request.uri()).await? {
                 Route::Http1(client) => return Ok(client(request).await?.map(BodyExt::boxed)),
@@ -153,6 +154,15 @@ impl Line {
     fn route(&self, is_new: bool) -> Route {
         Route::Http2 { sender: self.sender.clone(), stream: self.streams.clone(), is_new }
     }
+}
+
+/// A kubeconfig's address may name a user, which HTTP/2 forbids.
+fn without_user(uri: &Uri) -> Result<Uri, http::Error> {
+    let mut parts = uri.clone().into_parts();
+    if let Some((_user, host)) = uri.authority().and_then(|authority| authority.as_str().rsplit_once('@')) {
+        parts.authority = Some(host.parse()?);
+    }
+    Ok(Uri::from_parts(parts)?)
 }
 
 /// The stream counts as open until its body is dropped.

@@ -58,6 +58,7 @@ async fn serve_http2(io: DuplexStream, most_streams: u32) {
     let mut connection = h2::server::Builder::new().max_concurrent_streams(most_streams).handshake(io).await.unwrap();
     let mut unended = Vec::new();
     while let Some(Ok((request, mut answer))) = connection.accept().await {
+        assert_eq!(request.uri().authority().unwrap(), "server");
         let mut body = answer.send_response(Response::new(()), false).unwrap();
         match request.uri().path() {
             "/watch" => {}
@@ -110,7 +111,7 @@ impl Client {
     }
 
     async fn open(&self, path: &str) -> Result<Answer, BoxError> {
-        let request = Request::get(format!("https://server{path}")).body(Body::empty()).unwrap();
+        let request = Request::get(format!("https://user:password@server{path}")).body(Body::empty()).unwrap();
         timeout(Duration::from_secs(60), self.pool.send(request)).await.expect("the request is stuck")
     }
 
