@@ -1,5 +1,6 @@
 //! A deploy that has releases of Helm's: `rollcheck helm`, or a Skaffold config with `deploy.helm`.
 
+mod checks;
 mod deploy;
 mod objects;
 mod planning;

@@ -33,7 +33,8 @@ impl Objects {
             _ => of_dry_run(cluster, plan).await?,
         };
         let skips_tests = plan.release.chart.as_ref().is_some_and(Chart::skips_tests);
-        let (id, events, mut objects) = (plan.id(), plan.hook_events().unwrap_or_default(), Self::default());
+        let (id, events, mut objects) = (plan.id(), plan.due_events(), Self::default());
+        let is_due = |own_events: &str| own_events.split(',').any(|own| events.iter().any(|due| due == own.trim()));
         for mut object in all {
             let is_test = Timing::of(&object.object).is_some_and(|timing| timing.is_test());
             match timing::annotation(&object.object, HELM_HOOK) {
@@ -42,9 +43,7 @@ impl Objects {
                     id.sign(&mut object.object);
                     objects.applied.push(object);
                 }
-                Some(own) if own.split(',').any(|event| events.iter().any(|due| due == event.trim())) => {
-                    objects.applied.push(object)
-                }
+                Some(own_events) if is_due(own_events) => objects.applied.push(object),
                 Some(_) if is_test && verifies && !skips_tests => objects.tests.push(object),
                 Some(_) => {}
             }
@@ -52,14 +51,14 @@ impl Objects {
         Ok(objects)
     }
 
-    /// Does to them what the post-renderer is to do. A chart that takes its images from values needs none. `left` is
-    /// what is installed, if the release has no other reason for an upgrade.
+    /// Replaces images and adds labels, and gives the plan a post-renderer that does the same. A chart that takes its
+    /// images from values needs none. `installed` is given if the release has no other reason for an upgrade.
     pub fn override_images(
         &mut self,
         plan: &mut ReleasePlan,
         images: &mut Images,
         labels: &[(String, String)],
-        left: Option<&[Manifest]>,
+        installed: Option<&[Manifest]>,
     ) -> Result<Vec<Finding>, Stop> {
         let as_rendered = self.applied.clone();
         let untagged = [images.replace(&mut self.applied), images.replace(&mut self.tests)].concat();
@@ -68,7 +67,7 @@ impl Objects {
         }
         let pairs = as_rendered.iter().zip(&self.applied);
         let changed: Vec<_> = pairs.filter(|(old, new)| old.object != new.object).map(|(old, _)| old).collect();
-        if as_rendered.is_empty() || left.is_some_and(|installed| self.is_overridden_in(installed, labels)) {
+        if as_rendered.is_empty() || installed.is_some_and(|installed| self.is_overridden_in(installed, labels)) {
             return Ok(Vec::new());
         }
         plan.upgrade_after_all();
@@ -85,15 +84,11 @@ impl Objects {
         for object in self.applied.iter_mut().filter(|object| !is_out_of_reach(object) && !is_from_crds(object)) {
             add_labels(std::slice::from_mut(object), labels);
         }
-        let refusal = |hook: &Manifest| {
-            let message = "Helm 3 lets no image in a hook be replaced, so this would run the one that the chart names";
-            let refusal = Finding::refusal(Concern::UnusedImage, message, "pass the image with setValueTemplates");
-            refusal.at(&hook.origin).about(&hook.object)
-        };
-        Ok(changed.into_iter().filter(|object| is_out_of_reach(object)).map(refusal).collect())
+        Ok(changed.into_iter().filter(|object| is_out_of_reach(object)).map(refuse_unreplaced_image).collect())
     }
 
-    /// Whether those have these objects' images, and the labels. They are not paired, since a name may hold the revision.
+    /// Whether the installed objects have these images and labels already. The objects are not compared one by one, since
+    /// a name may hold the revision's number.
     fn is_overridden_in(&self, installed: &[Manifest], labels: &[(String, String)]) -> bool {
         let images = |objects: &[Manifest]| objects.iter().flat_map(images_in).collect::<HashSet<_>>();
         let has_labels =
@@ -102,11 +97,17 @@ impl Objects {
     }
 }
 
+fn refuse_unreplaced_image(hook: &Manifest) -> Finding {
+    let message = "Helm 3 lets no image in a hook be replaced, so this would run the one that the chart names";
+    let refusal = Finding::refusal(Concern::UnusedImage, message, "pass the image with setValueTemplates");
+    refusal.at(&hook.origin).about(&hook.object)
+}
+
 fn is_hook(manifest: &Manifest) -> bool {
     timing::annotation(&manifest.object, HELM_HOOK).is_some()
 }
 
-/// With all its hooks, and the definitions that the cluster lacks.
+/// The release's objects, with the hooks that are due, the tests, and the definitions that the cluster lacks.
 async fn of_dry_run(cluster: &Cluster, plan: &ReleasePlan) -> Result<Vec<Manifest>, Stop> {
     let mut all = Vec::new();
     for definition in plan.definitions(cluster) {
@@ -114,7 +115,7 @@ async fn of_dry_run(cluster: &Cluster, plan: &ReleasePlan) -> Result<Vec<Manifes
             all.push(definition);
         }
     }
-    let events: Vec<_> = plan.hook_events().into_iter().flatten().chain(["test".into()]).collect();
+    let events = [plan.due_events(), vec!["test".into()]].concat();
     Ok([all, plan.hooks(cluster, &events)?, plan.manifests(cluster)?].concat())
 }
 

@@ -1,8 +1,8 @@
 //! Asks Helm what it would do, so that one plan can check its objects together with the other manifests.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
-use super::objects::Objects;
+use super::{checks, objects::Objects};
 use crate::{
     cluster::Cluster,
     commands::{
@@ -21,9 +21,8 @@ use crate::{
         Images,
         helm::{Helm, Release, Verb},
     },
-    model::{Concern, DeletionState, Event, Finding, InputError, Kind, Manifest, ObjectId, Origin, is_built_in},
-    plan::{Namespaces, Plan, PlanOptions, apps},
-    verdict::Policy,
+    model::{Concern, DeletionState, Event, Finding, Kind, Manifest, ObjectId, Origin, is_built_in},
+    plan::{Namespaces, Plan, apps},
 };
 
 pub struct Releases {
@@ -33,6 +32,7 @@ pub struct Releases {
     pub(super) namespaces: Namespaces,
     /// What Helm would apply, until the plan takes it.
     objects: Vec<Manifest>,
+    /// Where those come from.
     pub origins: BTreeSet<Origin>,
     /// The manifests that may be of a kind which an install defines, though nothing shows that beforehand.
     of_uncertain_kind: BTreeSet<Origin>,
@@ -48,9 +48,9 @@ impl Releases {
         images: &mut Images,
     ) -> Result<Self, Stop> {
         check_driver().map_err(Stop::bad_input)?;
-        check_namespaces(&manifests, namespaces)?;
-        check_names(&releases, cluster)?;
-        warn_of_flags_for_manifests(cluster, &deploy.options);
+        checks::namespaces(&manifests, namespaces)?;
+        checks::names(&releases, cluster)?;
+        checks::warn_of_flags_for_manifests(cluster, &deploy.options);
         let helm = charts::find_helm(session, &deploy.input, cluster).await?;
         if !helm.is_recent() {
             return Err(Stop::bad_input("gating a release needs Helm 3.13 or later"));
@@ -61,13 +61,19 @@ impl Releases {
         for release in releases {
             let mut plan = ask_helm(session, cluster, &helm, release).await?;
             let mut own = Objects::of(session, cluster, &plan, deploy.options.verify).await?;
-            let left = plan.left_alone(cluster).await?;
-            findings.extend(own.override_images(&mut plan, images, &deploy.input.sources.labels, left.as_deref())?);
+            let installed = plan.left_alone(cluster)?;
+            findings.extend(own.override_images(
+                &mut plan,
+                images,
+                &deploy.input.sources.labels,
+                installed.as_deref(),
+            )?);
             findings.extend(unrendered(&plan, deploy.options.preview));
             manifests.append(&mut own.tests);
             if let Intent::Leave { why, .. } = &plan.intent {
                 cluster.events().warn(format!("{} is not upgraded: {why}", plan.id()));
-                images.replace(&mut left.unwrap_or_default());
+                // An image that the release has already is not unused.
+                images.replace(&mut installed.unwrap_or_default());
             } else {
                 objects.extend(namespace_for(cluster, &plan, [&manifests, &objects, &own.applied]).await?);
                 objects.append(&mut own.applied);
@@ -77,7 +83,7 @@ impl Releases {
         }
         findings.extend(images.unused());
         session.raise(findings.into_iter().map(|finding| deploy.options.strictness.weigh(finding)).collect());
-        check_annotations(&objects)?;
+        checks::annotations(&objects)?;
 
         let installs_first = plans.iter().any(|plan| plan.action() == Verb::Install && !plan.release.follows_manifests);
         let of_uncertain_kind =
@@ -114,11 +120,9 @@ impl Releases {
 
 async fn ask_helm(session: &Session, cluster: &Cluster, helm: &Helm, release: Release) -> Result<ReleasePlan, Stop> {
     for flag in ["password", "kube-token"] {
-        release
-            .first_time
-            .values(flag)
-            .chain(release.later.values(flag))
-            .for_each(|value| cluster.events().send(Event::Credential(value.into())));
+        for value in release.first_time.values(flag).chain(release.later.values(flag)) {
+            cluster.events().send(Event::Credential(value.into()));
+        }
     }
     if let Some(chart) = release.chart.clone() {
         read(&session.budget, move || chart.prepare().map_err(|error| vec![error])).await?;
@@ -138,28 +142,19 @@ fn unrendered(plan: &ReleasePlan, is_preview: bool) -> Option<Finding> {
     Some(finding(Concern::NotValidated, message, next_step))
 }
 
-fn warn_of_flags_for_manifests(cluster: &Cluster, options: &PlanOptions) {
-    let flags = [
-        ("--adopt", options.adopt),
-        ("--replace-jobs", options.replace_jobs),
-        ("--ignore-order", options.ignore_order),
-        ("--force-conflicts=false", !options.force_conflicts),
-    ];
-    for (flag, _) in flags.into_iter().filter(|(_, is_set)| *is_set) {
-        cluster.events().warn(format!("{flag} does not reach Helm's releases, whose flags go under deploy.helm.flags"));
-    }
-}
-
-/// The one that Helm would create, unless it is among these objects.
+/// The namespace that Helm would create for the release, unless it is among these objects.
 async fn namespace_for(
     cluster: &Cluster,
     plan: &ReleasePlan,
     objects: [&Vec<Manifest>; 3],
 ) -> Result<Option<Manifest>, Stop> {
+    if !plan.line.is_set("create-namespace") {
+        return Ok(None);
+    }
     let name = &plan.history.namespace;
     let others: Vec<_> =
         objects.into_iter().flatten().filter(|object| object.known_kind() == Kind::Namespace).cloned().collect();
-    if !plan.line.is_set("create-namespace") || !engine::lacks_namespace(cluster, name, &others).await? {
+    if !engine::lacks_namespace(cluster, name, &others).await? {
         return Ok(None);
     }
     let mut object = apps::namespace_manifest(name, None).object;
@@ -173,35 +168,4 @@ async fn of_unknown_kinds(cluster: &Cluster, manifests: &[Manifest]) -> Result<B
     let catalog = cluster.catalog();
     let unknown = custom.filter(|manifest| catalog.find(manifest.api_version(), manifest.kind()).is_none());
     Ok(unknown.map(|manifest| manifest.origin.clone()).collect())
-}
-
-fn as_result(errors: impl Iterator<Item = InputError>) -> Result<(), Vec<InputError>> {
-    let errors: Vec<_> = errors.collect();
-    if errors.is_empty() { Ok(()) } else { Err(errors) }
-}
-
-fn fault_of(manifest: &Manifest, fault: String) -> InputError {
-    manifest.origin.error(format!("{}: {fault}", manifest.title()))
-}
-
-/// The plan of all the objects cannot find these, since it lets each name its own namespace, as Helm does.
-fn check_namespaces(manifests: &[Manifest], namespaces: &Namespaces) -> Result<(), Vec<InputError>> {
-    as_result(manifests.iter().filter_map(|manifest| Some(fault_of(manifest, namespaces.of(manifest).err()?))))
-}
-
-fn check_annotations(objects: &[Manifest]) -> Result<(), Vec<InputError>> {
-    as_result(objects.iter().filter_map(|object| Some(fault_of(object, Policy::check(&object.object).err()?))))
-}
-
-fn check_names(releases: &[Release], cluster: &Cluster) -> Result<(), Vec<InputError>> {
-    let mut seen = HashSet::new();
-    let is_repeated = |release: &&Release| {
-        !seen.insert((release.name().map(String::from), release.namespace_in(cluster.context_namespace()).to_owned()))
-    };
-    as_result(
-        releases
-            .iter()
-            .filter(is_repeated)
-            .map(|release| release.error("an earlier release has the same name and namespace")),
-    )
 }

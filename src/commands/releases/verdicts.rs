@@ -62,22 +62,30 @@ impl Session {
         format!("rollcheck run {}: {why}", self.run_id.as_ref().map_or("", |run| run.as_str()))
     }
 
-    /// Gives the revisions that a run has not waited for the verdict of `status`, if the account may.
+    /// For `status`: gives its verdict to the revisions that their own run has not waited for, if the account may.
     pub(in crate::commands) async fn judge_releases(&mut self, cluster: &Cluster, verdict: Verdict) {
-        let is_verdict = matches!(verdict, Verdict::Stable | Verdict::Failed | Verdict::DeadlineExceeded);
+        if !matches!(verdict, Verdict::Stable | Verdict::Failed | Verdict::DeadlineExceeded) {
+            return;
+        }
         let namespace = self.engine.as_ref().and_then(|engine| engine.record_namespace());
-        let (Some(namespace), Some(run), true) = (namespace, &self.run_id, is_verdict) else { return };
+        let (Some(namespace), Some(run)) = (namespace, &self.run_id) else { return };
         let cluster = cluster.until(Instant::now() + TO_JUDGE);
         let Ok(mut record) = Record::read(&cluster, namespace, run).await else { return };
+        // Helm has marked them as deployed, so a pass leaves nothing to mark.
+        if verdict == Verdict::Stable || self.fail_all(&cluster, &record.notes.unjudged, verdict).await {
+            let _ = record.note_judged(&cluster).await;
+        }
+    }
+
+    /// Marks the revisions as failed, and advises how to go back. Says whether it could mark them all.
+    async fn fail_all(&mut self, cluster: &Cluster, revisions: &[ReleaseKey], verdict: Verdict) -> bool {
         let (mut commands, mut has_marked_all) = (Vec::new(), true);
-        for key in record.notes.unjudged.iter().filter(|_| verdict != Verdict::Stable) {
-            match fail_later(&cluster, key, &self.description_of(verdict)).await {
+        for key @ ReleaseKey { release, .. } in revisions {
+            match fail_later(cluster, key, &self.description_of(verdict)).await {
                 Ok(command) => commands.extend(command),
                 Err(cause) => {
-                    let release = &key.release;
-                    cluster
-                        .events()
-                        .warn(format!("{release} is not marked as failed, so a rollback may return to it: {cause}"));
+                    let warning = format!("{release} is not marked as failed, so a rollback may return to it: {cause}");
+                    cluster.events().warn(warning);
                     has_marked_all = false;
                 }
             }
@@ -85,9 +93,7 @@ impl Session {
         if !commands.is_empty() {
             self.advise_commands(&commands);
         }
-        if has_marked_all {
-            let _ = record.note_judged(&cluster).await;
-        }
+        has_marked_all
     }
 
     pub(in crate::commands) fn release_reports(&self) -> Vec<ReleaseReport> {

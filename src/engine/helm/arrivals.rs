@@ -31,7 +31,7 @@ enum Seen {
 
 /// How far Helm is known to have come.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Stage {
+pub enum Progress {
     Applying,
     Applied,
     /// It has failed, and will apply no more.
@@ -64,28 +64,25 @@ impl Arrivals {
         self.0.iter().filter(|object| matches!(object.seen, Seen::Not)).map(|object| &object.placed)
     }
 
-    /// Those that `take` has to be given.
-    pub fn open(&self) -> Vec<&Placed> {
-        self.0.iter().filter(|object| !matches!(object.seen, Seen::Applied)).map(|object| &object.placed).collect()
+    /// The objects that Helm may yet apply, whose live states `take` has to be given.
+    pub fn pending(&self) -> impl Iterator<Item = &Placed> {
+        self.0.iter().filter(|object| !matches!(object.seen, Seen::Applied)).map(|object| &object.placed)
     }
 
-    /// Takes the live states of the open objects, and returns those that count from now on.
-    pub fn take(&mut self, mut live: HashMap<ObjectId, Packed>, stage: Stage) -> Vec<Arrival> {
+    /// Takes the live states of the pending objects, and returns those that count from now on.
+    pub fn take(&mut self, mut live: HashMap<ObjectId, Packed>, progress: Progress) -> Vec<Arrival> {
         let is_awaited = |object: &Object| {
-            object.will_change
-                && matches!(object.seen, Seen::Not)
-                && !object.differs_from(object.before.as_ref(), live.get(&object.placed.id))
+            let is_expected = object.will_change && matches!(object.seen, Seen::Not);
+            is_expected && !object.has_changed(live.get(&object.placed.id))
         };
-        let may_presume = stage == Stage::Applying && !self.0.iter().any(is_awaited);
+        let may_presume = progress == Progress::Applying && !self.0.iter().any(is_awaited);
         let mut arrivals = Vec::new();
         for object in &mut self.0 {
             let live = live.remove(&object.placed.id);
             object.seen = match (&object.seen, &live) {
                 (Seen::Applied, _) => continue,
                 (Seen::Presumed(then), _) if !object.differs_from(Some(then), live.as_ref()) => continue,
-                _ if stage == Stage::Applied || object.differs_from(object.before.as_ref(), live.as_ref()) => {
-                    Seen::Applied
-                }
+                _ if progress == Progress::Applied || object.has_changed(live.as_ref()) => Seen::Applied,
                 (Seen::Not, Some(now)) if may_presume => Seen::Presumed(now.clone()),
                 _ => continue,
             };
@@ -96,6 +93,11 @@ impl Arrivals {
 }
 
 impl Object {
+    /// Since Helm was started.
+    fn has_changed(&self, live: Option<&Packed>) -> bool {
+        self.differs_from(self.before.as_ref(), live)
+    }
+
     /// Whether it exists, and has changed as if by Helm. An autoscaler's new count is no sign of that.
     fn differs_from(&self, then: Option<&Packed>, now: Option<&Packed>) -> bool {
         let (Some(mut then), Some(mut now)) = (then.map(Packed::unpack), now.map(Packed::unpack)) else {
@@ -110,12 +112,13 @@ impl Object {
     }
 }
 
-/// A value that the server spells in another way is wrongly expected to. That delays the verdict on the objects that do
-/// not change, and spoils none.
+/// An object with a value that the server spells in another way is wrongly expected to change. That only delays the
+/// verdict on the objects that do not.
 fn will_change(manifest: &Packed, old_manifest: Option<&Packed>, live: Option<&Packed>) -> bool {
     let (Some(live), new) = (live.map(Packed::unpack), manifest.unpack()) else { return true };
     let drops_a_value = old_manifest.is_some_and(|old| !plan::contains(&new["spec"], &old.unpack()["spec"]));
-    drops_a_value || !new["spec"].is_null() && !plan::contains(&live["spec"], &new["spec"])
+    let sets_a_value = !new["spec"].is_null() && !plan::contains(&live["spec"], &new["spec"]);
+    drops_a_value || sets_a_value
 }
 
 #[cfg(test)]
@@ -146,8 +149,8 @@ mod tests {
         Arrivals::new(new.iter().map(placed).collect(), &by_id(old), &by_id(live))
     }
 
-    fn names(arrivals: &mut Arrivals, live: &[Value], stage: Stage) -> Vec<String> {
-        arrivals.take(by_id(live), stage).into_iter().map(|arrival| arrival.placed.id.name).collect()
+    fn names(arrivals: &mut Arrivals, live: &[Value], progress: Progress) -> Vec<String> {
+        arrivals.take(by_id(live), progress).into_iter().map(|arrival| arrival.placed.id.name).collect()
     }
 
     #[test]
@@ -159,10 +162,10 @@ mod tests {
         // Helm may start from the failed revision, or from the one before, which is like the fix.
         for old in [&before, &after] {
             let mut arrivals = arrivals(&after, old, &before);
-            assert_eq!(names(&mut arrivals, &before, Stage::Applying), [""; 0]);
-            assert_eq!(names(&mut arrivals, &[scaled.clone(), same.clone()], Stage::Applying), [""; 0]);
-            assert_eq!(names(&mut arrivals, &after, Stage::Applying), ["web", "db"]);
-            assert_eq!(names(&mut arrivals, &after, Stage::Applied), [""; 0]);
+            assert_eq!(names(&mut arrivals, &before, Progress::Applying), [""; 0]);
+            assert_eq!(names(&mut arrivals, &[scaled.clone(), same.clone()], Progress::Applying), [""; 0]);
+            assert_eq!(names(&mut arrivals, &after, Progress::Applying), ["web", "db"]);
+            assert_eq!(names(&mut arrivals, &after, Progress::Applied), [""; 0]);
         }
     }
 
@@ -170,6 +173,6 @@ mod tests {
     fn a_helm_that_has_failed_has_applied_only_what_has_changed() {
         let before = [workload("web", "a", 1), workload("db", "a", 1)];
         let after = [workload("web", "b", 1), workload("db", "a", 1)];
-        assert_eq!(names(&mut arrivals(&after, &before, &before), &after, Stage::Aborted), ["web"]);
+        assert_eq!(names(&mut arrivals(&after, &before, &before), &after, Progress::Aborted), ["web"]);
     }
 }

@@ -17,7 +17,7 @@ use crate::{
         run::Engine,
         streams::Shown,
     },
-    history::{Underway, helm::Status},
+    history::Underway,
     model::{Activity, DeletionState, Event, JobOutcome, State, text, timing::DeletePolicy},
     plan::Placed,
     verdict::Conclusion,
@@ -56,12 +56,12 @@ impl Engine {
         self.save_releases(roster, Underway::Working).await;
         let mut scout = Scout::new(self.cluster.until(self.cluster.deadline + SCOUTS_MARGIN), run, listing).await?;
         let exit = loop {
-            let News { sightings, exit } = match self.next(&mut scout, roster).await? {
+            let News { sightings, exit } = match self.next_news_or_stop(&mut scout, roster).await? {
                 Next::News(news) => news,
-                Next::Stop(finish) => return Ok(stop(&mut scout, roster, finish).await),
+                Next::Stop(finish) => return Ok(wind_up(&mut scout, roster, finish).await),
             };
             roster.activity = Activity::Releasing;
-            sightings.into_iter().for_each(|sighting| self.take(sighting, roster));
+            sightings.into_iter().for_each(|sighting| self.note_sighting(sighting, roster));
             self.save_releases(roster, Underway::Working).await;
             if let Some(exit) = exit {
                 break exit;
@@ -75,8 +75,10 @@ impl Engine {
         scout.run.check_is_alone().await.map(|()| Finish::Applied)
     }
 
-    /// The gate runs only beside a Helm that is waiting for something.
-    async fn next(&mut self, scout: &mut Scout<'_>, roster: &mut Roster) -> Result<Next, EngineError> {
+    /// Waits for the scout's news, while the gate judges what Helm has applied so far. A gate that passes rests and then
+    /// runs again, since Helm has yet to end.
+    async fn next_news_or_stop(&mut self, scout: &mut Scout<'_>, roster: &mut Roster) -> Result<Next, EngineError> {
+        // A Helm that waits for nothing is about to end, and the gate can come after it.
         let is_judged = scout.is_helm_held_up() && !roster.run.trackers().is_empty();
         let mut news = pin!(scout.next());
         for round in 0.. {
@@ -84,17 +86,19 @@ impl Engine {
                 news = &mut news => return news.map(Next::News),
                 finish = self.watch_beside(is_judged, roster) => finish?,
             };
-            // Helm may yet apply an object that was presumed to be as it will stay.
-            let may_pass = finish.is_pass()
-                || matches!(finish, Finish::Concluded(Conclusion::Superseded)) && !self.cluster.is_overdue();
-            if !may_pass {
+            let is_overdue = self.cluster.is_overdue();
+            if ends_the_run(&finish, is_overdue) {
                 return Ok(Next::Stop(finish));
-            } else if self.cluster.is_overdue() {
+            }
+            if is_overdue {
                 break;
-            } else if round == 1 && is_judged {
+            }
+            // Helm is often a moment behind the gate, so only the second pass is worth a line.
+            if round == 1 && is_judged {
                 self.cluster.events().progress(STILL_WAITING);
             }
-            if let Ok(news) = timeout_at(self.cluster.deadline.min(Instant::now() + BETWEEN_GATES), &mut news).await {
+            let end_of_rest = self.cluster.deadline.min(Instant::now() + BETWEEN_GATES);
+            if let Ok(news) = timeout_at(end_of_rest, &mut news).await {
                 return news.map(Next::News);
             }
         }
@@ -108,7 +112,7 @@ impl Engine {
         if is_judged { self.keep_gate().wait_unannounced(roster).await.map(Finish::from) } else { Ok(Finish::Applied) }
     }
 
-    fn take(&mut self, Sighting { object, done, has_gone }: Sighting, roster: &mut Roster) {
+    fn note_sighting(&mut self, Sighting { object, done, has_gone }: Sighting, roster: &mut Roster) {
         let Placed { id, kind, origin, .. } = object;
         if roster.find(&id).is_none() {
             roster.enlist(Member::new(id.clone(), kind, Some(origin), Handling::Unapplied));
@@ -126,7 +130,7 @@ impl Engine {
         self.add_to_record(id);
     }
 
-    /// It comes only now, when the values of the release's Secrets are known and can be hidden.
+    /// Helm's output is shown only after it has ended, when the values of the release's Secrets are known and can be hidden.
     fn pass_on_output(&self, HelmRun { process, plan, .. }: &HelmRun) {
         let (events, mut said) = (self.cluster.events(), process.warnings());
         match plan.line.document_format() {
@@ -138,37 +142,47 @@ impl Engine {
         }
     }
 
+    /// For a Helm that has failed. If that was over a hook or its wait, the gate may know a better cause than Helm's.
     async fn explain_failure(&mut self, scout: &mut Scout<'_>, roster: &mut Roster) -> Result<Finish, EngineError> {
-        let is_verdict = scout.hooks.has_any_failed() || scout.run.waits && scout.run.has_applied;
+        let has_given_up_waiting = scout.run.waits && scout.run.has_applied;
+        let is_verdict = scout.hooks.has_any_failed() || has_given_up_waiting;
         let is_judged = is_verdict && !roster.run.trackers().is_empty();
-        if let Ok(Ok(finish @ Finish::Concluded(Conclusion::Failed))) =
-            timeout(TO_EXPLAIN, self.watch_beside(is_judged, roster)).await
-        {
-            return Ok(stop(scout, roster, finish).await);
+        let explanation = timeout(TO_EXPLAIN, self.watch_beside(is_judged, roster)).await;
+        if let Ok(Ok(finish @ Finish::Concluded(Conclusion::Failed))) = explanation {
+            return Ok(wind_up(scout, roster, finish).await);
         }
         roster.activity = Activity::Releasing;
         Err(EngineError::HelmFailed { words: scout.run.failure(), is_verdict })
     }
 }
 
+/// Whether the gate's finding stands, although Helm is still at work.
+fn ends_the_run(finish: &Finish, is_overdue: bool) -> bool {
+    match finish {
+        // The change may be Helm's own, to an object that was presumed to stay as it is.
+        Finish::Concluded(Conclusion::Superseded) => is_overdue,
+        _ => !finish.is_pass(),
+    }
+}
+
 /// Notes what a hook has kept Helm from applying, and lets Helm clean up after one that has failed.
-async fn stop(scout: &mut Scout<'_>, roster: &mut Roster, finish: Finish) -> Finish {
+async fn wind_up(scout: &mut Scout<'_>, roster: &mut Roster, finish: Finish) -> Finish {
     let Some(task) = &scout.last_task else { return finish };
     let Some(tracker) = roster.tracker_of(roster.member(&task.id)) else { return finish };
-    let (has_failed, has_succeeded) =
-        (tracker.state() == State::Failed, tracker.outcome() == Some(JobOutcome::Succeeded));
+    let has_failed = tracker.state() == State::Failed;
+    let has_succeeded = tracker.outcome() == Some(JobOutcome::Succeeded);
     if !has_succeeded && !scout.run.has_applied {
-        let was_good = scout.run.plan.history.last().is_some_and(|last| last.status == Status::Deployed);
-        roster.is_old_version_untouched = was_good && roster.has_only_hooks();
+        roster.is_old_version_untouched = scout.run.plan.history.is_last_deployed() && roster.has_only_hooks();
         for Placed { id, kind, origin, .. } in scout.objects.unseen() {
             roster.enlist(Member::new(id.clone(), kind.clone(), Some(origin.clone()), Handling::Withheld));
         }
     }
     if has_failed && DeletePolicy::of(&task.manifest.unpack()).on_failure {
         scout.run.process.wait_for(TO_CLEAN_UP).await;
-        roster
-            .logs
-            .note_gone(Vec::from_iter(matches!(scout.run.process.status(), Ok(Some(_))).then(|| task.id.clone())));
+        // A Helm that has ended has deleted the hook.
+        if matches!(scout.run.process.status(), Ok(Some(_))) {
+            roster.logs.note_gone(vec![task.id.clone()]);
+        }
     }
     finish
 }

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     cluster::Cluster,
     engine::{error::EngineError, removal},
-    history::helm::HookPhase,
+    history::helm::HelmRevision,
     manifests::helm::Verb,
     model::{Concern, Finding, Identity, Kind, Manifest, ObjectId, annotations, is_terminating, timing},
     plan::{
@@ -28,10 +28,9 @@ impl ReleasePlan {
         // An install deletes nothing, even if it replaces a failed one.
         let may_delete = self.rendered().is_some() && !self.is_left_alone() && self.action() != Verb::Install;
         let Some(from) = self.starting_point().filter(|_| may_delete) else { return Ok(Vec::new()) };
-        let namespace = &self.history.namespace;
-        let new = objects::placed(cluster, self.manifests(cluster)?, namespace).await?;
+        let new = self.placed(cluster).await?;
         let staying: HashSet<_> = new.iter().map(|object| Identity::from(&object.id)).collect();
-        let mut leaving = objects::placed_of(cluster, &self.history, from).await?;
+        let mut leaving = objects::read_placed(cluster, &self.history, from).await?;
         leaving.retain(|object| !staying.contains(&Identity::from(&object.id)));
         let is_deleted = |live: &Value| live["metadata"]["annotations"][HELM_KEEP] != "keep";
         candidates(cluster, &leaving, is_deleted).await
@@ -63,34 +62,21 @@ impl ReleasePlan {
         Ok(findings)
     }
 
-    /// Helm deletes a hook before it creates it again, unless its policy says otherwise. Only tasks are meant for that.
+    /// The live hooks that may hold data, and that Helm would delete in order to create them again.
     async fn replaced_hooks(&self, cluster: &Cluster) -> Result<Vec<Candidate>, EngineError> {
-        let is_replaced = |hook: &Manifest| {
-            let policy = timing::annotation(&hook.object, "helm.sh/hook-delete-policy");
-            let may_hold_data = hook.known_kind() == Kind::Custom
-                || holders::protection(&ObjectId::of(&hook.object), &hook.object).is_some();
-            may_hold_data
-                && hook.known_kind() != Kind::CustomResourceDefinition
-                && policy.is_none_or(|policy| policy.contains("before-hook-creation"))
-        };
-        let hooks = self.due_hooks(cluster)?.into_iter().filter(is_replaced).collect();
+        let hooks = self.due_hooks(cluster)?.into_iter().filter(is_replaced_and_may_hold_data).collect();
         candidates(cluster, &objects::placed(cluster, hooks, &self.history.namespace).await?, |_| true).await
     }
 
-    /// One that a revision after the rollback's target has started.
+    /// A refusal, if a revision after the rollback's target has started an irreversible Job.
     async fn irreversible_job(&self, cluster: &Cluster) -> Result<Option<Finding>, EngineError> {
         let Intent::RollBack { to, stored: target } = &self.intent else { return Ok(None) };
-        let (namespace, old_objects) = (&self.history.namespace, self.manifests(cluster)?);
-        for listing in self.history.revisions.iter().filter(|listing| listing.number > *to) {
+        let of_target: HashSet<_> = self.manifests(cluster)?.iter().map(Manifest::title).collect();
+        for listing in self.history.after(*to) {
             let later = self.history.open(cluster, listing).await?;
-            let mut started = objects::manifests_of(cluster, &later, namespace)?;
-            started.retain(|job| is_irreversible(job) && old_objects.iter().all(|old| old.title() != job.title()));
-            for hook in later.hooks.iter().filter(|hook| hook.last_run.phase != HookPhase::NotRun) {
-                // A rollback copies its target's hooks, with their last runs.
-                if target.hooks.iter().all(|old| old.last_run.started_at != hook.last_run.started_at) {
-                    started.extend(objects::manifests_of_hook(cluster, hook, namespace)?);
-                }
-            }
+            let mut started = objects::manifests_of(cluster, &later, &self.history.namespace)?;
+            started.retain(|object| !of_target.contains(&object.title()));
+            started.extend(self.hooks_started_since(cluster, target, &later)?);
             if let Some(job) = started.iter().find(|job| is_irreversible(job)) {
                 let message = format!(
                     "revision {} has started {}, which is irreversible: the earlier release may not work with what it did",
@@ -103,6 +89,33 @@ impl ReleasePlan {
         }
         Ok(None)
     }
+
+    fn hooks_started_since(
+        &self,
+        cluster: &Cluster,
+        target: &HelmRevision,
+        later: &HelmRevision,
+    ) -> Result<Vec<Manifest>, EngineError> {
+        let mut manifests = Vec::new();
+        for hook in later.hooks.iter().filter(|hook| hook.has_started()) {
+            // An earlier rollback has copied its target's hooks, with their last runs.
+            let is_copy = target.hooks.iter().any(|old| old.last_run.started_at == hook.last_run.started_at);
+            if !is_copy {
+                manifests.extend(objects::manifests_of_hook(cluster, hook, &self.history.namespace)?);
+            }
+        }
+        Ok(manifests)
+    }
+}
+
+/// Helm deletes a hook before it creates it again, unless its policy says otherwise or it is a definition.
+fn is_replaced_and_may_hold_data(hook: &Manifest) -> bool {
+    let (kind, policy) = (hook.known_kind(), timing::annotation(&hook.object, "helm.sh/hook-delete-policy"));
+    let is_replaced =
+        kind != Kind::CustomResourceDefinition && policy.is_none_or(|policy| policy.contains("before-hook-creation"));
+    let may_hold_data =
+        kind == Kind::Custom || holders::protection(&ObjectId::of(&hook.object), &hook.object).is_some();
+    is_replaced && may_hold_data
 }
 
 /// Those that exist, and are not being deleted already.
@@ -111,7 +124,7 @@ async fn candidates(
     objects: &[Placed],
     is_wanted: impl Fn(&Value) -> bool,
 ) -> Result<Vec<Candidate>, EngineError> {
-    let live = objects::read_live(cluster, &Vec::from_iter(objects)).await?;
+    let live = objects::read_live(cluster, objects).await?;
     let found = objects.iter().filter_map(|object| Some((object, live.get(&object.id)?.unpack())));
     let wanted = found.filter(|(_, live)| is_wanted(live) && !is_terminating(live));
     Ok(wanted.map(|(object, live)| Candidate::new(object.kind.clone(), &live, None)).collect())

@@ -1,28 +1,28 @@
 //! A Helm that has been started, and the revision that it makes. It outlives the command, so that a signal too leaves
 //! Helm's history in order.
 
-use std::{collections::HashMap, env, time::Duration};
+use std::{env, time::Duration};
 
-use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{
-    objects,
+    before::Before,
+    planning::call_helm,
     process::HelmProcess,
-    release_plan::{Intent, ReleasePlan, unblocked},
+    release_plan::{Intent, ReleasePlan},
 };
 use crate::{
     cluster::Cluster,
     engine::error::EngineError,
     history::helm::{HistoryError, Listing, MARKER},
-    manifests::helm::{PostRenderer, Release, Verb},
-    model::{ObjectId, Packed, RunId, app::BadConfig},
-    plan::Placed,
+    manifests::helm::{PostRenderer, Verb},
+    model::{RunId, app::BadConfig},
 };
 
 pub(super) const BETWEEN_LOOKS: Duration = Duration::from_millis(200);
 /// Helm's own timeout comes this much after the deadline, so that it is the gate that says what was awaited.
 const HELMS_MARGIN: Duration = Duration::from_secs(30);
+/// How many revisions Helm keeps by default.
 const USUAL_HISTORY: usize = 10;
 
 pub struct HelmRun {
@@ -41,22 +41,10 @@ pub struct HelmRun {
     pub(super) bad_configs: Vec<BadConfig>,
     /// Whether the history says what has come of it.
     pub(super) is_settled: bool,
+    /// The value of the label by which its revision is found.
     marker: Option<String>,
+    /// Kept for as long as Helm may call it.
     _post_renderer: Option<PostRenderer>,
-}
-
-/// The release before Helm was started.
-pub(super) struct Before {
-    pub live: HashMap<ObjectId, Packed>,
-    /// The manifests of the revision that Helm starts from, and of the newest one that has not failed.
-    pub manifests: HashMap<ObjectId, Packed>,
-    pub proven: HashMap<ObjectId, Packed>,
-}
-
-/// What rollbacks have undone, for finding the pods that are left of it.
-pub struct Undone {
-    pub bad_configs: Vec<BadConfig>,
-    pub since: Timestamp,
 }
 
 impl HelmRun {
@@ -65,9 +53,7 @@ impl HelmRun {
         let before = Before::read(cluster, &plan).await?;
         let post_renderer = post_renderer(cluster, &mut plan).await?;
         // What was checked, and what a rollback would overwrite, rests on the history.
-        if plan.release.name().is_some() {
-            check_is_last(cluster, &plan, plan.history.last().map_or(0, |last| last.number)).await?;
-        }
+        check_is_last(cluster, &plan, plan.history.last_number()).await?;
 
         let mut command = plan.helm.command();
         let mut flags = if plan.may_have_post_hooks() { plan.line.wait_flags(rolls_back) } else { Vec::new() };
@@ -114,12 +100,12 @@ impl HelmRun {
         }
     }
 
-    /// A later revision inherits the marker, so it is the first that has it. A rollback's is known by its content.
+    /// The revision that this Helm has stored. Later ones inherit the marker, so it is the first that has it. A rollback
+    /// has no marker, and is known by its content.
     pub(super) async fn find_revision(&self, cluster: &Cluster) -> Result<Option<Listing>, HistoryError> {
         let history = &self.plan.history;
-        let last_before = history.last().map_or(0, |last| last.number);
         let listed = history.list(cluster, self.marker.as_deref()).await?;
-        for listing in listed.into_iter().filter(|listing| listing.number > last_before) {
+        for listing in listed.into_iter().filter(|listing| listing.number > history.last_number()) {
             let is_ours = match (&self.stored, &self.plan.intent) {
                 (Some(known), _) => known.number == listing.number,
                 (None, Intent::RollBack { stored, .. }) => {
@@ -136,12 +122,8 @@ impl HelmRun {
 
     /// Fails if another Helm has made a revision while this one was at work, as a rollback may.
     pub(super) async fn check_is_alone(&self) -> Result<(), EngineError> {
-        match self.stored.as_ref().filter(|_| self.plan.release.name().is_some()) {
-            Some(ours) => {
-                check_is_last(&self.cluster.until(self.cluster.deadline + HELMS_MARGIN), &self.plan, ours.number).await
-            }
-            None => Ok(()),
-        }
+        let Some(ours) = &self.stored else { return Ok(()) };
+        check_is_last(&self.cluster.until(self.cluster.deadline + HELMS_MARGIN), &self.plan, ours.number).await
     }
 
     pub(super) fn failure(&self) -> String {
@@ -152,48 +134,13 @@ impl HelmRun {
             false => words,
         }
     }
-
-    /// The revision that a rollback would return to.
-    pub fn last_good(&self) -> Option<u64> {
-        Some(self.plan.history.newest_good_before(self.stored.as_ref()?.number)?.number)
-    }
-
-    /// The rollback that undoes it, or else a clause on why there must be none. Nothing if there is nothing to go back to.
-    pub async fn way_back(&self, cluster: &Cluster) -> Result<Option<ReleasePlan>, String> {
-        let Some(ours) = &self.stored else { return Ok(None) };
-        // A run beside this one may have found its own revision bad meanwhile.
-        let mut history = self.plan.history.clone();
-        history.name = Some(ours.release.name.clone());
-        history.revisions = history.list(cluster, None).await.map_err(|error| error.to_string())?;
-        if let Some(later) = history.last().filter(|last| last.number != ours.number) {
-            return Err(format!("someone else has since made revision {} of {}", later.number, ours.release));
-        }
-        let Some(target) = history.newest_good_before(ours.number) else { return Ok(None) };
-
-        let line = self.plan.line.rollback(&ours.release.name, target.number);
-        let release = Release { first_time: line.clone(), later: line, input: Vec::new(), ..self.plan.release.clone() };
-        let unknown = |error: EngineError| error.to_string();
-        let way_back = ReleasePlan::of(cluster, &self.plan.helm, release).await.map_err(unknown)?;
-        match way_back.harms(cluster).await.map_err(unknown)?.into_iter().next() {
-            Some(finding) => Err(format!("{}; {}", finding.message, finding.next_step)),
-            None => Ok(Some(way_back)),
-        }
-    }
 }
 
-impl Undone {
-    /// Nothing if none of them is a rollback.
-    pub fn by(runs: &[HelmRun]) -> Option<Self> {
-        let first_undone = |run: &HelmRun| {
-            let (history, target) = (&run.plan.history, run.plan.target()?);
-            Some(history.revisions.iter().find(|listing| listing.number > target).or(history.last())?.created)
-        };
-        let since = runs.iter().filter_map(first_undone).min()?;
-        Some(Self { bad_configs: runs.iter().flat_map(|run| run.bad_configs.clone()).collect(), since })
-    }
-}
-
+/// Fails if the release has a revision after this one. One whose name Helm generates is nobody else's.
 async fn check_is_last(cluster: &Cluster, plan: &ReleasePlan, number: u64) -> Result<(), EngineError> {
+    if plan.release.name().is_none() {
+        return Ok(());
+    }
     match plan.history.list(cluster, None).await?.pop().filter(|last| last.number > number) {
         Some(later) => Err(EngineError::OtherHelm { release: later.release, number: later.number }),
         None => Ok(()),
@@ -202,8 +149,9 @@ async fn check_is_last(cluster: &Cluster, plan: &ReleasePlan, number: u64) -> Re
 
 /// How many revisions Helm has to keep, if that is more than it would, lest failed ones push out the last good one.
 fn history_to_keep(plan: &ReleasePlan) -> Option<usize> {
-    let good = plan.history.newest_good_before(u64::MAX).filter(|_| plan.action() == Verb::Upgrade)?;
-    let needed = plan.history.revisions.iter().filter(|listing| listing.number >= good.number).count() + 1;
+    let good = plan.history.newest_good().filter(|_| plan.action() == Verb::Upgrade)?;
+    // The good one, those after it, and the new one.
+    let needed = 1 + plan.history.after(good.number).count() + 1;
     let asked = plan.line.value("history-max").map(String::from).or(env::var("HELM_MAX_HISTORY").ok());
     let limit = asked.and_then(|limit| limit.parse().ok()).unwrap_or(USUAL_HISTORY);
     (limit > 0 && needed > limit).then_some(needed)
@@ -211,26 +159,6 @@ fn history_to_keep(plan: &ReleasePlan) -> Option<usize> {
 
 async fn post_renderer(cluster: &Cluster, plan: &mut ReleasePlan) -> Result<Option<PostRenderer>, EngineError> {
     let (Some(edit), helm) = (plan.edit.take(), plan.helm.clone()) else { return Ok(None) };
-    let made = unblocked(cluster, move || PostRenderer::new(&helm, &edit)).await?;
+    let made = call_helm(cluster, move || PostRenderer::new(&helm, &edit)).await?;
     made.map(Some).map_err(|fault| EngineError::Input(vec![plan.release.error(fault)]))
-}
-
-impl Before {
-    async fn read(cluster: &Cluster, plan: &ReleasePlan) -> Result<Self, EngineError> {
-        let history = &plan.history;
-        let objects_of = async |listing: Option<&Listing>| match listing {
-            Some(listing) => objects::placed_of(cluster, history, listing).await,
-            None => Ok(Vec::new()),
-        };
-        let (from, good) = (plan.starting_point(), history.newest_good_before(u64::MAX));
-        let old = objects_of(from).await?;
-        let is_same = from.map(|from| from.number) == good.map(|good| good.number);
-        let proven = if is_same { old.clone() } else { objects_of(good).await? };
-        let new = objects::placed(cluster, plan.manifests(cluster)?, &history.namespace).await?;
-
-        let all: HashMap<_, &Placed> = old.iter().chain(&new).map(|object| (&object.id, object)).collect();
-        let live = objects::read_live(cluster, &Vec::from_iter(all.into_values())).await?;
-        let by_id = |objects: Vec<Placed>| objects.into_iter().map(|object| (object.id, object.manifest)).collect();
-        Ok(Self { live, manifests: by_id(old), proven: by_id(proven) })
-    }
 }

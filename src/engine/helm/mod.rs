@@ -5,12 +5,14 @@
 //! releases of a run and its other manifests in turn.
 
 mod arrivals;
+mod before;
 mod follow;
 mod hazards;
 mod helm_run;
 mod hook_doubts;
 mod hooks;
 mod objects;
+mod planning;
 mod process;
 mod record;
 mod release_plan;
@@ -18,10 +20,12 @@ mod scout;
 mod sequence;
 mod settle;
 mod strays;
+mod undo;
 
-pub use helm_run::{HelmRun, Undone};
+pub use helm_run::HelmRun;
 pub use objects::stored_manifests;
 pub(super) use record::HelmRecord;
 pub use release_plan::{Intent, ReleasePlan};
 pub use sequence::Sequence;
 pub use strays::Stray;
+pub use undo::Undone;

@@ -13,12 +13,12 @@ use crate::{
     plan::{Namespaces, Placed, removal::Neighbour},
 };
 
-/// Those that are no hooks.
+/// The revision's objects, without its hooks.
 pub fn manifests_of(cluster: &Cluster, revision: &HelmRevision, namespace: &str) -> Result<Vec<Manifest>, EngineError> {
     read(cluster, Origin::whole(format!("release {}", revision.name)), &revision.manifest, namespace)
 }
 
-/// Those for any of these events.
+/// The revision's hooks for any of these events.
 pub fn hooks_of(
     cluster: &Cluster,
     revision: &HelmRevision,
@@ -46,7 +46,7 @@ pub fn read(cluster: &Cluster, origin: Origin, text: &str, namespace: &str) -> R
     Ok(manifests)
 }
 
-/// Those of the release's latest revision. Nothing if it is not installed.
+/// The objects of the release's latest revision. Nothing if it is not installed.
 pub async fn stored_manifests(
     cluster: &Cluster,
     history: &ReleaseHistory,
@@ -55,13 +55,21 @@ pub async fn stored_manifests(
     manifests_of(cluster, &history.open(cluster, last).await?, &history.namespace).map(Some)
 }
 
-pub async fn placed_of(
+/// Fetches the revision, and places its objects.
+pub async fn read_placed(
     cluster: &Cluster,
     history: &ReleaseHistory,
-    revision: &Listing,
+    listing: &Listing,
 ) -> Result<Vec<Placed>, EngineError> {
-    let manifests = manifests_of(cluster, &history.open(cluster, revision).await?, &history.namespace)?;
-    placed(cluster, manifests, &history.namespace).await
+    placed_of(cluster, &history.open(cluster, listing).await?, &history.namespace).await
+}
+
+pub async fn placed_of(
+    cluster: &Cluster,
+    revision: &HelmRevision,
+    namespace: &str,
+) -> Result<Vec<Placed>, EngineError> {
+    placed(cluster, manifests_of(cluster, revision, namespace)?, namespace).await
 }
 
 /// It leaves out a second copy of an object, which Helm allows, and a kind that the cluster has dropped since.
@@ -69,18 +77,35 @@ pub async fn placed(cluster: &Cluster, manifests: Vec<Manifest>, namespace: &str
     Ok(place(cluster, manifests, &Namespaces { default: namespace.into(), explicit: false }).await?.0)
 }
 
-/// Those that exist.
-pub async fn read_live(cluster: &Cluster, objects: &[&Placed]) -> Result<HashMap<ObjectId, Packed>, EngineError> {
-    let (wanted, mut live) = (Vec::from_iter(objects.iter().map(|object| (&object.kind, &object.id))), HashMap::new());
+/// The live states of those objects that exist.
+pub async fn read_live<'a>(
+    cluster: &Cluster,
+    objects: impl IntoIterator<Item = &'a Placed>,
+) -> Result<HashMap<ObjectId, Packed>, EngineError> {
+    let wanted: Vec<_> = objects.into_iter().map(|object| (&object.kind, &object.id)).collect();
+    let mut live = HashMap::new();
     let found = |position: usize, object| {
         cluster.events().saw(&object);
-        live.insert(objects[position].id.clone(), Packed::new(&object));
+        live.insert(wanted[position].1.clone(), Packed::new(&object));
     };
     cluster.read_each(&wanted, found).await?;
     Ok(live)
 }
 
-/// One of these objects that names that one, as a workload names its Secrets.
-pub fn user_of<'a>(id: &ObjectId, objects: impl IntoIterator<Item = &'a Value>) -> Option<ObjectId> {
-    objects.into_iter().filter_map(Neighbour::read).find(|user| user.needs(id)).map(|user| user.id)
+/// Objects that may name others, as a workload names its Secrets.
+pub struct Users(Vec<Neighbour>);
+
+impl Users {
+    pub fn among<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Self {
+        Self(objects.into_iter().filter_map(Neighbour::read).collect())
+    }
+
+    pub fn among_manifests(manifests: &[Manifest]) -> Self {
+        Self::among(manifests.iter().map(|manifest| &manifest.object))
+    }
+
+    /// The first that names this object.
+    pub fn of(&self, id: &ObjectId) -> Option<&ObjectId> {
+        self.0.iter().find(|user| user.needs(id)).map(|user| &user.id)
+    }
 }

@@ -1,15 +1,13 @@
-//! Finds out what Helm would do to a release. This changes nothing.
-
-use tokio::{task::spawn_blocking, time::timeout_at};
+//! What Helm would do to a release, and the questions that this answers. `planning.rs` makes it.
 
 use super::objects;
 use crate::{
     cluster::Cluster,
     engine::error::EngineError,
-    history::helm::{HelmRevision, Listing, ReleaseHistory, Status},
-    manifests::helm::{CommandLine, DryRunError, Edit, Helm, Release, Upgrades, Verb, release_without_values},
+    history::helm::{HelmRevision, Listing, ReleaseHistory},
+    manifests::helm::{CommandLine, Edit, Helm, Release, Verb},
     model::{Event, Manifest, Origin, ReleaseId},
-    plan::removal::Candidate,
+    plan::{Placed, removal::Candidate},
 };
 
 pub struct ReleasePlan {
@@ -34,47 +32,17 @@ pub enum Intent {
         to: u64,
         stored: HelmRevision,
     },
-    /// A deployed release is only gated. `why` is a clause.
+    /// Helm is not run, and the release is only gated.
     Leave {
-        why: String,
+        /// A clause.
+        why: &'static str,
+        installed: HelmRevision,
+        /// What an upgrade would store, if one may yet turn out to be needed.
         rendered: Option<HelmRevision>,
     },
 }
 
-/// For a call of Helm that blocks.
-pub(super) async fn unblocked<T: Send + 'static>(
-    cluster: &Cluster,
-    call: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, EngineError> {
-    let result = timeout_at(cluster.deadline, spawn_blocking(call)).await;
-    let result = result.map_err(|_| EngineError::HelmInTime("had not rendered the chart"))?;
-    result.map_err(|error| EngineError::RunHelm(error.into()))
-}
-
 impl ReleasePlan {
-    pub async fn of(cluster: &Cluster, helm: &Helm, release: Release) -> Result<Self, EngineError> {
-        let namespace = release.namespace_in(cluster.context_namespace());
-        let history = ReleaseHistory::read(cluster, namespace, release.name()).await?;
-        let line = if history.last().is_some() { release.later.clone() } else { release.first_time.clone() };
-        let helm = helm.in_namespace(namespace);
-        let mut plan = Self {
-            release,
-            helm,
-            history,
-            line,
-            intent: Intent::Deploy(None),
-            doomed: Vec::new(),
-            edit: None,
-            document: None,
-        };
-        plan.intent = match plan.line.verb {
-            Verb::Rollback => plan.choose_target(cluster).await?,
-            Verb::Install | Verb::Upgrade => plan.ask_helm(cluster).await?,
-        };
-        plan.doomed = plan.find_doomed(cluster).await?;
-        Ok(plan)
-    }
-
     /// Has the post-renderer do this, which is a reason to upgrade a remote chart too.
     pub fn post_render(&mut self, edit: Edit) {
         self.edit = Some(edit);
@@ -105,7 +73,7 @@ impl ReleasePlan {
         matches!(self.intent, Intent::Leave { .. })
     }
 
-    /// A name that Helm generates is another each time.
+    /// A generated name is that of the dry run, and the real run gets another.
     pub fn id(&self) -> ReleaseId {
         let name = self.release.name().or(self.rendered().map(|rendered| &*rendered.name));
         ReleaseId { name: name.unwrap_or("(generated)").into(), namespace: self.history.namespace.clone() }
@@ -121,6 +89,11 @@ impl ReleasePlan {
         (!self.line.is_set("no-hooks")).then(|| ["pre", "post"].map(|when| format!("{when}-{}", self.action())))
     }
 
+    /// The same as a list, which is empty if hooks are turned off.
+    pub fn due_events(&self) -> Vec<String> {
+        self.hook_events().map(Vec::from).unwrap_or_default()
+    }
+
     /// The revision that Helm compares the new one with.
     pub fn starting_point(&self) -> Option<&Listing> {
         if self.line.verb == Verb::Rollback { self.history.last() } else { self.history.base() }
@@ -131,131 +104,41 @@ impl ReleasePlan {
         self.hook_events().is_some_and(|[_, post]| self.rendered().is_none_or(|rendered| has_hook(rendered, &post)))
     }
 
-    /// Those that are no hooks.
+    /// The new revision's objects, without its hooks.
     pub fn manifests(&self, cluster: &Cluster) -> Result<Vec<Manifest>, EngineError> {
         let of_revision = |rendered| objects::manifests_of(cluster, rendered, &self.history.namespace);
         Ok(self.rendered().map(of_revision).transpose()?.unwrap_or_default())
     }
 
-    /// Those for any of these events.
+    /// The same, each with its kind and its namespace.
+    pub(super) async fn placed(&self, cluster: &Cluster) -> Result<Vec<Placed>, EngineError> {
+        objects::placed(cluster, self.manifests(cluster)?, &self.history.namespace).await
+    }
+
+    /// The new revision's hooks for any of these events.
     pub fn hooks(&self, cluster: &Cluster, events: &[String]) -> Result<Vec<Manifest>, EngineError> {
         let of_revision = |rendered| objects::hooks_of(cluster, rendered, events, &self.history.namespace);
         Ok(self.rendered().map(of_revision).transpose()?.unwrap_or_default())
     }
 
-    /// Those that Helm would run.
+    /// The hooks that Helm would run.
     pub fn due_hooks(&self, cluster: &Cluster) -> Result<Vec<Manifest>, EngineError> {
-        self.hook_events().map_or(Ok(Vec::new()), |events| self.hooks(cluster, &events))
+        self.hooks(cluster, &self.due_events())
     }
 
-    /// The objects of a release that is left alone, with the hooks that an upgrade would run.
-    pub async fn left_alone(&self, cluster: &Cluster) -> Result<Option<Vec<Manifest>>, EngineError> {
-        let Some(last) = self.history.last().filter(|_| self.is_left_alone()) else { return Ok(None) };
-        let (installed, namespace) = (self.history.open(cluster, last).await?, &self.history.namespace);
-        let mut manifests = objects::manifests_of(cluster, &installed, namespace)?;
-        let events = Vec::from_iter(self.hook_events().into_iter().flatten());
-        manifests.extend(objects::hooks_of(cluster, &installed, &events, namespace)?);
+    /// The objects of a release that is left alone, with the hooks that an upgrade would run. Nothing for any other.
+    pub fn left_alone(&self, cluster: &Cluster) -> Result<Option<Vec<Manifest>>, EngineError> {
+        let Intent::Leave { installed, .. } = &self.intent else { return Ok(None) };
+        let namespace = &self.history.namespace;
+        let mut manifests = objects::manifests_of(cluster, installed, namespace)?;
+        manifests.extend(objects::hooks_of(cluster, installed, &self.due_events(), namespace)?);
         Ok(Some(manifests))
     }
 
-    /// Those of `crds/`, which only an install creates, and only if they are missing.
+    /// The objects of `crds/`, which only an install creates, and only if they are missing.
     pub fn definitions(&self, cluster: &Cluster) -> Vec<Manifest> {
         let rendered = self.rendered().filter(|_| self.action() == Verb::Install && !self.line.is_set("skip-crds"));
         let read = |(name, text): (&str, String)| objects::read(cluster, Origin::whole(name), &text, "").ok();
         rendered.into_iter().flat_map(HelmRevision::definition_files).filter_map(read).flatten().collect()
-    }
-
-    async fn ask_helm(&mut self, cluster: &Cluster) -> Result<Intent, EngineError> {
-        if let Some(last) = self.history.last().filter(|last| last.status.is_pending()) {
-            return Err(EngineError::HelmIsBusy {
-                release: last.release.clone(),
-                number: last.number,
-                since: last.created,
-            });
-        }
-        let deployed = self.history.last().filter(|last| last.status == Status::Deployed);
-        match (self.release.upgrades, deployed, self.history.last().cloned()) {
-            (Upgrades::Never, Some(_), _) => {
-                Ok(Intent::Leave { why: "its upgradeOnChange is false".into(), rendered: None })
-            }
-            (Upgrades::IfAsked, _, Some(last)) if self.history.is_installed() => {
-                self.ask_about_remote_chart(cluster, &last).await
-            }
-            _ => Ok(Intent::Deploy(self.dry_run(cluster).await?)),
-        }
-    }
-
-    /// Skaffold never upgrades a remote chart unasked. That is kept, unless it would pass over a change of the config.
-    async fn ask_about_remote_chart(&mut self, cluster: &Cluster, last: &Listing) -> Result<Intent, EngineError> {
-        let installed = self.history.open(cluster, last).await?;
-        let Some(mut rendered) = self.dry_run(cluster).await? else { return Ok(Intent::Deploy(None)) };
-        let (version, offered) = (installed.chart_version(), rendered.chart_version().to_owned());
-        if version != offered && !self.line.names_version(&offered) {
-            cluster.events().warn(format!(
-                "{} stays at version {version} of its chart; for {offered}, set its version or upgradeOnChange",
-                self.id()
-            ));
-            self.line.set("version", version);
-            rendered = self.dry_run(cluster).await?.unwrap_or(rendered);
-        }
-        let is_as_installed = rendered.chart_version() == version && rendered.values() == installed.values();
-        Ok(match is_as_installed && last.status == Status::Deployed {
-            true => {
-                Intent::Leave { why: "it has this chart and these values already".into(), rendered: Some(rendered) }
-            }
-            false => Intent::Deploy(Some(rendered)),
-        })
-    }
-
-    async fn dry_run(&mut self, cluster: &Cluster) -> Result<Option<HelmRevision>, EngineError> {
-        let (release, helm, line) = (self.release.clone(), self.helm.clone(), self.line.clone());
-        let fault = match unblocked(cluster, move || release.dry_run(&helm, &line)).await? {
-            Ok(json) => match serde_json::from_str(&json) {
-                Ok(rendered) => {
-                    self.document = self.line.document_format().map(|format| Event::Document {
-                        content: release_without_values(&json),
-                        is_yaml: format == "yaml",
-                    });
-                    return Ok(Some(rendered));
-                }
-                Err(_) => "Helm's dry run does not print a release".into(),
-            },
-            // An install creates those of `crds/` first, and an earlier part of the run may bring others.
-            Err(DryRunError::LacksKinds(_)) if self.action() == Verb::Install || self.release.chart.is_some() => {
-                return Ok(None);
-            }
-            Err(DryRunError::LacksKinds(message) | DryRunError::Other(message)) => message,
-        };
-        Err(EngineError::of_helm_before_any_change(self.release.error(fault)))
-    }
-
-    /// Helm by itself would take the revision before the last, even if that has failed.
-    async fn choose_target(&mut self, cluster: &Cluster) -> Result<Intent, EngineError> {
-        let id = self.id();
-        let fault = |message: String| EngineError::Input(vec![self.release.error(message)]);
-        let see = format!("see: helm history {} -n {}", id.name, id.namespace);
-        let last =
-            self.history.last().ok_or_else(|| fault(format!("Helm has no {id} in namespace {}", id.namespace)))?;
-        let target = match self.line.revision().map_err(fault)? {
-            Some(number) => {
-                self.history.find(number).ok_or_else(|| fault(format!("{id} has no revision {number}; {see}")))?
-            }
-            None => {
-                let none = || fault(format!("{id} has no earlier revision that has not failed, so name one; {see}"));
-                self.history.newest_good_before(last.number).ok_or_else(none)?
-            }
-        };
-        if target.status == Status::Failed {
-            cluster.events().warn(format!("revision {} of {id} had failed", target.number));
-        }
-        if last.status.is_pending() {
-            let number = last.number;
-            cluster.events().warn(format!(
-                "revision {number} of {id} is pending: a Helm that is still at work on it will undo this rollback"
-            ));
-        }
-        let intent = Intent::RollBack { to: target.number, stored: self.history.open(cluster, target).await? };
-        self.line = self.line.clone().with_revision(target.number);
-        Ok(intent)
     }
 }

@@ -14,16 +14,16 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{
-    arrivals::{Arrival, Arrivals, Stage},
+    arrivals::{Arrival, Arrivals, Progress},
     helm_run::{BETWEEN_LOOKS, HelmRun},
     hooks::Hooks,
     objects,
-    release_plan::Intent,
+    release_plan::{Intent, ReleasePlan},
 };
 use crate::{
     cluster::{Cluster, Query},
     engine::{apply::Done, error::EngineError},
-    history::helm::{HookPhase, Listing, Status},
+    history::helm::{HelmRevision, HookPhase, Listing, Status},
     model::{JobOutcome, Kind, ObjectId, Packed, Pods, app::BadConfig, fields, new_probes, pod, text},
     plan::{self, Placed, takeover},
 };
@@ -34,7 +34,7 @@ const BETWEEN_READS: Duration = Duration::from_secs(1);
 pub struct Sighting {
     pub object: Placed,
     pub done: Done,
-    /// If it has, `done` is made from its manifest.
+    /// Whether it had gone before it could be read. If so, `done` is made from its manifest.
     pub has_gone: bool,
 }
 
@@ -53,7 +53,7 @@ pub struct Scout<'a> {
     /// The Job or Pod of the hook that was last seen to start.
     pub last_task: Option<Placed>,
     seen_uids: HashSet<String>,
-    stage: Stage,
+    progress: Progress,
     next_read: Instant,
 }
 
@@ -61,20 +61,18 @@ impl<'a> Scout<'a> {
     pub async fn new(cluster: Cluster, run: &'a mut HelmRun, listing: Listing) -> Result<Self, EngineError> {
         let (history, before) = (&run.plan.history, &run.before);
         let (stored, namespace) = (history.open(&cluster, &listing).await?, &history.namespace);
-        let placed = objects::placed(&cluster, objects::manifests_of(&cluster, &stored, namespace)?, namespace).await?;
-        let objects = Arrivals::new(placed, &before.manifests, &before.live);
-
-        let mut tasks = Vec::new();
-        for hook in &stored.hooks {
-            let mut manifests = objects::manifests_of_hook(&cluster, hook, namespace)?;
-            manifests.retain(|manifest| manifest.known_kind().facts().pods == Pods::Once);
-            tasks.push(objects::placed(&cluster, manifests, namespace).await?.pop());
-        }
-        let copied = if let Intent::RollBack { stored, .. } = &run.plan.intent { &stored.hooks[..] } else { &[] };
-        let hooks =
-            run.plan.hook_events().map(|events| Hooks::new(&stored.hooks, tasks, &events, copied)).unwrap_or_default();
-        let (seen_uids, stage, next_read) = (HashSet::new(), Stage::Applying, Instant::now());
-        Ok(Self { cluster, run, listing, objects, hooks, last_task: None, seen_uids, stage, next_read })
+        let placed = objects::placed_of(&cluster, &stored, namespace).await?;
+        Ok(Self {
+            objects: Arrivals::new(placed, &before.manifests, &before.live),
+            hooks: due_hooks(&cluster, &run.plan, &stored).await?,
+            cluster,
+            run,
+            listing,
+            last_task: None,
+            seen_uids: HashSet::new(),
+            progress: Progress::Applying,
+            next_read: Instant::now(),
+        })
     }
 
     /// Whether Helm is waiting for a hook, or for the release.
@@ -100,16 +98,17 @@ impl<'a> Scout<'a> {
             self.reread_revision().await?;
         }
         let has_succeeded = exit.is_some_and(|exit| exit.success()) || self.listing.status == Status::Deployed;
-        let stage = match exit {
-            _ if has_succeeded || self.hooks.has_a_post_hook_started() => Stage::Applied,
-            Some(_) => Stage::Aborted,
-            None => Stage::Applying,
+        let progress = match exit {
+            _ if has_succeeded || self.hooks.has_a_post_hook_started() => Progress::Applied,
+            Some(_) => Progress::Aborted,
+            None => Progress::Applying,
         };
-        let has_moved_on = std::mem::replace(&mut self.stage, stage) != stage;
+        let has_moved_on = std::mem::replace(&mut self.progress, progress) != progress;
 
         let of_hooks = self.find_tasks().await?;
-        let is_due = has_moved_on || stage == Stage::Applying && self.is_time_to_read().await?;
+        let is_due = has_moved_on || progress == Progress::Applying && self.is_time_to_read().await?;
         let of_objects = if is_due { self.read_objects().await? } else { Vec::new() };
+        // They are told in the order in which Helm has applied them.
         let (first, second) =
             if self.hooks.has_a_post_hook_started() { (of_objects, of_hooks) } else { (of_hooks, of_objects) };
         Ok(first.into_iter().chain(second).collect())
@@ -117,7 +116,7 @@ impl<'a> Scout<'a> {
 
     async fn reread_revision(&mut self) -> Result<(), EngineError> {
         let newer = self.run.find_revision(&self.cluster).await?;
-        if let Some(listing) = newer.filter(|newer| newer.version != self.listing.version) {
+        if let Some(listing) = newer.filter(|newer| newer.resource_version != self.listing.resource_version) {
             self.hooks.note(&self.run.plan.history.open(&self.cluster, &listing).await?.hooks);
             self.listing = listing;
         }
@@ -150,7 +149,7 @@ impl<'a> Scout<'a> {
         Ok(sightings)
     }
 
-    /// Whether Helm is to wait for the objects, is past its first hooks, and they have not just been read.
+    /// The objects are read while Helm waits for them, which is once its last pre hook has succeeded.
     async fn is_time_to_read(&mut self) -> Result<bool, EngineError> {
         let may_be_applying = self.run.waits && !self.run.has_applied && self.hooks.have_all_pre_hooks_started();
         if !may_be_applying || Instant::now() < self.next_read {
@@ -162,8 +161,8 @@ impl<'a> Scout<'a> {
     }
 
     async fn read_objects(&mut self) -> Result<Vec<Sighting>, EngineError> {
-        let live = objects::read_live(&self.cluster, &self.objects.open()).await?;
-        let arrivals = self.objects.take(live, self.stage);
+        let live = objects::read_live(&self.cluster, self.objects.pending()).await?;
+        let arrivals = self.objects.take(live, self.progress);
         self.run.has_applied = self.objects.unseen().next().is_none();
         Ok(arrivals.into_iter().map(|arrival| self.sighting_of(arrival)).collect())
     }
@@ -193,6 +192,19 @@ impl Sighting {
     }
 }
 
+/// Those of the `stored` revision's hooks that Helm is going to run.
+async fn due_hooks(cluster: &Cluster, plan: &ReleasePlan, stored: &HelmRevision) -> Result<Hooks, EngineError> {
+    let namespace = &plan.history.namespace;
+    let mut tasks = Vec::new();
+    for hook in &stored.hooks {
+        let mut manifests = objects::manifests_of_hook(cluster, hook, namespace)?;
+        manifests.retain(|manifest| manifest.known_kind().facts().pods == Pods::Once);
+        tasks.push(objects::placed(cluster, manifests, namespace).await?.pop());
+    }
+    let copied = if let Intent::RollBack { stored: target, .. } = &plan.intent { &target.hooks[..] } else { &[] };
+    Ok(plan.hook_events().map(|events| Hooks::new(&stored.hooks, tasks, &events, copied)).unwrap_or_default())
+}
+
 /// The Jobs or Pods that a hook may have become, in this run or an earlier one.
 async fn namesakes(cluster: &Cluster, task: &Placed) -> Result<Vec<Value>, EngineError> {
     let Some(prefix) = &task.generate_name else { return Ok(Vec::from_iter(cluster.get(&task.kind, &task.id).await?)) };
@@ -205,6 +217,7 @@ fn created(live: &Value) -> Option<Timestamp> {
     text(live, "/metadata/creationTimestamp").parse().ok()
 }
 
+/// The times at which Helm is known to have written to it.
 fn writes_of_helm(live: &Value) -> impl Iterator<Item = Timestamp> {
     let entries = fields::entries(live).iter().filter(|entry| takeover::is_creator(entry));
     entries.filter_map(|entry| text(entry, "/time").parse().ok()).chain(created(live))

@@ -7,9 +7,10 @@ use std::collections::{BTreeSet, HashSet};
 use jiff::Timestamp;
 
 use super::{
-    helm_run::{HelmRun, Undone},
+    helm_run::HelmRun,
     objects,
     release_plan::{Intent, ReleasePlan},
+    undo::Undone,
 };
 use crate::{
     engine::{
@@ -22,7 +23,10 @@ use crate::{
         roster::{Handling, Member, Roster},
         run::Engine,
     },
-    history::{self, Record, ReleaseKey, RunNotes, Underway, helm::Listing},
+    history::{
+        self, Record, ReleaseKey, RunNotes, Underway,
+        helm::{HelmRevision, Listing},
+    },
     model::{Activity, Applied, Event, Finding, Manifest, Pods, timing::Timing},
     plan::{Namespaces, Placed, Plan, PlanOptions},
 };
@@ -58,12 +62,12 @@ impl Sequence<'_> {
         self.engine.expect_releases(Some((home, run)));
         let parts = in_order(releases, manifests, self.foreseen.options.wait != Some(false));
         tokio::select! {
-            finish = self.take(parts) => finish,
+            finish = self.run_parts(parts) => finish,
             never = history::keep_pulse(&cluster, home, run) => match never {},
         }
     }
 
-    async fn take(&mut self, parts: Vec<Part>) -> Result<Finish, EngineError> {
+    async fn run_parts(&mut self, parts: Vec<Part>) -> Result<Finish, EngineError> {
         let (began, mut finish, mut parts) = (self.engine.cluster.now(), Finish::Applied, parts.into_iter());
         while let Some(part) = parts.next() {
             let outcome = match part {
@@ -91,12 +95,13 @@ impl Sequence<'_> {
         if matches!(plan.intent, Intent::Deploy(None)) && self.has_changed_any() {
             plan = self.look_again(plan).await?;
         }
-        if plan.is_left_alone() {
-            return self.take_as_it_is(&plan).await;
+        if let Intent::Leave { installed, .. } = &plan.intent {
+            return self.take_as_it_is(installed, &plan.history.namespace).await;
         }
         self.announce(&plan);
-        // The user's own command has only one release, which is gated at the end.
-        let is_awaited = plan.release.origin.is_some() && !plan.line.wait_flags(plan.line.rolls_back()).is_empty();
+        // `rollcheck helm` has only one release, which is gated at the end anyway.
+        let is_from_config = plan.release.origin.is_some();
+        let is_awaited = is_from_config && !plan.line.wait_flags(plan.line.rolls_back()).is_empty();
         let finish = self.engine.run_helm(plan, self.rolls_back, self.runs, self.roster).await?;
         if is_awaited && finish.is_pass() { self.gate().await } else { Ok(finish) }
     }
@@ -123,13 +128,11 @@ impl Sequence<'_> {
         cluster.events().send(Event::Releasing { run, deed, namespace, context: cluster.context().map(Into::into) });
     }
 
-    /// An object that has gone fails the gate, unless it is a task.
-    async fn take_as_it_is(&mut self, plan: &ReleasePlan) -> Result<Finish, EngineError> {
-        let (cluster, Some(last)) = (&self.engine.cluster.clone(), plan.history.last()) else {
-            return Ok(Finish::Applied);
-        };
-        let placed = objects::placed_of(cluster, &plan.history, last).await?;
-        let live = objects::read_live(cluster, &Vec::from_iter(&placed)).await?;
+    /// Has the gate judge a release that is left alone. An object that has gone fails it, unless that is a Job or a Pod.
+    async fn take_as_it_is(&mut self, installed: &HelmRevision, namespace: &str) -> Result<Finish, EngineError> {
+        let cluster = &self.engine.cluster.clone();
+        let placed = objects::placed_of(cluster, installed, namespace).await?;
+        let live = objects::read_live(cluster, &placed).await?;
         for Placed { id, kind, manifest, .. } in placed {
             match live.get(&id).map(|live| live.unpack()) {
                 Some(live) => self.roster.follow(&id, &kind, Applied::nothing(&live, cluster.now()), live),
@@ -159,7 +162,7 @@ impl Sequence<'_> {
         self.run_plan(&plan).await
     }
 
-    /// They are planned anew, since Helm may have changed what they meet. What was doubted has been said.
+    /// The manifests are planned anew, since Helm may have changed what they meet. The doubts about them have been raised.
     async fn plan(&self, manifests: Vec<Manifest>) -> Result<Plan, EngineError> {
         let options = PlanOptions { wait: Some(false), of_helm: BTreeSet::new(), ..self.foreseen.options.clone() };
         let namespaces = Namespaces { explicit: false, ..self.namespaces.clone() };
@@ -180,7 +183,7 @@ impl Sequence<'_> {
         finish
     }
 
-    /// Those that are about rollcheck's own objects have come with their plan.
+    /// Carries out the follow-ups for Helm's objects. Those for the other manifests have run with their own plan.
     async fn follow_up(&mut self, began: Timestamp) -> Result<Finish, EngineError> {
         let own: HashSet<_> =
             self.foreseen.changes.iter().filter(|change| !change.applied_by_helm).map(|change| &change.id).collect();
@@ -194,6 +197,7 @@ impl Sequence<'_> {
 
     async fn complete(&mut self) -> Finish {
         let stored = self.runs.iter().filter_map(|run| run.stored.as_ref());
+        // A run that does not wait leaves the verdict on its revisions to `status`.
         let unjudged = stored.filter(|_| self.foreseen.options.wait == Some(false));
         let key = |listing: &Listing| ReleaseKey { release: listing.release.clone(), revision: listing.number };
         self.engine.complete_record(self.roster, unjudged.map(key).collect()).await;

@@ -14,7 +14,8 @@ use crate::{
 const TO_MARK: Duration = Duration::from_secs(5);
 
 impl HelmRun {
-    /// Helm's history says so already, but calls the revision that it started from superseded even if that had failed.
+    /// Helm has marked its revision as deployed already. It has also marked the one that it started from as superseded,
+    /// even if that had failed, which is put right here.
     pub async fn pass(&mut self) {
         if self.is_settled {
             return;
@@ -22,12 +23,10 @@ impl HelmRun {
         self.stored.iter_mut().for_each(|stored| stored.status = Status::Deployed);
         let cluster = self.cluster.until(Instant::now() + TO_MARK);
         if let Some(failed) = self.plan.starting_point().filter(|from| from.status == Status::Failed)
-            && let Err(error) = self.plan.history.set_status(&cluster, failed, Status::Failed, None).await
-            && !matches!(error, HistoryError::Missing(_))
+            && let Err(error) = self.mark_earlier(&cluster, failed, Status::Failed).await
         {
-            cluster
-                .events()
-                .warn(format!("Helm's history no longer says that revision {} has failed: {error}", failed.number));
+            let number = failed.number;
+            cluster.events().warn(format!("Helm's history no longer says that revision {number} has failed: {error}"));
         }
         self.is_settled = true;
     }
@@ -50,10 +49,9 @@ impl HelmRun {
 
     async fn mark_failed(&mut self, cluster: &Cluster, description: &str) -> Result<(), HistoryError> {
         let Some(ours) = self.find_revision(cluster).await? else { return Ok(()) };
-        let history = &self.plan.history;
         // If Helm has failed by itself, its words say why.
         let description = Some(description).filter(|_| ours.status != Status::Failed || self.process.was_stopped);
-        history.set_status(cluster, &ours, Status::Failed, description).await?;
+        self.plan.history.set_status(cluster, &ours, Status::Failed, description).await?;
         cluster.events().progress(format!("Revision {} of {} is marked as failed.", ours.number, ours.release));
         self.stored = Some(Listing { status: Status::Failed, ..ours.clone() });
 
@@ -66,7 +64,12 @@ impl HelmRun {
             Status::Failed => Status::Failed,
             _ => return Ok(()),
         };
-        match history.set_status(cluster, from, due, None).await {
+        self.mark_earlier(cluster, from, due).await
+    }
+
+    /// Helm may have dropped that revision from its history by now.
+    async fn mark_earlier(&self, cluster: &Cluster, earlier: &Listing, status: Status) -> Result<(), HistoryError> {
+        match self.plan.history.set_status(cluster, earlier, status, None).await {
             Err(HistoryError::Missing(_)) => Ok(()),
             result => result,
         }

@@ -9,13 +9,13 @@ use serde_json::Value;
 
 use super::{
     hazards::{HELM_KEEP, protection},
-    objects,
+    objects::{self, Users},
     release_plan::{Intent, ReleasePlan},
 };
 use crate::{
     cluster::Cluster,
     engine::error::EngineError,
-    history::helm::{HelmHook, HelmRevision, HookPhase, Listing},
+    history::helm::{HelmHook, HelmRevision, Listing},
     model::{
         Concern, Finding, Identity, Kind, Manifest, ObjectId, Packed, ReleaseId, Unrestored, fields, is_terminating,
         timing,
@@ -27,12 +27,16 @@ use crate::{
     },
 };
 
+/// An object that Helm would leave as another revision has made it.
 pub struct Stray {
     id: ObjectId,
     /// A clause.
     reason: String,
     next_step: String,
 }
+
+/// The manifests that Helm compares for each object: that of the revision which it starts from, and the new one.
+type Compared = HashMap<Identity, Vec<Value>>;
 
 impl Stray {
     pub fn doubt(self) -> Finding {
@@ -68,41 +72,43 @@ impl ReleasePlan {
             return Ok(Vec::new());
         }
 
-        let (compared, namespace) = (self.compared_manifests(cluster, from).await?, &self.history.namespace);
+        let compared = self.compared_manifests(cluster, from).await?;
         let mut strays = Vec::new();
         for listing in passed_over {
-            let failed = self.history.open(cluster, listing).await?;
-            if failed.has_stopped_at_pre_hook() {
-                continue;
-            }
-            let placed =
-                objects::placed(cluster, objects::manifests_of(cluster, &failed, namespace)?, namespace).await?;
-            let all_live = objects::read_live(cluster, &Vec::from_iter(&placed)).await?;
-            let all_live: BTreeMap<_, _> = all_live.into_iter().map(|(id, live)| (id, live.unpack())).collect();
-            for object in &placed {
-                let Some(live) = all_live.get(&object.id) else { continue };
-                let stray = match compared.get(&Identity::from(&object.id)) {
-                    Some(manifests) => with_stray_fields(listing, object, live, manifests),
-                    None => {
-                        let user = objects::user_of(&object.id, all_live.values().chain(compared.values().flatten()));
-                        stray_object(cluster, listing, object, live, user).await
-                    }
-                };
-                strays.extend(stray);
-            }
+            strays.extend(self.of_failed_revision(cluster, listing, &compared).await?);
         }
         Ok(strays)
     }
 
-    /// What the revision that Helm starts from and the new one have of each object.
-    async fn compared_manifests(
+    async fn of_failed_revision(
         &self,
         cluster: &Cluster,
-        from: &Listing,
-    ) -> Result<HashMap<Identity, Vec<Value>>, EngineError> {
-        let old = objects::placed_of(cluster, &self.history, from).await?;
-        let new = objects::placed(cluster, self.manifests(cluster)?, &self.history.namespace).await?;
-        let mut compared: HashMap<_, Vec<_>> = HashMap::new();
+        listing: &Listing,
+        compared: &Compared,
+    ) -> Result<Vec<Stray>, EngineError> {
+        let failed = self.history.open(cluster, listing).await?;
+        if failed.has_stopped_at_pre_hook() {
+            return Ok(Vec::new());
+        }
+        let placed = objects::placed_of(cluster, &failed, &self.history.namespace).await?;
+        let all_live = objects::read_live(cluster, &placed).await?;
+        let all_live: BTreeMap<_, _> = all_live.into_iter().map(|(id, live)| (id, live.unpack())).collect();
+        let users = Users::among(all_live.values().chain(compared.values().flatten()));
+        let mut strays = Vec::new();
+        for object in &placed {
+            let Some(live) = all_live.get(&object.id) else { continue };
+            strays.extend(match compared.get(&Identity::from(&object.id)) {
+                Some(manifests) => with_stray_fields(listing, object, live, manifests),
+                None => stray_object(cluster, listing, object, live, &users).await,
+            });
+        }
+        Ok(strays)
+    }
+
+    async fn compared_manifests(&self, cluster: &Cluster, from: &Listing) -> Result<Compared, EngineError> {
+        let old = objects::read_placed(cluster, &self.history, from).await?;
+        let new = self.placed(cluster).await?;
+        let mut compared = Compared::new();
         for object in old.iter().chain(&new) {
             let mut manifest = object.manifest.unpack();
             from.release.sign(&mut manifest);
@@ -122,7 +128,7 @@ impl ReleasePlan {
         self.drop_those_only_for_upgrades(cluster, &mut replaced)?;
 
         let mut wanted = objects::placed(cluster, replaced, &self.history.namespace).await?;
-        let live = objects::read_live(cluster, &Vec::from_iter(&wanted)).await?;
+        let live = objects::read_live(cluster, &wanted).await?;
         wanted.retain(|hook| live.get(&hook.id).is_some_and(|live| content(live) != content(&hook.manifest)));
         let stray = |hook: Placed| Stray {
             id: hook.id,
@@ -139,11 +145,12 @@ impl ReleasePlan {
         to: u64,
         target: &HelmRevision,
     ) -> Result<Vec<Manifest>, EngineError> {
-        let is_due = |hook: &HelmHook| self.hook_events().into_iter().flatten().any(|event| hook.is_for(&event));
+        let due_events = self.due_events();
+        let is_due = |hook: &HelmHook| due_events.iter().any(|event| hook.is_for(event));
         let mut replaced = Vec::new();
-        for listing in self.history.revisions.iter().filter(|listing| listing.number > to) {
+        for listing in self.history.after(to) {
             let later = self.history.open(cluster, listing).await?;
-            for hook in later.hooks.iter().filter(|hook| hook.last_run.phase != HookPhase::NotRun) {
+            for hook in later.hooks.iter().filter(|hook| hook.has_started()) {
                 let earlier = target.hooks.iter().find(|old| old.name == hook.name && old.path == hook.path);
                 if let Some(earlier) = earlier.filter(|old| old.manifest != hook.manifest && !is_due(old)) {
                     replaced.extend(objects::manifests_of_hook(cluster, earlier, &self.history.namespace)?);
@@ -153,14 +160,14 @@ impl ReleasePlan {
         Ok(replaced)
     }
 
-    /// What only an upgrade's hooks read, the next upgrade writes anew.
+    /// A configuration that only an upgrade's hooks read does no harm, since the next upgrade writes it anew.
     fn drop_those_only_for_upgrades(&self, cluster: &Cluster, hooks: &mut Vec<Manifest>) -> Result<(), EngineError> {
-        let in_use = [self.manifests(cluster)?, self.due_hooks(cluster)?].concat();
-        let of_upgrade = self.hooks(cluster, &["pre-upgrade".into(), "post-upgrade".into()])?;
-        let is_read_by = |hook: &Manifest, readers: &[Manifest]| {
-            objects::user_of(&ObjectId::of(&hook.object), readers.iter().map(|reader| &reader.object)).is_some()
-        };
-        hooks.retain(|hook| is_read_by(hook, &in_use) || !is_read_by(hook, &of_upgrade));
+        let of_rollback = Users::among_manifests(&[self.manifests(cluster)?, self.due_hooks(cluster)?].concat());
+        let of_upgrade = Users::among_manifests(&self.hooks(cluster, &["pre-upgrade".into(), "post-upgrade".into()])?);
+        hooks.retain(|hook| {
+            let id = ObjectId::of(&hook.object);
+            of_rollback.of(&id).is_some() || of_upgrade.of(&id).is_none()
+        });
         Ok(())
     }
 }
@@ -175,7 +182,7 @@ async fn stray_object(
     failed: &Listing,
     object: &Placed,
     live: &Value,
-    user: Option<ObjectId>,
+    users: &Users,
 ) -> Option<Stray> {
     let is_of_release = ReleaseId::of(live).is_some_and(|release| release == failed.release);
     let is_kept = timing::annotation(live, HELM_KEEP) == Some("keep");
@@ -183,7 +190,7 @@ async fn stray_object(
         return None;
     }
     let protected = protection(cluster, &Candidate::new(object.kind.clone(), live, None)).await;
-    let next_step = match protected.or(user.map(Stay::InUse)) {
+    let next_step = match protected.or_else(|| users.of(&object.id).cloned().map(Stay::InUse)) {
         Some(stay) => format!("put it back into the chart, or look into it, since {stay}"),
         None => format!("if nothing needs it: {}", object.id.kubectl("delete")),
     };

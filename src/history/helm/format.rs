@@ -123,13 +123,23 @@ impl HelmRevision {
         let files = self.chart.files.iter().flatten();
         files
             .filter(move |file| file.name.starts_with("crds/") && is_manifest(&file.name))
-            .filter_map(|file| Some((&*file.name, String::from_utf8(BASE64.decode(file.data.as_ref()?).ok()?).ok()?)))
+            .filter_map(|file| Some((&*file.name, file.text()?)))
+    }
+}
+
+impl ChartFile {
+    fn text(&self) -> Option<String> {
+        String::from_utf8(BASE64.decode(self.data.as_ref()?).ok()?).ok()
     }
 }
 
 impl HelmHook {
     pub fn is_for(&self, event: &str) -> bool {
         self.events.iter().any(|own| own == event)
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.last_run.phase != HookPhase::NotRun
     }
 }
 

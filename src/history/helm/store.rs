@@ -44,7 +44,7 @@ pub struct Listing {
     /// By the server's clock.
     pub created: Timestamp,
     /// Changes whenever Helm writes to it.
-    pub version: String,
+    pub resource_version: String,
     /// The Secret or ConfigMap that holds it.
     pub id: ObjectId,
 }
@@ -86,6 +86,20 @@ impl ReleaseHistory {
         self.revisions.last()
     }
 
+    /// 0 if there is no revision.
+    pub fn last_number(&self) -> u64 {
+        self.last().map_or(0, |last| last.number)
+    }
+
+    pub fn is_last_deployed(&self) -> bool {
+        self.last().is_some_and(|last| last.status == Status::Deployed)
+    }
+
+    /// Oldest first.
+    pub fn after(&self, number: u64) -> impl Iterator<Item = &Listing> {
+        self.revisions.iter().filter(move |revision| revision.number > number)
+    }
+
     /// The revisions that have failed in a row at the end, newest first.
     pub fn last_failures(&self) -> impl Iterator<Item = &Listing> {
         self.revisions.iter().rev().take_while(|listing| listing.status == Status::Failed)
@@ -105,7 +119,12 @@ impl ReleaseHistory {
         deployed.or(self.last()).filter(|_| self.is_installed())
     }
 
-    /// The newest revision before this one that has not failed, and was not followed by an uninstall.
+    /// The newest revision that has not failed, and was not followed by an uninstall.
+    pub fn newest_good(&self) -> Option<&Listing> {
+        self.newest_good_before(u64::MAX)
+    }
+
+    /// The same, among the revisions before this one.
     pub fn newest_good_before(&self, number: u64) -> Option<&Listing> {
         let earlier = self.revisions.iter().rev().filter(|revision| revision.number < number);
         let mut earlier = earlier.take_while(|revision| revision.status != Status::Uninstalled);
@@ -130,7 +149,7 @@ impl ReleaseHistory {
         HelmRevision::decode(&self.text_in(&stored)).map_err(|_| HistoryError::Damaged(revision.id.clone()))
     }
 
-    /// It needs only the permissions that Helm does.
+    /// This replaces the object, as Helm does, and so needs no permission that Helm does not.
     pub async fn set_status(
         &self,
         cluster: &Cluster,
@@ -178,7 +197,7 @@ impl Listing {
             number: text(labels, "/version").parse().ok()?,
             status: if has_failed { Status::Failed } else { text(labels, "/status").parse().unwrap_or_default() },
             created: text(stored, "/metadata/creationTimestamp").parse().ok()?,
-            version: text(stored, "/metadata/resourceVersion").into(),
+            resource_version: text(stored, "/metadata/resourceVersion").into(),
             id,
         })
     }
