@@ -51,11 +51,11 @@ impl Cluster {
     }
 
     /// Holds one page at a time. If the list has to start again, an object is found a second time.
-    pub async fn list_each(&self, query: &Query, found: impl Fn(Value)) -> Result<(), Error> {
+    pub async fn list_each(&self, query: &Query, mut found: impl FnMut(Value)) -> Result<(), Error> {
         self.gather(query, |(), object| found(object)).await
     }
 
-    async fn gather<T: Default>(&self, query: &Query, add: impl Fn(&mut T, Value)) -> Result<T, Error> {
+    async fn gather<T: Default>(&self, query: &Query, mut add: impl FnMut(&mut T, Value)) -> Result<T, Error> {
         let (mut gathered, mut token, mut restarts) = (T::default(), None::<String>, 0);
         loop {
             match self.page(query, token.as_deref()).await {

@@ -42,19 +42,17 @@ impl Older {
                 continue;
             }
             let entry = entries[&Identity::from(&id)];
-            older.given_back.extend((entry.first == 0).then(|| entry.identity.clone()));
+            let was_adopted = entry.first == 0;
+            if was_adopted {
+                older.given_back.insert(entry.identity.clone());
+            }
             let is_reapplied = markers::later_applier(&live).is_some();
             if let Some(number) = entry.changed.filter(|number| *number > to && !is_reapplied) {
-                older.unrestored.push(Unrestored {
-                    id,
-                    reason: format!("revision {number} has changed it, and {lack}; apply the right one with kubectl"),
-                });
+                let reason = format!("revision {number} has changed it, and {lack}; apply the right one with kubectl");
+                older.unrestored.push(Unrestored { id, reason });
             } else {
-                deletions.note(
-                    &id,
-                    DeletionState::Kept,
-                    format!("it was there before a later revision had it, and {lack}"),
-                );
+                let reason = format!("it was there before a later revision had it, and {lack}");
+                deletions.note(&id, DeletionState::Kept, reason);
             }
             older.objects.push(object);
         }

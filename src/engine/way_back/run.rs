@@ -1,6 +1,6 @@
 //! Runs a way back: clears it, restores, gates, and then deletes what the earlier release did not have.
 
-use super::{planning::WayBack, pods::Replacer, switches};
+use super::{planning::WayBack, replacer::Replacer, switches};
 use crate::{
     engine::{
         ending::Finish,
@@ -22,7 +22,8 @@ use crate::{
 };
 
 impl Engine {
-    /// This comes before the app's history is written, which a webhook or a quota of the bad release may not allow.
+    /// Deletes the webhooks and quotas that the bad release has brought. This comes before the app's history is written,
+    /// which they may not allow.
     pub async fn clear_way(&self, way_back: &mut WayBack, deletions: &mut Deletions) -> Result<(), EngineError> {
         way_back.newcomers.iter().for_each(|newcomer| deletions.note(&newcomer.id, DeletionState::Due, ""));
         self.remove(take_gatekeepers(&mut way_back.newcomers), &way_back.terms, None, deletions).await
@@ -43,21 +44,29 @@ impl Engine {
         roster.enlist_plan(&way_back.plan);
         self.tenure.check(&self.cluster).await?;
         let finish = self.restore_and_prove(way_back, recording, roster).await?;
+        self.remove_newcomers(way_back, &finish, roster).await?;
+        Ok(finish)
+    }
 
-        let WayBack { plan, terms, newcomers, .. } = way_back;
+    /// If one of them serves and the earlier release is not known to, they all stay.
+    async fn remove_newcomers(
+        &self,
+        WayBack { plan, terms, newcomers, .. }: &mut WayBack,
+        finish: &Finish,
+        roster: &mut Roster,
+    ) -> Result<(), EngineError> {
         // What could not be restored goes on using what it does now, and not what its manifest names.
         for change in &mut plan.changes {
             change.is_invalid = roster.member(&change.id).handling == Handling::Left;
         }
-        if is_back(&finish, roster) || !newcomers.iter().any(is_serving) {
-            self.remove(std::mem::take(newcomers), terms, Some(plan), &mut roster.deletions).await?;
-        } else {
-            for newcomer in newcomers {
-                let stay = newcomer.own_reason_to_stay(terms).unwrap_or(Stay::MayServe);
-                roster.deletions.note_stay(&newcomer.id, &stay, terms);
-            }
+        if is_back(finish, roster) || !newcomers.iter().any(is_serving) {
+            return self.remove(std::mem::take(newcomers), terms, Some(plan), &mut roster.deletions).await;
         }
-        Ok(finish)
+        for newcomer in newcomers {
+            let stay = newcomer.own_reason_to_stay(terms).unwrap_or(Stay::MayServe);
+            roster.deletions.note_stay(&newcomer.id, &stay, terms);
+        }
+        Ok(())
     }
 
     /// While a new workload serves, no traffic is moved to pods that do not.
@@ -67,39 +76,54 @@ impl Engine {
         recording: Option<Recording>,
         roster: &mut Roster,
     ) -> Result<Finish, EngineError> {
-        let (cluster, notes) = (self.cluster.clone(), recording.as_ref().map(|recording| recording.notes.clone()));
-        let mut held = if newcomers.iter().any(is_serving) { plan.switches() } else { Vec::new() };
-        switches::look(&cluster, &mut held).await;
-        held.retain(|switch| !switch.is_served());
-        plan.put_off(&switches::positions(&held));
+        let cluster = self.cluster.clone();
+        let notes = recording.as_ref().map(|recording| recording.notes.clone());
+        let held =
+            if newcomers.iter().any(is_serving) { switches::hold_back(&cluster, plan).await } else { Vec::new() };
         self.run(plan, recording, roster).await?;
 
-        let mut replacer = Replacer::new(&cluster, bad_configs, *since, roster);
-        replacer.wait_for_controllers().await;
-        let mut failure = None;
-        while !held.is_empty() {
-            let finish = tokio::select! {
-                () = switches::wait_until_one_is_served(&cluster, &mut held) => None,
-                finish = self.gate(&mut replacer, roster) => Some(finish?),
-            };
-            switches::look(&cluster, &mut held).await;
-            // A release that is back has the pods that it is meant to have, even if those are none.
-            let are_all_due = finish.as_ref().is_some_and(|finish| is_back(finish, roster));
-            let due: Vec<_> = held.extract_if(.., |switch| are_all_due || switch.is_served()).collect();
-            if let Some(finish) = finish {
-                for unserved in held.drain(..) {
-                    roster.note_left(&plan.changes[unserved.position].id, "it would lead to no ready pod".into());
-                }
-                failure = (!is_stable(&finish)).then_some(finish);
-            }
-            self.apply_switches(&due, plan, notes.clone(), roster).await?;
-        }
-        let finish = match failure {
+        let mut replacer = Replacer::start(&cluster, bad_configs, *since, roster).await;
+        let finish = match self.move_traffic(held, plan, notes, &mut replacer, roster).await? {
             Some(failure) => failure,
             None => self.prove(&mut replacer, roster).await?,
         };
         replacer.report_rest(roster).await;
         Ok(finish)
+    }
+
+    /// Applies each of the `held` switches once its pods are ready, with the gate running beside that. Returns how the
+    /// gate has ended, if it has found the earlier release anything but stable.
+    async fn move_traffic(
+        &mut self,
+        mut held: Vec<Switch>,
+        plan: &mut Plan,
+        notes: Option<RunNotes>,
+        replacer: &mut Replacer<'_>,
+        roster: &mut Roster,
+    ) -> Result<Option<Finish>, EngineError> {
+        let cluster = self.cluster.clone();
+        while !held.is_empty() {
+            let finish = tokio::select! {
+                () = switches::wait_until_one_is_served(&cluster, &mut held) => None,
+                finish = self.gate(replacer, roster) => Some(finish?),
+            };
+            switches::look(&cluster, &mut held).await;
+            let Some(finish) = finish else {
+                let served: Vec<_> = held.extract_if(.., |switch| switch.is_served()).collect();
+                self.apply_switches(&served, plan, notes.clone(), roster).await?;
+                continue;
+            };
+
+            // A release that is back has the pods that it is meant to have, even if those are none.
+            if !is_back(&finish, roster) {
+                for unserved in held.extract_if(.., |switch| !switch.is_served()) {
+                    roster.note_left(&plan.changes[unserved.position].id, "it would lead to no ready pod".into());
+                }
+            }
+            self.apply_switches(&held, plan, notes, roster).await?;
+            return Ok((!is_stable(&finish)).then_some(finish));
+        }
+        Ok(None)
     }
 
     async fn apply_switches(
@@ -125,8 +149,7 @@ impl Engine {
     /// For objects that Helm has restored.
     pub async fn prove_restored(&mut self, undone: &Undone, roster: &mut Roster) -> Result<Finish, EngineError> {
         let cluster = self.cluster.clone();
-        let mut replacer = Replacer::new(&cluster, &undone.bad_configs, undone.since, roster);
-        replacer.wait_for_controllers().await;
+        let mut replacer = Replacer::start(&cluster, &undone.bad_configs, undone.since, roster).await;
         let finish = self.prove(&mut replacer, roster).await?;
         replacer.report_rest(roster).await;
         Ok(finish)
