@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::{
     error::EngineError,
     removal::Deletions,
-    roster::{Handling, Roster},
+    roster::{Handling, Member, Roster},
     stages,
     tenure::Tenure,
     writer::Writer,
@@ -111,11 +111,7 @@ impl AppRun {
         let applied: Vec<_> = plan.changes.iter().filter_map(pin).collect();
         let unstarted =
             irreversible_jobs(plan, |job| roster.find(&job.id).is_some_and(|job| job.handling == Handling::Withheld));
-        let with_new_body = roster
-            .members()
-            .iter()
-            .filter(|member| matches!(member.handling, Handling::Applied { has_new_body: true, .. }));
-        let changed = with_new_body.map(|member| Identity::from(&member.id)).collect();
+        let changed = with_new_body(roster);
         let as_before = self.store.app.listed_among(&changed).map(|listed| (listed.identity.clone(), listed.changed));
         self.changed_before = as_before.collect();
         let (own, tidied) = (self.revision.clone(), std::mem::take(&mut self.tidied));
@@ -150,8 +146,8 @@ impl AppRun {
         let rollback = Some(Rollback { to: previous.number, since: failed.at, is_automatic: true, bad_configs });
         let revision = Revision { rollback, ..Revision::new(failed.run_id.clone(), cluster.now(), previous.release) };
         let add = |app: &mut App| {
-            // What has been cleared away since may have kept its verdict from being written.
-            app.find(&failed).into_iter().for_each(|own| (own.verdict, own.is_applying) = (Judged::Failed, false));
+            // A webhook or a quota of the bad release, which has gone by now, may have kept this from being written.
+            end_revision(app, &failed, Judged::Failed);
             (app.is_at(&failed) || app.is_at(&revision)).then(|| app.add(&revision))
         };
         match self.store.update(&cluster.until(Instant::now() + LAST_WRITE), add).await {
@@ -162,14 +158,15 @@ impl AppRun {
         }
     }
 
-    /// Only what the run changed has been restored, which makes no more of the earlier release than it was.
+    /// A way back that has succeeded gets the verdict of the revision that it went back to. It has restored only what the
+    /// run changed, and so proves no more than that one did.
     pub async fn end_undo(&mut self, cluster: &Cluster, deletions: &Deletions, is_back: bool) {
         let own = self.revision.clone();
         let restored = own.rollback.as_ref().and_then(|rollback| self.app().revision(rollback.to));
         let verdict = restored.filter(|_| is_back).map_or(Judged::Failed, |restored| restored.verdict);
         let undone = if is_back { std::mem::take(&mut self.changed_before) } else { HashMap::new() };
         let end = |app: &mut App| {
-            app.find(&own).into_iter().for_each(|revision| (revision.verdict, revision.is_applying) = (verdict, false));
+            end_revision(app, &own, verdict);
             for listed in app.inventory.iter_mut().filter(|listed| listed.changed <= Some(own.number)) {
                 listed.changed = undone.get(&listed.identity).copied().unwrap_or(listed.changed);
             }
@@ -192,6 +189,19 @@ impl AppRun {
 
 pub fn warn_of_unmarked(cluster: &Cluster, number: u64, error: &AppError) {
     cluster.events().warn(format!("how revision {number} has ended is not recorded: {error}"));
+}
+
+fn end_revision(app: &mut App, own: &Revision, verdict: Judged) {
+    if let Some(revision) = app.find(own) {
+        revision.verdict = verdict;
+        revision.is_applying = false;
+    }
+}
+
+/// The objects of which the run has changed more than the metadata.
+fn with_new_body(roster: &Roster) -> HashSet<Identity> {
+    let has_new_body = |member: &&Member| matches!(member.handling, Handling::Applied { has_new_body: true, .. });
+    roster.members().iter().filter(has_new_body).map(|member| Identity::from(&member.id)).collect()
 }
 
 fn irreversible_jobs(plan: &Plan, counts: impl Fn(&Change) -> bool) -> Vec<String> {

@@ -20,6 +20,7 @@ enum Chore {
     RestoreTtl(i64),
 }
 
+/// An object that needs cleaning up.
 struct Due<'a> {
     member: &'a Member,
     tracker: &'a Tracker,
@@ -40,34 +41,40 @@ pub enum Outcomes {
 /// Returns the objects whose pods are about to go.
 pub async fn carry_out(cluster: &Cluster, roster: &Roster, run: &RunId, outcomes: Outcomes) -> Vec<ObjectId> {
     let of_all_hooks = outcome_of_all_hooks(roster);
-    let find_due = |member| {
-        let tracker = roster.tracker_of(member).filter(|_| member.is_awaited)?;
-        let outcome =
-            if tracker.is_hook() { tracker.outcome()? } else { of_all_hooks.filter(|_| has_served(tracker))? };
-        Some(Due { member, tracker, outcome, chore: chore_for(tracker.applied.as_ref()?.clean_up, outcome)? })
-    };
-    let clean_up = async |Due { member, tracker, outcome, chore }: Due<'_>| {
-        let would_lose_outcome = match outcomes {
-            Outcomes::Recorded => false,
-            Outcomes::Unrecorded => tracker.is_hook(),
-            Outcomes::WithoutRecord => outcome == JobOutcome::Failed,
-        };
-        if would_lose_outcome || roster.streams.has_unread(&member.id) {
-            cluster
-                .events()
-                .warn(format!("{} is not cleaned up, since its logs or its outcome would be lost", member.id));
+    // A request's future takes kilobytes, so there is none for the many objects that need no cleaning up.
+    let due = roster.members().iter().filter_map(|member| Due::of(member, roster, of_all_hooks));
+    let clean_up = async |due: Due<'_>| {
+        let id = &due.member.id;
+        if due.would_lose_outcome(outcomes) || roster.streams.has_unread(id) {
+            cluster.events().warn(format!("{id} is not cleaned up, since its logs or its outcome would be lost"));
             return None;
         }
-        match perform(cluster, member, tracker, run, chore).await {
-            Ok(is_going) => is_going.then(|| member.id.clone()),
+        match perform(cluster, &due, run).await {
+            Ok(is_going) => is_going.then(|| id.clone()),
             Err(error) => {
-                cluster.events().warn(format!("{} is not cleaned up: {error}", member.id));
+                cluster.events().warn(format!("{id} is not cleaned up: {error}"));
                 None
             }
         }
     };
-    // A request's future takes kilobytes, so there is none for the many objects that need no cleaning up.
-    join_all(roster.members().iter().filter_map(find_due).map(clean_up)).await.into_iter().flatten().collect()
+    join_all(due.map(clean_up)).await.into_iter().flatten().collect()
+}
+
+impl<'a> Due<'a> {
+    fn of(member: &'a Member, roster: &'a Roster, of_all_hooks: Option<JobOutcome>) -> Option<Self> {
+        let tracker = roster.tracker_of(member).filter(|_| member.is_awaited)?;
+        let outcome = if tracker.is_hook() { tracker.outcome() } else { of_all_hooks.filter(|_| has_served(tracker)) }?;
+        let chore = chore_for(tracker.applied.as_ref()?.clean_up, outcome)?;
+        Some(Self { member, tracker, outcome, chore })
+    }
+
+    fn would_lose_outcome(&self, outcomes: Outcomes) -> bool {
+        match outcomes {
+            Outcomes::Recorded => false,
+            Outcomes::Unrecorded => self.tracker.is_hook(),
+            Outcomes::WithoutRecord => self.outcome == JobOutcome::Failed,
+        }
+    }
 }
 
 /// The objects that come with hooks, such as their account, go by this. There is none while a hook may still need them.
@@ -98,13 +105,7 @@ fn asks_for(policy: DeletePolicy, outcome: JobOutcome) -> bool {
 }
 
 /// Says whether the object goes now. One that a later run has taken is left to that run.
-async fn perform(
-    cluster: &Cluster,
-    member: &Member,
-    tracker: &Tracker,
-    run: &RunId,
-    chore: Chore,
-) -> Result<bool, Error> {
+async fn perform(cluster: &Cluster, &Due { member, tracker, chore, .. }: &Due<'_>, run: &RunId) -> Result<bool, Error> {
     let Member { kind, id, .. } = member;
     let Some(live) = cluster.get(kind, id).await?.filter(|live| is_still_ours(live, tracker, run)) else {
         return Ok(false);
@@ -115,13 +116,10 @@ async fn perform(
         Chore::Delete(outcome) if !asks_for(DeletePolicy::of(&live), outcome) => return Ok(false),
         Chore::Delete(outcome) => {
             // The pods of a failed Job may still be stopping, and the next run must be able to wait for that.
-            let order =
+            let propagation =
                 if outcome == JobOutcome::Failed { DeleteParams::foreground() } else { DeleteParams::background() };
-            Request::delete(
-                kind,
-                id,
-                &order.preconditions(Preconditions { uid: Some(uid.into()), resource_version: None }),
-            )?
+            let preconditions = Preconditions { uid: Some(uid.into()), resource_version: None };
+            Request::delete(kind, id, &propagation.preconditions(preconditions))?
         }
         Chore::RestoreTtl(seconds) => {
             let patch = json!({"metadata": {"uid": uid}, "spec": {"ttlSecondsAfterFinished": seconds}});

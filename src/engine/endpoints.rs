@@ -11,10 +11,10 @@ use k8s_openapi::api::{core::v1::Pod, discovery::v1::EndpointSlice};
 use serde_json::Value;
 use tokio::time::sleep;
 
-use super::{error::EngineError, roster::Roster};
+use super::{error::EngineError, notice::Notice, roster::Roster};
 use crate::{
     cluster::{Cluster, Error, Query},
-    model::{ApiKind, ObjectId, Pods, items, text},
+    model::{ApiKind, ObjectId, Pods, is_terminating, items, text},
 };
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -28,14 +28,12 @@ pub async fn wait_for_old_pods_to_leave(cluster: &Cluster, roster: &Roster) -> R
         id.namespace.iter().for_each(|namespace| workloads.entry(namespace).or_default().push(&id.name));
     }
     for (namespace, names) in &workloads {
-        let mut is_announced = false;
+        let mut notice = Notice::at_once();
         while let Some(pod) = leaving_pod(cluster, namespace, names).await? {
             if cluster.is_overdue() {
                 return Err(EngineError::AwaitEndpoints(pod));
             }
-            if !std::mem::replace(&mut is_announced, true) {
-                cluster.events().progress(format!("Waiting for the replaced pod {pod} to leave its Service..."));
-            }
+            notice.give(cluster, format!("Waiting for the replaced pod {pod} to leave its Service..."));
             sleep(POLL_INTERVAL).await;
         }
     }
@@ -65,7 +63,7 @@ async fn leaving_pod(cluster: &Cluster, namespace: &str, workloads: &[&str]) -> 
     }
 
     let pods = cluster.list(&Query::all(ApiKind::of::<Pod>(), Some(namespace)).metadata_only()).await?;
-    let staying = pods.iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null());
+    let staying = pods.iter().filter(|pod| !is_terminating(pod));
     let staying: HashSet<_> = staying.map(|pod| text(pod, "/metadata/name")).collect();
     Ok(targets.into_iter().map(|pod| text(pod, "/name")).find(|name| !staying.contains(name)).map(Into::into))
 }

@@ -12,6 +12,7 @@ use tokio::time::sleep;
 use super::{
     error::{ApplyError, EngineError},
     jobs::{self, OldJob},
+    notice::Notice,
     stages::failure,
     writer::Writer,
 };
@@ -52,7 +53,8 @@ fn is_created(hook: &Change) -> bool {
     matches!(hook.operation, Operation::Create | Operation::Replace)
 }
 
-/// One that has the hook's name, or that was made for any of its turns and has not ended.
+/// A live Job or Pod that has the hook's name, or that was made for any of its turns and has not ended. A hook that runs
+/// in several phases has a turn in each.
 async fn first_in_the_way(cluster: &Cluster, hook: &Change, turns: &[&Change]) -> Result<Option<OldJob>, Error> {
     for turn in turns {
         for live in made_for(cluster, turn).await? {
@@ -80,7 +82,7 @@ async fn made_for(cluster: &Cluster, hook: &Change) -> Result<Vec<Value>, Error>
 /// `kubectl delete` removes a Job at once, while its pods take their time to stop.
 async fn wait_for_stray_pods(cluster: &Cluster, job: &ObjectId) -> Result<(), EngineError> {
     let of_job = Query::all(ApiKind::of::<Pod>(), job.namespace.as_deref()).labels(format!("job-name={}", job.name));
-    let mut is_announced = false;
+    let mut notice = Notice::at_once();
     loop {
         let pods = match cluster.list(&of_job).await {
             Err(error) if error.code() == Some(403) => return Ok(()),
@@ -91,9 +93,7 @@ async fn wait_for_stray_pods(cluster: &Cluster, job: &ObjectId) -> Result<(), En
         if cluster.is_overdue() {
             return Err(EngineError::AwaitOldHook(pod));
         }
-        if !std::mem::replace(&mut is_announced, true) {
-            cluster.events().progress(format!("Waiting for {pod}, of an earlier {job}, to stop..."));
-        }
+        notice.give(cluster, format!("Waiting for {pod}, of an earlier {job}, to stop..."));
         sleep(jobs::POLL_INTERVAL).await;
     }
 }

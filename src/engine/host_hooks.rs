@@ -84,9 +84,9 @@ impl HookRunner {
 fn show(output: io::PipeReader, events: Option<Events>, last_lines: &Mutex<VecDeque<String>>) {
     for line in BufReader::new(output).split(b'\n').map_while(Result::ok) {
         let line = String::from_utf8_lossy(&line).into_owned();
-        events
-            .iter()
-            .for_each(|events| events.send(Event::Output { source: "hook".into(), lines: vec![line.clone()] }));
+        if let Some(events) = &events {
+            events.send(Event::Output { source: "hook".into(), lines: vec![line.clone()] });
+        }
         let mut last_lines = last_lines.lock().unwrap_or_else(PoisonError::into_inner);
         last_lines.push_back(line);
         if last_lines.len() > LINES_IN_ERROR {

@@ -8,22 +8,25 @@ use super::roster::Roster;
 use crate::{
     cluster::{Cluster, Error},
     history::{Record, RecordError},
-    model::{ObjectId, RunId, State, has_condition, run_id, timing},
+    model::{ObjectId, RunId, State, is_terminating, pod, run_id, timing},
     plan::{Change, Past, Placed, Plan},
 };
 
-/// An install is unfinished only if the record of the run that last applied each object says so. `namespace` holds those.
+/// An install is unfinished only if, for each object, the record of the run that last applied it says so. The records
+/// are in `namespace`.
 pub async fn past(cluster: &Cluster, placed: &[Placed], namespace: &str) -> Result<Past, Error> {
     let namespaced = placed.iter().filter(|object| object.id.namespace.is_some());
     let wanted: Vec<_> = namespaced.map(|object| (&object.kind, &object.id)).collect();
     let mut by_run: BTreeMap<String, Vec<ObjectId>> = BTreeMap::new();
     let mut unproven = Vec::new();
     let found = |position: usize, object: Value| {
-        let has_succeeded = has_condition(&object, "Complete") || object["status"]["phase"] == "Succeeded";
-        unproven.extend((timing::runs_once(&object) && !has_succeeded).then(|| wanted[position].1.clone()));
-        if object["metadata"]["deletionTimestamp"].is_null() {
+        let (_, id) = wanted[position];
+        if timing::runs_once(&object) && !pod::has_succeeded(&object) {
+            unproven.push(id.clone());
+        }
+        if !is_terminating(&object) {
             let run = object["metadata"]["labels"][run_id::LABEL].as_str().unwrap_or_default();
-            by_run.entry(run.into()).or_default().push(wanted[position].1.clone());
+            by_run.entry(run.into()).or_default().push(id.clone());
         }
     };
     cluster.read_each(&wanted, found).await?;
@@ -54,9 +57,13 @@ pub fn unfinished_part(plan: &Plan, roster: &Roster) -> impl Fn(&Change) -> bool
         let member = roster.member(&change.id);
         let has_passed =
             roster.tracker_of(member).is_some_and(|tracker| matches!(tracker.state(), State::Ready | State::Unchecked));
-        member.handling.is_unapplied() || change.slot.is_hook && is_awaited && !has_passed
+        let is_awaited_hook = change.slot.is_hook && is_awaited;
+        member.handling.is_unapplied() || is_awaited_hook && !has_passed
     };
-    let (is_install, is_unfinished) =
-        (plan.is_install, plan.changes.iter().filter(|change| change.step == last).any(is_open));
-    move |change| is_install && (is_unfinished || change.slot.is_hook && change.step == last && !is_awaited)
+    let is_install = plan.is_install;
+    let is_unfinished = plan.changes.iter().filter(|change| change.step == last).any(is_open);
+    move |change| {
+        let is_unawaited_hook = change.slot.is_hook && change.step == last && !is_awaited;
+        is_install && (is_unfinished || is_unawaited_hook)
+    }
 }

@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{
     error::ApplyError,
+    notice::Notice,
     writer::{Writer, wait_until_gone},
 };
 use crate::{
@@ -51,14 +52,15 @@ pub enum Work {
     },
 }
 
-/// Waits until it has ended, has run none of its own work for `idle_for`, or is still running at the deadline.
+/// Waits until the Job or Pod has ended, has run none of its own work for `idle_for`, or is still running at the
+/// deadline. Once it has been seen to work, it has to be idle for `IDLE_FOR`.
 pub async fn wait_for_work(
     cluster: &Cluster,
     kind: &ApiKind,
     id: &ObjectId,
     mut idle_for: Duration,
 ) -> Result<Work, Error> {
-    let (mut idle_since, mut is_announced) = (Instant::now(), false);
+    let (mut idle_since, mut notice) = (Instant::now(), Notice::at_once());
     let mut last_succeeded = None;
     loop {
         let work = work_of(cluster, kind, id).await?;
@@ -73,15 +75,11 @@ pub async fn wait_for_work(
         if works {
             idle_since = Instant::now();
             idle_for = IDLE_FOR;
+            let stop = id.kubectl("delete");
+            notice
+                .give(cluster, format!("Waiting for the running {id} to end before replacing it. To stop it: {stop}"));
         } else if idle_since.elapsed() >= idle_for {
             return Ok(work);
-        }
-        if works && !is_announced {
-            let stop = id.kubectl("delete");
-            cluster
-                .events()
-                .progress(format!("Waiting for the running {id} to end before replacing it. To stop it: {stop}"));
-            is_announced = true;
         }
         if cluster.is_overdue() {
             return Ok(Work::Running);
@@ -92,9 +90,11 @@ pub async fn wait_for_work(
 
 /// Whether it runs none of its own work for a while. False at the first sign of any.
 pub async fn stays_idle(cluster: &Cluster, kind: &ApiKind, id: &ObjectId) -> Result<bool, Error> {
-    let (began, first @ Work::Idle { .. }) = (Instant::now(), work_of(cluster, kind, id).await?) else {
+    let began = Instant::now();
+    let first = work_of(cluster, kind, id).await?;
+    if !matches!(first, Work::Idle { .. }) {
         return Ok(false);
-    };
+    }
     while began.elapsed() < IDLE_FOR {
         sleep(POLL_INTERVAL).await;
         if cluster.is_overdue() || work_of(cluster, kind, id).await? != first {
@@ -112,11 +112,8 @@ async fn work_of(cluster: &Cluster, kind: &ApiKind, id: &ObjectId) -> Result<Wor
     let is_young = |pod: &Pod| pod.creation_timestamp().is_some_and(|time| time.0 + STARTING_TIME > cluster.now());
     let works = |pod: &Pod| verdict::is_at_work(pod) || verdict::is_about_to_start(pod) && is_young(pod);
     if id.is(Kind::Pod) {
-        return Ok(if works(&serde_json::from_value(object)?) {
-            Work::Running
-        } else {
-            Work::Idle { pods_succeeded: 0 }
-        });
+        let pod = serde_json::from_value(object)?;
+        return Ok(if works(&pod) { Work::Running } else { Work::Idle { pods_succeeded: 0 } });
     }
     let job: Job = serde_json::from_value(object)?;
     let status = job.status.clone().unwrap_or_default();

@@ -30,10 +30,10 @@ pub struct Logs {
     shown: HashSet<(ObjectId, String)>,
     showing: JoinSet<()>,
     /// The objects whose pods have been cleaned up or rolled back, whose logs kubectl can no longer show.
-    gone: Vec<ObjectId>,
+    gone: HashSet<ObjectId>,
 }
 
-/// `secrets` is given for a hook, whose lines are redacted as they are when its log is followed.
+/// With `secrets`, the values of the container's Secrets are learned first, so that they are hidden.
 async fn last_lines(cluster: &Cluster, source: &LogSource, secrets: Option<Arc<SecretReader>>) -> Vec<String> {
     let clearance = match secrets {
         Some(secrets) => secrets.learn(cluster, source, Instant::now()).await,
@@ -71,12 +71,8 @@ impl Logs {
             let crashes = tracker.problems().iter().filter(|problem| problem.exit_code.is_some());
             for source in crashes.filter_map(|problem| problem.log.clone()) {
                 if self.shown.insert((tracker.id.clone(), source.container.clone())) {
-                    self.showing.spawn(show(
-                        cluster.clone(),
-                        tracker.id.clone(),
-                        source,
-                        tracker.is_hook().then(|| self.secrets.clone()),
-                    ));
+                    let secrets = self.secrets_for(tracker);
+                    self.showing.spawn(show(cluster.clone(), tracker.id.clone(), source, secrets));
                 }
             }
         }
@@ -108,13 +104,18 @@ impl Logs {
         for source in problems.filter_map(|problem| problem.log.clone()) {
             if self.asked.insert(source.clone()) {
                 let (cluster, id) = (cluster.clone(), tracker.id.clone());
-                let secrets = tracker.is_hook().then(|| self.secrets.clone());
+                let secrets = self.secrets_for(tracker);
                 self.fetching.spawn(async move {
                     let lines = last_lines(&cluster, &source, secrets).await;
                     (id, source, lines)
                 });
             }
         }
+    }
+
+    /// A hook's lines are redacted as they are when its log is followed.
+    fn secrets_for(&self, tracker: &Tracker) -> Option<Arc<SecretReader>> {
+        tracker.is_hook().then(|| self.secrets.clone())
     }
 
     pub fn note_gone(&mut self, objects: Vec<ObjectId>) {
@@ -136,10 +137,8 @@ impl Logs {
             return problem;
         }
         let LogSource { namespace, pod, container, previous, .. } = source;
-        let more = format!(
-            "More: kubectl logs -n {namespace} {pod} -c {container}{}",
-            if previous { " --previous" } else { "" }
-        );
+        let flag = if previous { " --previous" } else { "" };
+        let more = format!("More: kubectl logs -n {namespace} {pod} -c {container}{flag}");
         problem.hint = format!("{}\n{more}", problem.hint).trim_start().into();
         problem
     }

@@ -16,6 +16,7 @@ mod host_hooks;
 mod installs;
 mod jobs;
 mod logs;
+mod notice;
 mod planning;
 mod predecessors;
 mod prepare;

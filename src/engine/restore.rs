@@ -26,25 +26,26 @@ pub async fn apply(writer: Writer<'_>, change: &Change, before: &Before) -> Resu
 async fn apply_if_untouched(writer: Writer<'_>, change: &Change, before: &Before) -> Result<Reply, ApplyError> {
     let Change { kind, id, .. } = change;
     let state_of = |object: &Value| (object["metadata"]["labels"][run_id::LABEL].clone(), digest_of_our_fields(object));
-    let (mut planned, mut is_prepared) = (state_of(&before.object.unpack()), !before.needs_preparation);
+    let read_if_in = async |planned: &_| {
+        let live = writer.cluster.get(kind, id).await?;
+        live.filter(|live| state_of(live) == *planned).ok_or(ApplyError::ChangedSince)
+    };
+    let mut planned = state_of(&before.object.unpack());
+    let mut live = read_if_in(&planned).await?;
+    if before.needs_preparation {
+        // That writes to the object, and this must not be taken for someone else's change.
+        prepare(writer, change, before).await?;
+        live = writer.cluster.get(kind, id).await?.ok_or(ApplyError::ChangedSince)?;
+        planned = state_of(&live);
+    }
     let (mut manifest, mut conflicts) = (change.manifest.unpack(), 0);
     loop {
-        let mut live = writer
-            .cluster
-            .get(kind, id)
-            .await?
-            .filter(|live| state_of(live) == planned)
-            .ok_or(ApplyError::ChangedSince)?;
-        if !std::mem::replace(&mut is_prepared, true) {
-            prepare(writer, change, before).await?;
-            live = writer.cluster.get(kind, id).await?.ok_or(ApplyError::ChangedSince)?;
-            planned = state_of(&live);
-        }
         manifest["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].take();
         match writer.send(change, Request::apply(kind, id, &Packed::new(&manifest), true, Mode::Real)?).await {
             Err(error) if error.code() == Some(409) => writer.cluster.pause_after(error, conflicts).await?,
             reply => return Ok(reply?),
         }
         conflicts += 1;
+        live = read_if_in(&planned).await?;
     }
 }

@@ -41,9 +41,11 @@ pub fn is_terminating(object: &Value) -> bool {
 
 /// Whether its status has this condition, and that holds.
 pub fn has_condition(object: &Value, kind: &str) -> bool {
-    items(object, "/status/conditions")
-        .iter()
-        .any(|condition| condition["type"] == kind && condition["status"] == "True")
+    find_condition(object, kind, "True").is_some()
+}
+
+pub fn find_condition<'a>(object: &'a Value, kind: &str, status: &str) -> Option<&'a Value> {
+    items(object, "/status/conditions").iter().find(|found| found["type"] == kind && found["status"] == status)
 }
 
 /// An object as compact text, which takes far less room than a `Value`. What is kept for a whole run is kept so.

@@ -38,7 +38,9 @@ pub use event::{Awaited, Event, Events};
 pub use finding::{Concern, Finding, Severity, Strictness, allowed_by};
 pub use http_target::HttpTarget;
 pub use id::{Identity, ObjectId};
-pub use json::{Packed, controller_of, has_condition, has_controller, is_terminating, items, strings, text};
+pub use json::{
+    Packed, controller_of, find_condition, has_condition, has_controller, is_terminating, items, strings, text,
+};
 pub use kinds::{Kind, Pods, Stage, group_of, is_built_in};
 pub use labels::Labels;
 pub use log_source::LogSource;

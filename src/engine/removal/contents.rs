@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::{
     cluster::{CONCURRENCY, Cluster, Error, Query},
     history,
-    model::{ApiKind, Kind},
+    model::{ApiKind, Kind, Packed, items},
     plan::removal::{Candidate, Dependent, Surroundings, Terms},
 };
 
@@ -34,21 +34,22 @@ impl Reader<'_> {
     /// A custom resource may own anything. Other objects are only checked for claims, and only if those may be listed.
     pub async fn read_owned(&mut self, at_risk: &[&Candidate]) -> Result<(), Error> {
         let mut scopes = BTreeMap::<_, Vec<_>>::new();
-        for Candidate { id, .. } in at_risk.iter().filter(|owner| owner.id.is_custom() || owner.id.namespace.is_some())
-        {
+        let owners = at_risk.iter().map(|candidate| &candidate.id);
+        for id in owners.filter(|id| id.is_custom() || id.namespace.is_some()) {
             scopes.entry((id.is_custom(), id.namespace.as_deref())).or_default().push(id);
         }
         let has_custom = scopes.keys().any(|(is_custom, _)| *is_custom);
         let all_kinds = if has_custom { self.cluster.all_kinds().await? } else { Vec::new() };
         for ((is_custom, namespace), owners) in scopes {
             let mut kinds = if is_custom { all_kinds.clone() } else { vec![ApiKind::of::<PersistentVolumeClaim>()] };
+            kinds.retain(|kind| kind.namespaced || namespace.is_none());
             // A claim that a pod owns is scratch space, and so the search ends at a workload.
-            kinds.retain(|kind| {
-                (kind.namespaced || namespace.is_none()) && !matches!(kind.known_kind(), Kind::Pod | Kind::ReplicaSet)
-            });
-            let counts =
-                |(kind, error): &(Kind, Error)| error.code() != Some(403) || is_custom && HOLDERS.contains(kind);
-            if let Some((_, error)) = self.list(kinds, namespace).await.into_iter().find(counts) {
+            kinds.retain(|kind| !matches!(kind.known_kind(), Kind::Pod | Kind::ReplicaSet));
+            let may_hide_data = |(kind, error): &(Kind, Error)| {
+                let must_be_listed = is_custom && HOLDERS.contains(kind);
+                must_be_listed || error.code() != Some(403)
+            };
+            if let Some((_, error)) = self.list(kinds, namespace).await.into_iter().find(may_hide_data) {
                 self.surroundings.unseen.extend(owners.into_iter().map(|id| (id.clone(), error.to_string())));
             }
         }
@@ -59,9 +60,9 @@ impl Reader<'_> {
     pub async fn read_held(&mut self, candidate: &Candidate) {
         let errors = match candidate.id.known_kind() {
             Kind::Namespace => match self.cluster.every_kind().await {
-                Ok(kinds) => {
-                    self.list(kinds.into_iter().filter(|kind| kind.namespaced).collect(), Some(&candidate.id.name))
-                        .await
+                Ok(mut kinds) => {
+                    kinds.retain(|kind| kind.namespaced);
+                    self.list(kinds, Some(&candidate.id.name)).await
                 }
                 Err(error) => vec![(Kind::Namespace, error)],
             },
@@ -79,9 +80,8 @@ impl Reader<'_> {
 
     /// Adds the objects of these kinds, in every namespace if none is given. Returns the kinds that could not be read.
     async fn list(&mut self, mut kinds: Vec<Arc<ApiKind>>, namespace: Option<&str>) -> Vec<(Kind, Error)> {
-        kinds.retain(|kind| {
-            (kind.watchable || kind.known_kind() == Kind::PersistentVolumeClaim) && !kind.known_kind().facts().derived
-        });
+        kinds.retain(|kind| kind.watchable || kind.known_kind() == Kind::PersistentVolumeClaim);
+        kinds.retain(|kind| !kind.known_kind().facts().derived);
         let cluster = self.cluster;
         let list = async |kind: Arc<ApiKind>| {
             let (query, kind) = (Query::all(kind.clone(), namespace), kind.known_kind());
@@ -103,7 +103,15 @@ impl Reader<'_> {
         errors
     }
 
-    pub fn add(&mut self, object: &Value) {
-        self.surroundings.dependents.extend((!history::is_record(object)).then(|| Dependent::read(object, self.terms)));
+    /// For objects that have been read already.
+    pub fn add_if_owned<'p>(&mut self, objects: impl Iterator<Item = &'p Packed>) {
+        let is_owned = |object: &Value| !items(object, "/metadata/ownerReferences").is_empty();
+        objects.map(Packed::unpack).filter(is_owned).for_each(|object| self.add(&object));
+    }
+
+    fn add(&mut self, object: &Value) {
+        if !history::is_record(object) {
+            self.surroundings.dependents.push(Dependent::read(object, self.terms));
+        }
     }
 }

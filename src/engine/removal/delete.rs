@@ -1,7 +1,6 @@
 //! Deletes a removal's groups in turn, and waits until each has gone. It never removes a finalizer.
 
 use std::{
-    cell::RefCell,
     collections::{BTreeMap, BTreeSet, HashMap},
     time::Duration,
 };
@@ -15,7 +14,7 @@ use tokio::time::{Instant, sleep};
 use super::deletions::Deletions;
 use crate::{
     cluster::{CONCURRENCY, Cluster, Error, Query, Request},
-    engine::{error::EngineError, tenure::Tenure, writer::POLL_INTERVAL},
+    engine::{error::EngineError, notice::Notice, tenure::Tenure, writer::POLL_INTERVAL},
     model::{ApiKind, DeletionState, Event, Kind, ObjectId, Pods, is_terminating, text},
     plan::removal::{Candidate, Neighbour, Removal, Stay, Terms, first_held, what_blocks},
 };
@@ -24,8 +23,6 @@ use crate::{
 const PODS_STOPPING: Duration = Duration::from_secs(45);
 /// The garbage collector takes a moment to come to the pods of what has just been deleted.
 const PODS_NOTICED: Duration = Duration::from_secs(3);
-/// Most objects go at once, which is not worth a line.
-const SILENCE: Duration = Duration::from_secs(2);
 const LONGEST_POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 enum Sent {
@@ -44,15 +41,16 @@ pub async fn carry_out(
 ) -> Result<(), EngineError> {
     deletions.expect(removal);
     let (terms, mut still_used) = (&removal.terms, Vec::new());
-    for group in &removal.groups {
-        let departures = group.iter().map(|&position| &removal.departures[position]);
+    for positions in &removal.groups {
+        let mut departures = positions.iter().map(|&position| &removal.departures[position]);
         let mut group: Vec<_> = departures.clone().map(|departure| &departure.candidate).collect();
-        if departures.into_iter().any(|departure| departure.is_still_used) {
+        if departures.any(|departure| departure.is_still_used) {
             let in_use = wait_until_unused(cluster, &group).await?;
             in_use.iter().for_each(|(id, pod)| deletions.note_stay(id, &Stay::InUse(pod.clone()), terms));
             group.retain(|candidate| !in_use.contains_key(&candidate.id));
             still_used.extend(in_use.into_keys());
         }
+        // A namespace, say, would take with it what has had to stay.
         group.retain(|candidate| {
             let Some(used) = first_held(candidate, &still_used) else { return true };
             deletions.note_stay(&candidate.id, &Stay::Holds(used.clone()), terms);
@@ -71,14 +69,13 @@ pub async fn carry_out(
 /// Returns the objects that pods go on using, each with one of those.
 async fn wait_until_unused(cluster: &Cluster, group: &[&Candidate]) -> Result<HashMap<ObjectId, ObjectId>, Error> {
     let namespaces: BTreeSet<_> = group.iter().filter_map(|candidate| candidate.id.namespace.as_deref()).collect();
-    let (began, mut is_announced) = (Instant::now(), false);
+    let (began, mut notice) = (Instant::now(), Notice::if_slow());
     loop {
-        let pods = RefCell::new(Vec::new());
+        let mut pods = Vec::new();
         for namespace in &namespaces {
             let query = Query::all(ApiKind::of::<Pod>(), Some(namespace));
-            cluster.list_each(&query, |pod| pods.borrow_mut().extend(Neighbour::read(&pod))).await?;
+            cluster.list_each(&query, |pod| pods.extend(Neighbour::read(&pod))).await?;
         }
-        let pods = pods.into_inner();
         let user_of = |candidate: &&Candidate| {
             let user = pods.iter().filter(|pod| pod.needs(&candidate.id)).min_by_key(|pod| pod.is_terminating)?;
             Some((candidate.id.clone(), user))
@@ -89,9 +86,7 @@ async fn wait_until_unused(cluster: &Cluster, group: &[&Candidate]) -> Result<Ha
         let Some((id, pod)) = in_use.iter().find(|(_, pod)| has_time && began.elapsed() < patience(pod)) else {
             return Ok(in_use.into_iter().map(|(id, pod)| (id, pod.id.clone())).collect());
         };
-        if began.elapsed() > SILENCE && !std::mem::replace(&mut is_announced, true) {
-            cluster.events().progress(format!("Waiting for {}, which uses {id}, to stop...", pod.id));
-        }
+        notice.give(cluster, format!("Waiting for {}, which uses {id}, to stop...", pod.id));
         sleep(poll_interval(began)).await;
     }
 }
@@ -142,10 +137,9 @@ async fn delete(cluster: &Cluster, candidate: &Candidate, terms: &Terms) -> Resu
             Ok(reply) if is_terminating(&reply.json()?) => return Ok(Sent::Terminating(uid)),
             Ok(_) => return Ok(Sent::Gone),
             Err(error) if error.code() == Some(404) => return Ok(Sent::Gone),
-            Err(error) if error.code() == Some(409) && conflicts > 0 => {
-                cluster.pause_after(error, conflicts - 1).await?
-            }
-            Err(error) if error.code() == Some(409) => {}
+            // It may have changed at any time since it was judged, so the first conflict needs no pause.
+            Err(error) if error.code() == Some(409) && conflicts == 0 => {}
+            Err(error) if error.code() == Some(409) => cluster.pause_after(error, conflicts - 1).await?,
             Err(error) => return Err(error),
         }
         conflicts += 1;
@@ -157,7 +151,8 @@ async fn delete(cluster: &Cluster, candidate: &Candidate, terms: &Terms) -> Resu
     }
 }
 
-/// A workload has gone only when its pods have. An operator would make its resource's children anew meanwhile.
+/// A workload is deleted in the foreground, so that it has gone only when its pods have. A custom resource is not, since
+/// its operator would make its children anew meanwhile.
 fn propagation(id: &ObjectId) -> DeleteParams {
     let has_pods = id.known_kind().facts().pods != Pods::None && !id.is(Kind::Pod);
     if has_pods { DeleteParams::foreground() } else { DeleteParams::background() }
@@ -168,7 +163,7 @@ async fn wait_until_gone(
     mut awaited: Vec<(&Candidate, String)>,
     deletions: &mut Deletions,
 ) -> Result<(), EngineError> {
-    let (began, mut is_announced) = (Instant::now(), false);
+    let (began, mut notice) = (Instant::now(), Notice::if_slow());
     while !awaited.is_empty() {
         sleep(poll_interval(began)).await;
         let wanted: Vec<_> = awaited.iter().map(|(candidate, _)| (&candidate.kind, &candidate.id)).collect();
@@ -186,9 +181,7 @@ async fn wait_until_gone(
         if cluster.is_overdue() {
             return Err(EngineError::DeleteInTime);
         }
-        if began.elapsed() > SILENCE && !std::mem::replace(&mut is_announced, true) {
-            cluster.events().progress(format!("Waiting for {id} to go: {blocker}..."));
-        }
+        notice.give(cluster, format!("Waiting for {id} to go: {blocker}..."));
     }
     Ok(())
 }

@@ -12,6 +12,7 @@ use crate::{
 #[derive(Default)]
 pub struct Deletions {
     all: IndexMap<ObjectId, (DeletionState, String)>,
+    /// What goes along with each object.
     takes: HashMap<ObjectId, Vec<ObjectId>>,
     /// Those that an inventory need no longer list.
     struck: HashSet<Identity>,
@@ -41,10 +42,11 @@ impl Deletions {
     pub fn expect(&mut self, removal: &Removal) {
         for &position in removal.groups.iter().flatten() {
             let departure = &removal.departures[position];
-            self.note(&departure.candidate.id, DeletionState::Due, "");
-            self.takes.extend(
-                (!departure.takes.is_empty()).then(|| (departure.candidate.id.clone(), departure.takes.clone())),
-            );
+            let id = &departure.candidate.id;
+            self.note(id, DeletionState::Due, "");
+            if !departure.takes.is_empty() {
+                self.takes.insert(id.clone(), departure.takes.clone());
+            }
         }
         removal.staying().for_each(|(candidate, stay)| self.note_stay(&candidate.id, stay, &removal.terms));
     }

@@ -1,9 +1,6 @@
 //! Finds the live objects that an inventory lists.
 
-use std::{
-    cell::RefCell,
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use k8s_openapi::{
     api::core::v1::Namespace, apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
@@ -24,9 +21,8 @@ use crate::{
 /// Those of the listed objects that exist. The others are noted as absent.
 pub async fn listed(cluster: &Cluster, listed: &[&Listed], deletions: &mut Deletions) -> Result<Vec<Candidate>, Error> {
     let mut kinds = HashMap::new();
-    for (group, kind) in
-        BTreeSet::from_iter(listed.iter().map(|listed| (&listed.identity.group, &listed.identity.kind)))
-    {
+    let names: BTreeSet<_> = listed.iter().map(|listed| (&listed.identity.group, &listed.identity.kind)).collect();
+    for (group, kind) in names {
         kinds.insert((group, kind), cluster.kind_in_group(group, kind).await?);
     }
     let locate = |Listed { identity, .. }: &Listed| {
@@ -60,14 +56,15 @@ pub async fn listed(cluster: &Cluster, listed: &[&Listed], deletions: &mut Delet
 /// The group and kind of each definition that serves no version, and still has its objects. Any other kind that is not
 /// served has taken them with it.
 async fn dormant_kinds(cluster: &Cluster) -> Result<HashSet<(String, String)>, Error> {
-    let dormant = RefCell::new(HashSet::new());
+    let mut dormant = HashSet::new();
     let note = |definition: Value| {
-        let names = (text(&definition, "/spec/group").into(), text(&definition, "/spec/names/kind").into());
-        dormant.borrow_mut().extend(ApiKind::defined_by(&definition).is_empty().then_some(names));
+        if ApiKind::defined_by(&definition).is_empty() {
+            dormant.insert((text(&definition, "/spec/group").into(), text(&definition, "/spec/names/kind").into()));
+        }
     };
     match cluster.list_each(&Query::all(ApiKind::of::<CustomResourceDefinition>(), None), note).await {
         Err(error) if error.code() != Some(403) => Err(error),
-        _ => Ok(dormant.into_inner()),
+        _ => Ok(dormant),
     }
 }
 

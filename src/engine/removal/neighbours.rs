@@ -2,7 +2,7 @@
 
 use std::{
     cell::RefCell,
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
 };
 
 use futures::future::join_all;
@@ -18,11 +18,13 @@ use crate::{
     },
 };
 
+/// An API version and a kind.
+type KindName = (&'static str, &'static str);
+
 /// Pods can use these, and a custom resource can own one.
 const USABLE: [Kind; 5] =
     [Kind::ConfigMap, Kind::Secret, Kind::ServiceAccount, Kind::PersistentVolumeClaim, Kind::Custom];
-const WITH_PODS: [(&str, &str); 7] = [
-    ("v1", "Pod"),
+const WORKLOADS: [KindName; 6] = [
     ("apps/v1", "Deployment"),
     ("apps/v1", "StatefulSet"),
     ("apps/v1", "DaemonSet"),
@@ -39,7 +41,7 @@ enum Lack {
     Silent,
 }
 
-/// Those of the `run` are taken from its manifests.
+/// The neighbours that the `run` applies are taken from its manifests, since that is how they will be.
 pub async fn read(
     cluster: &Cluster,
     at_risk: &[&Candidate],
@@ -56,30 +58,39 @@ pub async fn read(
             neighbours.borrow_mut().extend(Neighbour::read(&object));
         }
     };
-    for namespace in BTreeSet::from_iter(at_risk.iter().filter_map(|candidate| candidate.id.namespace.as_deref())) {
-        let beside = at_risk.iter().filter(|candidate| candidate.id.namespace.as_deref() == Some(namespace));
-        let wanted = kinds_to_read(&beside.map(|candidate| candidate.id.known_kind()).collect(), purpose);
-        let answers = join_all(wanted.iter().map(|(kind, _)| list(cluster, namespace, *kind, &add))).await;
-        for (((_, kind), lack), error) in
-            wanted.iter().zip(answers).filter_map(|(kind, answer)| Some((kind, answer.err()?)))
-        {
-            match lack {
-                Lack::Silent => {}
-                Lack::Warned if error.code() == Some(403) => {
+    for (namespace, going) in kinds_by_namespace(at_risk) {
+        let wanted = kinds_to_read(&going, purpose);
+        if wanted.is_empty() {
+            continue;
+        }
+        let lists = wanted.iter().map(|(kind, _)| list(cluster, namespace, *kind, &add));
+        for (((_, kind), lack), answer) in wanted.iter().zip(join_all(lists).await) {
+            match (answer, lack) {
+                (Ok(()), _) | (Err(_), Lack::Silent) => {}
+                (Err(error), Lack::Warned) if error.code() == Some(403) => {
                     cluster.events().warn(format!("whether any {kind} needs what is deleted is not checked: {error}"))
                 }
-                Lack::Warned | Lack::Fatal => return Err(EngineError::FindUsers(error)),
+                (Err(error), Lack::Warned | Lack::Fatal) => return Err(EngineError::FindUsers(error)),
             }
         }
-        let manifests =
-            run.iter().filter(|change| !wanted.is_empty() && change.id.namespace.as_deref() == Some(namespace));
+        let manifests = run.iter().filter(|change| change.id.namespace.as_deref() == Some(namespace));
         neighbours.borrow_mut().extend(manifests.filter_map(|change| Neighbour::read(&change.manifest.unpack())));
     }
     Ok(neighbours.into_inner())
 }
 
+fn kinds_by_namespace<'a>(candidates: &[&'a Candidate]) -> BTreeMap<&'a str, BTreeSet<Kind>> {
+    let mut kinds = BTreeMap::<_, BTreeSet<_>>::new();
+    for Candidate { id, .. } in candidates {
+        if let Some(namespace) = id.namespace.as_deref() {
+            kinds.entry(namespace).or_default().insert(id.known_kind());
+        }
+    }
+    kinds
+}
+
 /// For a namespace in which objects of these kinds may go.
-fn kinds_to_read(going: &BTreeSet<Kind>, purpose: Purpose) -> Vec<((&'static str, &'static str), Lack)> {
+fn kinds_to_read(going: &BTreeSet<Kind>, purpose: Purpose) -> Vec<(KindName, Lack)> {
     let is_usable = USABLE.iter().any(|kind| going.contains(kind));
     let prunes = |counts: fn(&Kind) -> bool| purpose == Purpose::Prune && going.iter().any(counts);
     let prunes_pods = prunes(|kind| kind.facts().template.is_some());
@@ -88,9 +99,8 @@ fn kinds_to_read(going: &BTreeSet<Kind>, purpose: Purpose) -> Vec<((&'static str
 
     let mut kinds = Vec::new();
     if is_usable || prunes_pods {
-        kinds.extend(
-            WITH_PODS.map(|kind| (kind, if kind.1 == "Pod" { Lack::Fatal } else { unless_going_back(Lack::Fatal) })),
-        );
+        kinds.push((("v1", "Pod"), Lack::Fatal));
+        kinds.extend(WORKLOADS.map(|kind| (kind, unless_going_back(Lack::Fatal))));
     }
     let [ingresses, http_routes] = ROUTES;
     let (has_secret, prunes_service) = (going.contains(&Kind::Secret), prunes(|kind| *kind == Kind::Service));
@@ -109,7 +119,7 @@ fn kinds_to_read(going: &BTreeSet<Kind>, purpose: Purpose) -> Vec<((&'static str
 async fn list(
     cluster: &Cluster,
     namespace: &str,
-    (api_version, kind): (&str, &str),
+    (api_version, kind): KindName,
     add: &impl Fn(Value),
 ) -> Result<(), Error> {
     let Some(kind) = cluster.side_kind(api_version, kind).await? else { return Ok(()) };

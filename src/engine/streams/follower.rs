@@ -17,7 +17,7 @@ use crate::{
     verdict::{Life, NewContainer},
 };
 
-/// Further containers are polled.
+/// How many logs are followed at once. Those of further containers are polled.
 const MOST_FOLLOWED: usize = 32;
 /// Leaves most of the connection to the verdict, even if a kubelet does not answer.
 const MOST_REQUESTS: usize = 4;

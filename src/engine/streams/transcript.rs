@@ -106,8 +106,8 @@ impl Transcript {
         self.free_lines -= 1;
         let may_go_on = line.rsplit(' ').next().is_some_and(|word| word.len() >= WRAPPED_WORD);
         self.batch.push(line);
-        let is_due =
-            self.batch.len() >= USUAL_BATCH || self.shown_at.elapsed() >= LONGEST_DELAY && self.batch.len() > 1;
+        let has_waited = self.shown_at.elapsed() >= LONGEST_DELAY && self.batch.len() > 1;
+        let is_due = self.batch.len() >= USUAL_BATCH || has_waited;
         if is_due && !may_go_on || self.batch.len() >= LARGEST_BATCH {
             self.show();
         }
