@@ -32,17 +32,20 @@ pub fn deploy(args: HelmArgs, matches: &ArgMatches) -> Result<Deploy, String> {
     }
     let choice = Choice { line: &line, matches };
     let place = args.connection.place;
-    let namespace = choice.of(("namespace", place.namespace), "namespace", "HELM_NAMESPACE")?;
+    let namespace = choice.of(("namespace", place.namespace), "namespace", Some("HELM_NAMESPACE"))?;
     let connection = Connection {
-        kubeconfig: choice.of(("kubeconfig", place.kubeconfig), "kubeconfig", "")?.map(Into::into),
-        context: choice.of(("context", place.context), "kube-context", "HELM_KUBECONTEXT")?,
-        impersonate: choice.of(("impersonate", args.connection.impersonate), "kube-as-user", "HELM_KUBEASUSER")?,
+        kubeconfig: choice.of(("kubeconfig", place.kubeconfig), "kubeconfig", None)?.map(Into::into),
+        context: choice.of(("context", place.context), "kube-context", Some("HELM_KUBECONTEXT"))?,
+        impersonate: choice.of(
+            ("impersonate", args.connection.impersonate),
+            "kube-as-user",
+            Some("HELM_KUBEASUSER"),
+        )?,
         overrides: overrides(&line),
     };
-    namespace
-        .iter()
-        .try_for_each(|name| super::values::namespace(name).map(drop))
-        .map_err(|fault| format!("the namespace {fault}"))?;
+    if let Some(name) = &namespace {
+        super::values::namespace(name).map_err(|fault| format!("the namespace {fault}"))?;
+    }
 
     let mut waiting = settings::waiting(args.waiting);
     if !is_typed(matches, "deadline") {
@@ -78,21 +81,30 @@ struct Choice<'a> {
 }
 
 impl Choice<'_> {
-    /// Flags come before variables, and Helm's variable before rollcheck's.
-    fn of(&self, (id, ours): (&str, Option<String>), flag: &str, variable: &str) -> Result<Option<String>, String> {
+    /// `id` and `ours` are rollcheck's flag and its value, and `flag` is Helm's. Flags come before variables, and Helm's
+    /// variable before rollcheck's.
+    fn of(
+        &self,
+        (id, ours): (&str, Option<String>),
+        flag: &str,
+        helms_variable: Option<&str>,
+    ) -> Result<Option<String>, String> {
         let ours = non_empty(ours);
         match (self.line.value(flag), ours.as_deref().filter(|_| is_typed(self.matches, id))) {
             (Some(helms), Some(typed)) if helms != typed => {
                 Err(format!("Helm's --{flag} says {helms}, and rollcheck's own flag {typed}; give only one"))
             }
             (Some(typed), _) | (None, Some(typed)) => Ok(Some(typed.into())),
-            (None, None) => Ok(non_empty(env::var(variable).ok()).or(ours)),
+            (None, None) => Ok(helms_variable.and_then(variable).or(ours)),
         }
     }
 }
 
+fn variable(name: &str) -> Option<String> {
+    non_empty(env::var(name).ok())
+}
+
 fn overrides(line: &CommandLine) -> Overrides {
-    let variable = |name| non_empty(env::var(name).ok());
     let setting = |flag, name| line.value(flag).map(String::from).or_else(|| variable(name));
     let of_variable = variable("HELM_KUBEASGROUPS").unwrap_or_default();
     let groups = match line.value("kube-as-group") {

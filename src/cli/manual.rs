@@ -1,6 +1,9 @@
 //! The flags' definition in other forms.
 
+use std::io::{self, Write};
+
 use clap::Command;
+use clap_mangen::Man;
 
 pub fn completions(mut command: Command, shell: clap_complete::Shell) -> Vec<u8> {
     let mut script = Vec::new();
@@ -13,36 +16,26 @@ pub fn man_page(command: Command) -> Vec<u8> {
     let mut command = command.disable_help_subcommand(true);
     command.build();
     let mut page = Vec::new();
-    let mut write = || {
-        let main = clap_mangen::Man::new(command.clone());
-        main.render_title(&mut page)?;
-        main.render_name_section(&mut page)?;
-        main.render_synopsis_section(&mut page)?;
-        for subcommand in command.get_subcommands() {
-            let mut flags = Vec::new();
-            clap_mangen::Man::new(subcommand.clone()).render_options_section(&mut flags)?;
-            let (name, about) =
-                (subcommand.get_name().to_uppercase(), subcommand.get_about().cloned().unwrap_or_default());
-            page.extend(
-                format!(
-                    ".SH \"ROLLCHECK {name}\"\n{about}.\n{}",
-                    String::from_utf8_lossy(&flags).replace(".SH ", ".SS ")
-                )
-                .bytes(),
-            );
-        }
-        page.extend(
-            format!(
-                ".SH \"EXAMPLES AND EXIT STATUS\"\n.nf\n{}\n.fi\n",
-                command.get_after_help().cloned().unwrap_or_default()
-            )
-            .bytes(),
-        );
-        std::io::Result::Ok(())
-    };
     // Writing to memory does not fail.
-    let _ = write();
+    let _ = write_man_page(&command, &mut page);
     page
+}
+
+fn write_man_page(command: &Command, page: &mut impl Write) -> io::Result<()> {
+    let main = Man::new(command.clone());
+    main.render_title(page)?;
+    main.render_name_section(page)?;
+    main.render_synopsis_section(page)?;
+    for subcommand in command.get_subcommands() {
+        let name = subcommand.get_name().to_uppercase();
+        let about = subcommand.get_about().cloned().unwrap_or_default();
+        let mut flags = Vec::new();
+        Man::new(subcommand.clone()).render_options_section(&mut flags)?;
+        let subsections = String::from_utf8_lossy(&flags).replace(".SH ", ".SS ");
+        write!(page, ".SH \"ROLLCHECK {name}\"\n{about}.\n{subsections}")?;
+    }
+    let examples = command.get_after_help().cloned().unwrap_or_default();
+    writeln!(page, ".SH \"EXAMPLES AND EXIT STATUS\"\n.nf\n{examples}\n.fi")
 }
 
 #[cfg(test)]

@@ -35,11 +35,7 @@ pub fn repository(text: &str) -> Result<String, &'static str> {
 
 pub fn label(text: &str) -> Result<(String, String), String> {
     let (key, value) = text.split_once('=').unwrap_or((text, ""));
-    let (prefix, name) = key.split_once('/').unwrap_or(("none", key));
-    if !names::is_label_word(name)
-        || prefix.len() > 253
-        || prefix.split('.').any(|part| part.is_empty() || namespace(part).is_err())
-    {
+    if !is_label_key(key) {
         Err("the key must be a label key, such as team or example.com/team".into())
     } else if key == run_id::LABEL {
         Err("use --run-id to set this label".into())
@@ -47,5 +43,13 @@ pub fn label(text: &str) -> Result<(String, String), String> {
         Err(format!("the value {}", names::LABEL_WORD))
     } else {
         Ok((key.into(), value.into()))
+    }
+}
+
+fn is_label_key(key: &str) -> bool {
+    let is_domain = |prefix: &str| prefix.len() <= 253 && prefix.split('.').all(names::is_dns_label);
+    match key.split_once('/') {
+        Some((prefix, name)) => is_domain(prefix) && names::is_label_word(name),
+        None => names::is_label_word(key),
     }
 }

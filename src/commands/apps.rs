@@ -16,9 +16,8 @@ pub struct Target {
 
 pub async fn open(session: &mut Session, Target { name, input }: &Target) -> Result<(Cluster, AppStore), Stop> {
     let (cluster, namespaces) = input.connect(session, &Settings::default()).await?;
-    let store =
-        AppStore::read(&cluster, session.app.insert(AppId { namespace: namespaces.default, name: name.clone() }))
-            .await?;
+    let id = session.app.insert(AppId { namespace: namespaces.default, name: name.clone() });
+    let store = AppStore::read(&cluster, id).await?;
     Ok((cluster, store))
 }
 

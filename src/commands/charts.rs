@@ -1,5 +1,7 @@
 //! Renders the charts of `manifests.helm`: for the cluster, or for `render` without one.
 
+use std::collections::HashSet;
+
 use super::{
     input::{Input, read},
     session::Session,
@@ -32,23 +34,35 @@ pub async fn add_to(gathered: &mut Gathered, session: &Session, input: &Input) -
     if charts.is_empty() || gathered.has_errors() {
         return Ok(());
     }
-    let config = gathered.extras.settings.clone();
     if is_offline {
-        let context = input.connection.context.clone().or(config.kube_context);
-        let target = HelmTarget {
-            context,
-            kubeconfig: input.connection.kubeconfig.clone(),
-            follows_variables: true,
-            ..HelmTarget::default()
-        };
-        for chart in &charts {
-            gathered.add(chart, render(session, chart, Audience::Offline(target.clone())).await?);
-        }
-        return Ok(());
+        add_offline(gathered, session, input, &charts).await
+    } else {
+        add_for_cluster(gathered, session, input, &charts).await
     }
-    let (cluster, namespaces) = input.connect(session, &config).await?;
+}
+
+async fn add_offline(gathered: &mut Gathered, session: &Session, input: &Input, charts: &[Chart]) -> Result<(), Stop> {
+    let target = HelmTarget {
+        context: input.connection.context.clone().or(gathered.extras.settings.kube_context.clone()),
+        kubeconfig: input.connection.kubeconfig.clone(),
+        follows_variables: true,
+        ..HelmTarget::default()
+    };
+    for chart in charts {
+        gathered.add(chart, render(session, chart, Audience::Offline(target.clone())).await?);
+    }
+    Ok(())
+}
+
+async fn add_for_cluster(
+    gathered: &mut Gathered,
+    session: &Session,
+    input: &Input,
+    charts: &[Chart],
+) -> Result<(), Stop> {
+    let (cluster, namespaces) = input.connect(session, &gathered.extras.settings).await?;
     let helm = find_helm(session, input, &cluster).await?.in_namespace(&namespaces.default);
-    for chart in &charts {
+    for chart in charts {
         let mut rendered = for_cluster(session, &cluster, &helm, chart).await?;
         if input.sources.already_applied {
             rendered.definitions.clear();
@@ -75,19 +89,9 @@ pub async fn for_cluster(session: &Session, cluster: &Cluster, helm: &Helm, char
     let mut rendered = render(session, chart, Audience::Cluster(helm.clone(), Occasion::Install)).await?;
     let namespace = helm.target.namespace.as_deref().unwrap_or(cluster.context_namespace());
     if does_any_exist(cluster, rendered.objects(), namespace).await? {
-        let of_install = std::mem::replace(
-            &mut rendered,
-            render(session, chart, Audience::Cluster(helm.clone(), Occasion::Upgrade)).await?,
-        );
-        // Helm never deletes a hook for having left the chart, so these must not be pruned.
-        let is_gone = |hook: &&Manifest| {
-            Timing::of(&hook.object).is_some() && rendered.objects().iter().all(|other| other.title() != hook.title())
-        };
-        let skip = |hook: &Manifest| Skipped {
-            manifest: hook.clone(),
-            reason: "a hook that the chart has only on an install".into(),
-        };
-        rendered.skipped = of_install.objects().iter().filter(is_gone).map(skip).collect();
+        let of_install = rendered;
+        rendered = render(session, chart, Audience::Cluster(helm.clone(), Occasion::Upgrade)).await?;
+        rendered.skipped = hooks_only_of_install(of_install.objects(), rendered.objects());
     }
     for manifest in std::mem::take(&mut rendered.definitions) {
         if is_served(cluster, &manifest).await? {
@@ -97,6 +101,19 @@ pub async fn for_cluster(session: &Session, cluster: &Cluster, helm: &Helm, char
         }
     }
     Ok(rendered)
+}
+
+/// Helm never deletes a hook for having left the chart. These count as skipped, so that they are not pruned either.
+fn hooks_only_of_install(of_install: &[Manifest], of_upgrade: &[Manifest]) -> Vec<Skipped> {
+    let titles: HashSet<_> = of_upgrade.iter().map(Manifest::title).collect();
+    let is_lost_hook =
+        |manifest: &&Manifest| Timing::of(&manifest.object).is_some() && !titles.contains(&manifest.title());
+    let reason = "a hook that the chart has only on an install";
+    of_install
+        .iter()
+        .filter(is_lost_hook)
+        .map(|hook| Skipped { manifest: hook.clone(), reason: reason.into() })
+        .collect()
 }
 
 async fn render(session: &Session, chart: &Chart, audience: Audience) -> Result<Rendered, Stop> {
@@ -122,9 +139,8 @@ async fn does_any_exist(cluster: &Cluster, objects: &[Manifest], namespace: &str
     let (placed, _) =
         engine::place(cluster, lasting, &Namespaces { default: namespace.into(), explicit: false }).await?;
     let namespaced = placed.iter().filter(|object| object.kind.namespaced);
+    let wanted: Vec<_> = namespaced.map(|object| (&object.kind, &object.id)).collect();
     let mut exists = false;
-    cluster
-        .read_each(&Vec::from_iter(namespaced.map(|object| (&object.kind, &object.id))), |_, _| exists = true)
-        .await?;
+    cluster.read_each(&wanted, |_, _| exists = true).await?;
     Ok(exists)
 }

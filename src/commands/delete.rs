@@ -40,7 +40,9 @@ pub struct Delete {
 }
 
 pub async fn run(session: &mut Session, delete: Delete) -> Result<Verdict, Stop> {
-    delete.deadline.into_iter().for_each(|deadline| session.budget.set(deadline));
+    if let Some(deadline) = delete.deadline {
+        session.budget.set(deadline);
+    }
     session.is_dry_run = delete.dry_run;
     match &delete.doomed {
         Doomed::App(target) => delete_app(session, target, &delete).await?,
@@ -81,7 +83,7 @@ async fn delete_manifests(session: &mut Session, input: &Input, delete: &Delete)
 
 /// The manifests as an inventory would list them.
 async fn list(cluster: &Cluster, manifests: &[Manifest], namespaces: &Namespaces) -> Result<Vec<Listed>, Stop> {
-    // That is no error, since the first attempt may have deleted the definition.
+    // An unknown kind is no error, since an earlier attempt may have deleted its definition.
     for (group, kind) in BTreeSet::from_iter(manifests.iter().map(|manifest| (manifest.group(), manifest.kind()))) {
         if cluster.kind_in_group(group, kind).await?.is_none() {
             cluster
@@ -124,7 +126,7 @@ async fn delete_app(session: &mut Session, target: &Target, delete: &Delete) -> 
     let may_take_namespace = removal.postpone_app_namespace();
     removal::carry_out(&cluster, &removal, &mut session.roster.deletions, &tenure).await?;
     if may_take_namespace {
-        // That took time, and may have left something in it.
+        // The namespace is judged anew, since deleting the rest took time and may have left something in it.
         let removal = plan_app(session, &cluster, &store, &delete.allowed).await?;
         removal::carry_out(&cluster, &removal, &mut session.roster.deletions, &tenure).await?;
         store = AppStore::read(&cluster, &store.id).await?;

@@ -16,11 +16,7 @@ use crate::{
 /// Tracks the current revision's objects. Returns its run, if that has a record to go by.
 pub async fn find_current(finder: &mut Finder<'_>, store: &AppStore) -> Result<Option<RunId>, Stop> {
     let (revision, namespace) = (apps::current(store)?, &store.id.namespace);
-    let title = format!("revision {} of {}", revision.number, store.id);
-    // A rollback's record does not know of the pods that it had to replace, nor of what it had to delete.
-    let by_record =
-        revision.rollback.as_ref().is_none_or(|rollback| !rollback.is_automatic && revision.verdict == Judged::Stable);
-    if let Some(run) = revision.run_id.parse::<RunId>().ok().filter(|_| by_record) {
+    if let Some(run) = run_to_go_by(revision) {
         let record = Record::read(finder.cluster, namespace, &run).await?;
         if record.notes.revision == Some(RevisionKey { app: store.id.name.clone(), number: revision.number }) {
             finder.roster.run.set_id(run.to_string());
@@ -28,24 +24,7 @@ pub async fn find_current(finder: &mut Finder<'_>, store: &AppStore) -> Result<O
             return Ok(Some(run));
         }
     }
-    // Its objects may be healthy just because it was never applied, so they alone cannot prove it.
-    match (revision.verdict, &revision.rollback) {
-        (Judged::Stable, _) => {}
-        (Judged::Failed, _) => {
-            return Err(Stop::failed(format!("{title} has failed; see: {}", store.id.command("history"))));
-        }
-        (Judged::Unjudged, Some(_)) => {
-            let command = store.id.command("rollback");
-            return Err(Stop::cluster_error(format!(
-                "{title} is a rollback that has not been proved; unless it is still at work, run: {command}"
-            )));
-        }
-        (Judged::Unjudged, None) => {
-            return Err(Stop::cluster_error(format!(
-                "{title} has no run record: its deploy was stopped, has only just begun, or is over a week old"
-            )));
-        }
-    }
+    require_stable(revision, &store.id)?;
     let objects = store.read_release(finder.cluster, revision).await?;
     objects.iter().for_each(|object| finder.cluster.events().saw(object));
     let origin = Origin::whole(format!("revision {}", revision.number));
@@ -54,7 +33,33 @@ pub async fn find_current(finder: &mut Finder<'_>, store: &AppStore) -> Result<O
     Ok(None)
 }
 
-/// Returns the app as it then is. A deadline says only that this command had too little time.
+/// The run whose record can prove the revision. A rollback's record does not know of the pods that it had to replace, nor
+/// of what it had to delete, and an automatic one has only the failed run's.
+fn run_to_go_by(revision: &Revision) -> Option<RunId> {
+    match &revision.rollback {
+        Some(rollback) if rollback.is_automatic || revision.verdict != Judged::Stable => None,
+        _ => revision.run_id.parse().ok(),
+    }
+}
+
+/// Without a record, a revision's objects cannot prove it: they may be healthy just because it was never applied.
+fn require_stable(revision: &Revision, app: &AppId) -> Result<(), Stop> {
+    let title = format!("revision {} of {app}", revision.number);
+    match (revision.verdict, &revision.rollback) {
+        (Judged::Stable, _) => Ok(()),
+        (Judged::Failed, _) => Err(Stop::failed(format!("{title} has failed; see: {}", app.command("history")))),
+        (Judged::Unjudged, Some(_)) => Err(Stop::cluster_error(format!(
+            "{title} is a rollback that has not been proved; unless it is still at work, run: {}",
+            app.command("rollback")
+        ))),
+        (Judged::Unjudged, None) => Err(Stop::cluster_error(format!(
+            "{title} has no run record: its deploy was stopped, has only just begun, or is over a week old"
+        ))),
+    }
+}
+
+/// Gives the run's revision its verdict if it has none, and returns the app as it then is. A missed deadline is no
+/// verdict, since it says only that this command had too little time.
 pub async fn mark(cluster: &Cluster, id: &AppId, number: u64, run: &RunId, verdict: Verdict) -> Option<App> {
     let verdict = match verdict {
         Verdict::Stable => Judged::Stable,

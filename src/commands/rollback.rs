@@ -43,9 +43,8 @@ pub async fn run(session: &mut Session, command: RollbackTo) -> Result<Verdict, 
     if session.is_refused() {
         return Err(planning::invalid(session, Vec::new()));
     }
-    let (objects, ()) =
-        try_join(read_objects(&cluster, &store, holder), async { Ok(store.check_permissions(&cluster).await?) })
-            .await?;
+    let checking = async { Ok(store.check_permissions(&cluster).await?) };
+    let (objects, ()) = try_join(read_objects(&cluster, &store, holder), checking).await?;
     session.console.hide_secrets_in(objects.iter());
     cluster.events().progress(heading(&store, &rollback));
 
@@ -122,17 +121,16 @@ fn check_irreversible(session: &mut Session, store: &AppStore, rollback: &Rollba
 }
 
 fn heading(store: &AppStore, rollback: &Rollback) -> String {
-    let current = store.app.current().map_or(0, |current| current.number);
-    let caution = match store.app.revision(rollback.to).map(|target| target.verdict) {
+    let (app, to, current) = (&store.id, rollback.to, store.app.current());
+    let caution = match store.app.revision(to).map(|target| target.verdict) {
         Some(Judged::Failed) => ", which had failed",
         Some(Judged::Unjudged) => ", which was never judged",
         Some(Judged::Stable) | None => "",
     };
-    if store.app.current().and_then(|current| current.rollback.as_ref()).is_some_and(|last| last.to == rollback.to) {
-        return format!(
-            "Repeating the rollback of {} to revision {}{caution} (--to goes further)...",
-            store.id, rollback.to
-        );
+    let last_rollback = current.and_then(|current| current.rollback.as_ref());
+    if last_rollback.is_some_and(|last| last.to == to) {
+        return format!("Repeating the rollback of {app} to revision {to}{caution} (--to goes further)...");
     }
-    format!("Rolling {} back from revision {current} to {}{caution}...", store.id, rollback.to)
+    let from = current.map_or(0, |current| current.number);
+    format!("Rolling {app} back from revision {from} to {to}{caution}...")
 }

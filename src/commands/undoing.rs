@@ -66,7 +66,11 @@ pub async fn undo(session: &mut Session, waiting: &Waiting, mut failed: FailedRu
 
     let of_way_back = Roster::new(Run::new(Some(failed.run.to_string()), session.roster.run.policy().clone()));
     let of_failure = std::mem::replace(&mut session.roster, of_way_back);
-    let to = rollbacks.first().filter(|_| rollbacks.len() == 1 && failed.plan.is_none()).and_then(|only| only.target());
+    // The report names a revision only if one rollback of Helm's is all that is done.
+    let to = match (&rollbacks[..], failed.plan) {
+        ([only], None) => only.target(),
+        _ => None,
+    };
     session.going_back = Some(GoingBack { began: Instant::now(), failure: Some(report), to, ending: None });
     let noting = note_in_record(&cluster, record_namespace.as_deref(), failed.run);
     let (result, ()) = join(go_back(session, waiting, &cluster, &mut failed, rollbacks, &of_failure), noting).await;
@@ -107,12 +111,13 @@ async fn decide(session: &Session, cluster: &Cluster, failed: &mut FailedRun<'_>
     for release in left {
         cluster.events().warn(format!("{release} has no earlier revision to go back to, and stays"));
     }
-    match &failed.app {
-        Some(app) => app.tenure().check(cluster).await.map(|()| rollbacks).map_err(|error| error.to_string()),
-        None => Ok(rollbacks),
+    if let Some(app) = &failed.app {
+        app.tenure().check(cluster).await.map_err(|error| error.to_string())?;
     }
+    Ok(rollbacks)
 }
 
+/// One that this run has started, or any revision since the app's last stable one.
 fn irreversible_job(failed: &FailedRun<'_>, roster: &Roster) -> Option<String> {
     let of_run = failed.plan.and_then(|plan| way_back::started_irreversible_job(plan, roster)).map(ToString::to_string);
     of_run.or_else(|| {

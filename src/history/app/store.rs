@@ -1,4 +1,5 @@
-//! Keeps an app in Secrets. There is no lock: each write of its head names the version that it was made from.
+//! Keeps an app in Secrets: the head, which has the inventory and the list of revisions, and the parts of each revision's
+//! manifests. There is no lock: each write of the head names the resource version that it was made from.
 //!
 //! The head names a revision's parts before they are written and until they are deleted, so none is ever orphaned.
 
@@ -24,23 +25,23 @@ pub struct AppStore {
     pub id: AppId,
     /// As it was last read or written.
     pub app: App,
-    /// The head's resource version, if it exists.
-    version: Option<String>,
+    /// The head's, if that exists.
+    resource_version: Option<String>,
 }
 
 impl AppStore {
     /// An empty app if there is none.
     pub async fn read(cluster: &Cluster, id: &AppId) -> Result<Self, AppError> {
-        let mut store = Self { id: id.clone(), app: App::default(), version: None };
+        let mut store = Self { id: id.clone(), app: App::default(), resource_version: None };
         if let Some(head) = store.get(cluster, &format::head_name(id)).await? {
             store.app = format::read_head(id, &head)?;
-            store.version = Some(text(&head, "/metadata/resourceVersion").into());
+            store.resource_version = Some(text(&head, "/metadata/resourceVersion").into());
         }
         Ok(store)
     }
 
     pub fn exists(&self) -> bool {
-        self.version.is_some()
+        self.resource_version.is_some()
     }
 
     /// Finds out whether the account may keep an app. The server checks a permission before it looks at the request.
@@ -54,13 +55,13 @@ impl AppStore {
         ];
         // Such a webhook may be what a rollback is about to delete.
         let is_webhook_down = |error: &Error| error.is(Reason::WebhookDown);
-        let try_out = async |request: Result<Request, Error>| match cluster
-            .send_expecting(request?.metadata_only(), is_webhook_down)
-            .await
-        {
-            Err(error) if is_webhook_down(&error) => Ok(()),
-            Err(error) if error.is(Reason::MissingPermission) || error.rejection().is_none() => Err(error),
-            _ => Ok(()),
+        let try_out = async |request: Result<Request, Error>| {
+            let answer = cluster.send_expecting(request?.metadata_only(), is_webhook_down).await;
+            match answer {
+                Err(error) if is_webhook_down(&error) => Ok(()),
+                Err(error) if error.is(Reason::MissingPermission) || error.rejection().is_none() => Err(error),
+                _ => Ok(()),
+            }
         };
         try_join_all(requests.map(try_out)).await.map(drop).map_err(|cause| self.failed("keep", cause))
     }
@@ -84,7 +85,7 @@ impl AppStore {
 
     async fn save(&mut self, cluster: &Cluster, app: App) -> Result<(), Error> {
         let (kind, mut head) = (ApiKind::of::<Secret>(), format::head(&self.id, &app));
-        let request = match &self.version {
+        let request = match &self.resource_version {
             Some(version) => {
                 head["metadata"]["resourceVersion"] = version.clone().into();
                 Request::patch(&kind, &self.secret_id(&format::head_name(&self.id)), &Patch::Merge(head), Mode::Real)?
@@ -92,7 +93,7 @@ impl AppStore {
             None => Request::create(&kind, Some(&self.id.namespace), &head, Mode::Real)?,
         };
         let written = cluster.send(request.metadata_only()).await?.json()?;
-        (self.app, self.version) = (app, Some(text(&written, "/metadata/resourceVersion").into()));
+        (self.app, self.resource_version) = (app, Some(text(&written, "/metadata/resourceVersion").into()));
         Ok(())
     }
 
@@ -113,8 +114,8 @@ impl AppStore {
         let mut parts = Vec::new();
         for name in &revision.release.parts {
             let part = if format::is_part_name(&self.id, name) { self.get(cluster, name).await? } else { None };
-            parts
-                .push(part.ok_or_else(|| AppError::MissingRevision { number: revision.number, secret: name.clone() })?);
+            let missing = || AppError::MissingRevision { number: revision.number, secret: name.clone() };
+            parts.push(part.ok_or_else(missing)?);
         }
         format::read_release(revision, &parts)
     }
@@ -131,7 +132,7 @@ impl AppStore {
 
     /// False if someone has written to it since it was read.
     pub async fn delete_head(&self, cluster: &Cluster) -> Result<bool, AppError> {
-        match self.delete(cluster, &format::head_name(&self.id), self.version.clone()).await {
+        match self.delete(cluster, &format::head_name(&self.id), self.resource_version.clone()).await {
             Ok(()) => Ok(true),
             Err(error) if error.code() == Some(409) => Ok(false),
             Err(error) => Err(self.failed("delete", error)),
