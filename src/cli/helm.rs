@@ -81,8 +81,8 @@ struct Choice<'a> {
 }
 
 impl Choice<'_> {
-    /// `id` and `ours` are rollcheck's flag and its value, and `flag` is Helm's. Flags come before variables, and Helm's
-    /// variable before rollcheck's.
+    /// `id` and `ours` are rollcheck's flag and its value, and `flag` is Helm's. Flags come before variables, and
+    /// Helm's variable before rollcheck's.
     fn of(
         &self,
         (id, ours): (&str, Option<String>),

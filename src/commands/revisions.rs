@@ -33,8 +33,8 @@ pub async fn find_current(finder: &mut Finder<'_>, store: &AppStore) -> Result<O
     Ok(None)
 }
 
-/// The run whose record can prove the revision. A rollback's record does not know of the pods that it had to replace, nor
-/// of what it had to delete, and an automatic one has only the failed run's.
+/// The run whose record can prove the revision. A rollback's record does not know of the pods that it had to replace,
+/// nor of what it had to delete, and an automatic one has only the failed run's.
 fn run_to_go_by(revision: &Revision) -> Option<RunId> {
     match &revision.rollback {
         Some(rollback) if rollback.is_automatic || revision.verdict != Judged::Stable => None,

@@ -158,8 +158,8 @@ impl AppRun {
         }
     }
 
-    /// A way back that has succeeded gets the verdict of the revision that it went back to. It has restored only what the
-    /// run changed, and so proves no more than that one did.
+    /// A way back that has succeeded gets the verdict of the revision that it went back to. It has restored only what
+    /// the run changed, and so proves no more than that one did.
     pub async fn end_undo(&mut self, cluster: &Cluster, deletions: &Deletions, is_back: bool) {
         let own = self.revision.clone();
         let restored = own.rollback.as_ref().and_then(|rollback| self.app().revision(rollback.to));

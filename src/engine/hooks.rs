@@ -53,8 +53,8 @@ fn is_created(hook: &Change) -> bool {
     matches!(hook.operation, Operation::Create | Operation::Replace)
 }
 
-/// A live Job or Pod that has the hook's name, or that was made for any of its turns and has not ended. A hook that runs
-/// in several phases has a turn in each.
+/// A live Job or Pod that has the hook's name, or that was made for any of its turns and has not ended. A hook that
+/// runs in several phases has a turn in each.
 async fn first_in_the_way(cluster: &Cluster, hook: &Change, turns: &[&Change]) -> Result<Option<OldJob>, Error> {
     for turn in turns {
         for live in made_for(cluster, turn).await? {

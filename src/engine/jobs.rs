@@ -76,8 +76,8 @@ pub async fn wait_for_work(
             idle_since = Instant::now();
             idle_for = IDLE_FOR;
             let stop = id.kubectl("delete");
-            notice
-                .give(cluster, format!("Waiting for the running {id} to end before replacing it. To stop it: {stop}"));
+            let line = format!("Waiting for the running {id} to end before replacing it. To stop it: {stop}");
+            notice.give(cluster, line);
         } else if idle_since.elapsed() >= idle_for {
             return Ok(work);
         }

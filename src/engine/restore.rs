@@ -26,12 +26,12 @@ pub async fn apply(writer: Writer<'_>, change: &Change, before: &Before) -> Resu
 async fn apply_if_untouched(writer: Writer<'_>, change: &Change, before: &Before) -> Result<Reply, ApplyError> {
     let Change { kind, id, .. } = change;
     let state_of = |object: &Value| (object["metadata"]["labels"][run_id::LABEL].clone(), digest_of_our_fields(object));
-    let read_if_in = async |planned: &_| {
+    let read_if_still_as = async |planned: &_| {
         let live = writer.cluster.get(kind, id).await?;
         live.filter(|live| state_of(live) == *planned).ok_or(ApplyError::ChangedSince)
     };
     let mut planned = state_of(&before.object.unpack());
-    let mut live = read_if_in(&planned).await?;
+    let mut live = read_if_still_as(&planned).await?;
     if before.needs_preparation {
         // That writes to the object, and this must not be taken for someone else's change.
         prepare(writer, change, before).await?;
@@ -46,6 +46,6 @@ async fn apply_if_untouched(writer: Writer<'_>, change: &Change, before: &Before
             reply => return Ok(reply?),
         }
         conflicts += 1;
-        live = read_if_in(&planned).await?;
+        live = read_if_still_as(&planned).await?;
     }
 }

@@ -10,7 +10,8 @@ use crate::{
     verdict::Policy,
 };
 
-/// The plan of all the objects lets each name its own namespace, as Helm does. The other manifests may not contradict `-n`.
+/// The plan of all the objects lets each name its own namespace, as Helm does. The other manifests may not contradict
+/// `-n`.
 pub fn namespaces(manifests: &[Manifest], namespaces: &Namespaces) -> Result<(), Vec<InputError>> {
     as_result(manifests.iter().filter_map(|manifest| Some(fault_of(manifest, namespaces.of(manifest).err()?))))
 }

@@ -87,8 +87,8 @@ impl Objects {
         Ok(changed.into_iter().filter(|object| is_out_of_reach(object)).map(refuse_unreplaced_image).collect())
     }
 
-    /// Whether the installed objects have these images and labels already. The objects are not compared one by one, since
-    /// a name may hold the revision's number.
+    /// Whether the installed objects have these images and labels already. The objects are not compared one by one,
+    /// since a name may hold the revision's number.
     fn is_overridden_in(&self, installed: &[Manifest], labels: &[(String, String)]) -> bool {
         let images = |objects: &[Manifest]| objects.iter().flat_map(images_in).collect::<HashSet<_>>();
         let has_labels =

@@ -75,8 +75,8 @@ impl Engine {
         scout.run.check_is_alone().await.map(|()| Finish::Applied)
     }
 
-    /// Waits for the scout's news, while the gate judges what Helm has applied so far. A gate that passes rests and then
-    /// runs again, since Helm has yet to end.
+    /// Waits for the scout's news, while the gate judges what Helm has applied so far. A gate that passes rests and
+    /// then runs again, since Helm has yet to end.
     async fn next_news_or_stop(&mut self, scout: &mut Scout<'_>, roster: &mut Roster) -> Result<Next, EngineError> {
         // A Helm that waits for nothing is about to end, and the gate can come after it.
         let is_judged = scout.is_helm_held_up() && !roster.run.trackers().is_empty();
@@ -130,7 +130,8 @@ impl Engine {
         self.add_to_record(id);
     }
 
-    /// Helm's output is shown only after it has ended, when the values of the release's Secrets are known and can be hidden.
+    /// Helm's output is shown only after it has ended, when the values of the release's Secrets are known and can be
+    /// hidden.
     fn pass_on_output(&self, HelmRun { process, plan, .. }: &HelmRun) {
         let (events, mut said) = (self.cluster.events(), process.warnings());
         match plan.line.document_format() {

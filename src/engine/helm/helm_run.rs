@@ -100,8 +100,8 @@ impl HelmRun {
         }
     }
 
-    /// The revision that this Helm has stored. Later ones inherit the marker, so it is the first that has it. A rollback
-    /// has no marker, and is known by its content.
+    /// The revision that this Helm has stored. Later ones inherit the marker, so it is the first that has it. A
+    /// rollback has no marker, and is known by its content.
     pub(super) async fn find_revision(&self, cluster: &Cluster) -> Result<Option<Listing>, HistoryError> {
         let history = &self.plan.history;
         let listed = history.list(cluster, self.marker.as_deref()).await?;

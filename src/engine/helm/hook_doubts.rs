@@ -74,7 +74,8 @@ fn is_only_for_install(hook: &HelmHook) -> bool {
     is_left_out("pre-install", "pre-upgrade") || is_left_out("post-install", "post-upgrade")
 }
 
-/// Whether it has succeeded as one of the `tried` hooks. One that has another name in each revision goes by its template.
+/// Whether it has succeeded as one of the `tried` hooks. One that has another name in each revision goes by its
+/// template.
 fn has_succeeded(hook: &HelmHook, tried: &[HelmHook]) -> bool {
     let is_named_anew = tried.iter().all(|old| old.name != hook.name);
     let is_same = |old: &HelmHook| if is_named_anew { old.path == hook.path } else { old.name == hook.name };

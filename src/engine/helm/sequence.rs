@@ -128,7 +128,8 @@ impl Sequence<'_> {
         cluster.events().send(Event::Releasing { run, deed, namespace, context: cluster.context().map(Into::into) });
     }
 
-    /// Has the gate judge a release that is left alone. An object that has gone fails it, unless that is a Job or a Pod.
+    /// Has the gate judge a release that is left alone. An object that has gone fails it, unless that is a Job or a
+    /// Pod.
     async fn take_as_it_is(&mut self, installed: &HelmRevision, namespace: &str) -> Result<Finish, EngineError> {
         let cluster = &self.engine.cluster.clone();
         let placed = objects::placed_of(cluster, installed, namespace).await?;
@@ -162,7 +163,8 @@ impl Sequence<'_> {
         self.run_plan(&plan).await
     }
 
-    /// The manifests are planned anew, since Helm may have changed what they meet. The doubts about them have been raised.
+    /// The manifests are planned anew, since Helm may have changed what they meet. The doubts about them have been
+    /// raised.
     async fn plan(&self, manifests: Vec<Manifest>) -> Result<Plan, EngineError> {
         let options = PlanOptions { wait: Some(false), of_helm: BTreeSet::new(), ..self.foreseen.options.clone() };
         let namespaces = Namespaces { explicit: false, ..self.namespaces.clone() };

@@ -17,7 +17,8 @@ impl HelmRun {
         Some(self.plan.history.newest_good_before(self.stored.as_ref()?.number)?.number)
     }
 
-    /// The rollback that undoes it, or else a clause on why there must be none. Nothing if there is nothing to go back to.
+    /// The rollback that undoes it, or else a clause on why there must be none. Nothing if there is nothing to go back
+    /// to.
     pub async fn way_back(&self, cluster: &Cluster) -> Result<Option<ReleasePlan>, String> {
         let Some(ours) = &self.stored else { return Ok(None) };
         // A run beside this one may have found its own revision bad meanwhile.

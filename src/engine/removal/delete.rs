@@ -151,8 +151,8 @@ async fn delete(cluster: &Cluster, candidate: &Candidate, terms: &Terms) -> Resu
     }
 }
 
-/// A workload is deleted in the foreground, so that it has gone only when its pods have. A custom resource is not, since
-/// its operator would make its children anew meanwhile.
+/// A workload is deleted in the foreground, so that it has gone only when its pods have. A custom resource is not,
+/// since its operator would make its children anew meanwhile.
 fn propagation(id: &ObjectId) -> DeleteParams {
     let has_pods = id.known_kind().facts().pods != Pods::None && !id.is(Kind::Pod);
     if has_pods { DeleteParams::foreground() } else { DeleteParams::background() }

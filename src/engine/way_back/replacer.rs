@@ -51,7 +51,8 @@ impl<'a> Replacer<'a> {
         Self { cluster, search, rolling_back, restarted: HashSet::new(), tried: HashMap::new() }
     }
 
-    /// Deletes the bad pods that are not ready. If the look fails, a later one finds them, or `report_rest` tells of them.
+    /// Deletes the bad pods that are not ready. If the look fails, a later one finds them, or `report_rest` tells of
+    /// them.
     pub async fn replace_broken(&mut self) {
         for pod in self.search.look().await.unwrap_or_default().bad.iter().filter(|pod| !pod.is_ready) {
             // Its ReplicaSet would make another of the same before being scaled down.

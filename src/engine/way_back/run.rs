@@ -22,8 +22,8 @@ use crate::{
 };
 
 impl Engine {
-    /// Deletes the webhooks and quotas that the bad release has brought. This comes before the app's history is written,
-    /// which they may not allow.
+    /// Deletes the webhooks, admission policies and quotas that the bad release has brought. This comes before the
+    /// app's history is written, which they may not allow.
     pub async fn clear_way(&self, way_back: &mut WayBack, deletions: &mut Deletions) -> Result<(), EngineError> {
         way_back.newcomers.iter().for_each(|newcomer| deletions.note(&newcomer.id, DeletionState::Due, ""));
         self.remove(take_gatekeepers(&mut way_back.newcomers), &way_back.terms, None, deletions).await

@@ -1,5 +1,5 @@
-//! Keeps an app in Secrets: the head, which has the inventory and the list of revisions, and the parts of each revision's
-//! manifests. There is no lock: each write of the head names the resource version that it was made from.
+//! Keeps an app in Secrets: the head, which has the inventory and the list of revisions, and the parts of each
+//! revision's manifests. There is no lock: each write of the head names the resource version that it was made from.
 //!
 //! The head names a revision's parts before they are written and until they are deleted, so none is ever orphaned.
 
