@@ -7,6 +7,7 @@ mod manual;
 mod settings;
 mod status;
 mod supervise;
+mod tips;
 mod values;
 
 use std::{
@@ -35,7 +36,7 @@ pub fn run() -> ExitCode {
     let parsed = definition().try_get_matches().and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
     match parsed {
         Ok((cli, matches)) => dispatch(cli.command, matches.subcommand().map_or(&matches, |(_, matches)| matches)),
-        Err(error) => usage(&error),
+        Err(error) => usage(&tips::improve(error, definition(), &words())),
     }
 }
 
@@ -129,10 +130,13 @@ fn exit_code(verdict: Verdict) -> u8 {
     }
 }
 
+fn words() -> Vec<String> {
+    std::env::args_os().map(|word| word.to_string_lossy().into()).collect()
+}
+
 /// Prints help or a usage error. `-o json` and GitHub still get their report, though the flags could not be parsed.
 fn usage(error: &clap::Error) -> ExitCode {
-    let words: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().replace('=', " ")).collect();
-    let line = format!("{} ", words.join(" "));
+    let line = format!("{} ", words().join(" ").replace('=', " "));
     let wants_json = [" -o json ", " -ojson ", " --output json "].iter().any(|flag| line.contains(flag))
         || std::env::var_os("ROLLCHECK_OUTPUT").is_some_and(|format| format == "json");
     if (wants_json || report::on_github()) && error.use_stderr() {

@@ -127,6 +127,9 @@ impl Session {
             origin: member.origin.clone(),
             replicas: replicas.map(|(_, desired)| desired),
             old_replicas: tracker.and_then(Tracker::old_serving).filter(|_| !is_up),
+            pods: tracker.and_then(Tracker::pods),
+            terminating_pods: tracker.map_or(0, Tracker::terminating_pods),
+            is_complete: state == State::Ready && tracker.is_some_and(Tracker::is_complete),
             unapplied: member.handling.is_unapplied(),
             withheld: member.handling == Handling::Withheld,
             may_await: self

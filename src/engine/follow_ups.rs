@@ -51,7 +51,7 @@ pub async fn carry_out(
                 roster.restarts.extend(undo);
             }
             Found::MissedFromRelease(id) => {
-                roster.unrestored.push(Unrestored { id: id.clone(), reason: "someone has deleted it since".into() })
+                roster.unrestored.push(Unrestored::new(id.clone(), "someone has deleted it since"))
             }
             Found::NothingToGate => {}
         }

@@ -202,7 +202,7 @@ impl Roster {
     /// For an object that going back could not restore after all.
     pub(super) fn note_left(&mut self, id: &ObjectId, reason: String) {
         self.members[self.positions[id]].handling = Handling::Left;
-        self.unrestored.push(Unrestored { id: id.clone(), reason });
+        self.unrestored.push(Unrestored::new(id.clone(), reason));
     }
 
     pub fn has_restarted_any(&self) -> bool {

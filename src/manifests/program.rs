@@ -7,6 +7,7 @@ use std::{
     thread,
 };
 
+use indexmap::IndexSet;
 use regex::Regex;
 
 use super::{
@@ -46,6 +47,10 @@ const WITHHELD: &str = "... (the rest quotes the input, which may hold Secrets; 
 static PASSWORD_IN_URL: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(://[^\s/:@]*:)[^\s/]+@").expect("the pattern is valid"));
 
+/// How Go's logger begins a line.
+static LOG_TIME: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^\d{4}/\d\d/\d\d \d\d:\d\d:\d\d ").expect("the pattern is valid"));
+
 pub enum Failure {
     NotInstalled,
     /// A sentence that names the program.
@@ -64,7 +69,8 @@ impl Said {
     /// The output. The messages are left in the reader, as doubts.
     pub fn into_text(self, reader: &mut Reader, origin: &Origin) -> Option<Text> {
         for line in without_quoted_input(&self.messages).lines().filter(|line| !line.trim().is_empty()) {
-            let message = format!("`{}` says: {}", self.title, line.trim_start_matches(['#', ' ']));
+            let words = line.trim_start_matches(['#', ' ']).trim_start_matches("Warning: ");
+            let message = format!("`{}` says: {words}", self.title);
             reader.doubts.add(Finding::doubt(Concern::RendererWarning, message, "").at(origin));
         }
         reader.decode(origin.clone(), self.output)
@@ -123,8 +129,14 @@ fn capture(command: &mut Command, input: &[u8]) -> io::Result<Captured> {
     let output = output?;
     // A program that was cut off has failed too, but the error to report is the limit.
     let was_cut_off = output.len() > INPUT_BYTES;
-    let messages = String::from_utf8_lossy(&messages).trim().to_owned();
+    let messages = without_repeats(String::from_utf8_lossy(&messages).trim());
     Ok(Captured { output: (succeeded || was_cut_off).then_some(output), messages })
+}
+
+/// kustomize warns anew for each kustomization that it reads, which would crowd out what it says last.
+fn without_repeats(messages: &str) -> String {
+    let messages = LOG_TIME.replace_all(messages, "");
+    Vec::from_iter(messages.lines().collect::<IndexSet<_>>()).join("\n")
 }
 
 pub fn without_quoted_input(message: &str) -> String {
@@ -132,4 +144,19 @@ pub fn without_quoted_input(message: &str) -> String {
     let quote = BEFORE_QUOTES.iter().filter_map(|words| Some(message.find(words)? + words.len())).min();
     let kept: String = message[..quote.unwrap_or(message.len())].chars().take(MAX_MESSAGE_CHARS).collect();
     if quote.is_some() { kept + WITHHELD } else { kept }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn warnings_that_repeat_do_not_crowd_out_the_error() {
+        let script = "for n in $(seq 10 59); do echo 2026/01/02 03:04:$n commonLabels is deprecated. Use labels instead.; done >&2
+                      echo no such file >&2; exit 1";
+        let Err(Failure::Failed(message)) = output(Command::new("sh").args(["-c", script]), b"") else {
+            panic!("it did not fail")
+        };
+        assert_eq!(message, "`sh` failed: commonLabels is deprecated. Use labels instead.\nno such file");
+    }
 }

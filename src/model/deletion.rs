@@ -45,4 +45,22 @@ pub struct Unrestored {
     pub id: ObjectId,
     /// A clause, such as `someone has deleted it since`.
     pub reason: String,
+    pub remedy: Remedy,
+}
+
+/// What going back should have done to an object.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Remedy {
+    Restore,
+    /// The earlier release did not have it.
+    Remove,
+    /// It is a pod of the failed release.
+    Replace,
+}
+
+impl Unrestored {
+    pub fn new(id: ObjectId, reason: impl Into<String>) -> Self {
+        Self { id, reason: reason.into(), remedy: Remedy::Restore }
+    }
 }

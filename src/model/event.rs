@@ -91,6 +91,8 @@ pub struct Awaited {
     /// Ready and desired.
     pub replicas: Option<(usize, usize)>,
     pub message: String,
+    /// Why its failure is not being acted on yet.
+    pub hold: Option<String>,
     pub elapsed: Duration,
 }
 

@@ -33,7 +33,7 @@ pub use applied::{
     has_pod_template, new_probes, template_fingerprint,
 };
 pub use catalog::{ApiKind, Catalog, is_possible_api_version};
-pub use deletion::{Deletion, DeletionState, Unrestored};
+pub use deletion::{Deletion, DeletionState, Remedy, Unrestored};
 pub use event::{Awaited, Event, Events};
 pub use finding::{Concern, Finding, Severity, Strictness, allowed_by};
 pub use http_target::HttpTarget;

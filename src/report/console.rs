@@ -6,15 +6,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::{
     clean::Cleaner,
     findings,
-    live::LiveView,
+    live::{self, LiveView},
     printer::{Printer, Stream},
     progress,
+    repeats::Warnings,
     style::{self, Palette},
 };
 use crate::model::{Event, Finding, ObjectId, duration};
@@ -55,7 +55,7 @@ pub(super) struct Screen {
     /// Objects in any other namespace are shown with theirs.
     pub(super) home: String,
     live: Option<LiveView>,
-    pub(super) warnings: IndexSet<String>,
+    pub(super) warnings: Warnings,
     last_line: Instant,
     last_progress: String,
 }
@@ -81,7 +81,7 @@ impl Console {
             cleaner: Cleaner::default(),
             home: String::new(),
             live: (is_watched && !settings.quiet && !settings.verbose).then(LiveView::default),
-            warnings: IndexSet::new(),
+            warnings: Warnings::default(),
             last_line: Instant::now(),
             last_progress: String::new(),
         };
@@ -161,8 +161,10 @@ impl Console {
             Event::Output { .. } => self.print_event(screen, self.text, &event),
             _ if self.settings.quiet => {}
             Event::Awaiting { objects, trouble, left } if screen.live.is_some() => {
-                self.draw_frame(screen, &progress::rows(objects, trouble.as_deref(), &screen.home), *left);
+                self.draw_frame(screen, &live::rows(objects, trouble.as_deref(), &screen.home, &screen.cleaner), *left);
             }
+            // With nothing to name, `keep_alive` is the heartbeat.
+            Event::Awaiting { objects, trouble: None, .. } if objects.is_empty() => {}
             Event::Progress(line) => {
                 screen.last_progress = screen.cleaner.line(line);
                 self.print_event(screen, self.text, &event);
@@ -172,7 +174,7 @@ impl Console {
     }
 
     fn warn(&self, screen: &mut Screen, warning: &str) {
-        if screen.warnings.insert(screen.cleaner.line(warning)) {
+        if screen.warnings.add(&screen.cleaner.line(warning)) {
             self.print_event(screen, Stream::Err, &Event::Warning(warning.into()));
         }
     }
@@ -185,7 +187,20 @@ impl Console {
     }
 
     pub(super) fn warn_of_doubts(&self, findings: &[Finding]) {
-        findings::doubts(findings).into_iter().for_each(|doubt| self.show(Event::Warning(doubt)));
+        let screen = &mut *self.screen();
+        for doubt in findings::doubts(findings) {
+            if screen.warnings.add_whole(&screen.cleaner.line(&doubt)) {
+                self.print_event(screen, Stream::Err, &Event::Warning(doubt));
+            }
+        }
+    }
+
+    /// Names what else the warnings that were shown once hold for.
+    pub(super) fn sum_up_warnings(&self) {
+        let screen = &mut *self.screen();
+        for line in screen.warnings.take_unshown() {
+            self.print_event(screen, Stream::Err, &Event::Warning(line));
+        }
     }
 
     fn print_event(&self, screen: &mut Screen, stream: Stream, event: &Event) {
@@ -194,14 +209,18 @@ impl Console {
     }
 
     /// A frame is skipped while the terminal has not taken the last one.
-    fn draw_frame(&self, screen: &mut Screen, rows: &[progress::Row], left: Duration) {
+    fn draw_frame(&self, screen: &mut Screen, rows: &[live::Row], left: Duration) {
         screen.last_line = Instant::now();
         if let Some(live) = screen.live.as_mut().filter(|_| self.printer.backlog() == 0) {
-            self.printer.print(self.text, live.draw(rows, left, &screen.cleaner, self.palette(self.text)));
+            self.printer.print(self.text, live.draw(rows, left, self.palette(self.text)));
         }
     }
 
-    pub(super) fn print(&self, screen: &mut Screen, stream: Stream, text: String) {
+    pub(super) fn say(&self, stream: Stream, text: String) {
+        self.print(&mut self.screen(), stream, text);
+    }
+
+    fn print(&self, screen: &mut Screen, stream: Stream, text: String) {
         if let Some(live) = &mut screen.live {
             self.printer.print(self.text, live.erase());
         }

@@ -2,7 +2,7 @@
 
 use super::{
     outcome::{Report, Verdict},
-    style::{Palette, group, paint, plural, some_of, title},
+    style::{group, plural, some_of, title},
 };
 use crate::model::{Activity, Deletion, DeletionState};
 
@@ -70,10 +70,6 @@ pub fn by_reason<'a>(objects: impl Iterator<Item = (&'a str, &'a str, String)>) 
     let rest: usize = groups.iter().skip(MOST_LINES).map(|(_, titles)| titles.len()).sum();
     let more = (rest > 0).then(|| format!("-o json has {}.", plural(rest, "more object")));
     groups.iter().take(MOST_LINES).map(line).chain(more).collect()
-}
-
-pub fn painted(lines: Vec<String>, palette: Palette) -> String {
-    lines.iter().map(|line| paint(palette.warning, line) + "\n").collect()
 }
 
 /// The last line of `delete`.

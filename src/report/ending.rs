@@ -9,8 +9,9 @@ use super::{
     findings, github, history, junit,
     outcome::{Report, Verdict},
     printer::Stream,
-    style::{self, paint},
-    text, way_back,
+    repeats,
+    style::{painted_lines, plural},
+    summary, text, way_back,
 };
 use crate::model::{Activity, Event};
 
@@ -28,14 +29,14 @@ impl Console {
         if page.is_none() {
             self.warn_of_doubts(&report.findings);
         }
+        self.sum_up_warnings();
         let doubts = self.doubts_again(&report);
         report.clean(&self.screen().cleaner);
         self.write_junit(&report);
         self.tell_github(&report);
 
-        let has_shown_failure = report.rollback.as_ref().is_some_and(|rollback| rollback.resources.is_some());
-        if !has_shown_failure {
-            self.print(&mut self.screen(), self.text, text::skipped(&report));
+        if !report.was_undone() {
+            self.say(self.text, text::skipped(&report));
         }
         let written = match &page {
             Some(page) if self.settings.format == Format::Text => self.write_diff_as_text(page),
@@ -44,21 +45,7 @@ impl Console {
                 self.write_document(report, Some(page))
             }
             None => {
-                let palette = self.palette(self.text);
-                let details = match (&report.rollback, &report.history) {
-                    (Some(rollback), _) => way_back::details(&report, rollback, palette),
-                    (None, Some(revisions)) => history::table(revisions),
-                    (None, None) => {
-                        doubts
-                            + &deletions::painted(deletions::lines(&report), palette)
-                            + &text::diagnoses(&report, palette)
-                    }
-                };
-                self.print(&mut self.screen(), self.text, details);
-                match has_shown_failure {
-                    true => self.print(&mut self.screen(), self.text, text::summary(&report, palette)),
-                    false => self.print_ending(&report, text::summary(&report, palette)),
-                }
+                self.write_as_text(&report, &doubts);
                 self.write_document(report, None)
             }
         };
@@ -70,19 +57,35 @@ impl Console {
         if page.is_some() { written } else { Ok(()) }
     }
 
+    fn write_as_text(&self, report: &Report, doubts: &str) {
+        let palette = self.palette(self.text);
+        let details = match (&report.rollback, &report.history) {
+            (Some(rollback), _) => way_back::details(report, rollback, palette),
+            (None, Some(revisions)) => history::table(revisions),
+            (None, None) => {
+                let deletions = painted_lines(palette.warning, deletions::lines(report));
+                format!("{doubts}{deletions}{}", text::objects(report, palette))
+            }
+        };
+        self.say(self.text, details);
+        let summary = summary::text(report, palette);
+        // The errors of a run that was undone have been shown with its diagnosis.
+        if report.was_undone() { self.say(self.text, summary) } else { self.print_ending(report, summary) }
+    }
+
     /// All that the final report would say of a failure, before the run is undone.
     pub fn show_diagnosis(&self, report: &mut Report) {
         let (doubts, palette) = (self.doubts_again(report), self.palette(self.text));
         report.is_being_undone = true;
         report.clean(&self.screen().cleaner);
-        self.print(&mut self.screen(), self.text, text::skipped(report) + &doubts + &text::diagnoses(report, palette));
-        let tally = if report.activity == Activity::Waiting { text::summary(report, palette) } else { String::new() };
+        self.say(self.text, text::skipped(report) + &doubts + &text::objects(report, palette));
+        let tally = if report.activity == Activity::Waiting { summary::text(report, palette) } else { String::new() };
         self.print_ending(report, tally);
     }
 
     fn print_ending(&self, report: &Report, last_line: String) {
-        self.print(&mut self.screen(), Stream::Err, text::errors(report, self.palette(Stream::Err)));
-        self.print(&mut self.screen(), self.text, last_line);
+        self.say(Stream::Err, text::errors(report, self.palette(Stream::Err)));
+        self.say(self.text, last_line);
     }
 
     fn write_diff_as_text(&self, page: &Page) -> io::Result<()> {
@@ -95,13 +98,10 @@ impl Console {
         let document = match self.settings.format {
             Format::Text => return Ok(()),
             Format::Json => {
-                report.warnings = self.screen().warnings.iter().cloned().collect();
+                report.warnings = self.screen().warnings.all();
                 serde_json::to_string_pretty(&report)? + "\n"
             }
-            Format::Markdown => {
-                let errors: Vec<_> = report.errors.iter().map(ToString::to_string).collect();
-                diff::to_markdown(page, &errors, &self.screen().cleaner)
-            }
+            Format::Markdown => diff::to_markdown(page, &repeats::errors(&report.errors), &self.screen().cleaner),
         };
         self.printer.print_and_wait(Stream::Out, document)
     }
@@ -112,7 +112,7 @@ impl Console {
         if !self.settings.annotate || !github::is_running() {
             return;
         }
-        self.print(&mut self.screen(), if is_diff { Stream::Err } else { self.text }, github::annotations(report));
+        self.say(if is_diff { Stream::Err } else { self.text }, github::annotations(report));
         if !is_diff {
             github::write_files(report).into_iter().for_each(|warning| self.show(Event::Warning(warning)));
         }
@@ -127,10 +127,10 @@ impl Console {
         let mut doubts = findings::doubts(&report.findings);
         if doubts.len() > MOST_REPEATED {
             let rest = doubts.split_off(MOST_REPEATED).len();
-            doubts.push(format!("{} above", style::plural(rest, "more doubt")));
+            doubts.push(format!("{} above", plural(rest, "more doubt")));
         }
         let (screen, style) = (self.screen(), self.palette(self.text).warning);
-        doubts.iter().map(|doubt| paint(style, &screen.cleaner.line(&format!("Warning: {doubt}"))) + "\n").collect()
+        painted_lines(style, doubts.iter().map(|doubt| screen.cleaner.line(&format!("Warning: {doubt}"))))
     }
 
     fn write_junit(&self, report: &Report) {

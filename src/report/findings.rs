@@ -2,20 +2,12 @@
 
 use indexmap::IndexSet;
 
-use super::style::{group, some_of};
+use super::repeats;
 use crate::model::Finding;
-
-const MOST_PLACES: usize = 3;
 
 /// One for each thing that is said, however many objects it is said of.
 pub fn lines<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<String> {
-    let by_words = group(findings.map(|finding| (finding.words(), finding.place())));
-    let line = |(words, mut places): (String, Vec<String>)| {
-        places.dedup();
-        places.retain(|place| !place.is_empty());
-        if places.is_empty() { words } else { format!("{}: {words}", some_of(&places, MOST_PLACES)) }
-    };
-    by_words.into_iter().map(line).collect()
+    repeats::errors(&findings.map(Finding::to_error).collect::<Vec<_>>())
 }
 
 pub fn doubts(findings: &[Finding]) -> Vec<String> {

@@ -4,8 +4,8 @@ use std::{fs::OpenOptions, io::Write, path::PathBuf};
 
 use serde_json::json;
 
-use super::{deletions, findings, outcome::Report, style::Palette, text, way_back};
-use crate::model::{Origin, Severity, State};
+use super::{deletions, diagnosis, findings, outcome::Report, repeats, style::Palette, summary, text, way_back};
+use crate::model::{Finding, InputError, Origin, Severity, State};
 
 /// GitHub shows no more than this of each level for a step.
 const MOST_ANNOTATIONS: usize = 10;
@@ -17,16 +17,17 @@ pub fn is_running() -> bool {
 }
 
 pub fn annotations(report: &Report) -> String {
-    let errors =
-        report.errors.iter().map(|error| annotation("error", error.origin.as_ref(), "rollcheck", &error.message));
-    let failures = report.resources.iter().filter(|resource| resource.is_to_blame(report.verdict)).map(|resource| {
-        let diagnosis = text::diagnosis(resource, &resource.title, LOG_LINES, Palette::default());
-        annotation("error", resource.origin.as_ref(), &resource.title, diagnosis.trim_end())
+    let once_each = |level, errors: &[InputError]| -> Vec<_> {
+        let errors = repeats::first_errors(errors).into_iter();
+        errors.map(|error| annotation(level, error.origin.as_ref(), "rollcheck", &error.message)).collect()
+    };
+    let failures = report.blamed().map(|object| {
+        annotation("error", object.origin.as_ref(), &object.title, diagnosis::of_one(object, LOG_LINES).trim_end())
     });
+    let errors = once_each("error", &report.errors).into_iter().chain(failures);
     let doubts = report.findings.iter().filter(|finding| finding.severity == Severity::Doubt);
-    let warnings =
-        doubts.map(|doubt| annotation("warning", doubt.origin.as_ref(), "rollcheck", &doubt.to_error().message));
-    errors.chain(failures).take(MOST_ANNOTATIONS).chain(warnings.take(MOST_ANNOTATIONS)).collect()
+    let warnings = once_each("warning", &doubts.map(Finding::to_error).collect::<Vec<_>>());
+    errors.take(MOST_ANNOTATIONS).chain(warnings.into_iter().take(MOST_ANNOTATIONS)).collect()
 }
 
 fn annotation(level: &str, origin: Option<&Origin>, title: &str, message: &str) -> String {
@@ -51,7 +52,7 @@ fn in_workspace(file: &str) -> String {
 /// Returns a warning for each file that could not be written.
 pub fn write_files(report: &Report) -> Vec<String> {
     let run = report.run_id.as_ref().map(ToString::to_string).unwrap_or_default();
-    let outputs = format!("run-id={run}\nverdict={}\n", json!(report.verdict).as_str().unwrap_or_default());
+    let outputs = format!("run-id={run}\nverdict={}\n", verdict_of(report));
     let append = |(variable, content): (&str, String)| {
         let path = std::env::var_os(variable).filter(|path| !path.is_empty())?;
         let written = OpenOptions::new()
@@ -64,38 +65,45 @@ pub fn write_files(report: &Report) -> Vec<String> {
     [("GITHUB_OUTPUT", outputs), ("GITHUB_STEP_SUMMARY", step_summary(report))].into_iter().filter_map(append).collect()
 }
 
-fn step_summary(report: &Report) -> String {
-    let verdict = json!(report.verdict);
-    let summary = text::summary(report, Palette::default());
-    let mut page =
-        format!("### rollcheck: {}\n\n{}\n\n", verdict.as_str().unwrap_or_default(), literal(summary.trim_end()));
-    page.extend(
-        report.errors.iter().take(MOST_ROWS).map(|error| format!("<pre>{}</pre>\n\n", literal(&error.to_string()))),
-    );
-    page.extend(text::withheld(report, Palette::default()).map(|line| format!("{}\n\n", literal(line.trim_end()))));
-    let left = report
-        .rollback
-        .as_ref()
-        .map_or_else(|| deletions::lines(report), |rollback| way_back::what_is_left(report, rollback));
-    page.extend(left.iter().map(|line| format!("{}\n\n", literal(line))));
-    let doubts = findings::doubts(&report.findings);
-    page.extend(doubts.iter().take(MOST_ROWS).map(|doubt| format!("Warning: {}\n\n", literal(doubt))));
+/// As JSON spells it.
+fn verdict_of(report: &Report) -> String {
+    json!(report.verdict).as_str().unwrap_or_default().into()
+}
 
-    let mut checked: Vec<_> = report.resources.iter().filter(|resource| resource.state != State::Unchecked).collect();
-    checked.sort_by_key(|resource| (!resource.is_to_blame(report.verdict), resource.state == State::Ready));
-    page.extend((!checked.is_empty()).then_some("| Object | State | Details |\n| --- | --- | --- |\n"));
-    for resource in checked.iter().take(MOST_ROWS) {
-        let state = format!("{:?}", resource.state).to_lowercase();
-        page += &format!("| {} | {state} | {} |\n", literal(&resource.title), literal(&resource.message));
+fn step_summary(report: &Report) -> String {
+    let paragraph = |text: &str| format!("{}\n\n", literal(text.trim_end()));
+    let preformatted = |text: &str| format!("<pre>{}</pre>\n\n", literal(text));
+    let left = match &report.rollback {
+        Some(rollback) => way_back::what_is_left(report, rollback),
+        None => deletions::lines(report),
+    };
+    let doubts = findings::doubts(&report.findings).into_iter().map(|doubt| format!("Warning: {doubt}"));
+
+    let mut page = format!("### rollcheck: {}\n\n", verdict_of(report));
+    page.extend(summary::text(report, Palette::default()).lines().map(paragraph));
+    page.extend(repeats::errors(&report.errors).iter().take(MOST_ROWS).map(|error| preformatted(error)));
+    page.extend(text::withheld(report).into_iter().chain(left).chain(doubts.take(MOST_ROWS)).map(|it| paragraph(&it)));
+    page += &table(report);
+    let diagnoses = report.blamed().take(MOST_ANNOTATIONS).map(|object| diagnosis::of_one(object, LOG_LINES));
+    page.extend(diagnoses.map(|diagnosis| preformatted(&diagnosis)));
+    page
+}
+
+fn table(report: &Report) -> String {
+    let mut checked: Vec<_> = report.resources.iter().filter(|object| object.state != State::Unchecked).collect();
+    if checked.is_empty() {
+        return String::new();
     }
-    page.extend((checked.len() > MOST_ROWS).then(|| format!("| and {} more | | |\n", checked.len() - MOST_ROWS)));
-    for resource in checked.iter().filter(|resource| resource.is_to_blame(report.verdict)).take(MOST_ANNOTATIONS) {
-        page += &format!(
-            "\n<pre>{}</pre>\n",
-            literal(&text::diagnosis(resource, &resource.title, LOG_LINES, Palette::default()))
-        );
+    checked.sort_by_key(|object| (!object.is_to_blame(report.verdict), object.state == State::Ready));
+    let mut table = String::from("| Object | State | Details |\n| --- | --- | --- |\n");
+    for object in checked.iter().take(MOST_ROWS) {
+        table +=
+            &format!("| {} | {} | {} |\n", literal(&object.title), object.state_in_words(), literal(object.cause()));
     }
-    page + "\n"
+    if checked.len() > MOST_ROWS {
+        table += &format!("| and {} more | | |\n", checked.len() - MOST_ROWS);
+    }
+    table + "\n"
 }
 
 /// Text that neither Markdown nor HTML reads anything into.

@@ -2,11 +2,16 @@
 
 use serde::Serialize;
 
-use super::{clean::Cleaner, history::RevisionReport, way_back::RollbackReport};
+use super::{clean::Cleaner, history::RevisionReport, style::some_of};
 use crate::{
-    model::{Action, Activity, Deletion, Finding, InputError, ObjectId, Origin, ReleaseId, RunId, State, app::AppId},
-    verdict::Problem,
+    model::{
+        Action, Activity, Deletion, Finding, InputError, ObjectId, Origin, ReleaseId, RunId, State, Unrestored,
+        app::AppId,
+    },
+    verdict::{PodCounts, Problem},
 };
+
+const MOST_TITLES: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -77,6 +82,21 @@ pub struct Report {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RollbackReport {
+    pub verdict: Verdict,
+    pub seconds: f64,
+    pub error: Option<String>,
+    /// The revision that `rollback` brings back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to: Option<u64>,
+    pub unrestored: Vec<Unrestored>,
+    /// Absent for `rollback`, whose own resources these are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources: Option<Vec<ObjectReport>>,
+}
+
+#[derive(Serialize)]
 pub struct AppReport {
     #[serde(flatten)]
     pub id: AppId,
@@ -116,6 +136,14 @@ pub struct ObjectReport {
     /// How many pods from before the run are ready, while its new template is not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub old_replicas: Option<usize>,
+    /// How many of its pods are still on their way out, though it is ready.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub terminating_pods: usize,
+    #[serde(skip)]
+    pub pods: Option<PodCounts>,
+    /// Whether it is ready by having run to its end.
+    #[serde(skip)]
+    pub is_complete: bool,
     /// How text reports refer to it.
     #[serde(skip)]
     pub title: String,
@@ -142,7 +170,34 @@ pub struct SkippedObject {
     pub title: String,
 }
 
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
 impl ObjectReport {
+    /// `deployment/a, deployment/b, deployment/c and 7 more`.
+    pub(super) fn titles(objects: &[&Self]) -> String {
+        some_of(&objects.iter().map(|object| &object.title).collect::<Vec<_>>(), MOST_TITLES)
+    }
+
+    /// A custom resource is one if it was judged by pods of its own.
+    pub(super) fn is_workload(&self) -> bool {
+        self.id.known_kind().is_workload() || self.replicas.is_some()
+    }
+
+    pub(super) fn state_in_words(&self) -> String {
+        if self.is_complete { "complete".into() } else { format!("{:?}", self.state).to_lowercase() }
+    }
+
+    pub(super) fn cause(&self) -> &str {
+        Problem::most_telling(&self.problems).map_or(&self.message, |problem| &problem.message)
+    }
+
+    /// Whether something is wrong with it, as opposed to it only starting.
+    pub(super) fn has_cause(&self) -> bool {
+        self.problems.iter().any(|problem| !problem.is_routine())
+    }
+
     /// Whether it is a reason for the verdict, as opposed to being fine or merely not waited for.
     pub(super) fn is_to_blame(&self, verdict: Verdict) -> bool {
         match self.state {
@@ -151,9 +206,40 @@ impl ObjectReport {
             State::Ready | State::Unchecked => false,
         }
     }
+
+    fn clean(&mut self, cleaner: &Cleaner) {
+        let without_secrets = Cleaner::default();
+        for title in self.may_await.iter_mut().chain([&mut self.title]) {
+            *title = without_secrets.line(title);
+        }
+        for text in self.notes.iter_mut().chain([&mut self.message]) {
+            *text = cleaner.line(text);
+        }
+        for problem in &mut self.problems {
+            problem.message = cleaner.line(&problem.message);
+            problem.hint = cleaner.lines(&problem.hint);
+            problem.logs = cleaner.log(&problem.logs);
+        }
+    }
 }
 
 impl Report {
+    pub(super) fn blamed(&self) -> impl Iterator<Item = &ObjectReport> {
+        self.resources.iter().filter(|object| object.is_to_blame(self.verdict))
+    }
+
+    /// Whether its objects were judged, and nothing was found wrong.
+    pub(super) fn has_passed_gate(&self) -> bool {
+        let has_judged =
+            !matches!(self.activity, Activity::Preparing | Activity::DryRun | Activity::Applying | Activity::Deleting);
+        self.verdict == Verdict::Stable && has_judged && self.rollback.is_none()
+    }
+
+    /// Whether `--rollback-on-failure` has shown the diagnosis, and gone back.
+    pub(super) fn was_undone(&self) -> bool {
+        self.rollback.as_ref().is_some_and(|rollback| rollback.resources.is_some())
+    }
+
     /// Makes all of its text safe to show, in any format.
     pub(super) fn clean(&mut self, cleaner: &Cleaner) {
         let clean = |text: &mut String| *text = cleaner.line(text);
@@ -190,16 +276,32 @@ impl Report {
             rollback.unrestored.iter_mut().for_each(|left| clean_left(&mut left.id, &mut left.reason));
             of_way_back = rollback.resources.as_mut();
         }
-        for object in self.resources.iter_mut().chain(of_way_back.into_iter().flatten()) {
-            object.title = without_secrets.line(&object.title);
-            object.may_await.iter_mut().for_each(|title| *title = without_secrets.line(title));
-            clean(&mut object.message);
-            object.notes.iter_mut().for_each(clean);
-            for problem in &mut object.problems {
-                problem.hint = cleaner.lines(&problem.hint);
-                problem.logs = cleaner.log(&problem.logs);
-                clean(&mut problem.message);
-            }
+        self.resources.iter_mut().chain(of_way_back.into_iter().flatten()).for_each(|object| object.clean(cleaner));
+    }
+}
+
+#[cfg(test)]
+impl ObjectReport {
+    pub(super) fn example(kind: &str, name: &str, state: State) -> Self {
+        let id = ObjectId { api_version: "v1".into(), kind: kind.into(), namespace: None, name: name.into() };
+        Self {
+            title: id.to_string(),
+            id,
+            action: None,
+            state,
+            message: String::new(),
+            problems: Vec::new(),
+            notes: Vec::new(),
+            withheld: false,
+            may_await: Vec::new(),
+            old_replicas: None,
+            terminating_pods: 0,
+            pods: None,
+            is_complete: false,
+            origin: None,
+            replicas: None,
+            unapplied: false,
+            deferred: false,
         }
     }
 }

@@ -6,37 +6,13 @@ use anstyle::Style;
 
 use super::{
     clean::Cleaner,
-    style::{Palette, paint, plural, some_of, title},
-    text::quote_log,
+    log_quote::quote_log,
+    style::{Palette, paint, place, plural, title},
 };
 use crate::model::{Action, Awaited, Event, State, duration};
 
 const MOST_LISTED: usize = 5;
 const HELD_LOG_LINES: usize = 3;
-
-/// One thing that is awaited.
-pub struct Row {
-    pub name: String,
-    pub replicas: Option<(usize, usize)>,
-    pub message: String,
-    pub elapsed: Duration,
-}
-
-pub fn rows(objects: &[Awaited], trouble: Option<&str>, home: &str) -> Vec<Row> {
-    let server = trouble.map(|message| Row {
-        name: "the API server".into(),
-        replicas: None,
-        message: message.into(),
-        elapsed: Duration::ZERO,
-    });
-    let objects = objects.iter().map(|object| Row {
-        name: title(&object.id, home),
-        replicas: object.replicas,
-        message: object.message.clone(),
-        elapsed: object.elapsed,
-    });
-    server.into_iter().chain(objects).collect()
-}
 
 pub fn lines(event: &Event, home: &str, cleaner: &Cleaner, palette: Palette) -> String {
     let plain = Style::new();
@@ -80,7 +56,10 @@ pub fn lines(event: &Event, home: &str, cleaner: &Cleaner, palette: Palette) -> 
             }
         }
         Event::Awaiting { objects, trouble, left } => {
-            return heartbeat(&rows(objects, trouble.as_deref(), home), *left, cleaner);
+            return heartbeat(objects, trouble.as_deref(), *left, home)
+                .iter()
+                .map(|line| cleaner.line(line) + "\n")
+                .collect();
         }
         Event::Progress(line) => (plain, line.clone()),
         Event::Warning(warning) => (palette.warning, format!("Warning: {warning}")),
@@ -89,26 +68,27 @@ pub fn lines(event: &Event, home: &str, cleaner: &Cleaner, palette: Palette) -> 
     paint(style, &cleaner.line(&line)) + "\n"
 }
 
-/// `namespace shop (context test)`.
-pub fn place(namespaces: &[String], context: Option<&str>) -> String {
-    let place = match namespaces {
-        [] => "the cluster".into(),
-        [namespace] => format!("namespace {namespace}"),
-        _ => format!("namespaces {}", some_of(namespaces, MOST_LISTED)),
-    };
-    match context {
-        Some(name) => format!("{place} (context {name})"),
-        None => place,
+fn heartbeat(objects: &[Awaited], trouble: Option<&str>, left: Duration, home: &str) -> Vec<String> {
+    let awaited = if objects.is_empty() { "the API server".into() } else { plural(objects.len(), "object") };
+    let mut lines = vec![format!("Still waiting for {awaited}, {} left:", duration::show(left))];
+    lines.extend(trouble.map(|trouble| format!("   the API server: {trouble}")));
+    for object in objects.iter().take(MOST_LISTED) {
+        let hold = object.hold.as_ref().map(|hold| format!("; {hold}")).unwrap_or_default();
+        lines.push(format!("   {}: {}{hold}", title(&object.id, home), object.message));
     }
+    if objects.len() > MOST_LISTED {
+        lines.push(format!("   and {} more", objects.len() - MOST_LISTED));
+    }
+    lines
 }
 
-fn heartbeat(rows: &[Row], left: Duration, cleaner: &Cleaner) -> String {
-    let mut text = format!("Still waiting for {}, {} left:\n", plural(rows.len(), "object"), duration::show(left));
-    for row in rows.iter().take(MOST_LISTED) {
-        text += &(cleaner.line(&format!("   {}: {}", row.name, row.message)) + "\n");
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_api_server_is_not_counted_as_an_object() {
+        let lines = heartbeat(&[], Some("it does not answer"), Duration::from_secs(65), "");
+        assert_eq!(lines, ["Still waiting for the API server, 1m05s left:", "   the API server: it does not answer"]);
     }
-    if rows.len() > MOST_LISTED {
-        text += &format!("   and {} more\n", rows.len() - MOST_LISTED);
-    }
-    text
 }

@@ -1,8 +1,12 @@
 //! Colours, and turns of phrase that all text output shares.
 
+use std::time::Duration;
+
 use anstyle::{AnsiColor, Style};
 
-use crate::model::ObjectId;
+use crate::model::{ObjectId, duration};
+
+const MOST_NAMESPACES: usize = 5;
 
 #[derive(Clone, Copy, Default)]
 pub struct Palette {
@@ -37,11 +41,32 @@ pub fn paint(style: Style, text: &str) -> String {
     format!("{style}{text}{style:#}")
 }
 
+pub fn painted_lines(style: Style, lines: impl IntoIterator<Item = String>) -> String {
+    lines.into_iter().map(|line| paint(style, &line) + "\n").collect()
+}
+
+pub fn took(seconds: f64) -> String {
+    duration::show(Duration::from_secs_f64(seconds))
+}
+
 /// How text refers to an object. One outside the `home` namespace is shown with its own.
 pub fn title(id: &ObjectId, home: &str) -> String {
     match id.namespace.as_deref().filter(|namespace| *namespace != home) {
         Some(namespace) => format!("{namespace}:{id}"),
         None => id.to_string(),
+    }
+}
+
+/// `namespace shop (context test)`.
+pub fn place(namespaces: &[String], context: Option<&str>) -> String {
+    let place = match namespaces {
+        [] => "the cluster".into(),
+        [namespace] => format!("namespace {namespace}"),
+        _ => format!("namespaces {}", some_of(namespaces, MOST_NAMESPACES)),
+    };
+    match context {
+        Some(name) => format!("{place} (context {name})"),
+        None => place,
     }
 }
 

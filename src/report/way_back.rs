@@ -1,75 +1,60 @@
 //! How going back has ended, or how to go back.
 
-use std::time::Duration;
-
-use serde::Serialize;
-
 use super::{
-    deletions,
-    outcome::{ObjectReport, Report, Verdict},
-    style::{Palette, paint, plural, some_of, title},
-    text,
+    deletions, diagnosis,
+    log_quote::quote_log,
+    outcome::{ObjectReport, Report, RollbackReport, Verdict},
+    style::{Palette, paint, painted_lines, plural, title, took},
 };
-use crate::model::{Action, Kind, State, Unrestored, duration};
+use crate::model::{Action, Kind, Remedy, State};
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct RollbackReport {
-    pub verdict: Verdict,
-    pub seconds: f64,
-    pub error: Option<String>,
-    /// The revision that `rollback` brings back.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub to: Option<u64>,
-    pub unrestored: Vec<Unrestored>,
-    /// Absent for `rollback`, whose own resources these are.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub resources: Option<Vec<ObjectReport>>,
-}
+const RECAP_LOG_LINES: usize = 3;
 
 /// What the way back found wrong and has left, and then the failure again, which its lines have pushed out of sight.
 pub fn details(report: &Report, rollback: &RollbackReport, palette: Palette) -> String {
     let resources = rollback.resources.as_ref().unwrap_or(&report.resources);
-    let mut text = text::troubles(resources, rollback.verdict, palette) + "\n";
+    let mut text = diagnosis::of_all(resources, rollback.verdict, palette) + "\n";
     if rollback.resources.is_some() {
         text += &recap(report, palette);
         text.extend(rollback.error.iter().map(|error| format!("{} {error}\n", paint(palette.bad, "Error:"))));
     }
-    let advice = report.advice.iter().filter(|_| rollback.verdict != Verdict::Interrupted).map(|advice| match rollback
-        .verdict
-    {
-        Verdict::Stable => format!("What is back was never seen to be stable. {advice}"),
-        _ => advice.clone(),
+    let advice = report.advice.as_ref().and_then(|advice| match rollback.verdict {
+        Verdict::Interrupted => None,
+        Verdict::Stable => Some(format!("What is back was never seen to be stable. {advice}")),
+        _ => Some(advice.clone()),
     });
-    text + &deletions::painted(what_is_left(report, rollback).into_iter().chain(advice).collect(), palette)
+    text + &painted_lines(palette.warning, what_is_left(report, rollback).into_iter().chain(advice))
 }
 
 pub fn what_is_left(report: &Report, rollback: &RollbackReport) -> Vec<String> {
-    let label = if report.is_dry_run { "Cannot be restored" } else { "Not restored" };
-    let unrestored = rollback.unrestored.iter().map(|left| (label, &*left.reason, title(&left.id, &report.home)));
-    [deletions::lines(report), deletions::by_reason(unrestored)].concat()
+    let label = |remedy| match (remedy, report.is_dry_run) {
+        (Remedy::Restore, false) => "Not restored",
+        (Remedy::Restore, true) => "Cannot be restored",
+        (Remedy::Remove, false) => "Not removed",
+        (Remedy::Remove, true) => "Cannot be removed",
+        (Remedy::Replace, false) => "Not replaced",
+        (Remedy::Replace, true) => "Cannot be replaced",
+    };
+    let left =
+        rollback.unrestored.iter().map(|left| (label(left.remedy), &*left.reason, title(&left.id, &report.home)));
+    [deletions::lines(report), deletions::by_reason(left)].concat()
 }
 
 fn recap(report: &Report, palette: Palette) -> String {
-    let blamed = report.resources.iter().filter(|resource| resource.is_to_blame(report.verdict));
-    let cause = match (blamed.min_by_key(|resource| resource.problems.is_empty()), report.errors.first()) {
-        (Some(resource), _) => format!("{}: {}", resource.title, resource.message),
+    let cause = match (report.blamed().min_by_key(|object| object.problems.is_empty()), report.errors.first()) {
+        (Some(object), _) => format!("{}: {}", object.title, object.cause()),
         (None, Some(error)) => error.to_string(),
         (None, None) => return String::new(),
     };
-    let mut problems = report
-        .resources
-        .iter()
-        .filter(|resource| resource.is_to_blame(report.verdict))
-        .flat_map(|resource| &resource.problems);
-    let log = problems.find(|problem| !problem.logs.is_empty()).map(|problem| text::quote_log(&problem.logs, 3));
+    let mut logs = report.blamed().flat_map(|object| &object.problems).map(|problem| &problem.logs);
+    let log = logs.find(|log| !log.is_empty()).map(|log| quote_log(log, RECAP_LOG_LINES));
     paint(palette.bad, &format!("The release failed: {cause}")) + "\n" + &log.unwrap_or_default()
 }
 
 /// The last line, which says whether the earlier release is serving again.
 pub fn summary(report: &Report, rollback: &RollbackReport) -> String {
     let resources = rollback.resources.as_ref().unwrap_or(&report.resources);
-    let took = duration::show(Duration::from_secs_f64(rollback.seconds));
+    let took = took(rollback.seconds);
     let release = rollback.to.map_or("the earlier release".into(), |number| format!("revision {number}"));
     let left = rollback.unrestored.len() + report.deletions.iter().filter(|deletion| deletion.is_unfinished()).count();
     let is_changed = |resource: &ObjectReport| matches!(resource.action, Some(Action::Created | Action::Configured));
@@ -112,21 +97,12 @@ pub fn summary(report: &Report, rollback: &RollbackReport) -> String {
     }
 }
 
-/// For a failed run that stays as it is: what still serves, and how to go back.
-pub fn outlook(report: &Report) -> Option<String> {
+/// For a failed run that stays as it is.
+pub fn how_to_go_back(report: &Report) -> Option<String> {
     let has_failed = matches!(report.verdict, Verdict::Failed | Verdict::DeadlineExceeded);
-    let unready = report.resources.iter().filter(|resource| has_failed && resource.state != State::Ready);
-    let old: Vec<_> = unready.filter_map(|resource| Some((resource, resource.old_replicas?))).collect();
-    let down: Vec<_> = old.iter().filter(|(_, count)| *count == 0).map(|(resource, _)| &*resource.title).collect();
-    let serving = match (old.iter().map(|(_, count)| count).sum::<usize>(), &down[..]) {
-        _ if old.is_empty() => None,
-        (1, []) => Some("1 old replica still serves.".into()),
-        (count, []) => Some(format!("{count} old replicas still serve.")),
-        (_, down) => Some(format!("No old replica of {} serves.", some_of(down, 3))),
-    };
-    let is_changed = |resource: &ObjectReport| resource.action == Some(Action::Configured);
-    let has_changed = serving.is_some() || report.resources.iter().any(is_changed);
-    let how = match &report.advice {
+    let is_changed = |object: &ObjectReport| object.action == Some(Action::Configured) || object.old_replicas.is_some();
+    let has_changed = report.resources.iter().any(is_changed);
+    match &report.advice {
         Some(advice) if report.verdict == Verdict::Interrupted && !report.releases.is_empty() => {
             Some(format!("Nothing is rolled back after a signal. {advice}"))
         }
@@ -136,7 +112,5 @@ pub fn outlook(report: &Report) -> Option<String> {
             Some("To go back, deploy the earlier manifests; --rollback-on-failure does that by itself.".into())
         }
         None => None,
-    };
-    let sentences: Vec<_> = serving.into_iter().chain(how).collect();
-    (!sentences.is_empty()).then(|| sentences.join(" "))
+    }
 }

@@ -1,6 +1,6 @@
 //! Says how far the run's objects behind a Service have come, which its check waits for.
 
-use super::{check_http::Backing, readiness::Readiness, tracker::Tracker};
+use super::{peers::Backing, readiness::Readiness, tracker::Tracker};
 use crate::model::operators::{self, Creates};
 
 pub fn of(service: &Tracker, trackers: &[Tracker]) -> Backing {

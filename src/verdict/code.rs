@@ -1,7 +1,5 @@
 //! The names of the causes.
 
-use std::hash::Hash;
-
 use serde::Serialize;
 
 /// The stable name of a cause. Each has a row in docs/causes.md.

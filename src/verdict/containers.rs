@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 
 use super::{
-    kinds::Subject,
-    meta::{created, name},
+    meta::{created, name, namespace},
     pods,
     run::Run,
+    subject::Subject,
     tracker::Tracker,
 };
 use crate::model::{JobOutcome, Kind, LogSource};
@@ -67,7 +67,7 @@ fn containers_of<'a>(owner: &'a Tracker, pod: &'a Pod) -> Vec<NewContainer<'a>> 
     let container = |container: &String| {
         let status = statuses().find(|status| status.name == *container);
         let log = LogSource {
-            namespace: pod.metadata.namespace.clone().unwrap_or_default(),
+            namespace: namespace(&pod.metadata).into(),
             pod: name(&pod.metadata).into(),
             container: container.clone(),
             instance: status.map_or(0, |status| status.restart_count),

@@ -24,9 +24,14 @@ impl Scene<'_> {
         self.applied.map(|applied| applied.at)
     }
 
+    /// When the object was first judged.
+    fn first_seen(&self) -> Timestamp {
+        self.memory.first_look.unwrap_or(self.now)
+    }
+
     /// When the run applied the object or, without a run, first looked at it.
     fn start(&self) -> Timestamp {
-        self.applied_at().or(self.memory.first_look).unwrap_or(self.now)
+        self.applied_at().unwrap_or(self.first_seen())
     }
 
     /// Whether something happened before that start, or in its very second.
@@ -79,20 +84,20 @@ impl Scene<'_> {
     /// Since when a state with this timestamp is known to hold. One that begins while it is being watched is timed from
     /// when it is seen, whatever its node's clock says.
     pub fn known_since(&self, stamp: Timestamp) -> Timestamp {
-        let is_unwatched = self.first_look || self.world.sight.glance.is_some();
+        let is_unwatched = self.is_first_look || self.world.sight.glance.is_some();
         if is_unwatched { after(stamp, self.world.sight.clock_lead).min(self.now) } else { self.now }
     }
 
     /// Also true of any later time.
     pub fn was_shortly_before_first_look(&self, stamp: Timestamp, span: Duration) -> bool {
-        after(self.latest(stamp), span) >= self.memory.first_look.unwrap_or(self.now)
+        after(self.latest(stamp), span) >= self.first_seen()
     }
 
     /// The start of a wait that no timestamp dates. A glance cannot sit one out, so for that it is long over.
     pub fn watched_since(&self) -> Timestamp {
         match self.world.sight.glance {
             Some(_) => Timestamp::UNIX_EPOCH,
-            None => self.memory.first_look.unwrap_or(self.now),
+            None => self.first_seen(),
         }
     }
 

@@ -9,10 +9,10 @@ use jiff::Timestamp;
 
 use super::{
     code::Code,
-    problem::{Class, Problem},
+    problem::{Class, Hold, Problem},
+    providers,
     readiness::Readiness,
     supplier::Supplier,
-    ties,
     time::{after, earliest},
     tracker::Tracker,
 };
@@ -28,8 +28,7 @@ const PULL_SLACK: Duration = Duration::from_secs(25);
 
 pub struct Ruling {
     pub state: State,
-    /// Why a failure is not being acted on yet.
-    pub held: Option<String>,
+    pub held: Option<Hold>,
 }
 
 /// How near an object is to failing for a cause that may heal. Its worst problem decides.
@@ -135,7 +134,7 @@ impl<'a> Case<'a> {
         now: Timestamp,
     ) -> Self {
         let tracker = &trackers[index];
-        let clients = if tracker.may_be_held() { ties::clients_of(trackers, index) } else { HashSet::new() };
+        let clients = if tracker.may_be_held() { providers::clients_of(trackers, index) } else { HashSet::new() };
         let in_run = arrivals.iter().rfind(|(other, _)| *other != index && !clients.contains(other));
         // One that keeps coming and going must not earn it attempts for ever.
         let arrived = |supplier: &'a Supplier| {
@@ -198,8 +197,8 @@ impl From<Decision<'_>> for Ruling {
     fn from(decision: Decision) -> Self {
         let held = match decision {
             Decision::Plain(state) => return Self { state, held: None },
-            Decision::HeldBy(id) => format!("waiting for {id} before judging it"),
-            Decision::OwedAttempt(id) => format!("it gets another try now that {id} is ready"),
+            Decision::HeldBy(id) => Hold::Until(id.to_string()),
+            Decision::OwedAttempt(id) => Hold::AnotherTry(id.to_string()),
         };
         Self { state: State::Pending, held: Some(held) }
     }

@@ -3,12 +3,13 @@
 use super::{
     awaited::Outline,
     code::Code,
-    kinds::Subject,
     pods,
     problem::Class,
     readiness::Readiness,
     reverts::{Baseline, Revert},
     scene::Scene,
+    service_check,
+    subject::Subject,
 };
 use crate::model::{Applied, JobOutcome};
 
@@ -31,7 +32,7 @@ pub fn judge_subject(
     let is_check_put_off = scene.applied.is_some_and(|applied| applied.awaits.check_is_put_off);
     match (readiness, &scene.policy.check) {
         (Readiness::Pending(awaited), _) => Readiness::Pending(awaited),
-        (_, Some(check)) if !scene.policy.skip && !is_check_put_off => check.judge(scene),
+        (_, Some(check)) if !scene.policy.skip && !is_check_put_off => service_check::judge(&check.target, scene),
         (Readiness::Ready, _) => outline.awaited(scene).unwrap_or_else(|| confirm(scene)),
         (unchecked, _) => unchecked,
     }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Probe;
 
-use super::{check_http::CheckMemory, problem::Problem};
+use super::problem::Problem;
 use crate::model::LogSource;
 
 /// What one observation cannot show, kept for the next.
@@ -60,6 +60,13 @@ pub struct ReadyMemory {
     /// The stamp on its latest turn to ready, and since when that is known.
     pub latest: Option<(Option<Timestamp>, Timestamp)>,
     pub lapses: usize,
+}
+
+#[derive(Default)]
+pub struct CheckMemory {
+    pub attempt: u32,
+    /// It stands until a later attempt has its answer.
+    pub failure: Option<Problem>,
 }
 
 /// What a container's statuses have shown of its pulls.

@@ -5,11 +5,21 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::check_http::Backing;
 use crate::model::{Kind, ObjectId, autoscaling, text};
 
 /// Kind, namespace and name, which is all that references give.
 type Key = (String, Option<String>, String);
+
+/// How far the run's workloads behind a Service have come.
+pub enum Backing {
+    /// They are ready, or the run has none of them.
+    Ready,
+    Starting(ObjectId),
+    /// They are all at zero replicas.
+    Idle,
+    /// One has failed for good.
+    Lost(ObjectId),
+}
 
 #[derive(Default)]
 pub struct Peers {

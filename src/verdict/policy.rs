@@ -5,32 +5,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{check_http::HttpCheck, ready_when::ReadyWhen};
-use crate::model::{
-    ObjectId, Pods, allowed_by,
-    annotations::{IRREVERSIBLE, KEEP, PHASE, RESTART, WAVE},
-    duration, has_pod_template,
-    timing::{Phase, annotation},
-};
+use crate::model::duration;
 
-const PREFIX: &str = "rollcheck.dev/";
-const ANNOTATIONS: [&str; 13] = [
-    "skip",
-    "max-restarts",
-    "grace",
-    "stable-for",
-    "tolerate-failures-until-deadline",
-    "ready-when",
-    "check-http",
-    "restart-on-config-change",
-    "allow",
-    "phase",
-    "wave",
-    "keep",
-    "irreversible",
-];
-/// rollcheck writes annotations that begin like these itself, so a backup of a namespace has them.
-const BOOKKEEPING: [&str; 6] = ["updated", "restarts", "unproven-", "early", "app", "created-for"];
-
+pub const PREFIX: &str = "rollcheck.dev/";
 #[derive(Clone, Debug)]
 pub struct Policy {
     pub max_restarts: u32,
@@ -70,25 +47,6 @@ impl Policy {
         Ok(policy)
     }
 
-    /// Checks the annotations of a manifest that is to be applied, where one that would do nothing is a mistake.
-    pub fn check(manifest: &Value) -> Result<(), String> {
-        if let Some((name, _)) = own_annotations(&manifest["spec"]["template"]).next() {
-            return Err(format!(
-                "annotation {PREFIX}{name} belongs in the object's own metadata, not in its pod template"
-            ));
-        }
-        let is_known =
-            |name: &str| ANNOTATIONS.contains(&name) || BOOKKEEPING.iter().any(|start| name.starts_with(start));
-        if let Some((name, _)) = own_annotations(manifest).find(|(name, _)| !is_known(name)) {
-            return Err(format!("annotation {PREFIX}{name} is unknown; the known ones are {}", ANNOTATIONS.join(", ")));
-        }
-        allowed_by(manifest).map_err(|cause| format!("each code in annotation {PREFIX}allow {cause}"))?;
-        check_restart(manifest).map_err(|cause| format!("annotation {RESTART} {cause}"))?;
-        check_order(manifest)?;
-        check_going_back(manifest)?;
-        Self::default().for_object(manifest).map(drop)
-    }
-
     fn set(&mut self, name: &str, value: &str, object: &Value) -> Result<(), String> {
         let boolean = || parse_boolean(value);
         match name {
@@ -105,46 +63,12 @@ impl Policy {
     }
 }
 
-fn parse_boolean(value: &str) -> Result<bool, String> {
+pub fn parse_boolean(value: &str) -> Result<bool, String> {
     value.parse().map_err(|_| r#"must be "true" or "false""#.into())
 }
 
-/// It is the plan that acts on these annotations.
-fn check_order(manifest: &Value) -> Result<(), String> {
-    if annotation(manifest, PHASE).is_some_and(|phase| phase.parse::<Phase>().is_err()) {
-        return Err(format!("annotation {PHASE} must be before, main, after or verify"));
-    }
-    if annotation(manifest, WAVE).is_some_and(|wave| wave.parse::<i64>().is_err()) {
-        return Err(format!(r#"annotation {WAVE} must be a whole number, such as "1" or "-1""#));
-    }
-    Ok(())
-}
-
-/// It is the plan that acts on these too. A mistake in one would show only once something had been lost.
-fn check_going_back(manifest: &Value) -> Result<(), String> {
-    let is_set = |key| {
-        annotation(manifest, key).map_or(Ok(false), parse_boolean).map_err(|cause| format!("annotation {key} {cause}"))
-    };
-    is_set(KEEP)?;
-    if is_set(IRREVERSIBLE)? && ObjectId::of(manifest).known_kind().facts().pods != Pods::Once {
-        return Err(format!("annotation {IRREVERSIBLE} belongs on a Job, or on a Pod that runs once"));
-    }
-    Ok(())
-}
-
-/// It is the plan that acts on this annotation.
-fn check_restart(manifest: &Value) -> Result<(), String> {
-    let Some(value) = manifest["metadata"]["annotations"][RESTART].as_str() else { return Ok(()) };
-    let id = ObjectId::of(manifest);
-    let can_restart = id.known_kind().facts().pods == Pods::Rolled || id.is_custom() && has_pod_template(manifest);
-    if parse_boolean(value)? && !can_restart {
-        return Err("belongs on the workload that is to restart: a Deployment, a StatefulSet or a DaemonSet".into());
-    }
-    Ok(())
-}
-
 /// Each name without its prefix, and its value.
-fn own_annotations(object: &Value) -> impl Iterator<Item = (&str, &str)> {
+pub fn own_annotations(object: &Value) -> impl Iterator<Item = (&str, &str)> {
     let all = object["metadata"]["annotations"].as_object().into_iter().flatten();
     all.filter_map(|(key, value)| Some((key.strip_prefix(PREFIX)?, value.as_str().unwrap_or_default())))
 }

@@ -1,5 +1,7 @@
 //! Why an object is not ready.
 
+use std::fmt;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -25,6 +27,24 @@ pub enum Class {
     Final,
     /// At once: it can never recover.
     Fatal,
+}
+
+/// Why a failure is not being acted on yet. Each has the title of what the object may depend on.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Hold {
+    /// That is on its way.
+    Until(String),
+    /// That has become ready since the object's last attempt.
+    AnotherTry(String),
+}
+
+impl fmt::Display for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Until(other) => write!(f, "waiting for {other} before judging it"),
+            Self::AnotherTry(other) => write!(f, "it gets another try now that {other} is ready"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -73,6 +93,18 @@ impl Problem {
     /// Whether this is an ordinary step of starting up rather than a sign of trouble.
     pub fn is_routine(&self) -> bool {
         matches!(self.code, Code::Pulling | Code::Initializing | Code::Running)
+    }
+
+    /// Whether it only says that other problems have had their effect.
+    pub fn is_effect(&self) -> bool {
+        matches!(self.code, Code::JobFailed | Code::ProgressDeadlineExceeded)
+    }
+
+    /// The one to show where there is room for no more. The gravest must come first.
+    pub fn most_telling(problems: &[Self]) -> Option<&Self> {
+        let gravest = problems.first()?;
+        let cause = || problems.iter().find(|problem| !problem.is_effect() && !problem.is_routine());
+        Some(if gravest.is_effect() { cause().unwrap_or(gravest) } else { gravest })
     }
 
     /// Adds the container's last lines. The runtime reports some causes nowhere else.

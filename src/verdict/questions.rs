@@ -1,7 +1,5 @@
 //! What a rule can ask to have looked up, once, when the watched objects do not settle a case.
 
-use std::hash::Hash;
-
 use http::StatusCode;
 use serde_json::Value;
 

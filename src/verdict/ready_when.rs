@@ -5,7 +5,7 @@ use std::str::FromStr;
 use jsonpath_rust::JsonPath;
 use serde_json::Value;
 
-use super::condition::condition;
+use super::condition::{condition, current};
 
 #[derive(Clone, Debug)]
 pub enum ReadyWhen {
@@ -80,9 +80,7 @@ fn standard_query(path: &str) -> String {
 impl ReadyWhen {
     pub(super) fn holds(&self, object: &Value) -> bool {
         match self {
-            Self::Condition { kind, status } => {
-                condition(object, kind).is_some_and(|found| found.is(status) && !found.is_stale(object))
-            }
+            Self::Condition { kind, status } => current(object, kind, status).is_some(),
             Self::Field { query, value, .. } => {
                 let found = values(object, query);
                 !found.is_empty() && value.as_ref().is_none_or(|value| found.iter().all(|found| found == value))

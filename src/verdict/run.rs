@@ -12,10 +12,10 @@ use super::{
     backing, hold,
     policy::Policy,
     problem::Class,
+    providers,
     questions::{Answer, Question},
     readiness::Readiness,
     sight::Glance,
-    ties,
     time::earliest,
     tracker::Tracker,
     world::{Related, World},
@@ -169,7 +169,7 @@ impl Run {
     pub fn judge(&mut self, now: Timestamp) -> BTreeSet<usize> {
         let mut judged = self.take_outdated(now);
         self.judge_each(&judged, now);
-        judged.extend(ties::refresh(&mut self.trackers, &mut self.world, now));
+        judged.extend(providers::refresh(&mut self.trackers, &mut self.world, now));
 
         let started = *self.started.get_or_insert(now);
         let (rulings, next_ruling) = match self.world.sight.glance {

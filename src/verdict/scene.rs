@@ -7,6 +7,7 @@ use super::{
     code::Code,
     memory::Memory,
     needs::Extra,
+    pod_counts::PodCounts,
     policy::Policy,
     problem::{Class, Problem},
     questions::{Answer, Question},
@@ -22,8 +23,10 @@ pub struct Assessment {
     pub notes: Vec<String>,
     /// Ready and desired replicas.
     pub replicas: Option<(usize, usize)>,
-    /// How many pods of an earlier template are ready, for the kinds that replace their pods.
-    pub old_serving: Option<usize>,
+    /// For the kinds that keep pods running, unless a dump has left those out.
+    pub pods: Option<PodCounts>,
+    /// How many pods are still on their way out, once all else is done.
+    pub terminating: usize,
     /// When the object became ready, if its pods or status say.
     pub ready_since: Option<Timestamp>,
     /// When the answer can change without anything being observed.
@@ -52,7 +55,7 @@ pub struct Scene<'a> {
     pub applied: Option<&'a Applied>,
     pub now: Timestamp,
     /// True the first time that the object is judged, when only timestamps can tell how old things are.
-    pub first_look: bool,
+    pub is_first_look: bool,
     /// True for a workload that is judged on behalf of the custom resource that owns it.
     pub is_owned: bool,
     pub memory: &'a mut Memory,

@@ -7,15 +7,16 @@ use super::{
     awaited::Outline,
     code::Code,
     judgement::{judge_subject, judge_unseen},
-    kinds::Subject,
     memory::Memory,
     needs::Needs,
+    pod_counts::PodCounts,
     policy::Policy,
-    problem::{self, Class, Problem},
+    problem::{self, Class, Hold, Problem},
     questions::Question,
     readiness::Readiness,
     reverts::{self, Baseline},
     scene::{Assessment, Scene},
+    subject::Subject,
     ties::Ties,
     world::World,
 };
@@ -47,8 +48,7 @@ pub struct Tracker {
     pub(super) became_ready: Option<Timestamp>,
     pub(super) progress: ReadyPeak,
     pub(super) state: State,
-    /// Why a failure is not being acted on yet.
-    pub(super) held: Option<String>,
+    pub(super) held: Option<Hold>,
 }
 
 /// The most replicas that have been ready at once.
@@ -112,11 +112,27 @@ impl Tracker {
 
     /// How many pods of the template from before the run are ready. Nothing unless the run has changed that.
     pub fn old_serving(&self) -> Option<usize> {
-        self.found.old_serving.filter(|_| self.applied.as_ref().is_some_and(|applied| applied.new_template))
+        let has_new_template = self.applied.as_ref().is_some_and(|applied| applied.new_template);
+        self.found.pods.filter(|_| has_new_template).map(|pods| pods.old_serving)
     }
 
-    pub fn held(&self) -> Option<&str> {
-        self.held.as_deref()
+    pub fn pods(&self) -> Option<PodCounts> {
+        self.found.pods
+    }
+
+    /// How many pods are still on their way out, though it is ready.
+    pub fn terminating_pods(&self) -> usize {
+        if self.state == State::Ready { self.found.terminating } else { 0 }
+    }
+
+    /// Whether it is a Job or a Pod that is ready by having run to its end.
+    pub fn is_complete(&self) -> bool {
+        let outcome = self.outcome().or_else(|| self.subject.as_ref()?.outcome());
+        self.readiness == Readiness::Ready && outcome == Some(JobOutcome::Succeeded)
+    }
+
+    pub fn held(&self) -> Option<&Hold> {
+        self.held.as_ref()
     }
 
     /// The cause if one is known, else what is awaited.
@@ -124,6 +140,7 @@ impl Tracker {
         match (self.problems().first(), &self.readiness) {
             (Some(problem), _) => &problem.message,
             (None, Readiness::Ready) if self.found.is_idle => "ready with 0 replicas, so no pod ran",
+            (None, Readiness::Ready) if self.is_complete() => "complete",
             (None, Readiness::Ready) => "ready",
             (None, Readiness::Unchecked(why)) if why.is_empty() => "has no readiness to check",
             (None, Readiness::Pending(message) | Readiness::Unchecked(message)) => message,
@@ -303,8 +320,8 @@ impl Tracker {
         if self.settled {
             return;
         }
-        let first_look = self.memory.first_look.is_none();
-        let was_pending = !first_look && self.readiness != Readiness::Ready;
+        let is_first_look = self.memory.first_look.is_none();
+        let was_pending = !is_first_look && self.readiness != Readiness::Ready;
         self.memory.first_look.get_or_insert(now);
         let outcome = self.outcome();
         let mut scene = Scene {
@@ -313,7 +330,7 @@ impl Tracker {
             policy: &self.policy,
             applied: self.applied.as_ref(),
             now,
-            first_look,
+            is_first_look,
             is_owned: false,
             memory: &mut self.memory,
             found: Assessment::default(),
@@ -336,7 +353,7 @@ impl Tracker {
         if let Some((ready, _)) = self.found.replicas
             && ready > self.progress.most_ready
         {
-            self.progress = ReadyPeak { most_ready: ready, rose_at: (!first_look).then_some(now) };
+            self.progress = ReadyPeak { most_ready: ready, rose_at: (!is_first_look).then_some(now) };
         }
         self.date_graces(world.sight.last_outage);
         self.found.problems = problem::merge(std::mem::take(&mut self.found.problems));

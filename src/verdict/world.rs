@@ -1,9 +1,6 @@
 //! The objects that surround a run's own: their workloads, ReplicaSets, revisions, pods, nodes and events.
 
-use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    hash::Hash,
-};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use jiff::Timestamp;
 use k8s_openapi::{

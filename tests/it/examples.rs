@@ -14,9 +14,10 @@ fn the_broken_example_shows_its_cause_in_the_last_ten_lines() {
     let outcome = from_root(&Sandbox::new(), "deploy -f examples/broken");
     let end: Vec<_> = outcome.exits(1).stdout.lines().rev().take(10).collect();
     assert!(end[0].starts_with("1/1 workloads failed after "));
-    assert!(end[2].starts_with("    More: kubectl logs -n test-"));
-    assert_eq!(end[3..5], ["    > fatal: no such table orders", "    > connected to the database"]);
-    assert!(end[5].starts_with("deployment/orders: container app keeps exiting with code 7 (2 of 2 pods, "), "{end:?}");
+    assert!(end[2].contains("; no pod serves"), "{end:?}");
+    assert!(end[3].starts_with("    More: kubectl logs -n test-"));
+    assert_eq!(end[4..6], ["    > fatal: no such table orders", "    > connected to the database"]);
+    assert!(end[6].starts_with("deployment/orders: container app keeps exiting with code 7 ("), "{end:?}");
 }
 
 #[test]
@@ -100,7 +101,7 @@ fn the_bad_release_is_rolled_back_and_its_cause_stays_in_the_last_lines() {
     let sandbox = Sandbox::new();
     from_root(&sandbox, "deploy -f examples/healthy").exits(0);
     let outcome = from_root(&sandbox, "deploy -f examples/bad-release --rollback-on-failure --max-restarts 0");
-    let end: Vec<_> = outcome.exits(1).says("2 old replicas still serve.\n").stdout.lines().rev().take(3).collect();
+    let end: Vec<_> = outcome.exits(1).says("; 2 old pods still serve.\n").stdout.lines().rev().take(3).collect();
     assert!(end[0].ends_with("the earlier release is serving again."), "{end:?}");
     assert_eq!(end[1], "    > fatal: cannot parse the new template");
     assert!(end[2].starts_with("The release failed: deployment/web: container app "), "{end:?}");

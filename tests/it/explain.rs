@@ -35,9 +35,37 @@ fn a_dump_is_ready_failed_or_pending() {
     }
     folder.pipe(list(&flapping), "explain -f -").exits(0).says("has crashed 3 times, and the dump does not show");
     explain("fix-for-a-stalled-revision").exits(0);
-    explain("crash-loop").exits(1).says("deployment/web: container app keeps exiting with code 7 (2 of 2 pods");
+    explain("crash-loop")
+        .exits(1)
+        .says("deployment/web: container app keeps exiting")
+        .says("Both pods fail; no pod serves");
     explain("image-not-found").exits(1).says("not found");
     assert_eq!(explain("readiness").exits(3).says("connection refused").report()["verdict"], "deadlineExceeded");
+}
+
+#[test]
+fn a_failure_says_which_pods_fail_and_which_serve() {
+    let folder = Folder::new();
+    let explain = |sequence| folder.pipe(list(&dump(sequence)), "explain -f -");
+    explain("one-bad-replica").says("1 of the 3 pods fails; 2 pods serve.");
+    explain("stateful-set-blocked").says("There is no new pod; no pod serves.");
+    explain("readiness").says("The pod is not ready; no pod serves.");
+}
+
+#[test]
+fn a_pass_says_what_is_terminating_complete_or_unchecked() {
+    let folder = Folder::new();
+    let mut objects = dump("healthy");
+    let pod = objects.iter().find(|object| object["kind"] == "Pod").unwrap().clone();
+    objects.push(pod.with("/metadata/uid", "old").with("/metadata/deletionTimestamp", "2026-01-01T00:00:00Z"));
+    let outcome = folder.pipe(list(&objects), "explain -f - -o json");
+    let report = outcome.exits(0).says("1 old pod of deployment/web is still terminating.").report();
+    assert_eq!(report["resources"][0]["terminatingPods"], 1);
+
+    folder.pipe(list(&dump("job-with-sidecar")), "explain -f -").exits(0).says("Nothing is wrong: 1 job complete.");
+    let outcome = folder.pipe(list(&[config_map("settings")]), "explain -f - --junit report.xml");
+    outcome.exits(0).says("Nothing was checked: configmap/settings (has no readiness to check).");
+    assert!(folder.read("report.xml").contains("<skipped message=\"Nothing was checked"));
 }
 
 #[test]

@@ -82,9 +82,7 @@ fn without_the_flag_a_failure_says_what_serves_and_how_to_go_back() {
     let web = |script| [deployment("web", server(script))];
     sandbox.deploy(&web("true"), "--app shop --stable-for 0").exits(0);
     let outcome = sandbox.deploy(&web(CRASH), "--app shop --max-restarts 0 -o json");
-    outcome
-        .exits(1)
-        .says("1 old replica still serves. To go back to revision 1: rollcheck rollback --app shop -n test-");
+    outcome.exits(1).says("1 old pod still serves.\nTo go back to revision 1: rollcheck rollback --app shop -n test-");
     assert_eq!(
         (&outcome.report()["rollback"], &outcome.report()["resources"][0]["oldReplicas"]),
         (&Value::Null, &json!(1))
@@ -361,16 +359,19 @@ fn a_new_workload_stays_while_a_service_that_is_not_restored_may_lead_to_it() {
     sandbox.deploy(&[deployment("web", server("true")), front("web")], "--stable-for 0").exits(0);
     sandbox.deploy(std::slice::from_ref(&spare), "").exits(0);
     let check = in_phase("after", job(container(&format!("{GATE}; exit 1"))));
-    let release = [deployment("next", server("true")), front("next"), spare, check];
+    let added = annotated(config_map("added"), "rollcheck.dev/skip", "true");
+    let release = [deployment("next", server("true")), front("next"), spare, added, check];
     let deploy = sandbox.start_deploy(&release, UNDO).until_it_says("job/migrate created");
     sandbox.kubectl(r#"patch service/web --type=json -p [{"op":"replace","path":"/spec/ports/0/port","value":81}]"#);
     sandbox.kubectl("delete deployment/spare");
+    sandbox.kubectl(r#"patch configmap/added -p {"data":{"mode":"by-hand"}}"#);
     sandbox.open_gate("job/migrate");
     deploy
         .finish()
         .exits(1)
         .says("Not restored: service/web: someone else has changed it since")
         .says("Not restored: deployment/spare: someone has deleted it since")
+        .says("Not removed: configmap/added: ")
         .never_says(IS_BACK);
     assert!(sandbox.exists("deployment/next"));
 }

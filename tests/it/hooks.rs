@@ -56,7 +56,7 @@ fn hooks_for_other_events_are_listed_and_neither_applied_nor_looked_for() {
     sandbox.run("status -f all.yaml").exits(0).says("Skipped as an Argo CD hook for SyncFail: configmap/alarm");
 
     sandbox.given(&[test]);
-    sandbox.run("status -f given.yaml").exits(0).says("pod/test is ready");
+    sandbox.run("status -f given.yaml").exits(0).says("pod/test is complete");
 }
 
 #[test]
@@ -86,8 +86,8 @@ fn a_hook_of_two_phases_runs_in_both_and_tests_run_only_on_request() {
     let sandbox = Sandbox::new();
     let test = helm_hook(pod("test", container(CRASH)), "test").with("/spec/restartPolicy", "Never");
     let objects = [helm_hook(job(container("true")), "pre-install,pre-upgrade,post-install,post-upgrade"), test];
-    sandbox.deploy(&objects, "").exits(0).says("job/migrate is ready").says("job/migrate-after is ready");
-    sandbox.run("status -f all.yaml").exits(0).says("job/migrate-after is ready");
+    sandbox.deploy(&objects, "").exits(0).says("job/migrate is complete").says("job/migrate-after is complete");
+    sandbox.run("status -f all.yaml").exits(0).says("job/migrate-after is complete");
     sandbox.deploy(&objects, "--verify").exits(1).says("Step 3 of 3: verify").says("[test] fatal: no such table");
     let mended = [objects[1].clone().with("/spec/containers/0", container("echo passes"))];
     sandbox.deploy(&mended, "--verify").exits(0).says("[test] passes");

@@ -112,5 +112,5 @@ fn a_suspended_job_is_waited_for_only_if_a_queue_will_start_it() {
     let queued = suspended.with("/metadata/labels/kueue.x-k8s.io~1queue-name", "batch");
     let deploy = sandbox.start_deploy(&[queued], "").until_it_says("is suspended, so it runs no pods");
     sandbox.kubectl(r#"patch job/migrate --field-manager=kueue -p {"spec":{"suspend":false}}"#);
-    deploy.finish().exits(0).says("job/migrate is ready");
+    deploy.finish().exits(0).says("job/migrate is complete");
 }

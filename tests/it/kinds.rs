@@ -40,7 +40,7 @@ fn every_workload_kind_fails_when_it_crashes_and_all_are_waited_for_without_fail
     let deploy = sandbox.start_deploy(&objects, "-o json --max-restarts 0 --fail-fast=false").until_it_says(" failed.");
     sandbox.open_gate("deploy/good");
     let outcome = deploy.finish();
-    outcome.exits(1).says("5/6 workloads failed").says("(1 ready)").says("daemonset/daemonset: on node ");
+    outcome.exits(1).says("5/6 workloads failed").says("(1 workload ready)").says("daemonset/daemonset: on node ");
     assert_eq!(codes(&outcome), ["CrashLoop"; 5]);
 }
 
@@ -118,7 +118,7 @@ fn what_only_waits_is_explained_at_the_deadline() {
     let deploy =
         sandbox.start_deploy(&objects, "--run-id slow").until_it_says("Insufficient cpu").until_it_says("is not bound");
     drop(deploy);
-    let signs = ["4/4 workloads not ready at the deadline", "\"absent\" not found"];
+    let signs = ["2/2 workloads and 2/2 other objects not ready at the deadline", "\"absent\" not found"];
     let outcome = at_the_deadline(2, &signs, |deadline| sandbox.run(&format!("status -f all.yaml {deadline} -o json")));
     outcome.exits(3);
     assert_eq!(codes(&outcome), ["Unschedulable", "JobSuspended", "ClaimPending", "NoAddress"]);
@@ -195,7 +195,7 @@ fn custom_resources_are_judged_by_annotation_by_convention_or_not_at_all() {
     sandbox.set_status("gizmos.$NS.example.com/annotated", json!({"sync-state": "Settled"}));
     let deploy = deploy.until_it_says("gizmo/annotated is ready");
     sandbox.set_status("gizmos.$NS.example.com/usual", json!({"conditions": [{"type": "Ready", "status": "True"}]}));
-    deploy.finish().exits(0).says("3 ready, 1 object unchecked");
+    deploy.finish().exits(0).says("3 objects ready, 1 object unchecked");
 
     sandbox.set_status(
         "gizmos.$NS.example.com/usual",
@@ -285,7 +285,7 @@ fn without_fail_fast_a_failure_stands_though_it_heals_while_others_are_awaited()
         .until_it_says("deployment/flaky failed.");
     sandbox.run("status deployment/flaky").exits(0);
     sandbox.open_gate("deploy/slow");
-    deploy.finish().exits(1).says("> fatal: no such table orders").never_says("flaky is ready");
+    deploy.finish().exits(1).says("> fatal: no such table orders").never_says("flaky is complete");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
+    mem::{Discriminant, discriminant},
     time::Duration,
 };
 
@@ -10,7 +11,7 @@ use tokio::time::Instant;
 use crate::{
     cluster::Cluster,
     model::{Awaited, Event, Kind, State},
-    verdict::{Code, Problem, Run, Tracker},
+    verdict::{Code, Hold, Problem, Run, Tracker},
 };
 
 /// What a line about a pending object said, less the details that change all the time.
@@ -20,7 +21,8 @@ enum Topic {
         code: Code,
         container: Option<String>,
         exit_code: Option<i32>,
-        held: Option<String>,
+        /// Not what it is held for: among many failing workloads, that changes each time one of them gives up.
+        held: Option<Discriminant<Hold>>,
     },
     /// Tenths of the replicas that are ready.
     Progress(usize),
@@ -118,7 +120,8 @@ impl Narrator {
         let awaited = |(index, tracker): (usize, &Tracker)| Awaited {
             id: tracker.id.clone(),
             replicas: tracker.replicas(),
-            message: with_hold(tracker.message(), tracker),
+            message: Problem::most_telling(tracker.problems()).map_or(tracker.message(), |it| &it.message).into(),
+            hold: tracker.held().map(Hold::to_string),
             elapsed: self.told[&index].since.elapsed(),
         };
         pending.into_iter().map(awaited).collect()
@@ -141,12 +144,12 @@ impl Told {
         lines
     }
 
-    fn is_news(&mut self, problem: &Problem, held: Option<&str>) -> bool {
-        let topic = |held: Option<&str>| Topic::Problem {
+    fn is_news(&mut self, problem: &Problem, held: Option<&Hold>) -> bool {
+        let topic = |held: Option<&Hold>| Topic::Problem {
             code: problem.code,
             container: problem.container.clone(),
             exit_code: problem.exit_code,
-            held: held.map(Into::into),
+            held: held.map(discriminant),
         };
         let is_new = self.topics.insert(topic(held));
         // The end of a hold is no news in itself.
@@ -168,4 +171,25 @@ impl Told {
 
 fn with_hold(message: &str, tracker: &Tracker) -> String {
     tracker.held().map_or_else(|| message.into(), |held| format!("{message}; {held}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::verdict::{Policy, judge_dump};
+
+    #[test]
+    fn a_problem_is_told_once_however_often_its_holder_changes() {
+        let failed =
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"}, "status": {"phase": "Failed"}});
+        let (run, _) = judge_dump(vec![failed], Policy::default()).unwrap();
+        let problem = &run.trackers()[0].problems()[0];
+        let mut told = Told { state: State::Pending, since: Instant::now(), topics: HashSet::new() };
+        let holds = (0..200).map(|number| format!("deployment/d{number}"));
+        let holds = holds.flat_map(|other| [Some(Hold::Until(other.clone())), Some(Hold::AnotherTry(other)), None]);
+        let news: Vec<_> = holds.filter(|hold| told.is_news(problem, hold.as_ref())).collect();
+        assert_eq!(news, [Some(Hold::Until("deployment/d0".into())), Some(Hold::AnotherTry("deployment/d0".into()))]);
+    }
 }

@@ -17,8 +17,8 @@ use crate::{
     engine::error::EngineError,
     history::helm::{HelmHook, HelmRevision, Listing},
     model::{
-        Concern, Finding, Identity, Kind, Manifest, ObjectId, Packed, ReleaseId, Unrestored, fields, is_terminating,
-        timing,
+        Concern, Finding, Identity, Kind, Manifest, ObjectId, Packed, ReleaseId, Remedy, Unrestored, fields,
+        is_terminating, timing,
     },
     plan::{
         Placed, config_values,
@@ -33,6 +33,7 @@ pub struct Stray {
     /// A clause.
     reason: String,
     next_step: String,
+    remedy: Remedy,
 }
 
 /// The manifests that Helm compares for each object: that of the revision which it starts from, and the new one.
@@ -44,7 +45,7 @@ impl Stray {
     }
 
     pub fn unrestored(self) -> Unrestored {
-        Unrestored { id: self.id, reason: self.reason }
+        Unrestored { id: self.id, reason: self.reason, remedy: self.remedy }
     }
 }
 
@@ -134,6 +135,7 @@ impl ReleasePlan {
             id: hook.id,
             reason: "it is a hook that a rollback does not run, so it keeps a later revision's values".into(),
             next_step: format!("upgrade with the values of revision {to}, and make it a pre-rollback hook too"),
+            remedy: Remedy::Restore,
         };
         Ok(wanted.into_iter().map(stray).collect())
     }
@@ -195,7 +197,7 @@ async fn stray_object(
         None => format!("if nothing needs it: {}", object.id.kubectl("delete")),
     };
     let reason = format!("Helm leaves it, though only the failed revision {} has it", failed.number);
-    Some(Stray { id: object.id.clone(), reason, next_step })
+    Some(Stray { id: object.id.clone(), reason, next_step, remedy: Remedy::Remove })
 }
 
 /// `compared` are the manifests that Helm compares. A server-side apply needs none, and so leaves no field.
@@ -218,5 +220,6 @@ fn with_stray_fields(failed: &Listing, object: &Placed, live: &Value, compared: 
         id: object.id.clone(),
         reason: format!("Helm leaves what only the failed revision {} has set: {}", failed.number, names.join(", ")),
         next_step: format!("remove that: {}", object.id.kubectl("edit")),
+        remedy: Remedy::Restore,
     })
 }

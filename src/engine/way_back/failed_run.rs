@@ -82,7 +82,9 @@ impl Undos {
                 Undo::AsItWas => undos.watched.extend(watch(kind, id)),
                 Undo::Restore(manifest) => undos.restored.push(placed(change, Packed::new(&manifest))),
                 Undo::Remove => undos.newcomers.extend(live.map(|live| Candidate::new(kind.clone(), &live, None))),
-                Undo::Leave(reason) => undos.unrestored.push(Unrestored { id: id.clone(), reason }),
+                Undo::Leave(reason) => {
+                    undos.unrestored.push(Unrestored { id: id.clone(), reason, remedy: change.remedy() })
+                }
             }
         }
         undos

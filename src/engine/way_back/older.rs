@@ -49,7 +49,7 @@ impl Older {
             let is_reapplied = markers::later_applier(&live).is_some();
             if let Some(number) = entry.changed.filter(|number| *number > to && !is_reapplied) {
                 let reason = format!("revision {number} has changed it, and {lack}; apply the right one with kubectl");
-                older.unrestored.push(Unrestored { id, reason });
+                older.unrestored.push(Unrestored::new(id, reason));
             } else {
                 let reason = format!("it was there before a later revision had it, and {lack}");
                 deletions.note(&id, DeletionState::Kept, reason);

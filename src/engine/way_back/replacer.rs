@@ -24,7 +24,7 @@ use crate::{
         error::EngineError,
         roster::{Member, Roster},
     },
-    model::{ApiKind, Applied, Event, Kind, ObjectId, Pods, Unrestored, app::BadConfig, has_controller},
+    model::{ApiKind, Applied, Event, Kind, ObjectId, Pods, Remedy, Unrestored, app::BadConfig, has_controller},
 };
 
 pub(super) const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
@@ -134,7 +134,7 @@ impl<'a> Replacer<'a> {
             Ok(look) => look,
             Err(error) => {
                 let reason = format!("the pods that started with its bad values cannot be found: {error}");
-                let unrestored = |config: &BadConfig| Unrestored { id: config.id.clone(), reason: reason.clone() };
+                let unrestored = |config: &BadConfig| Unrestored::new(config.id.clone(), &reason);
                 return roster.unrestored.extend(self.search.bad_configs.iter().map(unrestored));
             }
         };
@@ -146,7 +146,7 @@ impl<'a> Replacer<'a> {
                 (_, None) => format!("{}, and nothing would make it anew", pod.fault()),
                 _ => pod.fault(),
             };
-            roster.unrestored.push(Unrestored { id: pod.id, reason });
+            roster.unrestored.push(Unrestored { id: pod.id, reason, remedy: Remedy::Replace });
         }
     }
 }

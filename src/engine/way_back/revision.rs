@@ -84,7 +84,7 @@ async fn place_stored(
                 object["apiVersion"] = kind.api_version.clone().into();
                 manifests.push(Manifest { origin: origin.clone(), object });
             }
-            None => unrestored.push(Unrestored { id, reason: "the cluster no longer has its kind".into() }),
+            None => unrestored.push(Unrestored::new(id, "the cluster no longer has its kind")),
         }
     }
     // Each stored manifest names its namespace, so none can be misplaced.

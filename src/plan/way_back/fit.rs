@@ -20,7 +20,7 @@ impl Plan {
     pub fn leave(&mut self, position: usize, reason: String) {
         let change = &mut self.changes[position];
         change.is_invalid = true;
-        self.unrestored.push(Unrestored { id: change.id.clone(), reason });
+        self.unrestored.push(Unrestored::new(change.id.clone(), reason));
         self.put_off(&[position]);
     }
 
@@ -51,8 +51,8 @@ impl Plan {
         if deletes_claims && scales_down && !is_allowed {
             manifest["spec"]["replicas"] = now.into();
             change.manifest = Packed::new(&manifest);
-            let reason = "its replica count stays, since scaling it down would delete claims".into();
-            self.unrestored.push(Unrestored { id: change.id.clone(), reason });
+            let reason = "its replica count stays, since scaling it down would delete claims";
+            self.unrestored.push(Unrestored::new(change.id.clone(), reason));
         }
     }
 

@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::restore;
 use crate::{
     model::{
-        Kind, ObjectId, Pods, RunId, app::AppId, digest_of_our_fields, fields, is_terminating, run_id, text, timing,
+        Kind, ObjectId, Pods, Remedy, RunId, app::AppId, digest_of_our_fields, fields, is_terminating, run_id, text,
+        timing,
     },
     plan::{Before, Change, Operation, Plan, compare, removal::Candidate},
 };
@@ -44,6 +45,10 @@ impl Change {
     /// The object as it was, unless the run was to make a new one.
     fn existing(&self) -> Option<&Before> {
         self.before.as_ref().filter(|_| self.operation != Operation::Create)
+    }
+
+    pub fn remedy(&self) -> Remedy {
+        if self.existing().is_some() { Remedy::Restore } else { Remedy::Remove }
     }
 
     /// What undoing it comes to, if that can be told without a look at the live object.

@@ -6,8 +6,8 @@ use crate::{
     plan::{ObjectPreview, Operation, Preview, Step},
     report::{
         clean::Cleaner,
-        deletions, findings, progress,
-        style::{group, plural, title},
+        deletions, findings, repeats,
+        style::{group, place, plural, title},
     },
 };
 
@@ -53,7 +53,7 @@ impl Page {
         let grouping = Grouping { cleaner, home, full: diff.full };
         let when = if diff.has_releases { "as Helm applies the release" } else { "once the run is stable" };
         Self {
-            place: progress::place(&diff.namespaces, diff.context.as_deref()),
+            place: place(&diff.namespaces, diff.context.as_deref()),
             blocks: grouping
                 .pruned(diff.preview.pruned(), when)
                 .into_iter()
@@ -62,7 +62,7 @@ impl Page {
             what_follows: what_follows(&diff.preview, &grouping),
             doubts: findings::doubts(all_findings),
             refusals: findings::lines(all_findings.iter().filter(|finding| finding.is_refusal())),
-            errors: diff.errors.iter().map(ToString::to_string).collect(),
+            errors: repeats::errors(&diff.errors),
             how_to_allow: findings::how_to_allow(all_findings),
             tally: tally(&diff.preview),
         }

@@ -108,7 +108,7 @@ impl<'a> Owned<'a> {
     pub fn judge(self, owner: &mut Scene) -> (Readiness, Assessment) {
         let (id, applied) = (self.id(), self.as_applied(owner));
         let memory = owner.memory.owned.entry(self.meta().uid.clone().unwrap_or_default()).or_default();
-        let first_look = memory.first_look.is_none();
+        let is_first_look = memory.first_look.is_none();
         memory.first_look.get_or_insert(owner.now);
         let mut scene = Scene {
             id: &id,
@@ -116,7 +116,7 @@ impl<'a> Owned<'a> {
             policy: owner.policy,
             applied: applied.as_ref(),
             now: owner.now,
-            first_look,
+            is_first_look,
             is_owned: true,
             memory,
             found: Assessment::default(),

@@ -142,6 +142,7 @@ fn adopt(scene: &mut Scene, owned: Owned, found: Assessment, names_it: bool) {
         let (all_ready, all_desired) = own.replicas.unwrap_or_default();
         own.replicas = Some((all_ready + ready, all_desired + desired));
     }
+    own.terminating += found.terminating;
     own.ready_since = own.ready_since.max(found.ready_since);
     own.wake_at = earliest(own.wake_at, found.wake_at);
     own.needs_nodes |= found.needs_nodes;

@@ -58,8 +58,8 @@ pub fn judge(scene: &mut Scene, set: &DaemonSet) -> Readiness {
     let wanted = if excused.is_empty() { desired } else { nodes_of(counted()).len() };
 
     let old: Vec<_> = counted().filter(|pod| pods::is_active(pod) && !current.include(pod)).collect();
-    scene.found.old_serving = Some(pods::serving(old.iter().copied()));
     let tally = pods::inspect(scene, counted().filter(|pod| on_delete || current.include(pod)), wanted);
+    pods::count_serving(scene, &Vec::from_iter(counted().filter(|pod| current.include(pod))), &old);
     pods::refusal_in_events(scene, meta, &tally, wanted.max(desired.saturating_sub(excused.len())));
     if on_delete {
         keep_old_pods(scene, &old);

@@ -33,10 +33,12 @@ pub fn judge(scene: &mut Scene, deployment: &Deployment) -> Readiness {
         .filter(|set| has_template(set, &spec.template))
         .max_by_key(|set| history::revision(set));
     let all_pods = || world.replica_sets_of(meta).flat_map(|set| world.pods_of(&set.metadata));
-    let tally = pods::inspect(scene, current.into_iter().flat_map(|set| world.pods_of(&set.metadata)), desired);
+    let new: Vec<_> = current.into_iter().flat_map(|set| world.pods_of(&set.metadata)).collect();
     let old_sets = world.replica_sets_of(meta).filter(|set| !has_template(set, &spec.template));
-    scene.found.old_serving = Some(pods::serving(old_sets.flat_map(|set| world.pods_of(&set.metadata))));
-    let is_any_terminating = all_pods().any(|pod| pod.metadata.deletion_timestamp.is_some());
+    let old: Vec<_> = old_sets.flat_map(|set| world.pods_of(&set.metadata)).collect();
+    let tally = pods::inspect(scene, new.iter().copied(), desired);
+    pods::count_serving(scene, &new, &old);
+    let is_any_terminating = all_pods().any(pods::is_terminating);
     if is_any_terminating {
         scene.memory.freed_at = scene.memory.freed_at.max(Some(scene.now));
     }

@@ -14,7 +14,7 @@ use crate::{
 /// Stopping a pod also ends it, and perhaps with code 0, so a pod that is being deleted has not finished.
 pub fn outcome(pod: &Pod) -> Option<JobOutcome> {
     match pods::phase(pod) {
-        _ if pod.metadata.deletion_timestamp.is_some() => None,
+        _ if pods::is_terminating(pod) => None,
         "Succeeded" => Some(JobOutcome::Succeeded),
         "Failed" => Some(JobOutcome::Failed),
         _ => None,

@@ -33,7 +33,9 @@ pub fn judge(scene: &mut Scene, set: &ReplicaSet) -> Readiness {
     scene.found.is_idle = desired == 0;
     pods::refusal_in_conditions(scene, set, tally.starting > 0);
 
-    let old: Vec<_> = world.pods_of(meta).filter(|pod| pods::is_active(pod) && is_old(scene, set, pod)).collect();
+    let active = world.pods_of(meta).filter(|pod| pods::is_active(pod));
+    let (old, current): (Vec<_>, Vec<_>) = active.partition(|pod| is_old(scene, set, pod));
+    pods::count_serving(scene, &current, &old);
     keep_old_pods(scene, &old);
 
     let total = count(Some(status.replicas));

@@ -88,7 +88,6 @@ pub fn judge(scene: &mut Scene, set: &StatefulSet) -> Readiness {
     scene.found.suppliers.extend(all.iter().filter_map(|pod| pods::as_supplier(pod, scene.now)));
     let (current, mut old): (Vec<&Pod>, Vec<&Pod>) = all.iter().partition(|pod| goal.is_current(scene, pod));
     old.retain(|pod| pods::is_active(pod));
-    scene.found.old_serving = Some(pods::serving(old.iter().copied()));
     // Old pods below the partition are meant to stay, whatever state they are in. A dump may leave the pods out.
     let spared = if world.frozen && all.is_empty() {
         goal.partition
@@ -105,7 +104,7 @@ pub fn judge(scene: &mut Scene, set: &StatefulSet) -> Readiness {
             (tally, 0, 0)
         }
         Strategy::Rolling => {
-            let tally = pods::inspect(scene, current, wanted);
+            let tally = pods::inspect(scene, current.iter().copied(), wanted);
             pods::refusal_in_events(scene, meta, &tally, desired.saturating_sub(old.len()));
             if spared > 0 {
                 scene.note(format!(
@@ -121,6 +120,7 @@ pub fn judge(scene: &mut Scene, set: &StatefulSet) -> Readiness {
             (tally, desired - goal.partition, old.len().saturating_sub(spared))
         }
     };
+    pods::count_serving(scene, &current, &old);
 
     let (updated, available) = (count(status.updated_replicas), count(status.available_replicas));
     let remaining = outdated + tally.active.saturating_sub(wanted);

@@ -9,7 +9,7 @@ use super::{purpose::Purpose, status::phase};
 use crate::{
     model::LogSource,
     verdict::{
-        meta::{created, name},
+        meta::{created, name, namespace},
         scene::Scene,
         world::KubeEvent,
     },
@@ -85,7 +85,7 @@ impl<'a> Container<'a> {
 
     pub fn log(&self, instance: i32) -> LogSource {
         LogSource {
-            namespace: self.pod.metadata.namespace.clone().unwrap_or_default(),
+            namespace: namespace(&self.pod.metadata).into(),
             pod: name(&self.pod.metadata).into(),
             container: self.spec.name.clone(),
             instance,
@@ -118,6 +118,12 @@ impl<'a> Container<'a> {
 
     pub fn is_running(&self) -> bool {
         self.running_since().is_some()
+    }
+
+    /// Whether it waits for anything but its turn to be created.
+    pub fn is_blocked(&self) -> bool {
+        let reason = self.status.state.as_ref().and_then(|state| state.waiting.as_ref()?.reason.as_deref());
+        reason.is_some_and(|reason| !matches!(reason, "ContainerCreating" | "PodInitializing"))
     }
 
     /// An init container serves nothing, whatever its status says.

@@ -40,7 +40,7 @@ pub fn record(scene: &mut Scene, container: &Container) -> Crashes {
     let total = total_in_status(container);
     let at_first_sight = ContainerMemory {
         earlier: from_before_run(scene, container, total),
-        first_seen: if scene.first_look { total } else { 0 },
+        first_seen: if scene.is_first_look { total } else { 0 },
         ..ContainerMemory::default()
     };
     let still_crashes = has_crashed_with_this_run(scene, container);

@@ -30,12 +30,12 @@ pub fn inspect<'a>(scene: &mut Scene, pods: impl IntoIterator<Item = &'a Pod>, d
         if is_active(pod) {
             let problems = scene.found.problems.len();
             let stable = inspect_one(scene, pod, Purpose::Serve);
-            let untroubled = scene.found.problems[problems..].iter().all(|problem| problem.class == Class::Waiting);
+            let only_waits = scene.found.problems[problems..].iter().all(|problem| problem.class == Class::Waiting);
             active.push(pod);
             tally.active += 1;
             tally.ready += usize::from(is_ready(pod));
             tally.stable += usize::from(stable);
-            tally.starting += usize::from(!is_ready(pod) && untroubled);
+            tally.starting += usize::from(!is_ready(pod) && only_waits);
             tally.newest = tally.newest.max(Some(created(&pod.metadata)));
         }
     }

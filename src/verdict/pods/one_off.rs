@@ -29,22 +29,18 @@ pub fn is_at_work(pod: &Pod) -> bool {
     let is_own =
         |container: &Container| container.role == Role::Init || only_proxies || !is_proxy(&container.spec.name);
     !matches!(phase(pod), "Succeeded" | "Failed")
-        && containers().any(|container| is_own(&container) && container.running_since().is_some())
+        && containers().any(|container| is_own(&container) && container.is_running())
 }
 
 /// Whether nothing is known to keep the pod from starting. A busy kubelet may not have said yet that it runs.
 pub fn is_about_to_start(pod: &Pod) -> bool {
     let unschedulable = condition(pod, "PodScheduled").is_some_and(|scheduled| scheduled.status == "False");
-    let is_blocked = |container: Container| {
-        let waiting = container.status.state.as_ref().and_then(|state| state.waiting.as_ref()?.reason.as_deref());
-        waiting.is_some_and(|reason| !matches!(reason, "ContainerCreating" | "PodInitializing"))
-    };
-    phase(pod) == "Pending" && !unschedulable && !Container::all(pod).any(is_blocked)
+    phase(pod) == "Pending" && !unschedulable && !Container::all(pod).any(|container| container.is_blocked())
 }
 
 pub fn report_unfinished(scene: &mut Scene, pod: &Pod) {
     report_kept_alive(scene, pod);
-    let at_work = |container: &Container| container.role == Role::Main && container.running_since().is_some();
+    let at_work = |container: &Container| container.role == Role::Main && container.is_running();
     if let Some(container) = Container::all(pod).filter(at_work).min_by_key(|container| is_proxy(&container.spec.name))
     {
         let mut problem =

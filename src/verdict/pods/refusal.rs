@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 use k8s_openapi::{api::apps::v1::ReplicaSet, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 
-use super::tally::Tally;
+use super::{status::is_terminating, tally::Tally};
 use crate::{
     model::Kind,
     verdict::{
         code::Code,
-        meta::name,
+        meta::{name, namespace},
         problem::{Class, Problem},
         scene::Scene,
         world::KubeEvent,
@@ -31,7 +31,7 @@ pub fn report_refusal(scene: &mut Scene, owner: Option<&ObjectMeta>, message: &s
     {
         // Any change to the owner makes its controller try at once.
         let kind = if scene.id.is(Kind::Deployment) { "replicaset".into() } else { scene.id.kind.to_lowercase() };
-        let namespace = owner.namespace.as_deref().unwrap_or_default();
+        let namespace = namespace(owner);
         problem = problem.awaiting_retry(&format!(
             "kubectl annotate --overwrite -n {namespace} {kind}/{} retry=$RANDOM",
             name(owner)
@@ -69,7 +69,7 @@ pub fn refusal_in_events(scene: &mut Scene, owner: &ObjectMeta, tally: &Tally, d
     let Some(event) = last_refusal(scene, owner) else { return };
     let has_created_one_since = tally.newest.is_some_and(|newest| newest > event.at);
     if tally.active < desired && !has_created_one_since {
-        let terminating = scene.world.pods_of(owner).any(|pod| pod.metadata.deletion_timestamp.is_some());
+        let terminating = scene.world.pods_of(owner).any(is_terminating);
         report_refusal(scene, Some(owner), &event.message, event.at, tally.starting > 0 || terminating);
     }
 }

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::verdict::{
     code::Code,
-    meta::{created, name},
+    meta::{created, name, namespace},
     problem::{Class, Problem},
     runtime::cannot_start,
     scene::Scene,
@@ -154,7 +154,7 @@ pub fn claim_problem(scene: &mut Scene, pod: &Pod) -> Option<Problem> {
         return None;
     }
     scene.found.looks_around = true;
-    let namespace = pod.metadata.namespace.as_deref().unwrap_or_default();
+    let namespace = namespace(&pod.metadata);
     let told = claims.iter().filter_map(|claim| Some((claim, scene.world.claim_event(namespace, claim)?)));
     let is_telling =
         |event: &KubeEvent| event.warning || matches!(&*event.reason, "FailedBinding" | "ExternalProvisioning");
@@ -195,10 +195,7 @@ fn unscheduled(pod: &Pod) -> Option<(String, String)> {
         .iter()
         .fold(message, |text, tail| text.split(tail).next().unwrap_or(text));
     let hint = if message.to_lowercase().contains("persistentvolumeclaim") {
-        format!(
-            "Check its claims and their storage class: kubectl describe pvc -n {}",
-            pod.metadata.namespace.as_deref().unwrap_or_default()
-        )
+        format!("Check its claims and their storage class: kubectl describe pvc -n {}", namespace(&pod.metadata))
     } else {
         "Compare the pod's requests, node selector, tolerations and volumes with what the nodes offer.".into()
     };

@@ -3,11 +3,18 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, PodCondition};
 
-use crate::verdict::{meta::name, status::words};
+use crate::verdict::{
+    meta::{name, namespace},
+    status::words,
+};
+
+pub fn is_terminating(pod: &Pod) -> bool {
+    pod.metadata.deletion_timestamp.is_some()
+}
 
 /// Whether the pod is being deleted, evicted or preempted, so that its exit is not its own doing.
 pub fn is_leaving(pod: &Pod) -> bool {
-    pod.metadata.deletion_timestamp.is_some() || (is_true(pod, "DisruptionTarget") && !is_ready(pod))
+    is_terminating(pod) || (is_true(pod, "DisruptionTarget") && !is_ready(pod))
 }
 
 pub fn is_active(pod: &Pod) -> bool {
@@ -16,11 +23,6 @@ pub fn is_active(pod: &Pod) -> bool {
 
 pub fn is_ready(pod: &Pod) -> bool {
     is_true(pod, "Ready")
-}
-
-/// How many of them serve.
-pub fn serving<'a>(pods: impl Iterator<Item = &'a Pod>) -> usize {
-    pods.filter(|pod| is_active(pod) && is_ready(pod)).count()
 }
 
 pub fn phase(pod: &Pod) -> &str {
@@ -64,5 +66,5 @@ pub fn kubelet_reason(pod: &Pod) -> Option<String> {
 }
 
 pub fn kubectl(verb: &str, pod: &Pod) -> String {
-    format!("kubectl {verb} pod -n {} {}", pod.metadata.namespace.as_deref().unwrap_or_default(), name(&pod.metadata))
+    format!("kubectl {verb} pod -n {} {}", namespace(&pod.metadata), name(&pod.metadata))
 }

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::Pod;
 
 use super::{
-    status::{kubelet_reason, transition},
+    status::{is_terminating, kubelet_reason, transition},
     tally::Tally,
 };
 use crate::verdict::{
@@ -18,7 +18,7 @@ const NODE_AT_FAULT: [&str; 7] =
     ["OutOf", "Node", "Terminated", "Shutdown", "UnexpectedAdmissionError", "TopologyAffinityError", "TaintToleration"];
 
 pub fn remember(scene: &mut Scene, pod: &Pod) {
-    let Some(reason) = kubelet_reason(pod).filter(|_| pod.metadata.deletion_timestamp.is_none()) else { return };
+    let Some(reason) = kubelet_reason(pod).filter(|_| !is_terminating(pod)) else { return };
     let began = created(&pod.metadata);
     let ended = transition(pod, "Ready").unwrap_or(began);
     // Such pods linger for weeks. Without a run, those from before the first look say nothing about today.

@@ -32,8 +32,6 @@ pub fn as_supplier(pod: &Pod, now: Timestamp) -> Option<Supplier> {
 }
 
 fn is_troubled(container: &Container) -> bool {
-    let waiting = container.status.state.as_ref().and_then(|state| state.waiting.as_ref()?.reason.as_deref());
-    let cannot_start = waiting.is_some_and(|reason| !matches!(reason, "ContainerCreating" | "PodInitializing"));
     let has_ended = container.ended().is_some_and(|ended| ended.exit_code != 0);
-    container.status.restart_count > 0 || has_ended || cannot_start
+    container.status.restart_count > 0 || has_ended || container.is_blocked()
 }

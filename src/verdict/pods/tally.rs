@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 
+use super::status::is_terminating;
 use crate::verdict::{readiness::Readiness, scene::Scene};
 
 pub const PROVING: &str = "running; checking that it stays up";
@@ -39,9 +40,10 @@ impl Tally {
     }
 }
 
-/// With `--wait-for-old-pods`, what is awaited of pods that are on their way out.
-pub fn lingering<'a>(scene: &Scene, pods: impl Iterator<Item = &'a Pod>) -> Option<Readiness> {
-    let left = pods.filter(|pod| pod.metadata.deletion_timestamp.is_some()).count();
+/// Counts the pods that are on their way out. With `--wait-for-old-pods`, they are awaited.
+pub fn lingering<'a>(scene: &mut Scene, pods: impl Iterator<Item = &'a Pod>) -> Option<Readiness> {
+    let left = pods.filter(|pod| is_terminating(pod)).count();
+    scene.found.terminating = left;
     (scene.policy.wait_for_old_pods && left > 0)
         .then(|| Readiness::Pending(format!("{left} old pods still terminating")))
 }

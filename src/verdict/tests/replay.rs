@@ -194,7 +194,8 @@ impl Ending {
         for tracker in self.run.trackers() {
             self.codes_seen.extend(tracker.problems().iter().map(|problem| problem.code));
             let problems = tracker.problems().iter().flat_map(|problem| [&*problem.message, &problem.hint]);
-            for line in problems.chain(tracker.held()).chain(tracker.notes().map(String::as_str)) {
+            let hold = tracker.held().map(ToString::to_string);
+            for line in problems.chain(hold.as_deref()).chain(tracker.notes().map(String::as_str)) {
                 let line = format!("{}: {line}", tracker.id);
                 self.said.extend((!self.said.contains(&line)).then_some(line));
             }

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::replay::{Sequence, sequence};
-use crate::verdict::{Code::*, Conclusion};
+use crate::verdict::{Code::*, Conclusion, Problem};
 
 pub const STABLE: Option<Conclusion> = Some(Conclusion::Stable);
 pub const FAILED: Option<Conclusion> = Some(Conclusion::Failed);
@@ -90,6 +90,13 @@ fn a_chain_comes_up_link_by_link() {
 #[test]
 fn a_running_job_holds_a_crash_until_the_attempt_after_it() {
     sequence("waits-for-a-job").play().is(FAILED).between(35.0, 62.0).said("waiting for job/migrate");
+}
+
+#[test]
+fn the_problem_to_show_is_the_cause_and_not_its_effect() {
+    let ending = sequence("job-gives-up").play();
+    let problems = ending.run.trackers()[0].problems();
+    assert_eq!((problems[0].code, Problem::most_telling(problems).unwrap().code), (JobFailed, CrashLoop));
 }
 
 #[test]

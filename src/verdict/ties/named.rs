@@ -33,7 +33,7 @@ pub struct Named {
 }
 
 /// The Services, or what must be looked up first. `pod` is a pod's spec, and `spec` a custom resource's or null.
-pub fn find(world: &World, namespace: &str, pod: &Value, spec: &Value) -> Result<Named, Vec<Question>> {
+pub fn find_named(world: &World, namespace: &str, pod: &Value, spec: &Value) -> Result<Named, Vec<Question>> {
     let mut lookups = Lookups { world, open: Vec::new(), has_failed: false };
     let mut texts = own_texts(pod);
     texts.extend(strings(spec).into_iter().map(String::from));

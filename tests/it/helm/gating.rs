@@ -27,7 +27,7 @@ fn a_crash_fails_its_revision_and_the_upgrade_that_fixes_it_passes() {
 
         sandbox.start_upgrade(&[web("true"), smoke], "--run-id fix", "--wait").finish().exits(0).says("] smoked");
         assert_eq!(sandbox.statuses("shop"), ["superseded", "failed", "deployed"]);
-        sandbox.run("status --run-id fix --stable-for 0").exits(0).says("job/smoke is ready");
+        sandbox.run("status --run-id fix --stable-for 0").exits(0).says("job/smoke is complete");
         sandbox.run("status --run-id bad").exits(5);
 
         sandbox.run("helm rollback shop").exits(0).says("back to revision 1").says("Deleted: deployment/web");
@@ -295,7 +295,7 @@ fn what_helm_leaves_of_a_failed_revision_is_named() {
     sandbox
         .run("helm rollback shop")
         .exits(0)
-        .says("configmap/added: Helm leaves it, though only the failed revision 2 has it")
+        .says("Not removed: configmap/added: Helm leaves it, though only the failed revision 2 has it")
         .says(r#"2 has set: metadata.annotations.note, spec.template.spec.containers[name="app"].args; remove"#)
         .says("look into it, since it is marked to be kept")
         .says("look into it, since deployment/reader uses it")
@@ -328,7 +328,7 @@ fn a_failed_job_beside_new_pods_that_serve_is_not_reported_as_an_outage() {
     sandbox.kubectl("rollout status deployment/web");
     sandbox.open_gate("job/migrate");
     let outcome = upgrade.finish();
-    outcome.exits(1).never_says("No old replica").says("To run it again, first: kubectl delete");
+    outcome.exits(1).never_says("no pod serves").says("To run it again, first: kubectl delete");
 }
 
 #[test]

@@ -129,7 +129,7 @@ deploy: {helm: {releases: [{name: shop, chartPath: shop, dependsOn: [base]}, {na
     let report = sandbox.run("deploy --run-id a -o json").exits(0).report();
     let names = |list: &str| Vec::from_iter(report[list].as_array().unwrap().iter().map(|item| item["name"].clone()));
     assert_eq!((names("releases"), names("resources").len()), (vec![json!("base"), json!("shop")], 3));
-    sandbox.run("status --run-id a").exits(0).says("3 objects unchecked");
+    sandbox.run("status --run-id a").exits(0).says("Nothing was checked: configmap/");
     sandbox.manifests("shop/templates/test.yaml", &[helm_hook(named("test", job(container(CRASH))), "test")]);
     sandbox.run("deploy --verify").exits(1).says("job/test").says("no such table orders");
     sandbox.run("deploy").exits(0);

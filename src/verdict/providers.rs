@@ -8,51 +8,20 @@ use std::{
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 
-use super::named::{self, Named, NamedService};
-use crate::{
-    model::{ObjectId, Pods, duration, labels},
-    verdict::{
-        needs::{Extra, ExtraFor},
-        pods,
-        questions::Question,
-        readiness::Readiness,
-        supplier::{Supplier, Supply},
-        time::after,
-        tracker::Tracker,
-        world::{Related, World},
-    },
+use super::{
+    needs::{Extra, ExtraFor},
+    pods,
+    readiness::Readiness,
+    supplier::{Supplier, Supply},
+    ties::{self, NamedService, Provider},
+    time::after,
+    tracker::Tracker,
+    world::{Related, World},
 };
+use crate::model::{ObjectId, Pods, duration, labels};
 
 /// How long a workload without a readiness probe is taken to be starting.
 const UNPROBED_START: Duration = Duration::from_secs(60);
-
-/// What one object of the run depends on.
-#[derive(Default)]
-pub struct Ties {
-    /// Absent until that has been looked up.
-    named: Option<Named>,
-    /// What that lookup is waiting for.
-    pub questions: Vec<Question>,
-    providers: Vec<Provider>,
-    /// These two are kept only while it crashes.
-    pub suppliers: Vec<Supplier>,
-    pub watches: Vec<Extra>,
-    /// For a provider: what the report is to advise, since a client had to wait for it blindly.
-    pub advice: Option<String>,
-}
-
-impl Ties {
-    fn services(&self) -> impl Iterator<Item = &NamedService> {
-        self.named.iter().flat_map(|named| &named.services)
-    }
-}
-
-/// Another object of the run, behind a Service that this one names.
-#[derive(Clone, Copy)]
-struct Provider {
-    index: usize,
-    is_certain: bool,
-}
 
 /// Brings the ties up to date while some failure may be held. Returns the trackers that need something new.
 pub fn refresh(trackers: &mut [Tracker], world: &mut World, now: Timestamp) -> BTreeSet<usize> {
@@ -85,7 +54,7 @@ fn look_up_services(tracker: &mut Tracker, world: &World) {
     }
     let (Some(subject), Some(namespace)) = (tracker.subject(), &tracker.id.namespace) else { return };
     let Some((pod, spec)) = subject.description() else { return };
-    (tracker.ties.named, tracker.ties.questions) = match named::find(world, namespace, &pod, spec) {
+    (tracker.ties.named, tracker.ties.questions) = match ties::find_named(world, namespace, &pod, spec) {
         Ok(named) => (Some(named), Vec::new()),
         Err(questions) => (None, questions),
     };
