@@ -6,7 +6,7 @@ use crate::support::{Folder, Outcome};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// All that the scripts may use of the real machine.
-const BASICS: &str = "awk bash cat cp cut dirname fold grep ln mkdir mktemp rm sed sort tr uniq wc";
+const BASICS: &str = "awk bash cat cp cut dirname fold grep ln mkdir mktemp nice rm sed sort tr uniq wc";
 
 /// Notes its arguments in `calls`, as the other stand-ins do.
 const NOTE: &str = r#"echo "${0##*/} $*" >>"$HOME/calls""#;
@@ -88,13 +88,20 @@ fn what_cannot_be_run_is_listed_and_fails_only_in_ci() {
 }
 
 #[test]
+fn a_lint_fails_the_run() {
+    let laptop = laptop(&[("clippy-driver", ""), ("cargo", &format!("[ \"$1\" != clippy ] || exit 101\n{CARGO}"))]);
+    Outcome::of(&mut script(&laptop, "scripts/test")).exits(1).says("clippy has failed");
+}
+
+#[test]
 fn with_a_cluster_only_the_tests_that_lack_a_program_are_left_out() {
     let mut programs = vec![("helm", "echo v4.2.0")];
     programs
         .extend("docker kind kubectl kustomize shellcheck actionlint clippy-driver".split(' ').map(|name| (name, "")));
     let laptop = laptop(&programs);
     Outcome::of(&mut script(&laptop, "scripts/test")).exits(0).says("for want of Helm 3, as TEST_HELM3:\n    helm(1)");
-    assert!(laptop.read("calls").contains("--exact apps::prunes sources::builds\ncheck-install \n"));
+    let calls = laptop.read("calls");
+    assert!(calls.contains("--exact apps::prunes sources::builds\n") && calls.contains("check-install \n"), "{calls}");
 
     let outcome = Outcome::of(script(&laptop, "scripts/test").env("TEST_HELM3", "helm3").env("CI", "true"));
     outcome.exits(0).says("All checks passed.");
