@@ -10,8 +10,8 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-/// The most requests in flight, watches aside.
-pub const CONCURRENCY: usize = 16;
+/// The most requests in flight, watches aside. With a distant server, most of them are on the wire.
+pub const CONCURRENCY: usize = 24;
 const FEWEST_SLOTS: usize = 2;
 
 pub struct Throttle {
