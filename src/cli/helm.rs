@@ -30,13 +30,13 @@ pub fn deploy(args: HelmArgs, matches: &ArgMatches) -> Result<Deploy, String> {
     if args.status_check == Some(false) && !line.wait_flags(false).is_empty() {
         return Err("Helm's --wait asks for a verdict, so it does not go with --status-check=false".into());
     }
-    let choice = Choice { line: &line, matches };
+    let shared = SharedFlags { line: &line, matches };
     let place = args.connection.place;
-    let namespace = choice.of(("namespace", place.namespace), "namespace", Some("HELM_NAMESPACE"))?;
+    let namespace = shared.of(("namespace", place.namespace), "namespace", Some("HELM_NAMESPACE"))?;
     let connection = Connection {
-        kubeconfig: choice.of(("kubeconfig", place.kubeconfig), "kubeconfig", None)?.map(Into::into),
-        context: choice.of(("context", place.context), "kube-context", Some("HELM_KUBECONTEXT"))?,
-        impersonate: choice.of(
+        kubeconfig: shared.of(("kubeconfig", place.kubeconfig), "kubeconfig", None)?.map(Into::into),
+        context: shared.of(("context", place.context), "kube-context", Some("HELM_KUBECONTEXT"))?,
+        impersonate: shared.of(
             ("impersonate", args.connection.impersonate),
             "kube-as-user",
             Some("HELM_KUBEASUSER"),
@@ -75,12 +75,12 @@ pub fn deploy(args: HelmArgs, matches: &ArgMatches) -> Result<Deploy, String> {
 }
 
 /// Settles what both programs have a flag for.
-struct Choice<'a> {
+struct SharedFlags<'a> {
     line: &'a CommandLine,
     matches: &'a ArgMatches,
 }
 
-impl Choice<'_> {
+impl SharedFlags<'_> {
     /// `id` and `ours` are rollcheck's flag and its value, and `flag` is Helm's. Flags come before variables, and
     /// Helm's variable before rollcheck's.
     fn of(

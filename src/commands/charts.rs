@@ -136,8 +136,7 @@ async fn does_any_exist(cluster: &Cluster, objects: &[Manifest], namespace: &str
     if lasting.iter().any(|manifest| is_built_in(&manifest) && manifest.known_kind().facts().namespaced) {
         lasting.retain(|manifest| is_built_in(&manifest));
     }
-    let (placed, _) =
-        engine::place(cluster, lasting, &Namespaces { default: namespace.into(), explicit: false }).await?;
+    let (placed, _) = engine::place(cluster, lasting, &Namespaces::defaulting_to(namespace)).await?;
     let namespaced = placed.iter().filter(|object| object.kind.namespaced);
     let wanted: Vec<_> = namespaced.map(|object| (&object.kind, &object.id)).collect();
     let mut exists = false;

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     cluster::Cluster,
-    engine::{AppRun, Engine, Purport, Recording},
+    engine::{AppRun, Engine, Recording, RevisionSource},
     history::RunNotes,
     model::{DeletionState, Event, app::Judged},
     plan::Plan,
@@ -41,7 +41,9 @@ pub async fn run(session: &mut Session, deploy: Deploy) -> Result<Verdict, Stop>
     let mut engine = Engine::new(cluster.clone(), deploy.waiting.gate_settings(&session.console));
     engine.wait_for_old_jobs(&plan).await?;
     let mut app = match app {
-        Some(store) => Some(AppRun::begin(&cluster, store, &mut plan, Purport::Deploy { choice: &choice }).await?),
+        Some(store) => {
+            Some(AppRun::begin(&cluster, store, &mut plan, RevisionSource::Deploy { choice: &choice }).await?)
+        }
         None => None,
     };
     engine.tenure = app.as_ref().map(AppRun::tenure).unwrap_or_default();

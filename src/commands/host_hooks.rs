@@ -11,14 +11,14 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Hooks {
+pub struct BoundHooks {
     hooks: HostHooks,
     variables: Vec<(&'static str, String)>,
     /// As far as they are known before the cluster has been asked.
     namespaces: BTreeSet<String>,
 }
 
-impl Hooks {
+impl BoundHooks {
     /// A preview has none.
     pub fn of(deploy: &Deploy, project: &Project, cluster: &Cluster, default_namespace: &str) -> Self {
         if deploy.options.preview {

@@ -6,8 +6,8 @@ use futures::future::join3;
 use tokio::time::timeout;
 
 use super::{
-    host_hooks::Hooks, input::Input, pruning::Leftovers, releases::Releases, session::Session, stop::Stop, undoing,
-    waiting::Waiting,
+    host_hooks::BoundHooks, input::Input, pruning::Leftovers, releases::Releases, session::Session, stop::Stop,
+    undoing, waiting::Waiting,
 };
 use crate::{
     cluster::{self, Cluster},
@@ -47,7 +47,7 @@ pub struct Planned {
     pub app: Option<AppStore>,
     pub leftovers: Leftovers,
     pub choice: Choice,
-    pub hooks: Hooks,
+    pub hooks: BoundHooks,
     /// If there are any, the plan has their objects too, and is only for showing and checking.
     pub releases: Option<Releases>,
 }
@@ -123,7 +123,7 @@ async fn look_ahead(session: &mut Session, deploy: &Deploy, planned: &mut Planne
 
 async fn ask_cluster(session: &mut Session, deploy: &Deploy, project: Project) -> Result<Planned, Stop> {
     let (cluster, mut namespaces) = deploy.input.connect(session, &project.settings).await?;
-    let hooks = Hooks::of(deploy, &project, &cluster, &namespaces.default);
+    let hooks = BoundHooks::of(deploy, &project, &cluster, &namespaces.default);
     // They may create what the manifests need, or add a chart's repository.
     hooks.run_before(session, &cluster).await?;
 

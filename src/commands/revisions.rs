@@ -29,7 +29,7 @@ pub async fn find_current(finder: &mut Finder<'_>, store: &AppStore) -> Result<O
     objects.iter().for_each(|object| finder.cluster.events().saw(object));
     let origin = Origin::whole(format!("revision {}", revision.number));
     let manifests = objects.into_iter().map(|object| Manifest { origin: origin.clone(), object }).collect();
-    finder.by_manifest(&Namespaces { default: namespace.clone(), explicit: false }, manifests).await?;
+    finder.by_manifest(&Namespaces::defaulting_to(namespace), manifests).await?;
     Ok(None)
 }
 

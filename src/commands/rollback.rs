@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     cluster::Cluster,
-    engine::{AppRun, Engine, Purport, Recording, Tenure, removal, way_back::WayBack},
+    engine::{AppRun, Engine, Recording, RevisionSource, Tenure, removal, way_back::WayBack},
     history::{AppError, AppStore, Record, RunNotes},
     manifests::Settings,
     model::{
@@ -63,8 +63,8 @@ pub async fn run(session: &mut Session, command: RollbackTo) -> Result<Verdict, 
 
     rollback.bad_configs = way_back.bad_configs.clone();
     let record = Record::read(&cluster, &store.id.namespace, &options.run).await;
-    let purport = Purport::Rollback { rollback, release, given_back: &way_back.given_back };
-    let mut app = AppRun::begin(&cluster, store, &mut way_back.plan, purport).await?;
+    let source = RevisionSource::Rollback { rollback, release, given_back: &way_back.given_back };
+    let mut app = AppRun::begin(&cluster, store, &mut way_back.plan, source).await?;
     let notes = RunNotes { revision: Some(app.key()), ..RunNotes::default() };
     session.note_revision(notes.revision.as_ref());
     let engine = session.engine.insert(engine);

@@ -99,7 +99,7 @@ async fn find(
         Selection::Labels(selector, reach) => finder.by_label(reach.namespace(&namespaces), selector).await?,
         Selection::Workloads(reach) => finder.all_workloads(reach.namespace(&namespaces)).await?,
         // A Helm release may have objects outside the namespace that it was installed to.
-        Selection::Manifests => finder.by_manifest(&Namespaces { explicit: false, ..namespaces }, manifests).await?,
+        Selection::Manifests => finder.by_manifest(&Namespaces::defaulting_to(&namespaces.default), manifests).await?,
     }
     Ok(None)
 }

@@ -21,7 +21,7 @@ use crate::{
     history::{AppError, AppStore, PackedRelease, RevisionKey},
     model::{
         Identity, Kind,
-        app::{App, BadConfig, Choice, Judged, Release, Revision, Rollback},
+        app::{App, BadConfig, Choice, Judged, Revision, Rollback, StoredRelease},
     },
     plan::{Change, Operation, Plan, way_back},
 };
@@ -40,10 +40,10 @@ pub struct AppRun {
     changed_before: HashMap<Identity, Option<u64>>,
 }
 
-/// What a new revision is.
-pub enum Purport<'a> {
+/// What makes a new revision.
+pub enum RevisionSource<'a> {
     Deploy { choice: &'a Choice },
-    Rollback { rollback: Rollback, release: Release, given_back: &'a HashSet<Identity> },
+    Rollback { rollback: Rollback, release: StoredRelease, given_back: &'a HashSet<Identity> },
 }
 
 impl AppRun {
@@ -52,17 +52,17 @@ impl AppRun {
         cluster: &Cluster,
         mut store: AppStore,
         plan: &mut Plan,
-        purport: Purport<'_>,
+        source: RevisionSource<'_>,
     ) -> Result<Self, EngineError> {
         create_home(cluster, plan, &store.id.namespace).await?;
         let objects = std::mem::take(&mut plan.release);
         let new_revision = |release| Revision::new(plan.options.run.to_string(), cluster.now(), release);
-        let (mut revision, packed, choice, given_back) = match purport {
-            Purport::Deploy { choice } => {
+        let (mut revision, packed, choice, given_back) = match source {
+            RevisionSource::Deploy { choice } => {
                 let packed = PackedRelease::new(&store.id, &objects);
                 (new_revision(packed.release.clone()), Some(packed), Some(choice), &HashSet::new())
             }
-            Purport::Rollback { rollback, release, given_back } => {
+            RevisionSource::Rollback { rollback, release, given_back } => {
                 (Revision { rollback: Some(rollback), ..new_revision(release) }, None, None, given_back)
             }
         };

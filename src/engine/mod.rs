@@ -38,7 +38,7 @@ mod tenure;
 pub mod way_back;
 mod writer;
 
-pub use app_run::{AppRun, Purport, warn_of_unmarked};
+pub use app_run::{AppRun, RevisionSource, warn_of_unmarked};
 pub use budget::Budget;
 pub use ending::Finish;
 pub use error::EngineError;

@@ -50,7 +50,7 @@ async fn replace_stuck_jobs(cluster: &Cluster, plan: &mut Plan) -> Result<(), Er
     let should_be_running = |change: &&mut Change| {
         let is_unchanged_job = change.operation == Operation::Keep && change.id.is(Kind::Job);
         let live = change.before.as_ref().filter(|_| is_unchanged_job).map(|before| before.object.unpack());
-        live.is_some_and(|job| !pod::has_ended(&job) && job["spec"]["suspend"] != true)
+        live.is_some_and(|job| !pod::has_ended(&job) && !pod::is_suspended(&job))
     };
     let replace_if_stuck = async |job: &mut Change| {
         if jobs::stays_idle(cluster, &job.kind, &job.id).await? {

@@ -149,7 +149,7 @@ impl Roster {
     }
 
     /// Says that its step has begun.
-    pub(super) fn release(&mut self, id: &ObjectId) {
+    pub(super) fn note_due(&mut self, id: &ObjectId) {
         self.members[self.positions[id]].handling = Handling::Unapplied;
         self.track(id, None);
     }

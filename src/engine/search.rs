@@ -1,6 +1,6 @@
 //! Finds objects that no run record lists: by their labels, or for being workloads.
 
-use std::{cell::RefCell, collections::HashSet, sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use indexmap::IndexMap;
@@ -49,14 +49,14 @@ pub async fn workloads(cluster: &Cluster, namespace: Option<&str>) -> Result<Fou
     ];
     let list = async |kind: &Arc<ApiKind>| {
         // Most pods are dropped as they come, since all those of a cluster would not fit in memory.
-        let by_uid = RefCell::new(IndexMap::new());
+        let mut by_uid = IndexMap::new();
         let keep_if_whole = |object: Value| {
             if !is_terminating(&object) && !controller_kind(&object).is_some_and(Kind::is_workload) {
-                by_uid.borrow_mut().insert(text(&object, "/metadata/uid").to_owned(), object);
+                by_uid.insert(text(&object, "/metadata/uid").to_owned(), object);
             }
         };
         cluster.list_each(&Query::all(kind.clone(), namespace), keep_if_whole).await?;
-        Ok(without_earlier_jobs(by_uid.into_inner().into_values().collect()))
+        Ok(without_earlier_jobs(by_uid.into_values().collect()))
     };
     combine(cluster, &kinds, join_all(kinds.iter().map(list)).await)
 }

@@ -22,7 +22,7 @@ const SETTLING: Duration = Duration::from_secs(15);
 
 /// Why an object that was rejected is tried again once the rest are in.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Awaits {
+enum Obstacle {
     /// The server has yet to act on another object of the run. That takes a moment, or else was not the cause.
     Settling,
     /// These two have until the deadline.
@@ -34,7 +34,7 @@ pub type Outcome = Result<Done, EngineError>;
 
 struct PutOff<'a> {
     change: &'a Change,
-    awaits: Awaits,
+    obstacle: Obstacle,
     error: Error,
 }
 
@@ -105,25 +105,25 @@ async fn apply_at_once<'a>(
 
 async fn attempt<'a>(writer: Writer<'_>, change: &'a Change) -> Attempt<'a> {
     let outcome = match apply(writer, change).await {
-        Err(ApplyError::Send(error)) if let Some(awaits) = what_it_awaits(writer, change, &error) => {
-            return Attempt::PutOff(PutOff { change, awaits, error });
+        Err(ApplyError::Send(error)) if let Some(obstacle) = obstacle_of(writer, change, &error) => {
+            return Attempt::PutOff(PutOff { change, obstacle, error });
         }
         outcome => outcome.map_err(|cause| failure(change, cause)),
     };
     Attempt::Over(change, outcome.into())
 }
 
-fn what_it_awaits(writer: Writer<'_>, change: &Change, error: &Error) -> Option<Awaits> {
+fn obstacle_of(writer: Writer<'_>, change: &Change, error: &Error) -> Option<Obstacle> {
     if writer.awaits_webhook(change, error) {
-        return Some(Awaits::Webhook);
+        return Some(Obstacle::Webhook);
     }
     if writer.awaits_definition(change, error) {
-        return Some(Awaits::Definition);
+        return Some(Obstacle::Definition);
     }
     let rejection = error.rejection()?;
     // The server may still be checking against the definition's old schema.
     let by_old_schema = change.definition.is_some() && rejection.blames_object();
-    (by_old_schema || cure::find(rejection, change, writer.plan).is_some()).then_some(Awaits::Settling)
+    (by_old_schema || cure::find(rejection, change, writer.plan).is_some()).then_some(Obstacle::Settling)
 }
 
 /// Tries again and again, until all are applied or one has run out of time.
@@ -135,15 +135,15 @@ async fn apply_put_off<'a>(
     let cluster = writer.cluster;
     let (mut last_progress, mut is_announced) = (Instant::now(), false);
     loop {
-        put_off.sort_by_key(|waiting| waiting.awaits);
+        put_off.sort_by_key(|waiting| waiting.obstacle);
         let changes: Vec<_> = put_off.iter().map(|waiting| waiting.change).collect();
-        let Some(&PutOff { change, awaits, ref error }) = put_off.last() else { return Ok(()) };
-        let has_settled = awaits == Awaits::Settling && last_progress.elapsed() >= SETTLING.max(cluster.grace());
+        let Some(&PutOff { change, obstacle, ref error }) = put_off.last() else { return Ok(()) };
+        let has_settled = obstacle == Obstacle::Settling && last_progress.elapsed() >= SETTLING.max(cluster.grace());
         if has_settled || Instant::now() + BETWEEN_ROUNDS >= cluster.deadline {
             let give_up = |PutOff { change, error, .. }| done(change, Err(failure(change, error.into())));
             return put_off.into_iter().rev().try_for_each(give_up);
         }
-        if awaits == Awaits::Webhook && !is_announced {
+        if obstacle == Obstacle::Webhook && !is_announced {
             cluster
                 .events()
                 .progress(format!("Waiting for a webhook of this run to start, to apply {}: {error}", change.id));
@@ -153,7 +153,7 @@ async fn apply_put_off<'a>(
 
         let tried = changes.len();
         put_off = apply_at_once(writer, changes, done).await?;
-        if put_off.len() < tried || awaits != Awaits::Settling {
+        if put_off.len() < tried || obstacle != Obstacle::Settling {
             last_progress = Instant::now();
         }
     }

@@ -98,7 +98,7 @@ impl Steps<'_> {
         let (writer, began) = (Writer { cluster, plan }, cluster.now());
         // Objects are judged, and so reported on, in the order of the manifests. Going back judges only what it restores.
         if !plan.options.goes_back() {
-            step.positions().into_iter().for_each(|position| self.roster.release(&plan.changes[position].id));
+            step.positions().into_iter().for_each(|position| self.roster.note_due(&plan.changes[position].id));
         }
         let (namespaces, rest) = step.split_off_namespaces(&plan.changes, self.recorder.namespace());
         self.apply_stages(&[namespaces]).await?;

@@ -48,6 +48,11 @@ pub struct Namespaces {
 }
 
 impl Namespaces {
+    /// For manifests that are free to name another.
+    pub fn defaulting_to(namespace: &str) -> Self {
+        Self { default: namespace.into(), explicit: false }
+    }
+
     pub fn of<'a>(&'a self, manifest: &'a Manifest) -> Result<&'a str, String> {
         match manifest.namespace() {
             Some(own) if self.explicit && own != self.default => {

@@ -74,7 +74,7 @@ pub async fn placed_of(
 
 /// It leaves out a second copy of an object, which Helm allows, and a kind that the cluster has dropped since.
 pub async fn placed(cluster: &Cluster, manifests: Vec<Manifest>, namespace: &str) -> Result<Vec<Placed>, EngineError> {
-    Ok(place(cluster, manifests, &Namespaces { default: namespace.into(), explicit: false }).await?.0)
+    Ok(place(cluster, manifests, &Namespaces::defaulting_to(namespace)).await?.0)
 }
 
 /// The live states of those objects that exist.

@@ -167,7 +167,7 @@ impl Sequence<'_> {
     /// raised.
     async fn plan(&self, manifests: Vec<Manifest>) -> Result<Plan, EngineError> {
         let options = PlanOptions { wait: Some(false), of_helm: BTreeSet::new(), ..self.foreseen.options.clone() };
-        let namespaces = Namespaces { explicit: false, ..self.namespaces.clone() };
+        let namespaces = Namespaces::defaulting_to(&self.namespaces.default);
         let plan = make_plan(&self.engine.cluster, manifests, &namespaces, &options).await?;
         // Only the plan of all the objects can judge links, since a later release may bring their ends.
         let refusals = plan.findings.iter().filter(|finding| finding.is_refusal() && !finding.concern.is_about_link());

@@ -88,7 +88,6 @@ async fn place_stored(
         }
     }
     // Each stored manifest names its namespace, so none can be misplaced.
-    let (placed, _) =
-        planning::place(cluster, manifests, &Namespaces { default: String::new(), explicit: false }).await?;
+    let (placed, _) = planning::place(cluster, manifests, &Namespaces::defaulting_to("")).await?;
     Ok((placed, unrestored))
 }

@@ -13,7 +13,7 @@ use crate::{
     history::format::hex,
     model::{
         Packed, RunId,
-        app::{App, AppId, HISTORY_LABEL, Release, Revision},
+        app::{App, AppId, HISTORY_LABEL, Revision, StoredRelease},
         text,
     },
 };
@@ -36,7 +36,7 @@ struct Manifests<T> {
 
 /// A release that has yet to be stored.
 pub struct PackedRelease {
-    pub release: Release,
+    pub release: StoredRelease,
     compressed: Vec<u8>,
 }
 
@@ -67,7 +67,7 @@ impl PackedRelease {
         let (compressed, token) = (compress(&json), RunId::random());
         let name = |index| format!("{}.{}-{index}", head_name(app), &token.as_str()[..8]);
         let parts = (0..compressed.len().div_ceil(PART_BYTES)).map(name).collect();
-        Self { release: Release { digest: digest_of(&json), parts }, compressed }
+        Self { release: StoredRelease { digest: digest_of(&json), parts }, compressed }
     }
 
     pub fn secrets(&self, app: &AppId) -> impl Iterator<Item = Value> {

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use choice::Choice;
 pub use inventory::{Addition, Found, Listed};
 pub use mark::{AppId, AppName};
-pub use revision::{BadConfig, Judged, NoTarget, Release, Revision, Rollback};
+pub use revision::{BadConfig, Judged, NoTarget, Revision, Rollback, StoredRelease};
 
 /// On each Secret in which an app is stored. The value is the app's name.
 pub const HISTORY_LABEL: &str = "rollcheck.dev/history-of";

@@ -27,7 +27,7 @@ pub struct Revision {
     pub at: Timestamp,
     pub run_id: String,
     pub verdict: Judged,
-    pub release: Release,
+    pub release: StoredRelease,
     /// Whether its run has not been seen to end: it is at work, or was killed.
     #[serde(rename = "applying", default, skip_serializing_if = "std::ops::Not::not")]
     pub is_applying: bool,
@@ -42,7 +42,7 @@ pub struct Revision {
 
 /// Where a revision's manifests are.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Release {
+pub struct StoredRelease {
     /// The same whenever the manifests are.
     pub digest: String,
     /// The Secrets that hold them, in order.
@@ -84,7 +84,7 @@ pub enum NoTarget {
 
 impl Revision {
     /// `App::add` gives it its number.
-    pub fn new(run_id: String, at: Timestamp, release: Release) -> Self {
+    pub fn new(run_id: String, at: Timestamp, release: StoredRelease) -> Self {
         Self {
             number: 0,
             at,
@@ -147,7 +147,7 @@ impl App {
     }
 
     /// Marks every revision that has the current one's manifests, since those may have been deployed more than once.
-    fn note_rolling_back_to(&mut self, target: &Release) {
+    fn note_rolling_back_to(&mut self, target: &StoredRelease) {
         let Some(left) = self.current().map(|current| current.release.digest.clone()) else { return };
         for revision in &mut self.revisions {
             revision.was_rolled_back_from |= revision.release.digest == left && left != target.digest;

@@ -9,7 +9,7 @@ use crate::model::{Identity, ObjectId};
 /// Its digest is the word that stands for its manifests.
 fn revision(app: &App, manifests: &str, verdict: Judged) -> Revision {
     let count = app.current().map_or(0, |current| current.number);
-    let release = Release { digest: manifests.into(), parts: vec![format!("part-{}", count + 1)] };
+    let release = StoredRelease { digest: manifests.into(), parts: vec![format!("part-{}", count + 1)] };
     Revision {
         verdict,
         is_applying: false,

@@ -14,7 +14,7 @@ use super::world::{NAMES, Stored, World, holds_data, manifest};
 use crate::{
     model::{
         Concern, Identity,
-        app::{App, AppId, Judged, Listed, Release, Revision},
+        app::{App, AppId, Judged, Listed, Revision, StoredRelease},
         digest_of_our_fields,
     },
     plan::{
@@ -131,7 +131,7 @@ impl Play {
             return None;
         }
         let seen = self.app(app).clone();
-        let release = Release { digest: names.concat(), parts: vec![run.clone()] };
+        let release = StoredRelease { digest: names.concat(), parts: vec![run.clone()] };
         let mut revision = Revision::new(run, Timestamp::from_second(self.runs).unwrap(), release);
         self.write()?;
         revision.number = self.app(app).add(&revision);
