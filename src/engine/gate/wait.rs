@@ -21,6 +21,8 @@ use crate::{
 /// For the last lines of a step's hooks. They get the shorter time if the deadline is near.
 const SHORTEST_LOG_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_LOG_WAIT: Duration = Duration::from_secs(10);
+/// For the pause between two judgements.
+const OBJECTS_PER_MILLISECOND: u64 = 100;
 /// How long a glance waits for events and for the answers to questions, which a dead node never gives.
 const DETAILS_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -230,6 +232,11 @@ impl Gate {
 
     /// Waits for a watch or an inquiry to bring something, and hands that to the run.
     async fn take_news(&mut self, roster: &mut Roster, clock: WaitClock, latest: Instant) -> Result<(), EngineError> {
+        // Each judgement goes through every object, so a large run lets news gather, and is judged less often.
+        let pause = Duration::from_millis(roster.run.trackers().len() as u64 / OBJECTS_PER_MILLISECOND);
+        if !pause.is_zero() {
+            sleep_until(latest.min(Instant::now() + pause)).await;
+        }
         tokio::select! {
             () = sleep_until(latest) => Ok(()),
             Some(update) = self.watches.next() => self.watches.deliver(update, &mut roster.run),
