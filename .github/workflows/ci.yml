@@ -22,6 +22,8 @@ jobs:
           echo "TEST_HELM3=$RUNNER_TEMP/helm3/helm" >>"$GITHUB_ENV"
       - run: rustup update stable
       - run: .ci/run
+        env:
+          TEST_WITHOUT: own-cluster # The runner has cgroup v2, so the cluster is kind's.
 
   action:
     runs-on: ubuntu-24.04

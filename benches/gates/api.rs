@@ -20,11 +20,13 @@ use crate::{
 /// Requests with this user agent set the scene, and are not counted.
 pub const SCENERY: &str = "bench-scenery";
 const MOST_WATCHES: usize = 20;
-const CONCURRENCY: usize = 16;
+pub const CONCURRENCY: usize = 16;
 
 pub struct Api {
     client: Client,
     agent: &'static str,
+    /// How many applies are sent at once.
+    in_flight: usize,
     pub namespace: String,
     /// The tools' home, with their kubeconfig and kubectl's cache.
     pub home: TempDir,
@@ -46,7 +48,7 @@ pub fn fresh_cluster() {
 impl Api {
     fn new(namespace: String, agent: &'static str, config: Kubeconfig) -> Self {
         let client = Client::try_from(Config::try_from(config.clone()).unwrap()).unwrap();
-        let api = Self { client, agent, namespace, home: tempfile::tempdir().unwrap() };
+        let api = Self { client, agent, in_flight: CONCURRENCY, namespace, home: tempfile::tempdir().unwrap() };
         std::fs::write(api.kubeconfig(), json!(config).to_string()).unwrap();
         api
     }
@@ -60,8 +62,11 @@ impl Api {
     }
 
     /// The same namespace as the tools reach it, over new connections whose requests are counted.
-    pub fn as_floor(&self) -> Self {
-        Self::new(self.namespace.clone(), "floor", Kubeconfig::read_from(self.kubeconfig()).unwrap())
+    pub fn as_floor(&self, in_flight: usize) -> Self {
+        Self {
+            in_flight,
+            ..Self::new(self.namespace.clone(), "floor", Kubeconfig::read_from(self.kubeconfig()).unwrap())
+        }
     }
 
     pub fn kubeconfig(&self) -> PathBuf {
@@ -104,7 +109,7 @@ impl Api {
             let path = format!("{}/{}", self.path(text("/apiVersion"), text("/kind")), text("/metadata/name"));
             self.patch(&path, parameters, "apply-patch+yaml", object).await;
         };
-        stream::iter(objects).for_each_concurrent(CONCURRENCY, apply).await;
+        stream::iter(objects).for_each_concurrent(self.in_flight, apply).await;
     }
 
     /// Returns once an object passes the test. `version` may be followed by further parameters.

@@ -14,6 +14,8 @@ use crate::{
 };
 
 const AS_APP: &str = "rollcheck --app --rollback-on-failure";
+/// It keeps as many requests in flight as rollcheck, which matters at a distance.
+const WIDER_FLOOR: &str = "floor, 24 at a time";
 const STATES: [&str; 2] = ["first deploy", "unchanged"];
 
 /// Three objects for each app.
@@ -24,7 +26,7 @@ fn apps(count: usize) -> Vec<Value> {
 pub async fn hundreds(table: &mut Table, distance: Distance) {
     let objects = apps(200);
     for round in 0..ROUNDS * 2 - 1 {
-        let mut tools = ["floor", "rollcheck", AS_APP];
+        let mut tools = ["floor", "rollcheck", if distance == Distance::Near { AS_APP } else { WIDER_FLOOR }];
         // The cluster slows down as it fills, so none always goes first.
         tools.rotate_left(round % 3);
         for tool in tools {
@@ -69,7 +71,8 @@ async fn deploy_twice(table: &mut Table, tool: &'static str, objects: &[Value], 
     for state in STATES {
         api.until_quiet().await;
         let sample = match tool {
-            "floor" => floor(&api, objects, state == STATES[0]).await,
+            "floor" => floor(api.as_floor(api::CONCURRENCY), objects, state == STATES[0]).await,
+            WIDER_FLOOR => floor(api.as_floor(24), objects, state == STATES[0]).await,
             "kubectl" => kubectl(&api, objects).await,
             AS_APP => rollcheck_with(&api, objects, " --app bench --rollback-on-failure").await,
             _ => rollcheck(&api, objects).await,
@@ -79,8 +82,8 @@ async fn deploy_twice(table: &mut Table, tool: &'static str, objects: &[Value], 
 }
 
 /// The least that any validating gate must do: bare server-side applies, and a wait for the controller to see them.
-async fn floor(api: &Api, objects: &[Value], first: bool) -> Sample {
-    let (objects, floor) = (objects::relabelled(objects), api.as_floor());
+async fn floor(floor: Api, objects: &[Value], first: bool) -> Sample {
+    let objects = objects::relabelled(objects);
     let work = async {
         if first {
             floor.apply_all(&objects, "&dryRun=All").await;

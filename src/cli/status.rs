@@ -44,7 +44,9 @@ fn selection(args: &StatusArgs, matches: &ArgMatches) -> Result<Selection, Strin
     let typed_all = typed("all") && args.all == Some(true);
     // -A says where -l looks, and by itself stands for --all.
     let has_only_typed_reach = typed("all_namespaces") && !typed("selector");
-    let wants_all = args.all == Some(true) || args.all_namespaces;
+    let wants_all = args.all.unwrap_or(args.all_namespaces);
+    let workloads = wants_all.then_some(Selection::Workloads(reach));
+    let is_typed_workloads = typed_all || has_only_typed_reach;
 
     let mut choices = vec![
         (true, (!args.names.is_empty()).then(|| Selection::Names(args.names.clone()))),
@@ -52,7 +54,8 @@ fn selection(args: &StatusArgs, matches: &ArgMatches) -> Result<Selection, Strin
         (typed("app"), args.app.clone().map(Selection::App)),
         (typed("selector"), selector.map(|selector| Selection::Labels(selector, reach))),
         (typed("filename") || typed("kustomize"), has_files.then_some(Selection::Manifests)),
-        (typed_all || has_only_typed_reach, wants_all.then_some(Selection::Workloads(reach))),
+        (false, pinned_run_id(&args.sources).map(Selection::Run)),
+        (is_typed_workloads, workloads),
     ];
     choices.retain(|(_, selection)| selection.is_some());
     if choices.iter().filter(|(typed, _)| *typed).count() > 1 {
@@ -60,7 +63,6 @@ fn selection(args: &StatusArgs, matches: &ArgMatches) -> Result<Selection, Strin
     }
     choices.sort_by_key(|(typed, _)| !typed);
     let chosen = choices.into_iter().find_map(|(_, selection)| selection);
-    let chosen = chosen.or(pinned_run_id(&args.sources).map(Selection::Run));
     chosen.ok_or_else(|| format!("status needs to know what to wait for: one of {SELECTORS}"))
 }
 

@@ -51,23 +51,26 @@ pub enum News {
     Failed(Error),
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Course {
+    ListAndWatch,
+    ListOnce,
+    /// Replays every change since this version, instead of beginning with a list.
+    ReplayFrom(u64),
+}
+
 pub struct Feed {
     task: JoinHandle<()>,
     refresh: Arc<Notify>,
 }
 
 impl Feed {
-    /// With `resume_from`, the feed replays every change since that version instead of beginning with a list.
-    pub fn start(
-        cluster: Cluster,
-        number: usize,
-        query: Query,
-        resume_from: Option<String>,
-        updates: mpsc::Sender<Update>,
-    ) -> Self {
-        let first = if resume_from.is_some() { Next::Watch } else { Next::List };
-        let version = resume_from.unwrap_or_default();
-        let mut task = FeedTask { cluster, number, query, version, may_watch: true, updates };
+    pub fn start(cluster: Cluster, number: usize, query: Query, course: Course, updates: mpsc::Sender<Update>) -> Self {
+        let (first, version) = match course {
+            Course::ReplayFrom(version) => (Next::Watch, version.to_string()),
+            Course::ListAndWatch | Course::ListOnce => (Next::List, String::new()),
+        };
+        let mut task = FeedTask { cluster, number, query, course, version, may_watch: true, updates };
         let refresh = Arc::new(Notify::new());
         let asked_to_refresh = refresh.clone();
         let task = tokio::spawn(async move {
@@ -102,6 +105,7 @@ struct FeedTask {
     cluster: Cluster,
     number: usize,
     query: Query,
+    course: Course,
     /// The last version seen.
     version: String,
     /// Without the permission, it lists again and again.
@@ -133,6 +137,7 @@ impl FeedTask {
                 self.list().await?;
                 Ok(Next::Rest)
             }
+            Next::Rest if self.course == Course::ListOnce => std::future::pending().await,
             Next::Rest if self.may_watch => {
                 sleep(AFTER_A_LIST).await;
                 Ok(Next::Watch)
@@ -274,7 +279,13 @@ mod tests {
         let mut answers = answers.into_iter();
         let server = Server::new(move |_| answers.next().unwrap_or(Scripted::Silence));
         let (sender, updates) = mpsc::channel(16);
-        let feed = Feed::start(server.cluster(), 0, Query::all(ApiKind::of::<Pod>(), Some("shop")), None, sender);
+        let feed = Feed::start(
+            server.cluster(),
+            0,
+            Query::all(ApiKind::of::<Pod>(), Some("shop")),
+            Course::ListAndWatch,
+            sender,
+        );
         Played { server, feed, updates }
     }
 

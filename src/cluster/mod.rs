@@ -26,7 +26,7 @@ pub use api::Cluster;
 pub use client::Reply;
 pub use connect::{ConnectError, Connection, Overrides};
 pub use error::Error;
-pub use feed::{Feed, News, Update};
+pub use feed::{Course, Feed, News, Update};
 pub use log_stream::{LogPart, LogPiece, LogStream};
 pub use logs::Liveness;
 pub use proxy::Proxied;

@@ -29,7 +29,7 @@ impl Budget {
         *self.length() = length.min(duration::LONGEST);
     }
 
-    /// Gives it as much time from now as it had from the start.
+    /// Gives it as much time from now as it had from the start. That holds only if nothing has moved the deadline yet.
     pub fn renew(&self) {
         *self.length() += self.spent();
     }

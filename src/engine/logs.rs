@@ -44,7 +44,7 @@ async fn last_lines(cluster: &Cluster, source: &LogSource, secrets: Option<Arc<S
         Ok(Clearance::PodHasGone) => {}
         Ok(Clearance::SecretHasGone(secret)) => warn_of_gone(cluster, source, &secret),
         Err(error) => {
-            cluster.events().warn(format!("a hook's last lines are left out, since its Secrets are unknown: {error}"))
+            cluster.events().warn(format!("a pod's last lines are left out, since its Secrets are unknown: {error}"))
         }
     }
     Vec::new()
@@ -113,9 +113,9 @@ impl Logs {
         }
     }
 
-    /// A hook's lines are redacted as they are when its log is followed.
+    /// A hook's lines are redacted as they are when its log is followed. What no run has applied comes without its Secrets.
     fn secrets_for(&self, tracker: &Tracker) -> Option<Arc<SecretReader>> {
-        tracker.is_hook().then(|| self.secrets.clone())
+        (tracker.is_hook() || tracker.applied.is_none()).then(|| self.secrets.clone())
     }
 
     pub fn note_gone(&mut self, objects: Vec<ObjectId>) {

@@ -1,18 +1,17 @@
 //! What a cluster holds about earlier runs, apps and Helm's releases.
 
 mod app;
-mod error;
-mod expiry;
-mod format;
 pub mod helm;
-mod pulse;
-mod store;
-mod unproven;
+mod record;
+
+use std::time::Duration;
 
 pub use app::{AppError, AppStore, PackedRelease};
-pub use error::RecordError;
-pub use expiry::{list_records, remove_old_records};
-pub use format::{Entry, ReleaseKey, RevisionKey, RunNotes, Underway, is_record};
-pub use pulse::keep_pulse;
-pub use store::Record;
-pub use unproven::{Unproven, UnprovenObject, manifests_hash};
+pub use record::*;
+
+/// For what a run can do without.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

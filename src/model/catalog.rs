@@ -61,6 +61,7 @@ impl ApiKind {
             kind: R::KIND.into(),
             plural: R::URL_PATH_SEGMENT.into(),
             namespaced: Kind::named(R::GROUP, R::KIND).facts().namespaced,
+            watchable: true,
             ..Self::default()
         })
     }

@@ -39,7 +39,7 @@ pub fn sentence(objects: &[&ObjectReport]) -> Option<String> {
 fn what_is_unwell(pods: PodCounts, noun: &str, has_failed: bool) -> Option<String> {
     let (count, [one, many]) = match has_failed && pods.troubled > 0 {
         true => (pods.troubled, ["fails", "fail"]),
-        false => (pods.current - pods.serving, ["is not ready", "are unready"]),
+        false => (pods.current - pods.serving, ["is not ready", "are not ready"]),
     };
     Some(match (count, pods.current) {
         (_, 0) => format!("there is no {noun}"),
@@ -89,7 +89,7 @@ mod tests {
             (State::Failed, [0, 0, 0, 1], "There is no new pod; 1 old pod still serves."),
             (State::Failed, [0, 0, 0, 0], "There is no pod; nothing serves."),
             (State::Failed, [2, 0, 2, 0], "2 pods serve."),
-            (State::Pending, [2, 1, 0, 3], "Both new pods are unready; 3 old pods still serve."),
+            (State::Pending, [2, 1, 0, 3], "Both new pods are not ready; 3 old pods still serve."),
         ] {
             assert_eq!(sentence(&[&workload("web", state, pods)]).unwrap(), expected);
         }

@@ -43,6 +43,7 @@ pub struct Run {
     touched: BTreeSet<usize>,
     pub(super) started: Option<Timestamp>,
     wake_at: Option<Timestamp>,
+    may_lose_objects: bool,
 }
 
 impl Run {
@@ -127,6 +128,11 @@ impl Run {
         self.world.sight.glance = Some(glance);
     }
 
+    /// Says that nobody asked for these objects by name, so that one which is deleted only drops out.
+    pub fn excuse_deletions(&mut self) {
+        self.may_lose_objects = true;
+    }
+
     /// Says by how much the server's clock is ahead of the client's.
     pub fn observe_clock_lead(&mut self, lead: Duration) {
         self.world.sight.clock_lead = lead;
@@ -169,7 +175,9 @@ impl Run {
     pub fn judge(&mut self, now: Timestamp) -> BTreeSet<usize> {
         let mut judged = self.take_outdated(now);
         self.judge_each(&judged, now);
-        judged.extend(providers::refresh(&mut self.trackers, &mut self.world, now));
+        if self.world.sight.glance != Some(Glance::AtStrangers) {
+            judged.extend(providers::refresh(&mut self.trackers, &mut self.world, now));
+        }
 
         let started = *self.started.get_or_insert(now);
         let (rulings, next_ruling) = match self.world.sight.glance {
@@ -179,7 +187,10 @@ impl Run {
                 (self.trackers.iter().map(|tracker| hold::rule_alone(tracker, now)).collect(), None)
             }
         };
-        for (index, (tracker, ruling)) in self.trackers.iter_mut().zip(rulings).enumerate() {
+        for (index, (tracker, mut ruling)) in self.trackers.iter_mut().zip(rulings).enumerate() {
+            if self.may_lose_objects && tracker.is_deleted() {
+                ruling.state = State::Unchecked;
+            }
             if (tracker.state, &tracker.held) != (ruling.state, &ruling.held) {
                 (tracker.state, tracker.held) = (ruling.state, ruling.held);
                 judged.insert(index);
@@ -268,7 +279,7 @@ impl Run {
         let fatal = |tracker: &Tracker| {
             tracker.settled || tracker.problems().first().is_some_and(|problem| problem.class == Class::Fatal)
         };
-        self.trackers.iter().any(|tracker| fatal(tracker) && tracker.state != State::Pending)
+        self.trackers.iter().any(|tracker| fatal(tracker) && matches!(tracker.state, State::Failed | State::Superseded))
     }
 
     /// What the run comes to if it ends now, or nothing if that would be for lack of time.

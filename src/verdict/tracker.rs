@@ -211,6 +211,10 @@ impl Tracker {
         may_heal && !self.policy.tolerate_failures && !self.is_over()
     }
 
+    pub(super) fn is_deleted(&self) -> bool {
+        self.lost.as_ref().is_some_and(|problem| problem.code == Code::Deleted)
+    }
+
     /// Whether the object's state can never be learned.
     pub(super) fn is_unknowable(&self) -> bool {
         self.lost.as_ref().is_some_and(|problem| problem.code == Code::OutcomeUnknown)

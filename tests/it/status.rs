@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, Outcome, Sandbox, objects::*};
+use crate::support::{Folder, Outcome, Running, Sandbox, objects::*, wait_until};
 
 #[test]
 #[ignore = "needs a cluster"]
@@ -259,11 +259,20 @@ fn all_says_what_is_unhealthy_here() {
     sandbox.given(&[homeless]);
     sandbox.run("status --all --wait=false").exits(3).says("deployment/homeless").never_says("Waiting for");
 
+    let waiting = Running::start(&mut sandbox.rollcheck("status --all")).until_it_says("Waiting for");
+    sandbox.kubectl("delete deployment/homeless");
+    waiting.finish().exits(0);
+
     let label = format!("team={}", sandbox.namespace);
-    sandbox.deploy(&[deployment("web", server(CRASH))], &format!("--label {label} --max-restarts 0")).exits(1);
+    let mut leaking = server(&format!("echo $PASSWORD; {CRASH}"));
+    leaking["envFrom"] = json!([{"secretRef": {"name": "login"}}]);
+    sandbox.given(&[named("login", secret(json!({"PASSWORD": "hunter2hunter2"})))]);
+    sandbox.deploy(&[deployment("web", leaking)], &format!("--label {label} --max-restarts 0")).exits(1);
     let glance = "--wait=false --max-restarts 0";
-    sandbox.run(&format!("status --all {glance}")).exits(1).says("> fatal: no such table orders");
-    elsewhere.run(&format!("status -A -l {label} {glance}")).exits(1).says("> fatal: no such table orders");
+    // The container may be caught in the moment for which it runs.
+    wait_until("a glance finds it down", || sandbox.run(&format!("status --all {glance}")).code == Some(1));
+    sandbox.run(&format!("status --all {glance}")).says("> [redacted]").never_says("hunter2");
+    elsewhere.run(&format!("status -A -l {label} {glance}")).says("> fatal: no such table orders");
 }
 
 #[test]
@@ -284,6 +293,7 @@ fn flags_that_contradict_each_other_are_refused() {
         ("-A --run-id build-1", "-A goes with -l or --all"),
         ("-A -n shop", "does not go with --namespace"),
         ("--all --wait=false --tail", "--tail has an effect only while waiting"),
+        ("-A --all=false", "needs to know what to wait for"),
         ("--all=false", "needs to know what to wait for"),
     ] {
         Folder::new().run(&format!("status {flags}")).exits(2).says(message);

@@ -27,7 +27,7 @@ pub enum ConnectError {
     UseContext { name: String, cause: Box<KubeconfigError> },
     #[error("the kubeconfig's context {name} cannot be used: its server is not an https:// or http:// address")]
     ServerWithoutScheme { name: String },
-    #[error("the user {user} has left the kubeconfig")]
+    #[error("the user {user} has left the kubeconfig; log in again")]
     UserGone { user: String },
 
     #[error("cannot read the token file {path}: {cause}")]
@@ -45,7 +45,7 @@ pub enum ConnectError {
     #[error("{awaited} for {server} did not finish by the deadline")]
     AwaitCredentials { awaited: String, server: String },
 
-    #[error("the proxy must be http, https or socks5")]
+    #[error("the proxy must be http, https or socks5; check HTTPS_PROXY and the kubeconfig's proxy-url")]
     UnknownProxyScheme,
     /// The text says which certificate or key is at fault, and quotes none of it.
     #[error("the kubeconfig's certificates cannot be used: {0}")]

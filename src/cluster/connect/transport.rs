@@ -64,16 +64,12 @@ where
         http1.enable_http2().wrap_connector(connector)
     };
     let pool = Arc::new(Pool::new(Arc::new(move |uri| connector.clone().oneshot(uri).boxed())));
-    let send = move |request| {
-        let pool = pool.clone();
-        async move { pool.send(request).await }
-    };
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .layer(DecompressionLayer::new().gzip(!config.disable_compression))
         .option_layer(config.auth_layer().map_err(|_| ConnectError::AuthProvider)?)
         .layer(config.extra_headers_layer().map_err(|cause| ConnectError::Impersonate(Box::new(cause)))?)
-        .service(service_fn(send));
+        .service(service_fn(move |request| pool.clone().send(request)));
     Ok(Client::new(service, &config.default_namespace))
 }
 

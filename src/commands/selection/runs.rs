@@ -60,7 +60,7 @@ impl Finder<'_> {
     }
 
     /// Reads the record again and again, until its deploy has applied the last step or has stopped short of that.
-    async fn follow_steps(&self, mut record: Record, run: &RunId) -> Result<Record, Stop> {
+    async fn follow_steps(&mut self, mut record: Record, run: &RunId) -> Result<Record, Stop> {
         let mut announced = None;
         let to_come = |record: &Record, now| {
             let step = record.next_step(now).map(|number| format!("step {number}"));
@@ -70,6 +70,7 @@ impl Finder<'_> {
             && Instant::now() + BETWEEN_READS < self.cluster.deadline
         {
             if !self.waits {
+                self.roster.activity = Activity::Explaining;
                 return Err(Stop::pending(format!("the deploy of run {run} has yet to apply {next}")));
             }
             if announced.replace(next.clone()).as_ref() != Some(&next) {

@@ -122,7 +122,17 @@ impl Inquiries {
         self.running.next().await
     }
 
-    pub fn deliver(&mut self, result: LookedUp, run: &mut Run, now: Timestamp) -> Result<(), EngineError> {
+    /// Takes this result and any others that are ready, so that a burst is judged once.
+    pub fn deliver(&mut self, first: LookedUp, run: &mut Run, now: Timestamp) -> Result<(), EngineError> {
+        let mut next = Some(first);
+        while let Some(result) = next {
+            self.take(result, run, now)?;
+            next = self.running.next().now_or_never().flatten();
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, result: LookedUp, run: &mut Run, now: Timestamp) -> Result<(), EngineError> {
         match result {
             LookedUp::Answer(question, answer) => run.answer(question, answer, now),
             LookedUp::Unwatched(Err(cause)) => {

@@ -132,6 +132,7 @@ impl Gate {
     /// Reads all that the rules ask for once, and says nothing meanwhile. Nothing if something is pending.
     pub async fn glance(&mut self, roster: &mut Roster) -> Result<Option<Conclusion>, EngineError> {
         let clock = self.begin(roster);
+        self.watches.only_list();
         let everything = 0..roster.run.trackers().len();
         self.watches.cover(roster, everything.clone());
         self.inquiries.ask(roster, everything);

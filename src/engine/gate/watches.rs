@@ -21,7 +21,7 @@ use super::{
     view::{Importance, Served, Shows, Subjects, View},
 };
 use crate::{
-    cluster::{Cluster, Error, Feed, Query, Update},
+    cluster::{Cluster, Course, Error, Feed, Query, Update},
     engine::{
         error::EngineError,
         roster::{Handling, Roster},
@@ -64,6 +64,7 @@ pub struct Watches {
     /// What each tracker has a view of: itself, or a related kind.
     covered: HashSet<(usize, Option<Related>)>,
     subjects: Subjects,
+    only_lists: bool,
     sender: mpsc::Sender<Update>,
     updates: mpsc::Receiver<Update>,
 }
@@ -77,9 +78,15 @@ impl Watches {
             feeds_started: 0,
             covered: HashSet::new(),
             subjects: Subjects::default(),
+            only_lists: false,
             sender,
             updates,
         }
+    }
+
+    /// From now on, each view is listed once and not kept current.
+    pub fn only_list(&mut self) {
+        self.only_lists = true;
     }
 
     /// Starts whatever these trackers need and do not have yet.
@@ -191,10 +198,14 @@ impl Watches {
         if let Some(view) = existing.filter(|view| view.importance != Importance::Lost || !is_vital) {
             return view.importance.raise_to(importance);
         }
-        let resume_from = shows.replay_from().map(|version| version.to_string());
+        let course = match shows.replay_from() {
+            _ if self.only_lists => Course::ListOnce,
+            Some(version) => Course::ReplayFrom(version),
+            None => Course::ListAndWatch,
+        };
         let number = self.feeds_started;
         self.feeds_started += 1;
-        let feed = Feed::start(self.cluster.clone(), number, query.clone(), resume_from, self.sender.clone());
+        let feed = Feed::start(self.cluster.clone(), number, query.clone(), course, self.sender.clone());
         let mut view = View::new(query, shows, importance, feed);
         // Otherwise each step would add a watch of the same objects, and list them all again.
         let earlier = self.views.iter().find(|(_, earlier)| view.can_replace(earlier)).map(|(&number, _)| number);

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::error::AppError;
 use crate::{
-    history::format::hex,
+    history::hex,
     model::{
         Packed, RunId,
         app::{App, AppId, HISTORY_LABEL, Revision, StoredRelease},

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::format::{self, HelmRevision, Status};
 use crate::{
     cluster::{Cluster, Error, Query, Request},
-    history::store::PATIENCE,
+    history::PATIENCE,
     model::{ApiKind, Kind, ObjectId, ReleaseId, text},
 };
 

@@ -62,7 +62,7 @@ fn indented(indent: &str, line: String) -> String {
     if line.is_empty() { line } else { format!("{indent}{line}") }
 }
 
-/// In quotes if it could be taken for something else, or has blanks that would not show.
+/// In quotes if it could be taken for a JSON number, boolean or collection, or has blanks that would not show.
 fn scalar(text: &str) -> String {
     let is_other_type = serde_json::from_str::<Value>(text).is_ok();
     let has_hidden_blanks = text.is_empty() || text != text.trim() || text.contains(char::is_control);

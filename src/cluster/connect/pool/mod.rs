@@ -4,6 +4,7 @@
 //! many watches every further request would wait for ever.
 
 use std::{
+    error::Error as _,
     future::poll_fn,
     pin::Pin,
     sync::{
@@ -16,7 +17,7 @@ use std::{
 use bytes::Bytes;
 use futures::{FutureExt, future::BoxFuture};
 use http::{Request, Response, Uri};
-use http_body_util::{BodyExt, combinators::BoxBody};
+use http_body_util::{BodyExt, Full, combinators::BoxBody};
 use hyper::{
     client::conn::http2::{self, SendRequest},
     rt::{Read, Write},
@@ -36,6 +37,8 @@ const STREAM_WINDOW: u32 = 1 << 20;
 const CONNECTION_WINDOW: u32 = STREAM_WINDOW * MOST_STREAMS as u32;
 /// A connection that has been silent this long is asked whether it lives, and has twice as long to answer.
 const PING_AFTER: Duration = Duration::from_secs(5);
+/// A request that is turned away this often is left to the retry policy.
+const MOST_ATTEMPTS: usize = 3;
 
 /// An open connection, after its TLS handshake if it has one.
 pub trait Socket: Connection + Read + Write + Send + Unpin + 'static {}
@@ -43,7 +46,7 @@ impl<T: Connection + Read + Write + Send + Unpin + 'static> Socket for T {}
 
 pub type Dial<S> = Arc<dyn Fn(Uri) -> BoxFuture<'static, Result<S, BoxError>> + Send + Sync>;
 type Answer = Response<BoxBody<Bytes, hyper::Error>>;
-type Http1 = Arc<dyn Fn(Request<Body>) -> legacy::ResponseFuture + Send + Sync>;
+type Http1 = Arc<dyn Fn(Request<Full<Bytes>>) -> legacy::ResponseFuture + Send + Sync>;
 
 pub struct Pool<S> {
     dial: Dial<S>,
@@ -60,14 +63,14 @@ enum Open {
 
 /// One HTTP/2 connection.
 struct Line {
-    sender: SendRequest<Body>,
+    sender: SendRequest<Full<Bytes>>,
     /// Each open stream holds a clone.
     streams: Arc<()>,
 }
 
 /// How one request gets to the server.
 enum Route {
-    Http2 { sender: SendRequest<Body>, stream: Arc<()>, is_new: bool },
+    Http2 { sender: SendRequest<Full<Bytes>>, stream: Arc<()> },
     Http1(Http1),
 }
 
@@ -76,23 +79,29 @@ impl<S: Socket> Pool<S> {
         Self { dial, open: Open::Http2(Vec::new()).into(), most_streams: Arc::new(MOST_STREAMS.into()) }
     }
 
-    pub async fn send(&self, mut request: Request<Body>) -> Result<Answer, BoxError> {
-        *request.uri_mut() = without_user(request.uri())?;
+    pub async fn send(self: Arc<Self>, request: Request<Body>) -> Result<Answer, BoxError> {
+        let (mut head, body) = request.into_parts();
+        head.uri = without_user(&head.uri)?;
+        let request = Request::from_parts(head, Full::new(body.collect_bytes().await?));
+        let mut attempts = 1;
         loop {
-            let (mut sender, stream, is_new) = match self.route(request.uri()).await? {
+            let (mut sender, stream) = match self.route_in_background(request.uri()).await? {
                 Route::Http1(client) => return Ok(client(request).await?.map(BodyExt::boxed)),
-                Route::Http2 { sender, stream, is_new } => (sender, stream, is_new),
+                Route::Http2 { sender, stream } => (sender, stream),
             };
-            let mut failure = match sender.try_send_request(request).await {
-                Ok(response) => return Ok(response.map(|body| holding(body, stream))),
-                Err(failure) => failure,
-            };
-            // A server retires old connections to spread its load. A request that had not left yet takes another.
-            match failure.take_message() {
-                Some(unsent) if !is_new => request = unsent,
-                _ => return Err(failure.into_error().into()),
+            match sender.send_request(request.clone()).await {
+                Err(error) if was_turned_away(&error) && attempts < MOST_ATTEMPTS => attempts += 1,
+                response => return Ok(response?.map(|body| holding(body, stream))),
             }
         }
+    }
+
+    /// A caller may leave its request unpolled for long, and must not keep the others out meanwhile.
+    async fn route_in_background(self: &Arc<Self>, uri: &Uri) -> Result<Route, BoxError> {
+        let (pool, uri) = (self.clone(), uri.clone());
+        let (routing, route) = async move { pool.route(&uri).await }.remote_handle();
+        tokio::spawn(routing);
+        route.await
     }
 
     async fn route(&self, uri: &Uri) -> Result<Route, BoxError> {
@@ -103,11 +112,11 @@ impl<S: Socket> Pool<S> {
         };
         lines.retain(|line| !line.sender.is_closed());
         if let Some(line) = lines.iter().find(|line| line.open_streams() < self.most_streams.load(Ordering::Relaxed)) {
-            return Ok(line.route(false));
+            return Ok(line.route());
         }
         let socket = (self.dial)(uri.clone()).await?;
         if socket.connected().is_negotiated_h2() {
-            return Ok(lines.push_mut(Line::open(socket, self.most_streams.clone()).await?).route(true));
+            return Ok(lines.push_mut(Line::open(socket, self.most_streams.clone()).await?).route());
         }
         let client = self.http1(socket);
         *open = Open::Http1(client.clone());
@@ -151,9 +160,15 @@ impl Line {
         Arc::strong_count(&self.streams) - 1
     }
 
-    fn route(&self, is_new: bool) -> Route {
-        Route::Http2 { sender: self.sender.clone(), stream: self.streams.clone(), is_new }
+    fn route(&self) -> Route {
+        Route::Http2 { sender: self.sender.clone(), stream: self.streams.clone() }
     }
+}
+
+/// A server retires connections to spread its load. That is no fault, and it has not acted on the request.
+fn was_turned_away(error: &hyper::Error) -> bool {
+    let reason = error.source().and_then(|cause| cause.downcast_ref::<h2::Error>()?.reason());
+    error.is_canceled() || matches!(reason, Some(h2::Reason::NO_ERROR | h2::Reason::REFUSED_STREAM))
 }
 
 /// A kubeconfig's address may name a user, which HTTP/2 forbids.

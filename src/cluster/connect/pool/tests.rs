@@ -56,9 +56,13 @@ enum Server {
 /// takes no new request, and after `/die` it is silent.
 async fn serve_http2(io: DuplexStream, most_streams: u32) {
     let mut connection = h2::server::Builder::new().max_concurrent_streams(most_streams).handshake(io).await.unwrap();
-    let mut unended = Vec::new();
+    let (mut unended, mut has_refused) = (Vec::new(), false);
     while let Some(Ok((request, mut answer))) = connection.accept().await {
         assert_eq!(request.uri().authority().unwrap(), "server");
+        if request.uri().path() == "/refuse-once" && !std::mem::replace(&mut has_refused, true) {
+            answer.send_reset(h2::Reason::REFUSED_STREAM);
+            continue;
+        }
         let mut body = answer.send_response(Response::new(()), false).unwrap();
         match request.uri().path() {
             "/watch" => {}
@@ -85,7 +89,7 @@ async fn serve_http1(io: DuplexStream) {
 }
 
 struct Client {
-    pool: Pool<Pipe>,
+    pool: Arc<Pool<Pipe>>,
     dialled: Arc<AtomicUsize>,
 }
 
@@ -103,7 +107,7 @@ impl Client {
             });
             async move { Ok(Pipe { io: TokioIo::new(near), is_http2 }) }.boxed()
         };
-        Self { pool: Pool::new(Arc::new(dial)), dialled }
+        Self { pool: Pool::new(Arc::new(dial)).into(), dialled }
     }
 
     fn connections(&self) -> usize {
@@ -112,7 +116,7 @@ impl Client {
 
     async fn open(&self, path: &str) -> Result<Answer, BoxError> {
         let request = Request::get(format!("https://user:password@server{path}")).body(Body::empty()).unwrap();
-        timeout(Duration::from_secs(60), self.pool.send(request)).await.expect("the request is stuck")
+        timeout(Duration::from_secs(60), self.pool.clone().send(request)).await.expect("the request is stuck")
     }
 
     async fn get(&self, path: &str) -> Bytes {
@@ -167,6 +171,11 @@ async fn a_connection_that_the_server_retires_fails_no_request() {
     let _watch = client.open("/watch").await.unwrap();
     client.get("/retire").await;
     assert_eq!((client.get("/").await, client.connections()), ("ok".into(), 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_request_that_the_server_has_not_acted_on_is_sent_again() {
+    assert_eq!(Client::of(Server::Http2 { most_streams: 100 }).get("/refuse-once").await, "ok");
 }
 
 #[tokio::test(start_paused = true)]

@@ -10,12 +10,10 @@ use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{
-    expiry::KEPT_FOR,
-    format::{hex, name_of},
-};
+use super::{expiry::KEPT_FOR, format::name_of};
 use crate::{
     cluster::{Cluster, Error, Mode, Request},
+    history::hex,
     model::{ApiKind, Applied, Awaits, ObjectId, RunId, text},
 };
 
@@ -108,7 +106,7 @@ pub fn manifests_hash(mut objects: Vec<(&ObjectId, &Applied)>) -> String {
 mod tests {
     use super::*;
 
-    const STORED: &str = include_str!("../../tests/released/unproven-1.json");
+    const STORED: &str = include_str!("../../../tests/released/unproven-1.json");
 
     fn record(manifests: &str, note: &str) -> Value {
         json!({"metadata": {"annotations": {format!("rollcheck.dev/unproven-{manifests}"): note}}})

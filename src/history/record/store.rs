@@ -17,11 +17,10 @@ use super::{
 };
 use crate::{
     cluster::{Cluster, Error, Mode, Query, Request},
+    history::PATIENCE,
     model::{ApiKind, Identity, JobOutcome, ObjectId, RunId, text},
 };
 
-/// For what a run can do without.
-pub const PATIENCE: Duration = Duration::from_secs(3);
 /// How long others may keep winning the record, unless the grace period is longer, before a deploy goes on without it.
 const LONGEST_CONTEST: Duration = Duration::from_secs(10);
 /// A part goes missing when another deploy replaces the record between two reads.
@@ -188,7 +187,8 @@ impl Record {
             }
             Err(error) => {
                 // A write that got no clear answer may have happened. Its parts expire in the end.
-                if error.code().is_some_and(|code| code < 409) {
+                let was_refused = matches!(error.code(), Some(400..=408));
+                if was_refused {
                     self.delete_parts(cluster, &new_parts).await;
                 }
                 Err(error)

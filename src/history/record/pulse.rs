@@ -10,10 +10,11 @@ use tokio::time::sleep;
 
 use super::{
     format::{UPDATED, Underway, name_of},
-    store::{PATIENCE, Record},
+    store::Record,
 };
 use crate::{
     cluster::{Cluster, Mode, Request},
+    history::PATIENCE,
     model::{ApiKind, RunId},
 };
 
@@ -34,14 +35,18 @@ pub async fn keep_pulse(cluster: &Cluster, namespace: &str, run: &RunId) -> Infa
 }
 
 impl Record {
+    fn has_pulse(&self, now: Timestamp) -> bool {
+        self.updated > now - LONGEST_SILENCE
+    }
+
     /// Whether its deploy has releases, and is still applying.
     pub fn is_helm_working(&self, now: Timestamp) -> bool {
-        self.notes.underway == Some(Underway::Working) && self.updated > now - LONGEST_SILENCE
+        self.notes.underway == Some(Underway::Working) && self.has_pulse(now)
     }
 
     /// The number of the step that the deploy has yet to apply, unless it has given that up or fallen silent.
     pub fn next_step(&self, now: Timestamp) -> Option<usize> {
         let to_come = self.entries.iter().filter(|entry| entry.applied.is_none() && !entry.abandoned);
-        to_come.filter_map(|entry| entry.step).min().filter(|_| self.updated > now - LONGEST_SILENCE)
+        to_come.filter_map(|entry| entry.step).min().filter(|_| self.has_pulse(now))
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::error::RecordError;
+use crate::history::hex;
 use crate::model::{Applied, ObjectId, ReleaseId, RunId, app::AppName, text};
 
 const VERSION: u32 = 1;
@@ -142,10 +143,6 @@ pub fn name_of(run: &RunId) -> String {
     format!("rollcheck-run-{}", hex(&hash.as_ref()[..10]))
 }
 
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 /// Into runs of entries that each fit a ConfigMap. There is at least one.
 pub fn split(entries: &[Entry]) -> Vec<&[Entry]> {
     let (mut chunks, mut start, mut bytes) = (Vec::new(), 0, 0);
@@ -167,7 +164,7 @@ mod tests {
     use crate::model::Template;
 
     fn released() -> Value {
-        serde_json::from_str(include_str!("../../tests/released/0.1.0/run-record.json")).unwrap()
+        serde_json::from_str(include_str!("../../../tests/released/0.1.0/run-record.json")).unwrap()
     }
 
     #[test]
@@ -181,10 +178,10 @@ mod tests {
     #[test]
     fn stored_records_of_steps_apps_and_releases_open_whole() {
         for stored in [
-            include_str!("../../tests/released/run-record-steps.json"),
-            include_str!("../../tests/released/app-1/run-record.json"),
-            include_str!("../../tests/released/run-record-helm-stopped.json"),
-            include_str!("../../tests/released/run-record-helm-unjudged.json"),
+            include_str!("../../../tests/released/run-record-steps.json"),
+            include_str!("../../../tests/released/app-1/run-record.json"),
+            include_str!("../../../tests/released/run-record-helm-stopped.json"),
+            include_str!("../../../tests/released/run-record-helm-unjudged.json"),
         ] {
             let stored: Value = serde_json::from_str(stored).unwrap();
             let original: Value = serde_json::from_str(text(&stored, "/data/record")).unwrap();
@@ -195,7 +192,7 @@ mod tests {
     #[test]
     fn the_digests_in_a_released_record_still_match_its_objects() {
         let entries = RecordDocument::parse(&released()).unwrap().objects;
-        for line in include_str!("../../tests/released/0.1.0/objects.jsonl").lines() {
+        for line in include_str!("../../../tests/released/0.1.0/objects.jsonl").lines() {
             let live: Value = serde_json::from_str(line).unwrap();
             let entry = entries.iter().find(|entry| entry.id == ObjectId::of(&live)).unwrap();
             let stored = entry.applied.as_ref().unwrap();

@@ -9,10 +9,11 @@ use serde_json::Value;
 
 use super::{
     format::{LABEL, UPDATED, name_of},
-    store::{PATIENCE, delete},
+    store::delete,
 };
 use crate::{
     cluster::{Cluster, Query},
+    history::PATIENCE,
     model::{ApiKind, RunId, text},
 };
 
