@@ -31,6 +31,7 @@ const TIPS: &[Tip] = &[
         "status-check",
         "waiting is the default, for Jobs too; --status-check=false only applies",
     ),
+    tip(&["--watch", "-w", "--no-wait"], "wait", "waiting is the default; --wait=false reports at once"),
     tip(&["--wait", "--wait-for-jobs", "--watch", "-w"], "deadline", "waiting is the default; --deadline limits it"),
     tip(
         &[
@@ -181,7 +182,7 @@ mod tests {
         for (line, tip) in [
             ("deploy --atomic", "--rollback-on-failure undoes"),
             ("deploy --wait=true", "waiting is the default, for Jobs too"),
-            ("status --watch", "waiting is the default; --deadline"),
+            ("status --watch", "waiting is the default; --wait=false"),
             ("deploy --force", "rollcheck never deletes an object to force"),
             ("rollback --force", "--overwrite also restores"),
             ("delete --force", "rollcheck never forces a deletion"),

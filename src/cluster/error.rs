@@ -93,6 +93,8 @@ impl Error {
     pub(super) fn transport(error: &(dyn std::error::Error + 'static), server: String) -> Self {
         let chain = std::iter::successors(Some(error), |error| error.source());
         let cause = chain.last().unwrap_or(error).to_string();
+        // rustls's words for this end in a link to its manual.
+        let cause = if cause.contains("close_notify") { "the connection was cut".into() } else { cause };
         if cause.contains("certificate") || cause.contains("Certificate") {
             let advice = TLS_ADVICE.iter().find(|(sign, _)| cause.contains(sign)).map_or("", |(_, advice)| advice);
             Self::Handshake { server, cause, advice }

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     engine::{Handling, Member},
     model::{Activity, Finding, InputError, ObjectId, Skipped, State},
-    report::{AppReport, ObjectReport, Report, RollbackReport, SkippedObject},
+    report::{AppReport, ObjectReport, Report, RollbackReport, SkippedObject, Verdict},
     verdict::Tracker,
 };
 
@@ -32,6 +32,11 @@ impl Session {
     }
 
     fn report_so_far(&self, stop: Stop) -> Report {
+        let mut resources: Vec<_> = self.roster.members().iter().map(|member| self.object_report(member)).collect();
+        if stop.verdict == Verdict::ClusterError {
+            // What served when the cluster was last seen may not now, and the other way round.
+            resources.iter_mut().for_each(|resource| resource.pods = None);
+        }
         let mut errors = stop.errors;
         if self.is_refused() {
             errors.extend(self.findings.iter().filter(|finding| finding.is_refusal()).map(Finding::to_error));
@@ -46,7 +51,7 @@ impl Session {
             error: None,
             warnings: Vec::new(),
             findings: self.findings.clone(),
-            resources: self.roster.members().iter().map(|member| self.object_report(member)).collect(),
+            resources,
             skipped: self.skipped.iter().map(|skipped| self.skipped_object(skipped)).collect(),
             app: self.app.clone().map(|id| AppReport { id, revision: self.revision }),
             releases: self.release_reports(),

@@ -88,6 +88,8 @@ pub struct Roster {
     pub is_old_version_untouched: bool,
     /// Whether the run was to have further objects, which are not known.
     pub lacks_objects: bool,
+    /// What a glance has found the deploy about to apply, such as `step 2`.
+    pub still_to_apply: Option<String>,
     pub deletions: Deletions,
     /// What going back has left as it is.
     pub unrestored: Vec<Unrestored>,

@@ -1,6 +1,6 @@
 //! Finds objects that no run record lists: by their labels, or for being workloads.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use indexmap::IndexMap;
@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::{
     cluster::{Cluster, Error, Query},
-    model::{ApiKind, Kind, controller_of, group_of, has_controller, is_terminating, text},
+    model::{ApiKind, Kind, controller_of, group_of, has_controller, is_terminating, pod, text},
 };
 
 /// How long a custom kind, whose API may be down, gets to answer.
@@ -30,13 +30,29 @@ pub async fn labelled(cluster: &Cluster, namespace: Option<&str>, selector: &str
         let query = Query::all(kind.clone(), namespace).labels(selector);
         let mut objects = cluster.list(&if kind.is_custom() { query.optional(CUSTOM_PATIENCE) } else { query }).await?;
         objects.retain(|object| !has_controller(object));
-        Ok(objects)
+        Ok::<_, Error>(objects)
     };
-    combine(cluster, &kinds, join_all(kinds.iter().map(list)).await)
+    let (mut found, mut forbidden) = (Vec::new(), Vec::new());
+    for (kind, answer) in kinds.iter().zip(join_all(kinds.iter().map(list)).await) {
+        match answer {
+            Ok(objects) => found.extend(objects.into_iter().map(|object| (kind.clone(), object))),
+            Err(error) if error.code() == Some(403) => forbidden.push((&**kind, error)),
+            Err(error) if matches!(error.code(), Some(404 | 405)) => {}
+            Err(error) if !kind.is_custom() => return Err(error),
+            Err(error) => {
+                cluster.events().warn(format!("{} cannot be listed, so they are left out: {error}", kind.plural))
+            }
+        }
+    }
+    let sees_a_workload = found.iter().any(|(kind, _)| kind.known_kind().is_workload());
+    if let Some(position) = forbidden.iter().position(|(kind, _)| is_needed(kind.known_kind(), sees_a_workload)) {
+        return Err(forbidden.swap_remove(position).1);
+    }
+    warn_of_forbidden(cluster, forbidden.into_iter().map(|(kind, _)| kind).collect());
+    Ok(found)
 }
 
-/// The workloads of a namespace, or of all. One that is a part of another is judged through that, and of a CronJob's
-/// Jobs only the latest says how things stand.
+/// The workloads of a namespace, or of all. One that is a part of another is judged through that.
 pub async fn workloads(cluster: &Cluster, namespace: Option<&str>) -> Result<Found, Error> {
     let kinds = [
         ApiKind::of::<Deployment>(),
@@ -56,52 +72,33 @@ pub async fn workloads(cluster: &Cluster, namespace: Option<&str>) -> Result<Fou
             }
         };
         cluster.list_each(&Query::all(kind.clone(), namespace), keep_if_whole).await?;
-        Ok(without_earlier_jobs(by_uid.into_values().collect()))
+        Ok::<_, Error>(without_outdated_jobs(by_uid.into_values().collect()))
     };
-    combine(cluster, &kinds, join_all(kinds.iter().map(list)).await)
+    let mut found = Vec::new();
+    for (kind, answer) in kinds.iter().zip(join_all(kinds.iter().map(list)).await) {
+        match answer {
+            // Hardly anyone has these, and the example Role leaves them out. To miss any other kind would be a false pass.
+            Err(error) if error.code() == Some(403) && kind.known_kind() == Kind::ReplicationController => {}
+            answer => found.extend(answer?.into_iter().map(|object| (kind.clone(), object))),
+        }
+    }
+    Ok(found)
 }
 
 fn controller_kind(object: &Value) -> Option<Kind> {
     controller_of(object).map(|owner| Kind::named(group_of(text(owner, "/apiVersion")), text(owner, "/kind")))
 }
 
-fn without_earlier_jobs(mut objects: Vec<Value>) -> Vec<Value> {
-    let cron_job_of = |job: &Value| {
-        let owner = controller_of(job).filter(|_| controller_kind(job) == Some(Kind::CronJob))?;
-        Some(text(owner, "/uid").to_owned())
-    };
+/// Of a CronJob's Jobs, those that run and the last that has ended say how things stand.
+fn without_outdated_jobs(objects: Vec<Value>) -> Vec<Value> {
+    let is_ended_run = |job: &Value| controller_kind(job) == Some(Kind::CronJob) && pod::has_ended(job);
+    let (mut ended, mut kept): (Vec<_>, Vec<_>) = objects.into_iter().partition(is_ended_run);
     // Those of one second go by their names, which end in the time that they were due.
-    let mut newest_first: Vec<_> = objects.iter().collect();
-    newest_first
-        .sort_by_key(|job| std::cmp::Reverse((text(job, "/metadata/creationTimestamp"), text(job, "/metadata/name"))));
-    let mut seen = HashSet::new();
-    let earlier =
-        newest_first.into_iter().filter(|job| cron_job_of(job).is_some_and(|cron_job| !seen.insert(cron_job)));
-    let earlier: HashSet<_> = earlier.map(|job| text(job, "/metadata/uid").to_owned()).collect();
-    objects.retain(|object| !earlier.contains(text(object, "/metadata/uid")));
-    objects
-}
-
-/// Puts the lists of these kinds together, and decides whether the search can do without those that have failed.
-fn combine(cluster: &Cluster, kinds: &[Arc<ApiKind>], answers: Vec<Result<Vec<Value>, Error>>) -> Result<Found, Error> {
-    let (mut found, mut forbidden) = (Vec::new(), Vec::new());
-    for (kind, answer) in kinds.iter().zip(answers) {
-        match answer {
-            Ok(objects) => found.extend(objects.into_iter().map(|object| (kind.clone(), object))),
-            Err(error) if error.code() == Some(403) => forbidden.push((&**kind, error)),
-            Err(error) if matches!(error.code(), Some(404 | 405)) => {}
-            Err(error) if !kind.is_custom() => return Err(error),
-            Err(error) => {
-                cluster.events().warn(format!("{} cannot be listed, so they are left out: {error}", kind.plural))
-            }
-        }
-    }
-    let sees_a_workload = found.iter().any(|(kind, _)| kind.known_kind().is_workload());
-    if let Some(position) = forbidden.iter().position(|(kind, _)| is_needed(kind.known_kind(), sees_a_workload)) {
-        return Err(forbidden.swap_remove(position).1);
-    }
-    warn_of_forbidden(cluster, forbidden.into_iter().map(|(kind, _)| kind).collect());
-    Ok(found)
+    ended.sort_by_key(|job| ["/metadata/creationTimestamp", "/metadata/name"].map(|field| text(job, field).to_owned()));
+    let cron_job_of = |job: &Value| controller_of(job).map(|owner| text(owner, "/uid").to_owned());
+    let last_of_each: IndexMap<_, _> = ended.into_iter().map(|job| (cron_job_of(&job), job)).collect();
+    kept.extend(last_of_each.into_values());
+    kept
 }
 
 /// Passing on the strength of a ConfigMap, while blind to the Deployment beside it, would be a false pass.

@@ -19,7 +19,7 @@ const MOST_AWAITED: usize = 5;
 const LAST_LINES: usize = 8;
 const FEWEST_LOG_LINES: usize = 3;
 const MOST_LOG_LINES: usize = 5;
-/// The diagnoses together, so that the end of the report fits a screen.
+/// The full diagnoses together, so that the end of the report fits a screen. The others get a line each.
 const ALL_LINES: usize = 24;
 
 /// Everything that is known about why one object is not ready, without colour.
@@ -44,10 +44,10 @@ pub fn of_all(objects: &[ObjectReport], verdict: Verdict, palette: Palette) -> S
         }
         blocks.push(block);
     }
-    let left_out: Vec<_> = diagnoses[blocks.len()..].iter().flat_map(|diagnosis| diagnosis.objects.clone()).collect();
+    let left_out = &diagnoses[blocks.len()..];
     if !left_out.is_empty() {
-        let titles = ObjectReport::titles(&left_out);
-        blocks.push(format!("\nAlso not ready: {titles}. -o json shows all.\n{}", serving_line(&left_out, palette)));
+        let lines: String = left_out.iter().rev().map(|diagnosis| diagnosis.in_brief(palette)).collect();
+        blocks.push(format!("\nIn brief, with more in -o json:\n{lines}"));
     }
     blocks.into_iter().rev().collect()
 }
@@ -96,6 +96,15 @@ impl Diagnosis<'_> {
             }
         }
         text + &self.remarks(palette)
+    }
+
+    /// One line, with the cause alone.
+    fn in_brief(&self, palette: Palette) -> String {
+        let first = self.objects[0];
+        let (style, state) =
+            if first.state == State::Pending { (palette.warning, " (pending)") } else { (palette.bad, "") };
+        let outage = if self.objects.iter().all(|object| serving::is_down(object)) { "; no pod serves" } else { "" };
+        paint(style, &format!("{}{state}: {}{outage}", ObjectReport::titles(&self.objects), first.cause())) + "\n"
     }
 
     /// The gravest comes last, nearest the summary, unless it only says that the others have had their effect.

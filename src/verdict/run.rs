@@ -43,7 +43,7 @@ pub struct Run {
     touched: BTreeSet<usize>,
     pub(super) started: Option<Timestamp>,
     wake_at: Option<Timestamp>,
-    may_lose_objects: bool,
+    accepts_changes: bool,
 }
 
 impl Run {
@@ -78,6 +78,9 @@ impl Run {
     pub fn observe(&mut self, index: usize, object: Value) {
         let tracker = &mut self.trackers[index];
         self.world.peers.observe(&tracker.id, &object, tracker.applied.as_ref().is_some_and(|applied| applied.changed));
+        if self.accepts_changes {
+            tracker.unpin();
+        }
         tracker.observe(object, self.id.as_deref(), &self.policy);
         if let Some(uid) = tracker.uid.as_ref().filter(|_| tracker.id.is_custom()) {
             self.world.owners.note_top(uid);
@@ -128,9 +131,10 @@ impl Run {
         self.world.sight.glance = Some(glance);
     }
 
-    /// Says that nobody asked for these objects by name, so that one which is deleted only drops out.
-    pub fn excuse_deletions(&mut self) {
-        self.may_lose_objects = true;
+    /// Says that nobody asked for these objects by name, so that others may change them, and one which is deleted
+    /// only drops out.
+    pub fn accept_changes(&mut self) {
+        self.accepts_changes = true;
     }
 
     /// Says by how much the server's clock is ahead of the client's.
@@ -188,7 +192,7 @@ impl Run {
             }
         };
         for (index, (tracker, mut ruling)) in self.trackers.iter_mut().zip(rulings).enumerate() {
-            if self.may_lose_objects && tracker.is_deleted() {
+            if self.accepts_changes && tracker.is_deleted() {
                 ruling.state = State::Unchecked;
             }
             if (tracker.state, &tracker.held) != (ruling.state, &ruling.held) {

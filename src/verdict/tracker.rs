@@ -211,6 +211,11 @@ impl Tracker {
         may_heal && !self.policy.tolerate_failures && !self.is_over()
     }
 
+    /// Takes the object as it is next seen for the one that was meant.
+    pub(super) fn unpin(&mut self) {
+        self.baseline = None;
+    }
+
     pub(super) fn is_deleted(&self) -> bool {
         self.lost.as_ref().is_some_and(|problem| problem.code == Code::Deleted)
     }

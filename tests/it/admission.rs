@@ -46,8 +46,8 @@ fn enforce(sandbox: &Sandbox, resources: &str, validation: Value, probe: Value) 
         "validations": [validation],
     });
     sandbox.given(&[
-        object(ADMISSION, "ValidatingAdmissionPolicy", "$NS").with("/spec", policy),
-        object(ADMISSION, "ValidatingAdmissionPolicyBinding", "$NS")
+        object(policy_api(), "ValidatingAdmissionPolicy", "$NS").with("/spec", policy),
+        object(policy_api(), "ValidatingAdmissionPolicyBinding", "$NS")
             .with("/spec", json!({"policyName": "$NS", "validationActions": ["Deny"]})),
     ]);
     wait_until_refused(sandbox, probe);

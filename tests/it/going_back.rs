@@ -58,7 +58,9 @@ fn what_kubectl_applied_is_restored_field_for_field_and_its_pods_are_spared() {
     let (before, pods) = (objects.map(|object| state(&sandbox, object)), ready_pods(&sandbox));
 
     let new_web = deployment("web", server(CRASH).with("/env", json!([{"name": "NEW", "value": "2"}])))
-        .with("/spec/minReadySeconds", 1);
+        .with("/spec/minReadySeconds", 1)
+        // The controller writes into this map, which is no change to what the run has applied.
+        .with("/metadata/annotations", json!({}));
     let release = [
         new_web,
         service("web"),

@@ -91,8 +91,8 @@ fn a_policy_that_refuses_pods_is_quoted() {
     let policy = json!({"matchConstraints": {"resourceRules": rules, "namespaceSelector": here}, "validations": [{"expression": "false", "message": "no pods on Fridays"}]});
     sandbox.remove_afterwards("validatingadmissionpolicy/$NS validatingadmissionpolicybinding/$NS");
     sandbox.given(&[
-        object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "$NS").with("/spec", policy),
-        object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "$NS")
+        object(policy_api(), "ValidatingAdmissionPolicy", "$NS").with("/spec", policy),
+        object(policy_api(), "ValidatingAdmissionPolicyBinding", "$NS")
             .with("/spec", json!({"policyName": "$NS", "validationActions": ["Deny"]})),
     ]);
     let refused =

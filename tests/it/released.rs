@@ -123,7 +123,12 @@ fn the_same_deploy_gives_the_same_report_and_the_released_record_the_same_verdic
         let object = format!("{}/{}", entry["kind"].as_str().unwrap(), entry["name"].as_str().unwrap());
         sandbox.kubectl(&format!("label --overwrite {object} rollcheck.dev/run-id=build-417"));
         if let Some(uid) = entry["applied"]["uid"].as_str() {
-            record = record.replace(uid, sandbox.get(&object)["metadata"]["uid"].as_str().unwrap());
+            let live = &sandbox.get(&object)["metadata"];
+            // Older clusters give a Pod no generation.
+            if live["generation"].is_null() {
+                record = record.replace(&format!(r#"{uid}\",\"generation\":2"#), &format!(r#"{uid}\""#));
+            }
+            record = record.replace(uid, live["uid"].as_str().unwrap());
         }
     }
     let record: Value = serde_json::from_str(&record).unwrap();

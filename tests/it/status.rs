@@ -260,6 +260,7 @@ fn all_says_what_is_unhealthy_here() {
     sandbox.run("status --all --wait=false").exits(3).says("deployment/homeless").never_says("Waiting for");
 
     let waiting = Running::start(&mut sandbox.rollcheck("status --all")).until_it_says("Waiting for");
+    sandbox.kubectl("set env deployment/idle MODE=b");
     sandbox.kubectl("delete deployment/homeless");
     waiting.finish().exits(0);
 
@@ -298,4 +299,26 @@ fn flags_that_contradict_each_other_are_refused() {
     ] {
         Folder::new().run(&format!("status {flags}")).exits(2).says(message);
     }
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_glance_between_steps_judges_what_has_been_applied() {
+    let sandbox = Sandbox::new();
+    let objects =
+        [in_phase("before", job(container("until [ -e /tmp/gate ]; do sleep 0.2; done"))), idle_deployment("web")];
+    let deploy = sandbox.start_deploy(&objects, "--run-id build-1").until_it_says("Waiting for");
+    let glance = || sandbox.run("status --run-id build-1 --wait=false");
+    wait_until("the record has the Job", || glance().text().contains("1/1 workloads not ready"));
+    glance().exits(3).says("job/migrate").says("Withheld").never_says("Nothing was applied");
+    sandbox.open_gate("job/migrate");
+    deploy.finish().exits(0);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn all_does_not_pass_without_seeing_every_kind() {
+    let sandbox = Sandbox::with_role(include_str!("../../examples/role.yaml"), &[("statefulsets, ", "")]);
+    sandbox.given(&[idle_deployment("web")]);
+    sandbox.run("status --all").exits(4).says("statefulsets");
 }

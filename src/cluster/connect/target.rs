@@ -45,7 +45,7 @@ impl Target {
         let host = url.authority().map_or("", |authority| authority.as_str().rsplit('@').next().unwrap_or_default());
         let context =
             self.context.as_ref().map_or("in-cluster service account".into(), |name| format!("context {name}"));
-        format!("{}://{host} ({context})", url.scheme_str().unwrap_or("https"))
+        format!("{}://{host}{} ({context})", url.scheme_str().unwrap_or("https"), url.path().trim_end_matches('/'))
     }
 }
 

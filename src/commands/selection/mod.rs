@@ -75,7 +75,7 @@ impl Finder<'_> {
             let place = place(namespace);
             return Err(Stop::bad_input(format!("there is no workload in {place}; check --namespace and --context")));
         }
-        self.roster.run.excuse_deletions();
+        self.roster.run.accept_changes();
         // One bad annotation must not hide all the others, so that is left for its tracker to report.
         for (kind, object) in found {
             self.track(Member::new(ObjectId::of(&object), kind, None, Handling::Found), object);

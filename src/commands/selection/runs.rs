@@ -70,8 +70,8 @@ impl Finder<'_> {
             && Instant::now() + BETWEEN_READS < self.cluster.deadline
         {
             if !self.waits {
-                self.roster.activity = Activity::Explaining;
-                return Err(Stop::pending(format!("the deploy of run {run} has yet to apply {next}")));
+                self.roster.still_to_apply = Some(next);
+                break;
             }
             if announced.replace(next.clone()).as_ref() != Some(&next) {
                 self.cluster.events().progress(format!("Waiting for the deploy of run {run} to apply {next}..."));
@@ -159,6 +159,10 @@ impl Finder<'_> {
 }
 
 pub fn incomplete(roster: &mut Roster, run: &RunId) -> Stop {
+    if let Some(next) = &roster.still_to_apply {
+        roster.activity = Activity::Explaining;
+        return Stop::pending(format!("the deploy of run {run} has yet to apply {next}"));
+    }
     roster.activity = Activity::Applying;
     Stop::cluster_error(format!(
         "run {run} has not applied all its objects: its deploy failed, ran out of time, was stopped, or is still applying"

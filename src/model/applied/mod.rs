@@ -6,25 +6,24 @@
 mod awaits;
 mod clean_up;
 mod content;
+mod digest;
 mod marks;
 mod template;
 
 use std::collections::BTreeMap;
 
-use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD as BASE64};
 use jiff::Timestamp;
-use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use awaits::{Analysis, Awaits, new_probes};
 pub use clean_up::CleanUp;
 pub use content::Content;
+pub use digest::digest_of_our_fields;
 pub use marks::Edit;
 pub use template::{OWED_RESTARTS, RESTARTED_AT, Template, has_pod_template, template_fingerprint};
 
 use crate::model::{
-    annotations::APP,
     fields,
     id::ObjectId,
     json::{items, text},
@@ -166,17 +165,4 @@ fn new_images(pod: &Value, is_new: impl Fn(&Mark) -> bool) -> BTreeMap<String, i
         }
     }
     found
-}
-
-/// It changes whenever someone changes or takes a field that rollcheck has applied, bookkeeping and replicas aside.
-pub fn digest_of_our_fields(object: &Value) -> String {
-    let mut hash = Context::new(&SHA256);
-    hash.update(text(object, "/metadata/uid").as_bytes());
-    fields::walk(fields::ours(object).unwrap_or(&Value::Null), object, &mut |path, value| match path {
-        [] | ["f:spec", "f:replicas"] | ["f:status", ..] => {}
-        ["f:metadata", "f:labels", label] if label.strip_prefix("f:") == Some(run_id::LABEL) => {}
-        ["f:metadata", "f:annotations", key] if matches!(key.strip_prefix("f:"), Some(OWED_RESTARTS | APP)) => {}
-        _ => hash.update(format!("{}={}\n", path.join("/"), value.unwrap_or(&Value::Null)).as_bytes()),
-    });
-    BASE64.encode(&hash.finish().as_ref()[..9])
 }

@@ -62,6 +62,9 @@ pub fn check(scene: &mut Scene, container: &Container) -> Proof {
     if !scene.has_held(up_since, time_up) || !scene.has_held(serving_since, time_serving) {
         return Proof::Lacking;
     }
+    if scene.world.sight.glance.is_some() && is_in_slow_crash_loop(scene, container, up_since) {
+        return Proof::Lacking;
+    }
     mention_slow_crash(scene, container, up_since);
     if !time_up.is_zero() {
         let given_at = after(up_since, time_up).max(after(serving_since, time_serving));
@@ -95,6 +98,13 @@ fn serving_since(scene: &mut Scene, container: &Container, up_since: Timestamp) 
     let memory = scene.memory.containers.entry(container.key()).or_default();
     memory.serving_since.take_if(|since| *since < up_since);
     *memory.serving_since.get_or_insert(known_since)
+}
+
+/// A gate cannot wait minutes for the next crash, but a glance can call the container pending.
+fn is_in_slow_crash_loop(scene: &Scene, container: &Container, up_since: Timestamp) -> bool {
+    let short_life = container.last_life().filter(|life| *life <= RECENT_CRASH);
+    container.status.restart_count > 1
+        && short_life.is_some_and(|life| scene.now < after(up_since, life + PROVING_TIME))
 }
 
 /// Warns of a crash that took longer to come than can be waited for.

@@ -295,7 +295,7 @@ fn what_helm_leaves_of_a_failed_revision_is_named() {
     sandbox
         .run("helm rollback shop")
         .exits(0)
-        .says("Not removed: configmap/added: Helm leaves it, though only the failed revision 2 has it")
+        .says("configmap/added: Helm leaves it, though only the failed revision 2 has it")
         .says(r#"2 has set: metadata.annotations.note, spec.template.spec.containers[name="app"].args; remove"#)
         .says("look into it, since it is marked to be kept")
         .says("look into it, since deployment/reader uses it")

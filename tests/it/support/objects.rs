@@ -156,3 +156,11 @@ pub fn reading(config: &str, container: Value) -> Value {
 pub fn failing_check() -> Value {
     in_phase("after", named("check", job(container(CRASH))))
 }
+
+/// The API version of admission policies, which are in beta until Kubernetes 1.30.
+pub fn policy_api() -> &'static str {
+    match std::env::var("CLUSTER_VERSION").as_deref() {
+        Ok("1.29") => "admissionregistration.k8s.io/v1beta1",
+        _ => "admissionregistration.k8s.io/v1",
+    }
+}

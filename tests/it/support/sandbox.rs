@@ -139,7 +139,11 @@ impl Sandbox {
     /// Runs a command in a workload's running container, as soon as there is one.
     pub fn exec(&self, workload: &str, command: &str) {
         let args = format!("exec {workload} -- {command}");
-        wait_until(&format!("{workload} runs"), || self.kubectl_command(&args).output().unwrap().status.success());
+        wait_until(&format!("{workload} runs"), || {
+            let code = self.kubectl_command(&args).output().unwrap().status.code();
+            // A command that makes its container end may be killed with it.
+            matches!(code, Some(0 | 137))
+        });
     }
 
     /// Lets a container made by `objects::gated` go on.
