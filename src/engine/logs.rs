@@ -23,7 +23,9 @@ const MOST_PROBLEMS: usize = 3;
 pub struct Logs {
     pub secrets: Arc<SecretReader>,
     asked: HashSet<LogSource>,
-    fetching: JoinSet<(ObjectId, LogSource, Vec<String>)>,
+    fetching: JoinSet<(ObjectId, LogSource, Option<Vec<String>>)>,
+    /// The logs that could not be redacted.
+    withheld: HashSet<LogSource>,
     /// By the object whose problem they tell of, in the order in which they came.
     fetched: HashMap<ObjectId, Vec<(LogSource, Vec<String>)>>,
     /// The containers of held objects whose lines have been asked for.
@@ -33,25 +35,26 @@ pub struct Logs {
     gone: HashSet<ObjectId>,
 }
 
-/// With `secrets`, the values of the container's Secrets are learned first, so that they are hidden.
-async fn last_lines(cluster: &Cluster, source: &LogSource, secrets: Option<Arc<SecretReader>>) -> Vec<String> {
+/// With `secrets`, the values of the container's Secrets are learned first, so that they are hidden. Nothing if
+/// they cannot be.
+async fn last_lines(cluster: &Cluster, source: &LogSource, secrets: Option<Arc<SecretReader>>) -> Option<Vec<String>> {
     let clearance = match secrets {
         Some(secrets) => secrets.learn(cluster, source, Instant::now()).await,
         None => Ok(Clearance::Given),
     };
     match clearance {
-        Ok(Clearance::Given) => return cluster.logs(source, PATIENCE).await,
-        Ok(Clearance::PodHasGone) => {}
+        Ok(Clearance::Given) => return Some(cluster.logs(source, PATIENCE).await),
+        Ok(Clearance::PodHasGone) => return Some(Vec::new()),
         Ok(Clearance::SecretHasGone(secret)) => warn_of_gone(cluster, source, &secret),
         Err(error) => {
             cluster.events().warn(format!("a pod's last lines are left out, since its Secrets are unknown: {error}"))
         }
     }
-    Vec::new()
+    None
 }
 
 async fn show(cluster: Cluster, id: ObjectId, source: LogSource, secrets: Option<Arc<SecretReader>>) {
-    let lines = last_lines(&cluster, &source, secrets).await;
+    let lines = last_lines(&cluster, &source, secrets).await.unwrap_or_default();
     if !lines.is_empty() {
         cluster.events().send(Event::Logs { id, container: source.container, lines });
     }
@@ -92,10 +95,12 @@ impl Logs {
             self.fetch(cluster, tracker, tracker.problems().iter().take(MOST_PROBLEMS));
         }
         while let Some(fetched) = self.fetching.join_next().await {
-            if let Ok((id, source, lines)) = fetched
-                && !lines.is_empty()
-            {
-                self.fetched.entry(id).or_default().push((source, lines));
+            match fetched {
+                Ok((_, source, None)) => _ = self.withheld.insert(source),
+                Ok((id, source, Some(lines))) if !lines.is_empty() => {
+                    self.fetched.entry(id).or_default().push((source, lines))
+                }
+                _ => {}
             }
         }
     }
@@ -126,6 +131,10 @@ impl Logs {
     pub fn complete(&self, id: &ObjectId, problem: &Problem) -> Problem {
         let mut problem = problem.clone();
         let Some(source) = problem.log.clone() else { return problem };
+        if self.withheld.contains(&source) {
+            // The container's termination message may be the end of that same log.
+            problem.logs.clear();
+        }
         // If the pod has gone, an earlier attempt's lines are better than none.
         let fetched =
             || self.fetched.get(id).into_iter().flatten().filter(|(other, _)| other.container == source.container);

@@ -61,6 +61,9 @@ impl SecretReader {
         let mut asked = self.asked.lock().await;
         if asked.get(id).is_none_or(|(at, found)| *found == Found::Values && *at < since) {
             let (at, found) = (Instant::now(), read(cluster, id).await?);
+            if found == Found::NoPermission {
+                cluster.events().warn("a pod's Secrets may not be read, so their values are not hidden in its log");
+            }
             if found != Found::Nothing {
                 asked.insert(id.clone(), (at, found));
             }

@@ -79,7 +79,7 @@ impl Run {
         let tracker = &mut self.trackers[index];
         self.world.peers.observe(&tracker.id, &object, tracker.applied.as_ref().is_some_and(|applied| applied.changed));
         if self.accepts_changes {
-            tracker.unpin();
+            tracker.unpin(&object);
         }
         tracker.observe(object, self.id.as_deref(), &self.policy);
         if let Some(uid) = tracker.uid.as_ref().filter(|_| tracker.id.is_custom()) {

@@ -211,8 +211,11 @@ impl Tracker {
         may_heal && !self.policy.tolerate_failures && !self.is_over()
     }
 
-    /// Takes the object as it is next seen for the one that was meant.
-    pub(super) fn unpin(&mut self) {
+    /// Takes the object as it is now for the one that was meant, even if it has been created anew.
+    pub(super) fn unpin(&mut self, object: &Value) {
+        if self.uid.as_ref().is_some_and(|uid| uid != text(object, "/metadata/uid")) {
+            *self = Self::new(self.id.clone(), None, self.has_status);
+        }
         self.baseline = None;
     }
 

@@ -67,12 +67,14 @@ fn what_kubectl_applied_is_restored_field_for_field_and_its_pods_are_spared() {
         settings("broken").with("/data/more", "1"),
         secret(json!({"new": "hunter2-new"})),
         config_map("added"),
+        idle_deployment("added").with("/metadata/annotations", json!({})),
     ];
     let outcome = sandbox.deploy(&release, &format!("{UNDO} --run-id bad -o json --junit report.xml"));
     let report = outcome.exits(1).says(IS_BACK).never_says("hunter2").report();
     assert_eq!((&report["verdict"], &report["rollback"]["verdict"]), (&json!("failed"), &json!("stable")));
     assert_eq!((objects.map(|object| state(&sandbox, object)), ready_pods(&sandbox)), (before, pods));
     assert!(!sandbox.exists("configmap/added") && sandbox.read("report.xml").contains("<testcase name=\"rollback\""));
+    assert!(!sandbox.exists("deployment/added"));
     assert!(outcome.stderr.find("> fatal: no such table") < outcome.stderr.find("Rolling back"));
     sandbox.run("status --run-id bad").exits(1).says("its deploy began a rollback");
 }

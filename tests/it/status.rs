@@ -256,16 +256,20 @@ fn all_says_what_is_unhealthy_here() {
 
     let mut homeless = deployment("homeless", server(""));
     homeless["spec"]["template"]["spec"]["schedulerName"] = json!("none");
-    sandbox.given(&[homeless]);
+    sandbox.given(&[homeless.clone(), named("other", homeless)]);
     sandbox.run("status --all --wait=false").exits(3).says("deployment/homeless").never_says("Waiting for");
 
     let waiting = Running::start(&mut sandbox.rollcheck("status --all")).until_it_says("Waiting for");
     sandbox.kubectl("set env deployment/idle MODE=b");
     sandbox.kubectl("delete deployment/homeless");
+    sandbox.given(&[idle_deployment("homeless")]);
+    let waiting = waiting.until_it_says("deployment/homeless is ready");
+    sandbox.kubectl("delete deployment/other");
     waiting.finish().exits(0);
 
     let label = format!("team={}", sandbox.namespace);
     let mut leaking = server(&format!("echo $PASSWORD; {CRASH}"));
+    leaking["terminationMessagePolicy"] = json!("FallbackToLogsOnError");
     leaking["envFrom"] = json!([{"secretRef": {"name": "login"}}]);
     sandbox.given(&[named("login", secret(json!({"PASSWORD": "hunter2hunter2"})))]);
     sandbox.deploy(&[deployment("web", leaking)], &format!("--label {label} --max-restarts 0")).exits(1);
@@ -274,6 +278,8 @@ fn all_says_what_is_unhealthy_here() {
     wait_until("a glance finds it down", || sandbox.run(&format!("status --all {glance}")).code == Some(1));
     sandbox.run(&format!("status --all {glance}")).says("> [redacted]").never_says("hunter2");
     elsewhere.run(&format!("status -A -l {label} {glance}")).says("> fatal: no such table orders");
+    sandbox.kubectl("delete secret/login");
+    sandbox.run(&format!("status --all {glance}")).never_says("hunter2");
 }
 
 #[test]

@@ -2,17 +2,29 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD as BASE64};
 use ring::digest::{Context, SHA256};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::OWED_RESTARTS;
 use crate::model::{annotations::APP, fields, run_id, text};
 
-/// The server does not store these maps while they are empty.
-const OMITTED_IF_EMPTY: [&str; 6] = ["f:annotations", "f:labels", "f:data", "f:binaryData", "f:limits", "f:requests"];
+/// The server does not store these maps while they are empty, and gives them to whoever adds the first member.
+const OPEN_MAPS: [&str; 4] = ["f:annotations", "f:labels", "f:limits", "f:requests"];
+/// Whoever fills one of these has put something there that must not be lost.
+const DATA: [&str; 2] = ["f:data", "f:binaryData"];
 
 /// It changes whenever someone changes or takes a field that rollcheck has applied, bookkeeping and replicas aside.
 pub fn digest_of_our_fields(object: &Value) -> String {
     let (_, of_others) = fields::partition(fields::entries(object), fields::is_ours);
+    digest(object, |path, value| our_part(path, value, &of_others))
+}
+
+/// A run record may hold the digest of an earlier release, which took each field whole.
+pub fn has_digest(object: &Value, stored: &str) -> bool {
+    digest_of_our_fields(object) == stored || digest(object, |_, value| Some(value.clone())) == stored
+}
+
+/// `what_counts` gets each field of ours, with its path.
+fn digest(object: &Value, what_counts: impl Fn(&[&str], &Value) -> Option<Value>) -> String {
     let mut hash = Context::new(&SHA256);
     hash.update(text(object, "/metadata/uid").as_bytes());
     fields::walk(fields::ours(object).unwrap_or(&Value::Null), object, &mut |path, value| match path {
@@ -20,20 +32,22 @@ pub fn digest_of_our_fields(object: &Value) -> String {
         ["f:metadata", "f:labels", label] if label.strip_prefix("f:") == Some(run_id::LABEL) => {}
         ["f:metadata", "f:annotations", key] if matches!(key.strip_prefix("f:"), Some(OWED_RESTARTS | APP)) => {}
         _ => {
-            let value = without_others_members(path, value.unwrap_or(&Value::Null), &of_others);
-            hash.update(format!("{}={value}\n", path.join("/")).as_bytes());
+            if let Some(value) = what_counts(path, value.unwrap_or(&Value::Null)) {
+                hash.update(format!("{}={value}\n", path.join("/")).as_bytes());
+            }
         }
     });
     BASE64.encode(&hash.finish().as_ref()[..9])
 }
 
 /// A manifest with `annotations: {}` makes that map a field of ours. What others then put into it is not.
-fn without_others_members(path: &[&str], value: &Value, of_others: &Value) -> Value {
-    let mut value = value.clone();
-    let Some(map) = value.as_object_mut().filter(|map| !map.is_empty()) else { return value };
-    map.retain(|key, _| !fields::has(of_others, &[path, &[&format!("f:{key}")]].concat()));
-    let is_omitted = map.is_empty() && path.last().is_some_and(|name| OMITTED_IF_EMPTY.contains(name));
-    if is_omitted { Value::Null } else { value }
+fn our_part(path: &[&str], value: &Value, of_others: &Value) -> Option<Value> {
+    let (name, mut value) = (path.last()?, value.clone());
+    if let Some(map) = value.as_object_mut().filter(|_| !DATA.contains(name)) {
+        map.retain(|key, _| !fields::has(of_others, &[path, &[&format!("f:{key}")]].concat()));
+    }
+    let is_empty = value.is_null() || value.as_object().is_some_and(Map::is_empty);
+    (!is_empty || !OPEN_MAPS.contains(name)).then_some(value)
 }
 
 #[cfg(test)]
@@ -56,6 +70,11 @@ mod tests {
         live["metadata"]["annotations"] = json!({"revision": "2"});
         live["spec"]["resources"] = json!({"limits": {"cpu": "1"}});
         assert_eq!(digest_of_our_fields(&live), digest_of_our_fields(&applied));
+
+        // The first writer may take the map itself.
+        live["metadata"]["managedFields"][0]["fieldsV1"].as_object_mut().unwrap().remove("f:metadata");
+        assert_eq!(digest_of_our_fields(&live), digest_of_our_fields(&applied));
+        assert!(has_digest(&applied, &digest(&applied, |_, value| Some(value.clone()))));
 
         live["spec"]["selector"]["app"] = json!("other");
         assert_ne!(digest_of_our_fields(&live), digest_of_our_fields(&applied));

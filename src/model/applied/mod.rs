@@ -145,7 +145,7 @@ impl Applied {
             label.filter(|label| *label != run).map(|label| format!("a later run, {label}"))
         };
         later
-            .filter(|_| !self.outside && digest_of_our_fields(live) != self.digest)
+            .filter(|_| !self.outside && !digest::has_digest(live, &self.digest))
             .map(|who| format!("was changed by {who}"))
     }
 }

@@ -167,8 +167,14 @@ impl Line {
 
 /// A server retires connections to spread its load. That is no fault, and it has not acted on the request.
 fn was_turned_away(error: &hyper::Error) -> bool {
-    let reason = error.source().and_then(|cause| cause.downcast_ref::<h2::Error>()?.reason());
-    error.is_canceled() || matches!(reason, Some(h2::Reason::NO_ERROR | h2::Reason::REFUSED_STREAM))
+    let Some(cause) = error.source().and_then(|cause| cause.downcast_ref::<h2::Error>()) else {
+        // This is hyper's word for a request that never left.
+        return error.is_canceled();
+    };
+    match cause.reason() {
+        Some(h2::Reason::NO_ERROR) => cause.is_go_away(),
+        reason => reason == Some(h2::Reason::REFUSED_STREAM),
+    }
 }
 
 /// A kubeconfig's address may name a user, which HTTP/2 forbids.
