@@ -7,6 +7,7 @@ mod cli;
 mod cluster;
 mod commands;
 mod engine;
+mod environment;
 mod history;
 mod manifests;
 mod model;

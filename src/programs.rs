@@ -1,7 +1,6 @@
 //! Starts other programs, and sees to it that none that hangs outlives the run. No shell is involved.
 
 use std::{
-    env,
     io::{self, IsTerminal},
     os::unix::process::CommandExt,
     process::{Child, Command, ExitStatus},
@@ -10,6 +9,8 @@ use std::{
 };
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+use crate::environment;
 use tokio::time::{sleep, timeout};
 
 const TO_CLEAN_UP: Duration = Duration::from_millis(200);
@@ -28,7 +29,7 @@ impl Program {
     /// It gets a process group of its own, so that what it starts can be ended with it. In someone's terminal it stays
     /// in rollcheck's, since only there can it ask for a password.
     pub fn start(command: &mut Command) -> io::Result<Self> {
-        let is_watched = io::stdin().is_terminal() && env::var_os("CI").is_none_or(|value| value.is_empty());
+        let is_watched = io::stdin().is_terminal() && !environment::is_set("CI");
         if is_watched { Self::spawn(command) } else { Self::start_apart(command) }
     }
 

@@ -44,7 +44,7 @@ mod tests {
 
     use clap::CommandFactory;
 
-    use super::super::{args, environment};
+    use super::super::{args, variables};
 
     const MARKER: &str = "<!-- The rest is generated: UPDATE_DOCS=1 cargo test flag_reference -->\n";
 
@@ -63,7 +63,7 @@ mod tests {
                     Some("BOOL") => "[=BOOL]".into(),
                     name => name.map(|name| format!(" {name}")).unwrap_or_default(),
                 };
-                let flag = format!("`{}{value}` | `{}`", names.join(", "), environment::variables(arg)[0]);
+                let flag = format!("`{}{value}` | `{}`", names.join(", "), variables::of(arg)[0]);
                 let help = arg.get_help().unwrap().to_string();
                 match rows.iter_mut().find(|row| (&row.0, &row.1) == (&flag, &help)) {
                     Some(row) => row.2.push(subcommand.get_name()),

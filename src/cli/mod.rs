@@ -1,7 +1,6 @@
 //! Flags in, exit code out. This is the one place where exit codes are decided.
 
 mod args;
-mod environment;
 mod helm;
 mod manual;
 mod settings;
@@ -9,6 +8,7 @@ mod status;
 mod supervise;
 mod tips;
 mod values;
+mod variables;
 
 use std::{
     io::{self, BufWriter, Write},
@@ -47,7 +47,7 @@ fn fail_as_post_renderer(error: &io::Error) -> ExitCode {
 }
 
 fn definition() -> clap::Command {
-    let command = environment::with_variables(args::with_switches(Cli::command())).args_override_self(true);
+    let command = variables::attach_all(args::with_switches(Cli::command())).args_override_self(true);
     let program = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
     let is_plugin = program.file_stem().is_some_and(|name| name == "kubectl-rollcheck");
     command.bin_name(if is_plugin { "kubectl rollcheck" } else { "rollcheck" })

@@ -35,35 +35,43 @@ pub fn settings(args: StatusArgs, matches: &ArgMatches) -> Result<Status, String
     Ok(Status { selection, input, waiting: waiting(args.waiting), waits })
 }
 
-/// Variables are often set for a whole pipeline, so they yield to the command line and to a run id.
+/// One way of saying what to wait for.
+struct Choice {
+    /// Whether it is on the command line, as opposed to in a variable.
+    is_typed: bool,
+    selection: Selection,
+}
+
+/// Variables are often set for a whole pipeline, so they yield to the command line.
 fn selection(args: &StatusArgs, matches: &ArgMatches) -> Result<Selection, String> {
+    let (typed, of_variables): (Vec<_>, Vec<_>) = choices(args, matches)?.partition(|choice| choice.is_typed);
+    if typed.len() > 1 {
+        return Err(format!("status takes only one of {SELECTORS}; -A goes with -l or --all"));
+    }
+    match typed.into_iter().chain(of_variables).next() {
+        Some(choice) => Ok(choice.selection),
+        None => Err(format!("status needs to know what to wait for: one of {SELECTORS}")),
+    }
+}
+
+/// Those that were given. Among variables, the first wins.
+fn choices(args: &StatusArgs, matches: &ArgMatches) -> Result<impl Iterator<Item = Choice>, String> {
     let typed = |flag| is_typed(matches, flag);
     let reach = reach(args, matches)?;
     let has_files = !args.sources.filename.is_empty() || !args.sources.kustomize.is_empty();
-    let selector = non_empty(args.selector.clone());
-    let typed_all = typed("all") && args.all == Some(true);
     // -A says where -l looks, and by itself stands for --all.
-    let has_only_typed_reach = typed("all_namespaces") && !typed("selector");
     let wants_all = args.all.unwrap_or(args.all_namespaces);
-    let workloads = wants_all.then_some(Selection::Workloads(reach));
-    let is_typed_workloads = typed_all || has_only_typed_reach;
-
-    let mut choices = vec![
+    let is_all_typed = typed("all") || typed("all_namespaces") && !typed("selector");
+    let choices = [
         (true, (!args.names.is_empty()).then(|| Selection::Names(args.names.clone()))),
         (typed("run_id"), args.run_id.clone().map(Selection::Run)),
         (typed("app"), args.app.clone().map(Selection::App)),
-        (typed("selector"), selector.map(|selector| Selection::Labels(selector, reach))),
+        (typed("selector"), non_empty(args.selector.clone()).map(|selector| Selection::Labels(selector, reach))),
         (typed("filename") || typed("kustomize"), has_files.then_some(Selection::Manifests)),
         (false, pinned_run_id(&args.sources).map(Selection::Run)),
-        (is_typed_workloads, workloads),
+        (is_all_typed, wants_all.then_some(Selection::Workloads(reach))),
     ];
-    choices.retain(|(_, selection)| selection.is_some());
-    if choices.iter().filter(|(typed, _)| *typed).count() > 1 {
-        return Err(format!("status takes only one of {SELECTORS}; -A goes with -l or --all"));
-    }
-    choices.sort_by_key(|(typed, _)| !typed);
-    let chosen = choices.into_iter().find_map(|(_, selection)| selection);
-    chosen.ok_or_else(|| format!("status needs to know what to wait for: one of {SELECTORS}"))
+    Ok(choices.into_iter().filter_map(|(is_typed, selection)| Some(Choice { is_typed, selection: selection? })))
 }
 
 fn reach(args: &StatusArgs, matches: &ArgMatches) -> Result<Reach, String> {

@@ -16,7 +16,6 @@ use crate::{
     model::{Manifest, Strictness, app::AppId},
     plan::Namespaces,
     report::Verdict,
-    verdict::Glance,
 };
 
 pub struct Status {
@@ -49,10 +48,8 @@ pub async fn run(session: &mut Session, status: Status) -> Result<Verdict, Stop>
 
     let engine = session.engine.insert(Engine::new(cluster.clone(), status.waiting.gate_settings(&session.console)));
     if !status.waits {
-        let glance =
-            if matches!(status.selection, Selection::Workloads(_)) { Glance::AtStrangers } else { Glance::AtRelease };
         // A glance proves less than a wait, so nothing is recorded.
-        let verdict = verdict_of(engine.glance(&mut session.roster, glance).await?)?;
+        let verdict = verdict_of(engine.glance(&mut session.roster).await?)?;
         return unless_incomplete(session, verdict);
     }
     if let (Some(recorded), Some(run)) = (&recorded, &session.run_id) {
@@ -106,10 +103,10 @@ async fn find(
 
 /// A run does not pass on the strength of the part that was applied.
 fn unless_incomplete(session: &mut Session, verdict: Verdict) -> Result<Verdict, Stop> {
-    let has_withheld =
-        session.roster.lacks_objects || session.roster.members().iter().any(|member| member.handling.is_unapplied());
     match &session.run_id {
-        Some(run) if verdict == Verdict::Stable && has_withheld => Err(incomplete(&mut session.roster, run)),
+        Some(run) if verdict == Verdict::Stable && session.roster.is_incomplete() => {
+            Err(incomplete(&mut session.roster, run))
+        }
         _ => Ok(verdict),
     }
 }

@@ -32,11 +32,6 @@ impl Stop {
         Self::new(Verdict::Failed, message)
     }
 
-    /// For a command that was not to wait, whose deadline is as good as over.
-    pub fn pending(message: impl ToString) -> Self {
-        Self::new(Verdict::DeadlineExceeded, message)
-    }
-
     pub fn cluster_error(message: impl ToString) -> Self {
         Self::new(Verdict::ClusterError, message)
     }

@@ -46,7 +46,7 @@ pub use gate::GateSettings;
 pub use host_hooks::HookRunner;
 pub use planning::{lacks_namespace, make_plan, place};
 pub use recorder::Recording;
-pub use roster::{Handling, Member, Roster};
+pub use roster::{Handling, Member, Remainder, Roster};
 pub use run::Engine;
 pub use streams::Shown;
 pub use tenure::Tenure;

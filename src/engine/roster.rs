@@ -77,6 +77,26 @@ impl Member {
     }
 }
 
+/// What a run's record says is missing, besides the members that have not been applied.
+#[derive(Default, PartialEq)]
+pub enum Remainder {
+    #[default]
+    Nothing,
+    /// The run was to have further objects, which are not known.
+    Unknown,
+    /// Its deploy is at work, and has yet to apply this, such as `step 2`. Only a glance does not wait for that.
+    Coming(String),
+}
+
+impl Remainder {
+    pub fn coming(&self) -> Option<&String> {
+        match self {
+            Self::Coming(next) => Some(next),
+            Self::Nothing | Self::Unknown => None,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Roster {
     pub activity: Activity,
@@ -86,10 +106,7 @@ pub struct Roster {
     pub(super) streams: Streams,
     /// Whether the release exists already, and no step has begun that would change it.
     pub is_old_version_untouched: bool,
-    /// Whether the run was to have further objects, which are not known.
-    pub lacks_objects: bool,
-    /// What a glance has found the deploy about to apply, such as `step 2`.
-    pub still_to_apply: Option<String>,
+    pub remainder: Remainder,
     pub deletions: Deletions,
     /// What going back has left as it is.
     pub unrestored: Vec<Unrestored>,
@@ -205,6 +222,10 @@ impl Roster {
     pub(super) fn note_left(&mut self, id: &ObjectId, reason: String) {
         self.members[self.positions[id]].handling = Handling::Left;
         self.unrestored.push(Unrestored::new(id.clone(), reason));
+    }
+
+    pub fn is_incomplete(&self) -> bool {
+        self.remainder != Remainder::Nothing || self.members.iter().any(|member| member.handling.is_unapplied())
     }
 
     pub fn has_restarted_any(&self) -> bool {

@@ -23,7 +23,6 @@ use crate::{
     history,
     model::{Activity, RunId},
     plan::{Change, Operation, Plan},
-    verdict::Glance,
 };
 
 /// For gathering logs and recording outcomes once the verdict is known.
@@ -65,8 +64,8 @@ impl Engine {
     }
 
     /// Judges members that are tracked already as they are now.
-    pub async fn glance(&self, roster: &mut Roster, glance: Glance) -> Result<Finish, EngineError> {
-        roster.run.judge_at_a_glance(glance);
+    pub async fn glance(&self, roster: &mut Roster) -> Result<Finish, EngineError> {
+        roster.run.judge_at_a_glance();
         let conclusion = Gate::new(&self.cluster, self.settings).glance(roster).await;
         roster.activity = Activity::Explaining;
         conclusion.map(Finish::from)

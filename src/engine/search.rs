@@ -1,6 +1,6 @@
 //! Finds objects that no run record lists: by their labels, or for being workloads.
 
-use std::{sync::Arc, time::Duration};
+use std::{cell::Cell, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use indexmap::IndexMap;
@@ -63,11 +63,16 @@ pub async fn workloads(cluster: &Cluster, namespace: Option<&str>) -> Result<Fou
         ApiKind::of::<ReplicationController>(),
         ApiKind::of::<Pod>(),
     ];
+    let has_replicated_pods = Cell::new(false);
     let list = async |kind: &Arc<ApiKind>| {
         // Most pods are dropped as they come, since all those of a cluster would not fit in memory.
         let mut by_uid = IndexMap::new();
         let keep_if_whole = |object: Value| {
-            if !is_terminating(&object) && !controller_kind(&object).is_some_and(Kind::is_workload) {
+            let controller = controller_kind(&object);
+            if controller == Some(Kind::ReplicationController) {
+                has_replicated_pods.set(true);
+            }
+            if !is_terminating(&object) && !controller.is_some_and(Kind::is_workload) {
                 by_uid.insert(text(&object, "/metadata/uid").to_owned(), object);
             }
         };
@@ -76,9 +81,10 @@ pub async fn workloads(cluster: &Cluster, namespace: Option<&str>) -> Result<Fou
     };
     let mut found = Vec::new();
     for (kind, answer) in kinds.iter().zip(join_all(kinds.iter().map(list)).await) {
+        // Hardly anyone has these, and the example Role leaves them out. To miss any other kind would be a false pass.
+        let is_dispensable = kind.known_kind() == Kind::ReplicationController && !has_replicated_pods.get();
         match answer {
-            // Hardly anyone has these, and the example Role leaves them out. To miss any other kind would be a false pass.
-            Err(error) if error.code() == Some(403) && kind.known_kind() == Kind::ReplicationController => {}
+            Err(error) if error.code() == Some(403) && is_dispensable => {}
             answer => found.extend(answer?.into_iter().map(|object| (kind.clone(), object))),
         }
     }

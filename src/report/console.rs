@@ -17,6 +17,7 @@ use super::{
     repeats::Warnings,
     style::{self, Palette},
 };
+use crate::environment;
 use crate::model::{Event, Finding, ObjectId, duration};
 
 const HEARTBEAT: Duration = Duration::from_secs(30);
@@ -68,15 +69,11 @@ pub struct Console {
     screen: Mutex<Screen>,
 }
 
-fn is_set(variable: &str) -> bool {
-    std::env::var_os(variable).is_some_and(|value| !value.is_empty())
-}
-
 impl Console {
     pub fn new(settings: OutputSettings) -> Self {
         let text = if settings.format == Format::Text && !settings.has_document { Stream::Out } else { Stream::Err };
         // Some CI systems attach a terminal, and still keep a plain log.
-        let is_watched = text.is_terminal() && !is_set("CI");
+        let is_watched = text.is_terminal() && !environment::is_set("CI");
         let screen = Screen {
             cleaner: Cleaner::default(),
             home: String::new(),
@@ -93,7 +90,7 @@ impl Console {
     }
 
     pub(super) fn palette(&self, stream: Stream) -> Palette {
-        Palette::new(self.settings.color.unwrap_or_else(|| stream.is_terminal() && !is_set("NO_COLOR")))
+        Palette::new(self.settings.color.unwrap_or_else(|| stream.is_terminal() && !environment::is_set("NO_COLOR")))
     }
 
     /// Objects in this namespace are shown without it.

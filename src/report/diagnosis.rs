@@ -103,7 +103,7 @@ impl Diagnosis<'_> {
         let first = self.objects[0];
         let (style, state) =
             if first.state == State::Pending { (palette.warning, " (pending)") } else { (palette.bad, "") };
-        let outage = if self.objects.iter().all(|object| serving::is_down(object)) { "; no pod serves" } else { "" };
+        let outage = serving::outage(&self.objects).map(|clause| format!("; {clause}")).unwrap_or_default();
         paint(style, &format!("{}{state}: {}{outage}", ObjectReport::titles(&self.objects), first.cause())) + "\n"
     }
 

@@ -67,6 +67,9 @@ pub struct Report {
     /// Whether the release existed, and the steps that were begun have not changed it.
     #[serde(rename = "oldVersionUntouched", skip_serializing_if = "std::ops::Not::not")]
     pub is_old_version_untouched: bool,
+    /// What a glance has found the run's deploy about to apply, such as `step 2`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub still_to_apply: Option<String>,
     /// Whether `rollback` or `delete` has only said what it would do.
     #[serde(skip)]
     pub is_dry_run: bool,

@@ -21,25 +21,35 @@ pub fn sentence(objects: &[&ObjectReport]) -> Option<String> {
     let has_failed = workloads.iter().all(|workload| workload.state == State::Failed);
     let noun = if is_update { "new pod" } else { "pod" };
 
-    let down: Vec<_> = workloads.iter().copied().filter(|workload| is_down(workload)).collect();
-    let steadily =
-        if down.iter().any(|workload| workload.pods.is_some_and(|pods| pods.flapping > 0)) { " steadily" } else { "" };
-    let outage = match down.len() {
-        0 => None,
-        count if count == workloads.len() && pods.current == 0 && !is_update => Some("nothing serves".into()),
-        count if count == workloads.len() => Some(format!("no pod serves{steadily}")),
-        _ => Some(format!("no pod of {} serves{steadily}", ObjectReport::titles(&down))),
-    };
+    // After "there is no pod", it would be odd to say that no pod serves.
+    let outage = if pods.current == 0 && !is_update { Some("nothing serves".into()) } else { outage(&workloads) };
     let clauses = [what_is_unwell(pods, noun, has_failed), what_serves(pods, noun), outage];
     let mut sentence = clauses.into_iter().flatten().collect::<Vec<_>>().join("; ") + ".";
     sentence.get_mut(..1).map(str::make_ascii_uppercase);
     Some(sentence)
 }
 
+/// A clause on those of the objects that are down, if any is.
+pub fn outage(objects: &[&ObjectReport]) -> Option<String> {
+    let down: Vec<_> = objects.iter().copied().filter(|object| is_down(object)).collect();
+    let is_any_flapping = down.iter().filter_map(|workload| workload.pods).any(|pods| pods.flapping > 0);
+    let steadily = if is_any_flapping { " steadily" } else { "" };
+    match down.len() {
+        0 => None,
+        count if count == objects.len() => Some(format!("no pod serves{steadily}")),
+        _ => Some(format!("no pod of {} serves{steadily}", ObjectReport::titles(&down))),
+    }
+}
+
 fn what_is_unwell(pods: PodCounts, noun: &str, has_failed: bool) -> Option<String> {
-    let (count, [one, many]) = match has_failed && pods.troubled > 0 {
-        true => (pods.troubled, ["fails", "fail"]),
-        false => (pods.current - pods.serving, ["is not ready", "are not ready"]),
+    let unwell = pods.current - pods.serving;
+    let (count, [one, many]) = if has_failed && pods.troubled > 0 {
+        (pods.troubled, ["fails", "fail"])
+    } else if pods.flapping > 0 {
+        // kubectl shows such a pod as ready at this moment.
+        (unwell, ["does not stay ready", "do not stay ready"])
+    } else {
+        (unwell, ["is not ready", "are not ready"])
     };
     Some(match (count, pods.current) {
         (_, 0) => format!("there is no {noun}"),
@@ -107,5 +117,7 @@ mod tests {
         let mut web = workload("web", State::Failed, [1, 1, 0, 0]);
         web.pods.iter_mut().for_each(|pods| pods.flapping = 1);
         assert_eq!(sentence(&[&web]).unwrap(), "The pod fails; no pod serves steadily.");
+        web.state = State::Pending;
+        assert_eq!(sentence(&[&web]).unwrap(), "The pod does not stay ready; no pod serves steadily.");
     }
 }

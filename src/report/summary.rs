@@ -45,7 +45,9 @@ fn last_line(report: &Report) -> Option<String> {
         (_, Activity::Deleting) => deletions::summary(report, &took),
         (Verdict::Stable | Verdict::Failed, Activity::Preparing)
         | (Verdict::BadInput | Verdict::ClusterError, Activity::Preparing | Activity::Explaining) => return None,
-        (Verdict::DeadlineExceeded, Activity::Explaining) if !report.errors.is_empty() => return None,
+        (Verdict::DeadlineExceeded, _) if let Some(next) = &report.still_to_apply => {
+            format!("The run's deploy is still at work, and has yet to apply {next}.")
+        }
         (Verdict::Stable, Activity::DryRun) => of_dry_run(report),
         (Verdict::Stable, Activity::Applying) => {
             let applied = report.resources.iter().filter(|resource| resource.action.is_some()).count();

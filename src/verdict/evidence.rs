@@ -84,7 +84,7 @@ impl Scene<'_> {
     /// Since when a state with this timestamp is known to hold. One that begins while it is being watched is timed from
     /// when it is seen, whatever its node's clock says.
     pub fn known_since(&self, stamp: Timestamp) -> Timestamp {
-        let is_unwatched = self.is_first_look || self.world.sight.glance.is_some();
+        let is_unwatched = self.is_first_look || self.world.sight.is_glance;
         if is_unwatched { after(stamp, self.world.sight.clock_lead).min(self.now) } else { self.now }
     }
 
@@ -95,16 +95,13 @@ impl Scene<'_> {
 
     /// The start of a wait that no timestamp dates. A glance cannot sit one out, so for that it is long over.
     pub fn watched_since(&self) -> Timestamp {
-        match self.world.sight.glance {
-            Some(_) => Timestamp::UNIX_EPOCH,
-            None => self.first_seen(),
-        }
+        if self.world.sight.is_glance { Timestamp::UNIX_EPOCH } else { self.first_seen() }
     }
 
     /// Since when a controller has had the change: the first look, unless the apply was long before that.
     pub fn waiting_since(&self) -> Timestamp {
         let (seen, applied) = (self.watched_since(), self.applied_at().map(|applied| self.latest(applied)));
-        if self.world.sight.glance.is_some() {
+        if self.world.sight.is_glance {
             return applied.unwrap_or(seen);
         }
         applied.filter(|applied| after(*applied, LONG_BEFORE) < seen).unwrap_or(seen)

@@ -55,6 +55,5 @@ pub use policy::Policy;
 pub use problem::{Hold, Problem};
 pub use questions::{Answer, Question};
 pub use run::{Conclusion, Run};
-pub use sight::Glance;
 pub use tracker::Tracker;
 pub use world::Related;

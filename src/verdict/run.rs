@@ -15,7 +15,6 @@ use super::{
     providers,
     questions::{Answer, Question},
     readiness::Readiness,
-    sight::Glance,
     time::earliest,
     tracker::Tracker,
     world::{Related, World},
@@ -43,7 +42,8 @@ pub struct Run {
     touched: BTreeSet<usize>,
     pub(super) started: Option<Timestamp>,
     wake_at: Option<Timestamp>,
-    accepts_changes: bool,
+    /// Whether its objects are whatever was there, and nobody asked for any by name.
+    has_strangers: bool,
 }
 
 impl Run {
@@ -78,7 +78,7 @@ impl Run {
     pub fn observe(&mut self, index: usize, object: Value) {
         let tracker = &mut self.trackers[index];
         self.world.peers.observe(&tracker.id, &object, tracker.applied.as_ref().is_some_and(|applied| applied.changed));
-        if self.accepts_changes {
+        if self.has_strangers {
             tracker.unpin(&object);
         }
         tracker.observe(object, self.id.as_deref(), &self.policy);
@@ -127,14 +127,13 @@ impl Run {
     }
 
     /// Says that there will be no watching, so that timestamps alone have to tell how long things have lasted.
-    pub fn judge_at_a_glance(&mut self, glance: Glance) {
-        self.world.sight.glance = Some(glance);
+    pub fn judge_at_a_glance(&mut self) {
+        self.world.sight.is_glance = true;
     }
 
-    /// Says that nobody asked for these objects by name, so that others may change them, and one which is deleted
-    /// only drops out.
-    pub fn accept_changes(&mut self) {
-        self.accepts_changes = true;
+    /// Others may change such objects, and one that is deleted only drops out.
+    pub fn take_for_strangers(&mut self) {
+        self.has_strangers = true;
     }
 
     /// Says by how much the server's clock is ahead of the client's.
@@ -179,20 +178,17 @@ impl Run {
     pub fn judge(&mut self, now: Timestamp) -> BTreeSet<usize> {
         let mut judged = self.take_outdated(now);
         self.judge_each(&judged, now);
-        if self.world.sight.glance != Some(Glance::AtStrangers) {
-            judged.extend(providers::refresh(&mut self.trackers, &mut self.world, now));
-        }
-
         let started = *self.started.get_or_insert(now);
-        let (rulings, next_ruling) = match self.world.sight.glance {
-            None => hold::rule(&self.trackers, started, now),
-            Some(Glance::AtRelease) => hold::rule(&self.trackers, self.last_applied(), now),
-            Some(Glance::AtStrangers) => {
-                (self.trackers.iter().map(|tracker| hold::rule_alone(tracker, now)).collect(), None)
-            }
+        let (rulings, next_ruling) = if self.has_strangers && self.world.sight.is_glance {
+            // That one of them has just started excuses no other, and a glance cannot wait to see whether it would.
+            (self.trackers.iter().map(|tracker| hold::rule_alone(tracker, now)).collect(), None)
+        } else {
+            judged.extend(providers::refresh(&mut self.trackers, &mut self.world, now));
+            let hold_began = if self.world.sight.is_glance { self.last_applied() } else { started };
+            hold::rule(&self.trackers, hold_began, now)
         };
         for (index, (tracker, mut ruling)) in self.trackers.iter_mut().zip(rulings).enumerate() {
-            if self.accepts_changes && tracker.is_deleted() {
+            if self.has_strangers && tracker.is_deleted() {
                 ruling.state = State::Unchecked;
             }
             if (tracker.state, &tracker.held) != (ruling.state, &ruling.held) {

@@ -14,15 +14,6 @@ pub struct Sight {
     pub last_outage: Option<Timestamp>,
     /// When the watching will end.
     pub deadline: Option<Timestamp>,
-    /// Set if the objects are judged as they are now, and not watched.
-    pub glance: Option<Glance>,
-}
-
-/// What a single look at the cluster is aimed at.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Glance {
-    /// Objects that came together, so that one may be failing only until another is up.
-    AtRelease,
-    /// Whatever is there. That one of these has just started excuses no other.
-    AtStrangers,
+    /// Whether the objects are judged as they are now, and not watched.
+    pub is_glance: bool,
 }

@@ -315,8 +315,9 @@ fn a_glance_between_steps_judges_what_has_been_applied() {
         [in_phase("before", job(container("until [ -e /tmp/gate ]; do sleep 0.2; done"))), idle_deployment("web")];
     let deploy = sandbox.start_deploy(&objects, "--run-id build-1").until_it_says("Waiting for");
     let glance = || sandbox.run("status --run-id build-1 --wait=false");
-    wait_until("the record has the Job", || glance().text().contains("1/1 workloads not ready"));
-    glance().exits(3).says("job/migrate").says("Withheld").never_says("Nothing was applied");
+    wait_until("the record has the Job", || glance().text().contains("job/migrate: "));
+    glance().exits(3).says("Withheld").says("has yet to apply step 2.").never_says("Error");
+    assert_eq!(sandbox.run("status --run-id build-1 --wait=false -o json").exits(3).report()["stillToApply"], "step 2");
     sandbox.open_gate("job/migrate");
     deploy.finish().exits(0);
 }
@@ -327,4 +328,21 @@ fn all_does_not_pass_without_seeing_every_kind() {
     let sandbox = Sandbox::with_role(include_str!("../../examples/role.yaml"), &[("statefulsets, ", "")]);
     sandbox.given(&[idle_deployment("web")]);
     sandbox.run("status --all").exits(4).says("statefulsets");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn all_needs_to_see_replication_controllers_only_where_one_has_pods() {
+    let sandbox = Sandbox::with_role(include_str!("../../examples/role.yaml"), &[]);
+    sandbox.given(&[idle_deployment("web")]);
+    sandbox.run("status --all").exits(0);
+
+    let mut template = deployment("old", server(""))["spec"]["template"].take();
+    template["spec"]["schedulerName"] = json!("none");
+    let spec = json!({"template": template});
+    sandbox.given(&[
+        json!({"apiVersion": "v1", "kind": "ReplicationController", "metadata": {"name": "old"}, "spec": spec}),
+    ]);
+    sandbox.kubectl("wait replicationcontroller/old --for jsonpath={.status.replicas}=1");
+    sandbox.run("status --all").exits(4).says("replicationcontrollers");
 }

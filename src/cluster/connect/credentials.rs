@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
 use super::{error::ConnectError, oidc, target::Target, transport};
+use crate::environment;
 use crate::model::{Event, Events, text};
 
 /// How long credentials may take before the user is told what is being waited for.
@@ -91,8 +92,7 @@ impl Login {
 
 /// Some CI systems attach a terminal to the output only.
 fn is_attended() -> bool {
-    let is_ci = std::env::var_os("CI").is_some_and(|value| !value.is_empty());
-    std::io::stderr().is_terminal() && (std::io::stdin().is_terminal() || !is_ci)
+    std::io::stderr().is_terminal() && (std::io::stdin().is_terminal() || !environment::is_set("CI"))
 }
 
 /// With `-f -`, stdin held the manifests.

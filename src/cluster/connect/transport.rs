@@ -24,6 +24,7 @@ use super::{
     pool::{Pool, Socket},
     tls,
 };
+use crate::environment;
 
 pub fn client(config: &Config) -> Result<Client, ConnectError> {
     let mut tcp = HttpConnector::new();
@@ -58,7 +59,8 @@ where
     C::Error: Into<BoxError>,
 {
     let http1 = with_tls(config)?.enable_http1();
-    let connector = if is_http2_disabled() {
+    // kubectl has the same way out, for a gateway that offers HTTP/2 and mishandles it.
+    let connector = if environment::is_set("DISABLE_HTTP2") {
         http1.wrap_connector(connector)
     } else {
         http1.enable_http2().wrap_connector(connector)
@@ -71,11 +73,6 @@ where
         .layer(config.extra_headers_layer().map_err(|cause| ConnectError::Impersonate(Box::new(cause)))?)
         .service(service_fn(move |request| pool.clone().send(request)));
     Ok(Client::new(service, &config.default_namespace))
-}
-
-/// kubectl's way out, for a gateway that offers HTTP/2 and mishandles it.
-fn is_http2_disabled() -> bool {
-    std::env::var_os("DISABLE_HTTP2").is_some_and(|value| !value.is_empty())
 }
 
 /// For `https` addresses. Others pass through.

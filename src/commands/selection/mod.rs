@@ -73,9 +73,11 @@ impl Finder<'_> {
         let found = search::workloads(self.cluster, namespace).await?;
         if found.is_empty() {
             let place = place(namespace);
-            return Err(Stop::bad_input(format!("there is no workload in {place}; check --namespace and --context")));
+            return Err(Stop::bad_input(format!(
+                "there is no workload in {place}: no Deployment, StatefulSet, DaemonSet, Job or pod; check --namespace and --context"
+            )));
         }
-        self.roster.run.accept_changes();
+        self.roster.run.take_for_strangers();
         // One bad annotation must not hide all the others, so that is left for its tracker to report.
         for (kind, object) in found {
             self.track(Member::new(ObjectId::of(&object), kind, None, Handling::Found), object);

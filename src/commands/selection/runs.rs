@@ -8,10 +8,11 @@ use tokio::time::{Instant, sleep};
 use super::Finder;
 use crate::{
     commands::stop::Stop,
-    engine::{Handling, Member, Roster, search, secrets},
+    engine::{Handling, Member, Remainder, Roster, search, secrets},
     history::{Entry, Record, RecordError},
     model::{Activity, Kind, RunId, run_id},
     plan::Namespaces,
+    report::Verdict,
 };
 
 const BETWEEN_READS: Duration = Duration::from_secs(1);
@@ -60,19 +61,11 @@ impl Finder<'_> {
     }
 
     /// Reads the record again and again, until its deploy has applied the last step or has stopped short of that.
-    async fn follow_steps(&mut self, mut record: Record, run: &RunId) -> Result<Record, Stop> {
+    async fn follow_steps(&self, mut record: Record, run: &RunId) -> Result<Record, Stop> {
         let mut announced = None;
-        let to_come = |record: &Record, now| {
-            let step = record.next_step(now).map(|number| format!("step {number}"));
-            step.or_else(|| record.is_helm_working(now).then(|| "its releases".into()))
-        };
-        while let Some(next) = to_come(&record, self.cluster.now())
+        while let Some(next) = self.to_come(&record)
             && Instant::now() + BETWEEN_READS < self.cluster.deadline
         {
-            if !self.waits {
-                self.roster.still_to_apply = Some(next);
-                break;
-            }
             if announced.replace(next.clone()).as_ref() != Some(&next) {
                 self.cluster.events().progress(format!("Waiting for the deploy of run {run} to apply {next}..."));
             }
@@ -82,16 +75,27 @@ impl Finder<'_> {
         Ok(record)
     }
 
+    /// What the deploy applies next, if it is still at work.
+    fn to_come(&self, record: &Record) -> Option<String> {
+        let now = self.cluster.now();
+        let step = record.next_step(now).map(|number| format!("step {number}"));
+        step.or_else(|| record.is_helm_working(now).then(|| "its releases".into()))
+    }
+
     /// Returns the record as it was last read, without its entries.
     pub async fn by_record(&mut self, record: Record, run: &RunId) -> Result<Record, Stop> {
-        let mut record = self.follow_steps(record, run).await?;
+        let mut record = if self.waits { self.follow_steps(record, run).await? } else { record };
+        self.roster.remainder = match self.to_come(&record) {
+            Some(next) if !self.waits => Remainder::Coming(next),
+            _ if record.notes.underway.is_some() => Remainder::Unknown,
+            _ => Remainder::Nothing,
+        };
         let (entries, notes) = (std::mem::take(&mut record.entries), &record.notes);
         if notes.rolled_back {
             return Err(Stop::failed(format!(
                 "run {run} has failed, and its deploy began a rollback, whose outcome is in that deploy's report"
             )));
         }
-        self.roster.lacks_objects = notes.underway.is_some();
         // The steps before those that were withheld have a verdict of their own.
         let can_be_judged = entries.iter().all(|entry| entry.applied.is_some() || entry.step.is_some())
             && entries.iter().any(|entry| entry.applied.is_some());
@@ -159,9 +163,9 @@ impl Finder<'_> {
 }
 
 pub fn incomplete(roster: &mut Roster, run: &RunId) -> Stop {
-    if let Some(next) = &roster.still_to_apply {
+    if roster.remainder.coming().is_some() {
         roster.activity = Activity::Explaining;
-        return Stop::pending(format!("the deploy of run {run} has yet to apply {next}"));
+        return Verdict::DeadlineExceeded.into();
     }
     roster.activity = Activity::Applying;
     Stop::cluster_error(format!(

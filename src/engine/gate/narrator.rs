@@ -1,6 +1,7 @@
 //! Decides which changes are worth a line.
 
 use std::{
+    cmp::Ordering,
     collections::{BTreeSet, HashMap, HashSet},
     mem::{Discriminant, discriminant},
     time::Duration,
@@ -13,6 +14,9 @@ use crate::{
     model::{Awaited, Event, Kind, State},
     verdict::{Code, Hold, Problem, Run, Tracker},
 };
+
+/// Of how many objects the same cause is told as it is found. The report names them all.
+const MOST_ALIKE: usize = 3;
 
 /// What a line about a pending object said, less the details that change all the time.
 #[derive(PartialEq, Eq, Hash)]
@@ -35,10 +39,15 @@ struct Told {
     topics: HashSet<Topic>,
 }
 
+/// Of how many objects each message has been true, apart for those that were held.
+#[derive(Default)]
+struct Causes(HashMap<(String, bool), usize>);
+
 pub struct Narrator {
     cluster: Cluster,
     /// By tracker.
     told: HashMap<usize, Told>,
+    causes: Causes,
     /// How many objects were last said to be pending, and how many have anything to check.
     pending: usize,
     checked: usize,
@@ -50,8 +59,8 @@ pub struct Narrator {
 
 impl Narrator {
     pub fn new(cluster: Cluster, tick: Duration) -> Self {
-        let (told, news) = (HashMap::new(), BTreeSet::new());
-        Self { cluster, told, pending: 0, checked: 0, news, tick, next_tick: Instant::now() }
+        let (told, causes, news) = (HashMap::new(), Causes::default(), BTreeSet::new());
+        Self { cluster, told, causes, pending: 0, checked: 0, news, tick, next_tick: Instant::now() }
     }
 
     /// Takes in the trackers that are new.
@@ -83,7 +92,7 @@ impl Narrator {
                 self.set_state(index, state);
             }
             let lines = match self.told.get_mut(&index) {
-                Some(told) if state == State::Pending => told.new_lines(tracker, was == State::Ready),
+                Some(told) if state == State::Pending => told.new_lines(tracker, was == State::Ready, &mut self.causes),
                 _ if was != state => vec![tracker.message().into()],
                 _ => Vec::new(),
             };
@@ -129,12 +138,12 @@ impl Narrator {
 }
 
 impl Told {
-    fn new_lines(&mut self, tracker: &Tracker, was_ready: bool) -> Vec<String> {
+    fn new_lines(&mut self, tracker: &Tracker, was_ready: bool, causes: &mut Causes) -> Vec<String> {
         let mut lines = Vec::new();
         for problem in tracker.problems() {
             let is_worth_telling = !matches!(problem.code, Code::Initializing | Code::Running);
             if is_worth_telling && self.is_news(problem, tracker.held()) {
-                lines.push(with_hold(&problem.message, tracker));
+                lines.extend(causes.line(&problem.message, tracker.held()));
             }
         }
         lines.extend(self.new_progress(tracker));
@@ -169,8 +178,18 @@ impl Told {
     }
 }
 
-fn with_hold(message: &str, tracker: &Tracker) -> String {
-    tracker.held().map_or_else(|| message.into(), |held| format!("{message}; {held}"))
+impl Causes {
+    /// What to say of one more object with this message.
+    fn line(&mut self, message: &str, held: Option<&Hold>) -> Option<String> {
+        let count = self.0.entry((message.into(), held.is_some())).or_default();
+        *count += 1;
+        let line = held.map_or_else(|| message.into(), |held| format!("{message}; {held}"));
+        match (*count).cmp(&MOST_ALIKE) {
+            Ordering::Less => Some(line),
+            Ordering::Equal => Some(format!("{line} (not repeated for further objects)")),
+            Ordering::Greater => None,
+        }
+    }
 }
 
 #[cfg(test)]
@@ -179,6 +198,14 @@ mod tests {
 
     use super::*;
     use crate::verdict::{Policy, judge_dump};
+
+    #[test]
+    fn a_cause_of_many_objects_is_told_of_the_first_few() {
+        let mut causes = Causes::default();
+        let lines: Vec<_> = (0..200).filter_map(|_| causes.line("no node fits", None)).collect();
+        assert_eq!(lines, ["no node fits", "no node fits", "no node fits (not repeated for further objects)"]);
+        assert_eq!(causes.line("exited with 3", None).unwrap(), "exited with 3");
+    }
 
     #[test]
     fn a_problem_is_told_once_however_often_its_holder_changes() {

@@ -136,25 +136,35 @@ impl Gate {
         let everything = 0..roster.run.trackers().len();
         self.watches.cover(roster, everything.clone());
         self.inquiries.ask(roster, everything);
-        let mut patience_ends = None;
-        loop {
-            let mut wake_at = self.cluster.deadline;
-            if self.watches.have_listed() {
-                self.judge_silently(roster, clock);
-                self.watches.cover_events(roster, clock.began, true);
-                wake_at = wake_at.min(*patience_ends.get_or_insert(Instant::now() + DETAILS_PATIENCE));
-            }
-            // Judging may have started further lists.
-            let (has_listed, is_overdue) = (self.watches.have_listed(), Instant::now() >= wake_at);
-            let has_details = self.watches.have_events() && self.inquiries.is_idle();
-            if has_listed && (has_details || is_overdue) {
-                return Ok(roster.run.conclusion());
-            }
-            if self.cluster.is_overdue() {
-                return Err(EngineError::ObserveInTime { trouble: self.cluster.trouble() });
-            }
-            self.take_news(roster, clock, wake_at).await?;
+        self.judge_when_listed(roster, clock).await?;
+
+        let patience_ends = self.cluster.deadline.min(Instant::now() + DETAILS_PATIENCE);
+        while !self.has_details() && Instant::now() < patience_ends {
+            self.take_news(roster, clock, patience_ends).await?;
+            self.judge_when_listed(roster, clock).await?;
         }
+        Ok(roster.run.conclusion())
+    }
+
+    /// Judging may start further lists, so this goes on until it starts none.
+    async fn judge_when_listed(&mut self, roster: &mut Roster, clock: WaitClock) -> Result<(), EngineError> {
+        loop {
+            while !self.watches.have_listed() {
+                if self.cluster.is_overdue() {
+                    return Err(EngineError::ObserveInTime { trouble: self.cluster.trouble() });
+                }
+                self.take_news(roster, clock, self.cluster.deadline).await?;
+            }
+            self.judge_silently(roster, clock);
+            self.watches.cover_events(roster, clock.began, true);
+            if self.watches.have_listed() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn has_details(&self) -> bool {
+        self.watches.have_events() && self.inquiries.is_idle()
     }
 
     fn begin(&mut self, roster: &mut Roster) -> WaitClock {

@@ -1,5 +1,7 @@
 //! Tells whether anyone has changed what rollcheck applied.
 
+use std::borrow::Cow;
+
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD as BASE64};
 use ring::digest::{Context, SHA256};
 use serde_json::{Map, Value};
@@ -14,17 +16,16 @@ const DATA: [&str; 2] = ["f:data", "f:binaryData"];
 
 /// It changes whenever someone changes or takes a field that rollcheck has applied, bookkeeping and replicas aside.
 pub fn digest_of_our_fields(object: &Value) -> String {
-    let (_, of_others) = fields::partition(fields::entries(object), fields::is_ours);
-    digest(object, |path, value| our_part(path, value, &of_others))
+    digest(object, |path, value| our_part(path, value, object))
 }
 
 /// A run record may hold the digest of an earlier release, which took each field whole.
 pub fn has_digest(object: &Value, stored: &str) -> bool {
-    digest_of_our_fields(object) == stored || digest(object, |_, value| Some(value.clone())) == stored
+    digest_of_our_fields(object) == stored || digest(object, |_, value| Some(Cow::Borrowed(value))) == stored
 }
 
 /// `what_counts` gets each field of ours, with its path.
-fn digest(object: &Value, what_counts: impl Fn(&[&str], &Value) -> Option<Value>) -> String {
+fn digest(object: &Value, what_counts: impl for<'a> Fn(&[&str], &'a Value) -> Option<Cow<'a, Value>>) -> String {
     let mut hash = Context::new(&SHA256);
     hash.update(text(object, "/metadata/uid").as_bytes());
     fields::walk(fields::ours(object).unwrap_or(&Value::Null), object, &mut |path, value| match path {
@@ -41,13 +42,22 @@ fn digest(object: &Value, what_counts: impl Fn(&[&str], &Value) -> Option<Value>
 }
 
 /// A manifest with `annotations: {}` makes that map a field of ours. What others then put into it is not.
-fn our_part(path: &[&str], value: &Value, of_others: &Value) -> Option<Value> {
-    let (name, mut value) = (path.last()?, value.clone());
-    if let Some(map) = value.as_object_mut().filter(|_| !DATA.contains(name)) {
-        map.retain(|key, _| !fields::has(of_others, &[path, &[&format!("f:{key}")]].concat()));
-    }
-    let is_empty = value.is_null() || value.as_object().is_some_and(Map::is_empty);
-    (!is_empty || !OPEN_MAPS.contains(name)).then_some(value)
+fn our_part<'a>(path: &[&str], value: &'a Value, object: &Value) -> Option<Cow<'a, Value>> {
+    let name = path.last()?;
+    let part = match value.as_object().filter(|_| !DATA.contains(name)) {
+        Some(map) => {
+            let mut ours = map.clone();
+            ours.retain(|key, _| !has_other_owner(object, &[path, &[&format!("f:{key}")]].concat()));
+            Cow::Owned(ours.into())
+        }
+        None => Cow::Borrowed(value),
+    };
+    let is_empty = part.is_null() || part.as_object().is_some_and(Map::is_empty);
+    (!is_empty || !OPEN_MAPS.contains(name)).then_some(part)
+}
+
+fn has_other_owner(object: &Value, path: &[&str]) -> bool {
+    fields::entries(object).iter().any(|entry| !fields::is_ours(entry) && fields::has(&entry["fieldsV1"], path))
 }
 
 #[cfg(test)]
@@ -74,7 +84,7 @@ mod tests {
         // The first writer may take the map itself.
         live["metadata"]["managedFields"][0]["fieldsV1"].as_object_mut().unwrap().remove("f:metadata");
         assert_eq!(digest_of_our_fields(&live), digest_of_our_fields(&applied));
-        assert!(has_digest(&applied, &digest(&applied, |_, value| Some(value.clone()))));
+        assert!(has_digest(&applied, &digest(&applied, |_, value| Some(Cow::Borrowed(value)))));
 
         live["spec"]["selector"]["app"] = json!("other");
         assert_ne!(digest_of_our_fields(&live), digest_of_our_fields(&applied));

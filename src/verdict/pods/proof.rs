@@ -62,7 +62,7 @@ pub fn check(scene: &mut Scene, container: &Container) -> Proof {
     if !scene.has_held(up_since, time_up) || !scene.has_held(serving_since, time_serving) {
         return Proof::Lacking;
     }
-    if scene.world.sight.glance.is_some() && is_in_slow_crash_loop(scene, container, up_since) {
+    if scene.world.sight.is_glance && is_in_slow_crash_loop(scene, container, up_since) {
         return Proof::Lacking;
     }
     mention_slow_crash(scene, container, up_since);
