@@ -14,8 +14,8 @@ use crate::{
 };
 
 const AS_APP: &str = "rollcheck --app --rollback-on-failure";
-/// It keeps as many requests in flight as rollcheck, which matters at a distance.
-const WIDER_FLOOR: &str = "floor, 24 at a time";
+/// It keeps as many requests in flight as rollcheck, and like that puts unchanged Services last.
+const TUNED_FLOOR: &str = "floor, tuned";
 const STATES: [&str; 2] = ["first deploy", "unchanged"];
 
 /// Three objects for each app.
@@ -26,9 +26,11 @@ fn apps(count: usize) -> Vec<Value> {
 pub async fn hundreds(table: &mut Table, distance: Distance) {
     let objects = apps(200);
     for round in 0..ROUNDS * 2 - 1 {
-        let mut tools = ["floor", "rollcheck", if distance == Distance::Near { AS_APP } else { WIDER_FLOOR }];
+        let mut tools = vec!["floor", "rollcheck", TUNED_FLOOR];
+        tools.extend((distance == Distance::Near).then_some(AS_APP));
         // The cluster slows down as it fills, so none always goes first.
-        tools.rotate_left(round % 3);
+        let turn = round % tools.len();
+        tools.rotate_left(turn);
         for tool in tools {
             deploy_twice(table, tool, &objects, distance).await;
         }
@@ -70,15 +72,23 @@ async fn deploy_twice(table: &mut Table, tool: &'static str, objects: &[Value], 
     api.move_to(distance).await;
     for state in STATES {
         api.until_quiet().await;
+        let is_first = state == STATES[0];
         let sample = match tool {
-            "floor" => floor(api.as_floor(api::CONCURRENCY), objects, state == STATES[0]).await,
-            WIDER_FLOOR => floor(api.as_floor(24), objects, state == STATES[0]).await,
+            "floor" => floor(api.as_floor(api::CONCURRENCY), objects, is_first).await,
+            TUNED_FLOOR if is_first => floor(api.as_floor(24), objects, is_first).await,
+            TUNED_FLOOR => floor(api.as_floor(24), &with_services_last(objects), is_first).await,
             "kubectl" => kubectl(&api, objects).await,
             AS_APP => rollcheck_with(&api, objects, " --app bench --rollback-on-failure").await,
             _ => rollcheck(&api, objects).await,
         };
         table.add(&work(objects, state, distance), tool, sample);
     }
+}
+
+fn with_services_last(objects: &[Value]) -> Vec<Value> {
+    let mut objects = objects.to_vec();
+    objects.sort_by_key(|object| object["kind"] == "Service");
+    objects
 }
 
 /// The least that any validating gate must do: bare server-side applies, and a wait for the controller to see them.

@@ -16,7 +16,10 @@ use super::{
     read::PAGE_SIZE,
     throttle::CONCURRENCY,
 };
-use crate::model::{ApiKind, Kind, ObjectId};
+use crate::model::{
+    ApiKind, Kind, ObjectId,
+    run_id::{RECORD_LABEL, RECORD_PREFIX},
+};
 
 /// With this many objects of one kind and namespace, one list is cheaper than a get for each.
 pub const WORTH_A_LIST: usize = 8;
@@ -52,7 +55,7 @@ impl Cluster {
     ) -> Result<(), Error> {
         // A list of Secrets would hold the values of all the others too.
         if names.len() >= WORTH_A_LIST && query.kind.known_kind() != Kind::Secret {
-            self.read_by_list(&query, &mut names, found).await?;
+            self.read_by_list(&without_records(&query, &names), &mut names, found).await?;
         }
         let get = async |(name, position)| {
             if let Some(object) = self.get(&query.kind, &query.kind.id(query.namespace.as_deref(), name)).await? {
@@ -92,5 +95,15 @@ impl Cluster {
             }
         }
         Ok(())
+    }
+}
+
+/// A namespace's run records can be a hundred times as large as its other ConfigMaps together.
+fn without_records(query: &Query, names: &Positions) -> Query {
+    let wants_a_record = names.keys().any(|name| name.starts_with(RECORD_PREFIX));
+    if query.kind.known_kind() == Kind::ConfigMap && !wants_a_record {
+        query.clone().labels(format!("!{RECORD_LABEL}"))
+    } else {
+        query.clone()
     }
 }

@@ -8,6 +8,10 @@ use super::names::{LABEL_WORD, is_label_word};
 
 pub const LABEL: &str = "rollcheck.dev/run-id";
 pub const SKAFFOLD_LABEL: &str = "skaffold.dev/run-id";
+/// On the ConfigMap that records a run, and on each of its parts. The value is the record's name.
+pub const RECORD_LABEL: &str = "rollcheck.dev/record";
+/// How the names of those ConfigMaps begin.
+pub const RECORD_PREFIX: &str = "rollcheck-run-";
 
 /// Always a valid, non-empty label value.
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -1,9 +1,9 @@
 //! Puts changes in an order that works: steps by phase and wave, and within each step stages by kind.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{
-    change::Change,
+    change::{Change, Operation},
     early::{self, EarlyApply},
 };
 use crate::model::{Kind, Stage, timing::Phase};
@@ -58,8 +58,7 @@ pub fn steps(changes: &mut [Change], waits: bool) -> Vec<Step> {
     let mut ranks = ranks(changes);
     move_foundations_up(changes, &mut ranks);
     let mut by_rank: BTreeMap<Rank, BTreeMap<Stage, Vec<usize>>> = BTreeMap::new();
-    for (position, change) in changes.iter().enumerate() {
-        let stage = change.id.known_kind().facts().stage;
+    for (position, stage) in stages(changes, &ranks) {
         by_rank.entry(ranks[position]).or_default().entry(stage).or_default().push(position);
     }
 
@@ -75,6 +74,24 @@ pub fn steps(changes: &mut [Change], waits: bool) -> Vec<Step> {
         steps[changes[early.hook].step].early.push(early);
     }
     steps
+}
+
+/// Each position with its stage, in the order in which a stage takes them.
+///
+/// Kubernetes rewrites a Service's endpoints for the new run id, so Services that are otherwise unchanged go after the
+/// workloads, which need not wait for that. The first of each namespace keeps its place: it has had no dry run, and a
+/// missing permission or a new policy should show before any workload changes.
+fn stages(changes: &[Change], ranks: &[Rank]) -> Vec<(usize, Stage)> {
+    let (mut on_time, mut late, mut tried) = (Vec::new(), Vec::new(), HashSet::new());
+    for (position, change) in changes.iter().enumerate() {
+        let is_unchanged_service = change.id.is(Kind::Service) && change.operation == Operation::Keep;
+        if is_unchanged_service && !tried.insert((ranks[position], &change.id.namespace)) {
+            late.push((position, Stage::Workloads));
+        } else {
+            on_time.push((position, change.id.known_kind().facts().stage));
+        }
+    }
+    [on_time, late].concat()
 }
 
 /// Helm runs the hooks of one weight by name. The other objects of that weight go with the first.

@@ -160,6 +160,9 @@ impl Secrets {
 
     /// What has to be hidden, in order. Spans that touch are joined.
     pub fn spans_in(&self, text: &str) -> Vec<Range<usize>> {
+        if self.forms.is_empty() {
+            return Vec::new();
+        }
         let Ok(matcher) = self.matcher.get_or_init(|| self.build_matcher()) else {
             return Vec::from_iter(Some(0..text.len()));
         };

@@ -243,6 +243,22 @@ fn unchanged_objects_are_read_in_one_list_and_not_dry_run() {
 
 #[test]
 #[ignore = "needs a cluster"]
+fn run_records_are_not_read_with_the_config_maps_unless_one_is_among_the_manifests() {
+    let (sandbox, proxy) = behind_proxy();
+    let config_map = |name: String| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}});
+    let mut objects: Vec<_> = (0..8).map(|index| config_map(format!("settings-{index}"))).collect();
+    sandbox.deploy(&objects, "").exits(0);
+    assert_eq!(proxy.count(|request| request.line.contains("labelSelector=%21rollcheck.dev%2Frecord")), 1);
+
+    // A saved namespace has them.
+    let record = "rollcheck-run-0123";
+    objects.push(config_map(record.into()).with("/metadata/labels", json!({"rollcheck.dev/record": record})));
+    sandbox.deploy(&objects, "").exits(0);
+    sandbox.deploy(&objects, "").exits(0).never_says("created");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
 fn a_log_that_the_kubelet_is_just_replacing_is_asked_for_again() {
     let (sandbox, proxy) = behind_proxy();
     let mut excuses = vec!["unable to retrieve container logs for x", "failed to try resolving symlinks in path y"];

@@ -8,13 +8,13 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use serde_json::Value;
 
 use super::{
-    format::{LABEL, UPDATED, name_of},
+    format::{UPDATED, name_of},
     store::delete,
 };
 use crate::{
     cluster::{Cluster, Query},
     history::PATIENCE,
-    model::{ApiKind, RunId, text},
+    model::{ApiKind, RunId, run_id::RECORD_LABEL, text},
 };
 
 pub(super) const KEPT_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -35,7 +35,7 @@ impl<'a> Stored<'a> {
         Some(Self {
             name: text(metadata, "/name"),
             version: text(metadata, "/resourceVersion"),
-            record: metadata["labels"][LABEL].as_str()?,
+            record: metadata["labels"][RECORD_LABEL].as_str()?,
             updated: metadata["annotations"][UPDATED].as_str()?.parse().ok()?,
         })
     }
@@ -43,7 +43,7 @@ impl<'a> Stored<'a> {
 
 /// The metadata of a namespace's records. Empty if they cannot be listed.
 pub async fn list_records(cluster: &Cluster, namespace: &str) -> Vec<Value> {
-    let query = Query::all(ApiKind::of::<ConfigMap>(), Some(namespace)).labels(LABEL);
+    let query = Query::all(ApiKind::of::<ConfigMap>(), Some(namespace)).labels(RECORD_LABEL);
     // The cache spares the server reading every ConfigMap. Each deletion checks the version.
     cluster.list_cached(&query.metadata_only().optional(PATIENCE)).await.unwrap_or_else(|error| {
         if error.code() != Some(403) {

@@ -8,11 +8,14 @@ use serde_json::{Value, json};
 
 use super::error::RecordError;
 use crate::history::hex;
-use crate::model::{Applied, ObjectId, ReleaseId, RunId, app::AppName, text};
+use crate::model::{
+    Applied, ObjectId, ReleaseId, RunId,
+    app::AppName,
+    run_id::{RECORD_LABEL, RECORD_PREFIX},
+    text,
+};
 
 const VERSION: u32 = 1;
-/// On a record and on each of its parts. The value is the record's name.
-pub const LABEL: &str = "rollcheck.dev/record";
 pub const UPDATED: &str = "rollcheck.dev/updated";
 /// A ConfigMap holds 1 MiB, and a request 3 MiB once quotes are escaped.
 const PART_BYTES: usize = 700_000;
@@ -89,7 +92,7 @@ pub struct RevisionKey {
 }
 
 pub fn is_record(object: &Value) -> bool {
-    object["metadata"]["labels"][LABEL].is_string()
+    object["metadata"]["labels"][RECORD_LABEL].is_string()
 }
 
 /// What one ConfigMap holds.
@@ -131,7 +134,7 @@ impl RecordDocument {
     }
 
     pub fn to_config_map(&self, name: &str, run: &RunId, now: Timestamp) -> serde_json::Result<Value> {
-        let metadata = json!({"name": name, "labels": {LABEL: name_of(run)}, "annotations": {UPDATED: now}});
+        let metadata = json!({"name": name, "labels": {RECORD_LABEL: name_of(run)}, "annotations": {UPDATED: now}});
         let record = serde_json::to_string(self)?;
         Ok(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"record": record}}))
     }
@@ -140,7 +143,7 @@ impl RecordDocument {
 /// Run ids may hold capitals and underscores, which names may not.
 pub fn name_of(run: &RunId) -> String {
     let hash = ring::digest::digest(&ring::digest::SHA256, run.as_str().as_bytes());
-    format!("rollcheck-run-{}", hex(&hash.as_ref()[..10]))
+    format!("{RECORD_PREFIX}{}", hex(&hash.as_ref()[..10]))
 }
 
 /// Into runs of entries that each fit a ConfigMap. There is at least one.

@@ -43,6 +43,21 @@ fn what_others_need_comes_before_them_and_the_manifests_order_settles_the_rest()
 }
 
 #[test]
+fn unchanged_services_follow_the_workloads_but_for_the_first_of_each_namespace() {
+    let service = |name| object("v1", "Service", name);
+    let elsewhere = with(service("elsewhere"), json!({"metadata": {"namespace": "other"}}));
+    let unchanged = [service("first"), service("second"), elsewhere];
+    let changed = with(service("changed"), json!({"spec": {"selector": {"app": "web"}}}));
+    let manifests = [&unchanged[..], &[changed, service("new"), deployment(app(json!({})))]].concat();
+    let live: Vec<_> = unchanged.iter().chain([&service("changed")]).map(deployed).collect();
+
+    let plan = draft(&manifests, &live);
+    let names = |stage: &Vec<usize>| Vec::from_iter(stage.iter().map(|&position| &*plan.changes[position].id.name));
+    let stages: Vec<_> = plan.steps[0].stages.iter().map(names).collect();
+    assert_eq!(stages, [&["first", "elsewhere", "changed", "new"][..], &["web", "second"]]);
+}
+
+#[test]
 fn only_the_namespace_that_holds_the_record_puts_anything_before_the_record() {
     let plan = of_each_stage();
     let (early, rest) = plan.steps[0].split_off_namespaces(&plan.changes, Some("shop"));
