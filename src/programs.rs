@@ -9,9 +9,9 @@ use std::{
 };
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use tokio::time::{sleep, timeout};
 
 use crate::environment;
-use tokio::time::{sleep, timeout};
 
 const TO_CLEAN_UP: Duration = Duration::from_millis(200);
 const BETWEEN_LOOKS: Duration = Duration::from_millis(20);

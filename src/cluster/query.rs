@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::error::Error;
-use crate::model::ApiKind;
+use crate::model::{ApiKind, Kind, run_id::RECORD_LABEL};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Query {
@@ -27,6 +27,12 @@ impl Query {
 
     pub fn labels(self, selector: impl ToString) -> Self {
         Self { labels: Some(selector.to_string()).filter(|selector| !selector.is_empty()), ..self }
+    }
+
+    /// A namespace's run records can be a hundred times as large as its other ConfigMaps together. This takes the place
+    /// of a label selector, and does nothing to a query for another kind.
+    pub fn without_records(self) -> Self {
+        if self.kind.known_kind() == Kind::ConfigMap { self.labels(format!("!{RECORD_LABEL}")) } else { self }
     }
 
     pub fn fields(self, selector: impl Into<String>) -> Self {

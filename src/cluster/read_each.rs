@@ -16,10 +16,7 @@ use super::{
     read::PAGE_SIZE,
     throttle::CONCURRENCY,
 };
-use crate::model::{
-    ApiKind, Kind, ObjectId,
-    run_id::{RECORD_LABEL, RECORD_PREFIX},
-};
+use crate::model::{ApiKind, Kind, ObjectId, run_id::RECORD_PREFIX};
 
 /// With this many objects of one kind and namespace, one list is cheaper than a get for each.
 pub const WORTH_A_LIST: usize = 8;
@@ -55,7 +52,10 @@ impl Cluster {
     ) -> Result<(), Error> {
         // A list of Secrets would hold the values of all the others too.
         if names.len() >= WORTH_A_LIST && query.kind.known_kind() != Kind::Secret {
-            self.read_by_list(&without_records(&query, &names), &mut names, found).await?;
+            // Manifests that were saved from a cluster may have one, and kustomize may have given it a prefix.
+            let wants_a_record = names.keys().any(|name| name.contains(RECORD_PREFIX));
+            let list = if wants_a_record { query.clone() } else { query.clone().without_records() };
+            self.read_by_list(&list, &mut names, found).await?;
         }
         let get = async |(name, position)| {
             if let Some(object) = self.get(&query.kind, &query.kind.id(query.namespace.as_deref(), name)).await? {
@@ -95,15 +95,5 @@ impl Cluster {
             }
         }
         Ok(())
-    }
-}
-
-/// A namespace's run records can be a hundred times as large as its other ConfigMaps together.
-fn without_records(query: &Query, names: &Positions) -> Query {
-    let wants_a_record = names.keys().any(|name| name.starts_with(RECORD_PREFIX));
-    if query.kind.known_kind() == Kind::ConfigMap && !wants_a_record {
-        query.clone().labels(format!("!{RECORD_LABEL}"))
-    } else {
-        query.clone()
     }
 }

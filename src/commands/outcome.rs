@@ -63,7 +63,7 @@ impl Session {
             errors,
             activity: self.roster.activity,
             is_old_version_untouched: self.roster.is_old_version_untouched,
-            still_to_apply: self.roster.remainder.coming().cloned(),
+            still_to_apply: self.roster.remainder.coming().map(Into::into),
             is_dry_run: self.is_dry_run,
             advice: self.advice.clone(),
             is_being_undone: false,

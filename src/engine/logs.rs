@@ -23,9 +23,9 @@ const MOST_PROBLEMS: usize = 3;
 pub struct Logs {
     pub secrets: Arc<SecretReader>,
     asked: HashSet<LogSource>,
-    fetching: JoinSet<(ObjectId, LogSource, Option<Vec<String>>)>,
-    /// The logs that could not be redacted.
-    withheld: HashSet<LogSource>,
+    fetching: JoinSet<(ObjectId, LogSource, Vec<String>)>,
+    /// Whether the objects come from a file, so that there are no Secrets to read.
+    is_of_dump: bool,
     /// By the object whose problem they tell of, in the order in which they came.
     fetched: HashMap<ObjectId, Vec<(LogSource, Vec<String>)>>,
     /// The containers of held objects whose lines have been asked for.
@@ -37,30 +37,34 @@ pub struct Logs {
 
 /// With `secrets`, the values of the container's Secrets are learned first, so that they are hidden. Nothing if
 /// they cannot be.
-async fn last_lines(cluster: &Cluster, source: &LogSource, secrets: Option<Arc<SecretReader>>) -> Option<Vec<String>> {
+async fn last_lines(cluster: &Cluster, source: &LogSource, secrets: Option<Arc<SecretReader>>) -> Vec<String> {
     let clearance = match secrets {
         Some(secrets) => secrets.learn(cluster, source, Instant::now()).await,
         None => Ok(Clearance::Given),
     };
     match clearance {
-        Ok(Clearance::Given) => return Some(cluster.logs(source, PATIENCE).await),
-        Ok(Clearance::PodHasGone) => return Some(Vec::new()),
+        Ok(Clearance::Given) => return cluster.logs(source, PATIENCE).await,
+        Ok(Clearance::PodHasGone) => {}
         Ok(Clearance::SecretHasGone(secret)) => warn_of_gone(cluster, source, &secret),
         Err(error) => {
             cluster.events().warn(format!("a pod's last lines are left out, since its Secrets are unknown: {error}"))
         }
     }
-    None
+    Vec::new()
 }
 
 async fn show(cluster: Cluster, id: ObjectId, source: LogSource, secrets: Option<Arc<SecretReader>>) {
-    let lines = last_lines(&cluster, &source, secrets).await.unwrap_or_default();
+    let lines = last_lines(&cluster, &source, secrets).await;
     if !lines.is_empty() {
         cluster.events().send(Event::Logs { id, container: source.container, lines });
     }
 }
 
 impl Logs {
+    pub fn of_dump() -> Self {
+        Self { is_of_dump: true, ..Self::default() }
+    }
+
     /// A Job that fails can take its pods with it, so their logs are fetched as soon as they crash.
     pub fn rescue(&mut self, cluster: &Cluster, trackers: &[Tracker], judged: &BTreeSet<usize>) {
         for job in judged.iter().map(|&index| &trackers[index]).filter(|tracker| tracker.id.is(Kind::Job)) {
@@ -95,12 +99,10 @@ impl Logs {
             self.fetch(cluster, tracker, tracker.problems().iter().take(MOST_PROBLEMS));
         }
         while let Some(fetched) = self.fetching.join_next().await {
-            match fetched {
-                Ok((_, source, None)) => _ = self.withheld.insert(source),
-                Ok((id, source, Some(lines))) if !lines.is_empty() => {
-                    self.fetched.entry(id).or_default().push((source, lines))
-                }
-                _ => {}
+            if let Ok((id, source, lines)) = fetched
+                && !lines.is_empty()
+            {
+                self.fetched.entry(id).or_default().push((source, lines));
             }
         }
     }
@@ -120,7 +122,8 @@ impl Logs {
 
     /// A hook's lines are redacted as they are when its log is followed. What no run has applied comes without its Secrets.
     fn secrets_for(&self, tracker: &Tracker) -> Option<Arc<SecretReader>> {
-        (tracker.is_hook() || tracker.applied.is_none()).then(|| self.secrets.clone())
+        let has_unknown_secrets = tracker.is_hook() || tracker.applied.is_none() && !self.is_of_dump;
+        has_unknown_secrets.then(|| self.secrets.clone())
     }
 
     pub fn note_gone(&mut self, objects: Vec<ObjectId>) {
@@ -128,11 +131,11 @@ impl Logs {
     }
 
     /// The problem with its log lines, and the command that shows more of them.
-    pub fn complete(&self, id: &ObjectId, problem: &Problem) -> Problem {
-        let mut problem = problem.clone();
+    pub fn complete(&self, tracker: &Tracker, problem: &Problem) -> Problem {
+        let (id, mut problem) = (&tracker.id, problem.clone());
         let Some(source) = problem.log.clone() else { return problem };
-        if self.withheld.contains(&source) {
-            // The container's termination message may be the end of that same log.
+        if self.secrets_for(tracker).is_some_and(|secrets| !secrets.has_cleared(&source)) {
+            // These lines are the container's termination message, which may be the end of its log.
             problem.logs.clear();
         }
         // If the pod has gone, an earlier attempt's lines are better than none.

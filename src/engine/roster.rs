@@ -82,14 +82,14 @@ impl Member {
 pub enum Remainder {
     #[default]
     Nothing,
-    /// The run was to have further objects, which are not known.
+    /// The run was to have further objects, which are not known. Its deploy has stopped, or was waited for in vain.
     Unknown,
-    /// Its deploy is at work, and has yet to apply this, such as `step 2`. Only a glance does not wait for that.
+    /// Its deploy has not been waited for, and has yet to apply this, such as `step 2`.
     Coming(String),
 }
 
 impl Remainder {
-    pub fn coming(&self) -> Option<&String> {
+    pub fn coming(&self) -> Option<&str> {
         match self {
             Self::Coming(next) => Some(next),
             Self::Nothing | Self::Unknown => None,
@@ -124,7 +124,7 @@ impl Roster {
     /// For a run that has been judged already. `origin_of` takes a tracker's index.
     pub fn of_judged(run: Run, origin_of: impl Fn(usize) -> Origin) -> Self {
         let ids: Vec<_> = run.trackers().iter().map(|tracker| tracker.id.clone()).collect();
-        let mut roster = Self { activity: Activity::Explaining, ..Self::new(run) };
+        let mut roster = Self { activity: Activity::Explaining, logs: Logs::of_dump(), ..Self::new(run) };
         for (index, id) in ids.into_iter().enumerate() {
             let member = Member::new(id, Arc::default(), Some(origin_of(index)), Handling::Found);
             roster.enlist(Member { tracker: Some(index), ..member });
@@ -277,8 +277,8 @@ impl Roster {
 
     /// With the log lines that have been fetched for them.
     pub fn problems_of(&self, member: &Member) -> Vec<Problem> {
-        let problems = self.tracker_of(member).map_or(&[][..], Tracker::problems);
-        problems.iter().map(|problem| self.logs.complete(&member.id, problem)).collect()
+        let Some(tracker) = self.tracker_of(member) else { return Vec::new() };
+        tracker.problems().iter().map(|problem| self.logs.complete(tracker, problem)).collect()
     }
 
     /// In order, and each once.

@@ -68,11 +68,14 @@ pub async fn workloads(cluster: &Cluster, namespace: Option<&str>) -> Result<Fou
         // Most pods are dropped as they come, since all those of a cluster would not fit in memory.
         let mut by_uid = IndexMap::new();
         let keep_if_whole = |object: Value| {
+            if is_terminating(&object) {
+                return;
+            }
             let controller = controller_kind(&object);
             if controller == Some(Kind::ReplicationController) {
                 has_replicated_pods.set(true);
             }
-            if !is_terminating(&object) && !controller.is_some_and(Kind::is_workload) {
+            if !controller.is_some_and(Kind::is_workload) {
                 by_uid.insert(text(&object, "/metadata/uid").to_owned(), object);
             }
         };
@@ -81,7 +84,7 @@ pub async fn workloads(cluster: &Cluster, namespace: Option<&str>) -> Result<Fou
     };
     let mut found = Vec::new();
     for (kind, answer) in kinds.iter().zip(join_all(kinds.iter().map(list)).await) {
-        // Hardly anyone has these, and the example Role leaves them out. To miss any other kind would be a false pass.
+        // To miss a kind would be a false pass, but the example Role leaves out this one, which few have.
         let is_dispensable = kind.known_kind() == Kind::ReplicationController && !has_replicated_pods.get();
         match answer {
             Err(error) if error.code() == Some(403) && is_dispensable => {}

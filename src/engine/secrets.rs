@@ -1,9 +1,12 @@
 //! Reads the Secrets that a pod uses before its log is shown, so that their values can be hidden.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
 use k8s_openapi::api::core::v1::{Pod, Secret};
-use tokio::{sync::Mutex, time::Instant};
+use tokio::time::Instant;
 
 use crate::{
     cluster::{Cluster, Error, Query},
@@ -26,20 +29,37 @@ pub enum Found {
     NoPermission,
 }
 
+/// When a Secret was last asked for, unless it has never been found. It stays locked while the Secret is being read.
+type LastRead = tokio::sync::Mutex<Option<(Instant, Found)>>;
+
 #[derive(Default)]
-pub struct SecretReader {
+pub struct SecretReader(Mutex<Known>);
+
+#[derive(Default)]
+struct Known {
     /// The containers whose Secrets are known.
-    cleared: Mutex<HashSet<(String, String, String)>>,
-    /// When each Secret that exists was last asked for. It stays locked while one is being read.
-    asked: Mutex<HashMap<ObjectId, (Instant, Found)>>,
+    cleared: HashSet<[String; 3]>,
+    secrets: HashMap<ObjectId, Arc<LastRead>>,
+}
+
+fn container_of(log: &LogSource) -> [String; 3] {
+    [&log.namespace, &log.pod, &log.container].map(String::clone)
 }
 
 impl SecretReader {
+    fn known(&self) -> MutexGuard<'_, Known> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether what the container has written may be shown.
+    pub fn has_cleared(&self, log: &LogSource) -> bool {
+        self.known().cleared.contains(&container_of(log))
+    }
+
     /// For a container that has started by `started`. It goes by the pod itself, since an operator or a webhook may have
     /// made that.
     pub async fn learn(&self, cluster: &Cluster, log: &LogSource, started: Instant) -> Result<Clearance, Error> {
-        let container = (log.namespace.clone(), log.pod.clone(), log.container.clone());
-        if self.cleared.lock().await.contains(&container) {
+        if self.has_cleared(log) {
             return Ok(Clearance::Given);
         }
         let pods = cluster.list(&Query::all(ApiKind::of::<Pod>(), Some(&log.namespace)).named(&log.pod)).await?;
@@ -52,23 +72,24 @@ impl SecretReader {
                 return Ok(Clearance::SecretHasGone(id));
             }
         }
-        self.cleared.lock().await.insert(container);
+        self.known().cleared.insert(container_of(log));
         Ok(Clearance::Given)
     }
 
     /// False if it has never been found. One that was read before `since` is read again, since a hook may have changed it.
     async fn knows(&self, cluster: &Cluster, id: &ObjectId, since: Instant) -> Result<bool, Error> {
-        let mut asked = self.asked.lock().await;
-        if asked.get(id).is_none_or(|(at, found)| *found == Found::Values && *at < since) {
+        let last_read = self.known().secrets.entry(id.clone()).or_default().clone();
+        let mut last_read = last_read.lock().await;
+        if last_read.is_none_or(|(at, found)| found == Found::Values && at < since) {
             let (at, found) = (Instant::now(), read(cluster, id).await?);
             if found == Found::NoPermission {
                 cluster.events().warn("a pod's Secrets may not be read, so their values are not hidden in its log");
             }
             if found != Found::Nothing {
-                asked.insert(id.clone(), (at, found));
+                *last_read = Some((at, found));
             }
         }
-        Ok(asked.contains_key(id))
+        Ok(last_read.is_some())
     }
 }
 

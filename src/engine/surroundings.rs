@@ -106,8 +106,8 @@ async fn read(cluster: &Cluster, lookup: &Lookup, found: impl Fn(&Arc<ApiKind>, 
     let all = Query::all(kind.clone(), Some(&shelf.namespace));
     let all = if is_custom { all.optional(CUSTOM_PATIENCE) } else { all };
     match &lookup.which {
-        Which::All => cluster.list_each(&all, found).await,
-        Which::Names => cluster.list_each(&all.metadata_only(), found).await,
+        Which::All => cluster.list_each(&all.without_records(), found).await,
+        Which::Names => cluster.list_each(&all.without_records().metadata_only(), found).await,
         Which::One(name) if is_custom => cluster.list_each(&all.named(name), found).await,
         Which::One(name) => {
             let object = cluster.get(&kind, &shelf.id(name)).await?;

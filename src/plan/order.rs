@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{
-    change::{Change, Operation},
+    change::Change,
     early::{self, EarlyApply},
 };
 use crate::model::{Kind, Stage, timing::Phase};
@@ -78,20 +78,22 @@ pub fn steps(changes: &mut [Change], waits: bool) -> Vec<Step> {
 
 /// Each position with its stage, in the order in which a stage takes them.
 ///
-/// Kubernetes rewrites a Service's endpoints for the new run id, so Services that are otherwise unchanged go after the
-/// workloads, which need not wait for that. The first of each namespace keeps its place: it has had no dry run, and a
-/// missing permission or a new policy should show before any workload changes.
+/// Kubernetes rewrites a Service's endpoints for each new run id, which slows all that is applied after it. So where
+/// no workload changes, the unchanged Services go last. Elsewhere they do not: they have had no dry run, and one that
+/// the server refuses must stop the deploy before a rollout begins.
 fn stages(changes: &[Change], ranks: &[Rank]) -> Vec<(usize, Stage)> {
-    let (mut on_time, mut late, mut tried) = (Vec::new(), Vec::new(), HashSet::new());
-    for (position, change) in changes.iter().enumerate() {
-        let is_unchanged_service = change.id.is(Kind::Service) && change.operation == Operation::Keep;
-        if is_unchanged_service && !tried.insert((ranks[position], &change.id.namespace)) {
-            late.push((position, Stage::Workloads));
-        } else {
-            on_time.push((position, change.id.known_kind().facts().stage));
-        }
-    }
-    [on_time, late].concat()
+    let usual = changes.iter().map(|change| change.id.known_kind().facts().stage).enumerate();
+    let changes_a_workload =
+        |&(position, stage): &(usize, Stage)| stage == Stage::Workloads && changes[position].may_change();
+    let with_rollouts: HashSet<_> =
+        usual.clone().filter(changes_a_workload).map(|(position, _)| ranks[position]).collect();
+    let goes_last = |&(position, _): &(usize, Stage)| {
+        let change = &changes[position];
+        change.id.is(Kind::Service) && !change.may_change() && !with_rollouts.contains(&ranks[position])
+    };
+    let (last, mut staged): (Vec<_>, Vec<_>) = usual.partition(goes_last);
+    staged.extend(last.into_iter().map(|(position, _)| (position, Stage::Workloads)));
+    staged
 }
 
 /// Helm runs the hooks of one weight by name. The other objects of that weight go with the first.

@@ -17,8 +17,10 @@ use super::{
     repeats::Warnings,
     style::{self, Palette},
 };
-use crate::environment;
-use crate::model::{Event, Finding, ObjectId, duration};
+use crate::{
+    environment,
+    model::{Event, Finding, ObjectId, duration},
+};
 
 const HEARTBEAT: Duration = Duration::from_secs(30);
 const FRAME: Duration = Duration::from_millis(200);

@@ -45,7 +45,7 @@ fn what_is_unwell(pods: PodCounts, noun: &str, has_failed: bool) -> Option<Strin
     let unwell = pods.current - pods.serving;
     let (count, [one, many]) = if has_failed && pods.troubled > 0 {
         (pods.troubled, ["fails", "fail"])
-    } else if pods.flapping > 0 {
+    } else if pods.flapping == unwell {
         // kubectl shows such a pod as ready at this moment.
         (unwell, ["does not stay ready", "do not stay ready"])
     } else {

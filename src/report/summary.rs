@@ -46,7 +46,14 @@ fn last_line(report: &Report) -> Option<String> {
         (Verdict::Stable | Verdict::Failed, Activity::Preparing)
         | (Verdict::BadInput | Verdict::ClusterError, Activity::Preparing | Activity::Explaining) => return None,
         (Verdict::DeadlineExceeded, _) if let Some(next) = &report.still_to_apply => {
-            format!("The run's deploy is still at work, and has yet to apply {next}.")
+            let coming = format!("The run's deploy has yet to apply {next}.");
+            let is_any_pending =
+                report.resources.iter().any(|resource| resource.state == State::Pending && !resource.unapplied);
+            if is_any_pending {
+                format!("{} {coming}", of_state(report, State::Pending, "not ready", ""))
+            } else {
+                coming
+            }
         }
         (Verdict::Stable, Activity::DryRun) => of_dry_run(report),
         (Verdict::Stable, Activity::Applying) => {

@@ -250,11 +250,26 @@ fn run_records_are_not_read_with_the_config_maps_unless_one_is_among_the_manifes
     sandbox.deploy(&objects, "").exits(0);
     assert_eq!(proxy.count(|request| request.line.contains("labelSelector=%21rollcheck.dev%2Frecord")), 1);
 
-    // A saved namespace has them.
     let record = "rollcheck-run-0123";
-    objects.push(config_map(record.into()).with("/metadata/labels", json!({"rollcheck.dev/record": record})));
+    objects.push(
+        config_map(format!("staging-{record}")).with("/metadata/labels", json!({"rollcheck.dev/record": record})),
+    );
     sandbox.deploy(&objects, "").exits(0);
     sandbox.deploy(&objects, "").exits(0).never_says("created");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn what_a_pod_said_last_is_left_out_if_its_secrets_are_not_read_in_time() {
+    let (sandbox, proxy) = behind_proxy();
+    let mut leaking = server(&format!("echo $PASSWORD; {CRASH}"));
+    leaking["terminationMessagePolicy"] = json!("FallbackToLogsOnError");
+    leaking["envFrom"] = json!([{"secretRef": {"name": "login"}}]);
+    sandbox.given(&[named("login", secret(json!({"PASSWORD": "hunter2hunter2"}))), deployment("web", leaking)]);
+    sandbox.run("status --all --max-restarts 0").exits(1).says("> [redacted]");
+
+    proxy.inject(|request| if request.line.contains("/secrets/") { Fault::Hang } else { Fault::None });
+    sandbox.run("status --all --max-restarts 0 -o json").exits(1).never_says("hunter2");
 }
 
 #[test]

@@ -315,8 +315,8 @@ fn a_glance_between_steps_judges_what_has_been_applied() {
         [in_phase("before", job(container("until [ -e /tmp/gate ]; do sleep 0.2; done"))), idle_deployment("web")];
     let deploy = sandbox.start_deploy(&objects, "--run-id build-1").until_it_says("Waiting for");
     let glance = || sandbox.run("status --run-id build-1 --wait=false");
-    wait_until("the record has the Job", || glance().text().contains("job/migrate: "));
-    glance().exits(3).says("Withheld").says("has yet to apply step 2.").never_says("Error");
+    wait_until("the record has the Job", || glance().text().contains("1/1 workloads not ready"));
+    glance().exits(3).says("job/migrate").says("Withheld").says("has yet to apply step 2.").never_says("Error");
     assert_eq!(sandbox.run("status --run-id build-1 --wait=false -o json").exits(3).report()["stillToApply"], "step 2");
     sandbox.open_gate("job/migrate");
     deploy.finish().exits(0);

@@ -15,8 +15,10 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
 use super::{error::ConnectError, oidc, target::Target, transport};
-use crate::environment;
-use crate::model::{Event, Events, text};
+use crate::{
+    environment,
+    model::{Event, Events, text},
+};
 
 /// How long credentials may take before the user is told what is being waited for.
 const SILENCE: Duration = Duration::from_secs(5);

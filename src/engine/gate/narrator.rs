@@ -1,17 +1,17 @@
 //! Decides which changes are worth a line.
 
 use std::{
-    cmp::Ordering,
     collections::{BTreeSet, HashMap, HashSet},
     mem::{Discriminant, discriminant},
     time::Duration,
 };
 
+use indexmap::IndexSet;
 use tokio::time::Instant;
 
 use crate::{
     cluster::Cluster,
-    model::{Awaited, Event, Kind, State},
+    model::{Awaited, Event, Kind, ObjectId, State},
     verdict::{Code, Hold, Problem, Run, Tracker},
 };
 
@@ -39,9 +39,9 @@ struct Told {
     topics: HashSet<Topic>,
 }
 
-/// Of how many objects each message has been true, apart for those that were held.
+/// The first objects of which each message has been told in this wait, apart for those that were held.
 #[derive(Default)]
-struct Causes(HashMap<(String, bool), usize>);
+struct Causes(HashMap<(String, bool), IndexSet<ObjectId>>);
 
 pub struct Narrator {
     cluster: Cluster,
@@ -70,6 +70,7 @@ impl Narrator {
             let is_awaited = tracker.needs().itself || tracker.is_over();
             self.set_state(index, if is_awaited { State::Pending } else { State::Unchecked });
         }
+        self.causes = Causes::default();
         self.next_tick = Instant::now() + self.tick;
     }
 
@@ -143,7 +144,7 @@ impl Told {
         for problem in tracker.problems() {
             let is_worth_telling = !matches!(problem.code, Code::Initializing | Code::Running);
             if is_worth_telling && self.is_news(problem, tracker.held()) {
-                lines.extend(causes.line(&problem.message, tracker.held()));
+                lines.extend(causes.line(&tracker.id, &problem.message, tracker.held()));
             }
         }
         lines.extend(self.new_progress(tracker));
@@ -179,16 +180,15 @@ impl Told {
 }
 
 impl Causes {
-    /// What to say of one more object with this message.
-    fn line(&mut self, message: &str, held: Option<&Hold>) -> Option<String> {
-        let count = self.0.entry((message.into(), held.is_some())).or_default();
-        *count += 1;
-        let line = held.map_or_else(|| message.into(), |held| format!("{message}; {held}"));
-        match (*count).cmp(&MOST_ALIKE) {
-            Ordering::Less => Some(line),
-            Ordering::Equal => Some(format!("{line} (not repeated for further objects)")),
-            Ordering::Greater => None,
+    /// Nothing if that has been said of enough other objects.
+    fn line(&mut self, id: &ObjectId, message: &str, held: Option<&Hold>) -> Option<String> {
+        let objects = self.0.entry((message.into(), held.is_some())).or_default();
+        if objects.len() < MOST_ALIKE {
+            objects.insert(id.clone());
         }
+        let is_last = objects.get_index_of(id)? + 1 == MOST_ALIKE;
+        let line = held.map_or_else(|| message.into(), |held| format!("{message}; {held}"));
+        Some(if is_last { format!("{line} (not repeated for further objects)") } else { line })
     }
 }
 
@@ -202,9 +202,16 @@ mod tests {
     #[test]
     fn a_cause_of_many_objects_is_told_of_the_first_few() {
         let mut causes = Causes::default();
-        let lines: Vec<_> = (0..200).filter_map(|_| causes.line("no node fits", None)).collect();
-        assert_eq!(lines, ["no node fits", "no node fits", "no node fits (not repeated for further objects)"]);
-        assert_eq!(causes.line("exited with 3", None).unwrap(), "exited with 3");
+        let mut line = |number: usize, message| {
+            let id = ObjectId::of(&json!({"kind": "Pod", "metadata": {"name": format!("web-{number}")}}));
+            causes.line(&id, message, None)
+        };
+        for _ in 0..5 {
+            assert_eq!(line(0, "no node fits").unwrap(), "no node fits");
+        }
+        let lines: Vec<_> = (1..200).filter_map(|number| line(number, "no node fits")).collect();
+        assert_eq!(lines, ["no node fits", "no node fits (not repeated for further objects)"]);
+        assert_eq!(line(199, "exited with 3").unwrap(), "exited with 3");
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! What is done to each object, and in what order.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{app, deployed, deployment, draft, object, owned, with};
 use crate::{
@@ -43,18 +43,20 @@ fn what_others_need_comes_before_them_and_the_manifests_order_settles_the_rest()
 }
 
 #[test]
-fn unchanged_services_follow_the_workloads_but_for_the_first_of_each_namespace() {
-    let service = |name| object("v1", "Service", name);
-    let elsewhere = with(service("elsewhere"), json!({"metadata": {"namespace": "other"}}));
-    let unchanged = [service("first"), service("second"), elsewhere];
-    let changed = with(service("changed"), json!({"spec": {"selector": {"app": "web"}}}));
-    let manifests = [&unchanged[..], &[changed, service("new"), deployment(app(json!({})))]].concat();
-    let live: Vec<_> = unchanged.iter().chain([&service("changed")]).map(deployed).collect();
+fn unchanged_services_go_last_only_in_a_step_that_changes_no_workload() {
+    let (same, web) = (object("v1", "Service", "same"), deployment(app(json!({}))));
+    let new = object("v1", "Service", "new");
+    let stages_beside = |other: Value| {
+        let plan = draft(&[same.clone(), new.clone(), web.clone(), other], &[deployed(&same), deployed(&web)]);
+        let names = |stage: &Vec<usize>| Vec::from_iter(stage.iter().map(|&position| &*plan.changes[position].id.name));
+        plan.steps.iter().flat_map(|step| &step.stages).map(|stage| names(stage).join(" ")).collect::<Vec<_>>()
+    };
+    assert_eq!(stages_beside(object("v1", "ConfigMap", "settings")), ["new settings", "web same"]);
 
-    let plan = draft(&manifests, &live);
-    let names = |stage: &Vec<usize>| Vec::from_iter(stage.iter().map(|&position| &*plan.changes[position].id.name));
-    let stages: Vec<_> = plan.steps[0].stages.iter().map(names).collect();
-    assert_eq!(stages, [&["first", "elsewhere", "changed", "new"][..], &["web", "second"]]);
+    let job = object("batch/v1", "Job", "job");
+    assert_eq!(stages_beside(job.clone()), ["same new", "web job"]);
+    let later_job = with(job, json!({"metadata": {"annotations": {"rollcheck.dev/wave": "1"}}}));
+    assert_eq!(stages_beside(later_job), ["new", "web same", "job"]);
 }
 
 #[test]
