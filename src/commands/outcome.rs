@@ -128,7 +128,7 @@ impl Session {
             state,
             message: message.into(),
             problems: self.roster.problems_of(member),
-            notes: tracker.map(|tracker| notes_on(tracker, state)).unwrap_or_default(),
+            notes: tracker.map(|tracker| notes_on(tracker, state, self.roster.activity)).unwrap_or_default(),
             title: self.console.title(&member.id),
             origin: member.origin.clone(),
             replicas: replicas.map(|(_, desired)| desired),
@@ -160,8 +160,10 @@ fn seconds(time: Duration) -> f64 {
     time.as_millis() as f64 / 1000.0
 }
 
-fn notes_on(tracker: &Tracker, state: State) -> Vec<String> {
-    let is_left_running = tracker.is_unfinished_hook() && matches!(state, State::Pending | State::Failed);
+fn notes_on(tracker: &Tracker, state: State, activity: Activity) -> Vec<String> {
+    // A glance gives nothing up by finding it pending.
+    let is_given_up = state == State::Failed || state == State::Pending && activity != Activity::Explaining;
+    let is_left_running = tracker.is_unfinished_hook() && is_given_up;
     let left_running =
         is_left_running.then(|| format!("has not ended, and may go on. To stop it: {}", tracker.id.kubectl("delete")));
     tracker.notes().cloned().chain(left_running).collect()

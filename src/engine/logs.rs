@@ -6,7 +6,11 @@ use std::{
     time::Duration,
 };
 
-use tokio::{task::JoinSet, time::Instant};
+use futures::future::join_all;
+use tokio::{
+    task::JoinSet,
+    time::{Instant, timeout},
+};
 
 use super::secrets::{Clearance, SecretReader, warn_of_gone};
 use crate::{
@@ -24,6 +28,8 @@ pub struct Logs {
     pub secrets: Arc<SecretReader>,
     asked: HashSet<LogSource>,
     fetching: JoinSet<(ObjectId, LogSource, Vec<String>)>,
+    /// The pods, by namespace and name, whose Secrets have been asked for on account of a problem's message.
+    quoted: HashSet<(String, String)>,
     /// Whether the objects come from a file, so that there are no Secrets to read.
     is_of_dump: bool,
     /// By the object whose problem they tell of, in the order in which they came.
@@ -53,6 +59,16 @@ async fn last_lines(cluster: &Cluster, source: &LogSource, secrets: Option<Arc<S
     Vec::new()
 }
 
+/// For each problem of a container, the namespace and the name of the pod that its message is about.
+fn quoted_pods(tracker: &Tracker) -> impl Iterator<Item = (String, String)> {
+    let of_containers =
+        tracker.problems().iter().filter(|problem| problem.container.is_some() && !problem.is_routine());
+    of_containers.filter_map(|problem| {
+        let namespace = problem.log.as_ref().map(|log| &log.namespace).or(tracker.id.namespace.as_ref())?;
+        Some((namespace.clone(), problem.pods.first()?.clone()))
+    })
+}
+
 async fn show(cluster: Cluster, id: ObjectId, source: LogSource, secrets: Option<Arc<SecretReader>>) {
     let lines = last_lines(&cluster, &source, secrets).await;
     if !lines.is_empty() {
@@ -63,6 +79,19 @@ async fn show(cluster: Cluster, id: ObjectId, source: LogSource, secrets: Option
 impl Logs {
     pub fn of_dump() -> Self {
         Self { is_of_dump: true, ..Self::default() }
+    }
+
+    /// A problem's message may quote a probe's output or a command, so the pod's Secrets are read before that is shown.
+    pub async fn learn_secrets(&mut self, cluster: &Cluster, trackers: &[Tracker], judged: &BTreeSet<usize>) {
+        let unknown =
+            judged.iter().map(|&index| &trackers[index]).filter(|tracker| self.secrets_for(tracker).is_some());
+        let pods: HashSet<_> = unknown.flat_map(quoted_pods).filter(|pod| !self.quoted.contains(pod)).collect();
+        let reads = pods.iter().map(|(namespace, name)| self.secrets.learn_what_it_can(cluster, namespace, name));
+        let answers = timeout(PATIENCE, join_all(reads)).await;
+        if !answers.is_ok_and(|answers| answers.iter().all(Result::is_ok)) {
+            cluster.events().warn("a pod's Secrets could not be read, so a message about it may show their values");
+        }
+        self.quoted.extend(pods);
     }
 
     /// A Job that fails can take its pods with it, so their logs are fetched as soon as they crash.

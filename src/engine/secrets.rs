@@ -5,7 +5,9 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
+use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::{Pod, Secret};
+use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::{
@@ -62,35 +64,49 @@ impl SecretReader {
         if self.has_cleared(log) {
             return Ok(Clearance::Given);
         }
-        let pods = cluster.list(&Query::all(ApiKind::of::<Pod>(), Some(&log.namespace)).named(&log.pod)).await?;
-        let Some(pod) = pods.first().map(|pod| &pod["spec"]) else { return Ok(Clearance::PodHasGone) };
+        let Some(pod) = spec_of(cluster, &log.namespace, &log.pod).await? else { return Ok(Clearance::PodHasGone) };
         // Another container's may not exist yet, as when this one waits for it.
-        let own = uses::of_container(pod, &log.container);
-        for used in uses::of_pod(pod).iter().filter(|used| used.kind == Kind::Secret) {
+        let own = uses::of_container(&pod, &log.container);
+        for used in uses::of_pod(&pod).iter().filter(|used| used.kind == Kind::Secret) {
             let id = ApiKind::of::<Secret>().id(Some(&log.namespace), &used.name);
-            if !self.knows(cluster, &id, started).await? && !used.is_optional && own.contains(used) {
-                return Ok(Clearance::SecretHasGone(id));
+            match self.look_up(cluster, &id, started).await? {
+                Found::Nothing if !used.is_optional && own.contains(used) => return Ok(Clearance::SecretHasGone(id)),
+                Found::NoPermission => {
+                    cluster.events().warn("a pod's Secrets may not be read, so their values are not hidden in its log")
+                }
+                Found::Nothing | Found::Values => {}
             }
         }
         self.known().cleared.insert(container_of(log));
         Ok(Clearance::Given)
     }
 
-    /// False if it has never been found. One that was read before `since` is read again, since a hook may have changed it.
-    async fn knows(&self, cluster: &Cluster, id: &ObjectId, since: Instant) -> Result<bool, Error> {
+    /// Reads those of a pod's Secrets that can be read.
+    pub async fn learn_what_it_can(&self, cluster: &Cluster, namespace: &str, pod: &str) -> Result<(), Error> {
+        let asked = Instant::now();
+        let Some(pod) = spec_of(cluster, namespace, pod).await? else { return Ok(()) };
+        let secrets = uses::of_pod(&pod).into_iter().filter(|used| used.kind == Kind::Secret);
+        let ids: Vec<_> = secrets.map(|used| ApiKind::of::<Secret>().id(Some(namespace), &used.name)).collect();
+        try_join_all(ids.iter().map(|id| self.look_up(cluster, id, asked))).await.map(drop)
+    }
+
+    /// `Nothing` if it has never been found. One that was read before `since` is read again, since a hook may have changed it.
+    async fn look_up(&self, cluster: &Cluster, id: &ObjectId, since: Instant) -> Result<Found, Error> {
         let last_read = self.known().secrets.entry(id.clone()).or_default().clone();
         let mut last_read = last_read.lock().await;
         if last_read.is_none_or(|(at, found)| found == Found::Values && at < since) {
             let (at, found) = (Instant::now(), read(cluster, id).await?);
-            if found == Found::NoPermission {
-                cluster.events().warn("a pod's Secrets may not be read, so their values are not hidden in its log");
-            }
             if found != Found::Nothing {
                 *last_read = Some((at, found));
             }
         }
-        Ok(last_read.is_some())
+        Ok(last_read.map_or(Found::Nothing, |(_, found)| found))
     }
+}
+
+async fn spec_of(cluster: &Cluster, namespace: &str, pod: &str) -> Result<Option<Value>, Error> {
+    let mut pods = cluster.list(&Query::all(ApiKind::of::<Pod>(), Some(namespace)).named(pod)).await?;
+    Ok(pods.first_mut().map(|pod| pod["spec"].take()))
 }
 
 pub fn warn_of_gone(cluster: &Cluster, log: &LogSource, secret: &ObjectId) {

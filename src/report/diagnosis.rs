@@ -3,15 +3,13 @@
 use anstyle::Style;
 
 use super::{
-    log_quote::quote_log,
+    cause::Cause,
+    log_quote::{last_word, quote_log},
     outcome::{ObjectReport, Verdict},
     serving,
     style::{Palette, group, paint, plural, some_of},
 };
-use crate::{
-    model::State,
-    verdict::{Code, Problem},
-};
+use crate::{model::State, verdict::Problem};
 
 const MOST_PROBLEMS: usize = 3;
 const MOST_AWAITED: usize = 5;
@@ -31,7 +29,7 @@ pub fn of_one(object: &ObjectReport, log_lines: usize) -> String {
 pub fn of_all(objects: &[ObjectReport], verdict: Verdict, palette: Palette) -> String {
     let mut troubled: Vec<_> = objects.iter().filter(|object| is_worth_showing(object, verdict)).collect();
     troubled.sort_by_key(|object| (object.state == State::Pending, !object.has_cause()));
-    let by_cause = group(troubled.into_iter().map(|object| (cause_of(object), object)));
+    let by_cause = group(troubled.into_iter().map(|object| (Cause::of(object, MOST_LOG_LINES), object)));
     let diagnoses: Vec<_> = by_cause.into_iter().map(|(_, objects)| Diagnosis { objects }).collect();
 
     let (mut blocks, mut lines) = (Vec::new(), 0);
@@ -62,17 +60,6 @@ fn is_worth_showing(object: &ObjectReport, verdict: Verdict) -> bool {
     }
 }
 
-/// What objects with the same cause have in common. Addresses in a probe's answer and times in a log differ by pod.
-fn cause_of(object: &ObjectReport) -> (State, String, Vec<Option<String>>) {
-    let without_digits = |text: &String| text.replace(|c: char| c.is_ascii_digit(), "");
-    let message = match Problem::most_telling(&object.problems) {
-        Some(problem) if problem.code == Code::ReadinessProbeFailed => without_digits(&problem.message),
-        _ => object.cause().into(),
-    };
-    let last_words = object.problems.iter().map(|problem| problem.logs.last().map(without_digits));
-    (object.state, message, last_words.collect())
-}
-
 /// Objects with the same cause, of which there is at least one. The first speaks for all.
 struct Diagnosis<'a> {
     objects: Vec<&'a ObjectReport>,
@@ -98,13 +85,16 @@ impl Diagnosis<'_> {
         text + &self.remarks(palette)
     }
 
-    /// One line, with the cause alone.
+    /// One line, with the cause and the most telling line of the log.
     fn in_brief(&self, palette: Palette) -> String {
         let first = self.objects[0];
         let (style, state) =
             if first.state == State::Pending { (palette.warning, " (pending)") } else { (palette.bad, "") };
         let outage = serving::outage(&self.objects).map(|clause| format!("; {clause}")).unwrap_or_default();
-        paint(style, &format!("{}{state}: {}{outage}", ObjectReport::titles(&self.objects), first.cause())) + "\n"
+        let (titles, cause) = (ObjectReport::titles(&self.objects), first.cause().trim_end_matches('.'));
+        let logged = Problem::most_telling(&first.problems).and_then(|problem| last_word(&problem.logs));
+        let logged = logged.map(|line| format!("; its log says: {line}")).unwrap_or_default();
+        paint(style, &format!("{titles}{state}: {cause}{outage}")) + &logged + "\n"
     }
 
     /// The gravest comes last, nearest the summary, unless it only says that the others have had their effect.

@@ -1,5 +1,6 @@
 //! One stream of events and one final report, as text, JSON, JUnit and GitHub annotations.
 
+mod cause;
 mod clean;
 mod console;
 mod deletions;

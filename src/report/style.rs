@@ -74,8 +74,9 @@ pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// `a, b, c and 7 more`.
+/// `a, b, c and 7 more`. A single further name takes no more room than "and 1 more".
 pub fn some_of(names: &[impl AsRef<str>], most: usize) -> String {
+    let most = if names.len() == most + 1 { names.len() } else { most };
     let shown = names.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
     if names.len() > most { format!("{shown} and {} more", names.len() - most) } else { shown }
 }

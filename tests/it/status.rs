@@ -284,6 +284,21 @@ fn all_says_what_is_unhealthy_here() {
 
 #[test]
 #[ignore = "needs a cluster"]
+fn a_message_that_quotes_a_pod_hides_its_secrets_from_the_first_line_on() {
+    let sandbox = Sandbox::new();
+    let mut leaking = container("");
+    leaking["command"] = json!(["/bin/$(PASSWORD)"]);
+    leaking["envFrom"] = json!([{"secretRef": {"name": "login"}}]);
+    sandbox.given(&[named("login", secret(json!({"PASSWORD": "hunter2hunter2"}))), deployment("web", leaking)]);
+    let waiting = Running::start(&mut sandbox.rollcheck("status deployment/web --tolerate-failures-until-deadline"));
+    let waiting = waiting.until_it_says("/bin/[redacted]");
+    waiting.signal("TERM");
+    waiting.finish().exits(143).never_says("hunter2");
+    sandbox.run("status --all --wait=false").says("/bin/[redacted]").never_says("hunter2");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
 fn a_glance_gives_no_revision_its_verdict() {
     let sandbox = Sandbox::new();
     sandbox.deploy(&[idle_deployment("web")], "--app shop --status-check=false").exits(0);
@@ -316,7 +331,13 @@ fn a_glance_between_steps_judges_what_has_been_applied() {
     let deploy = sandbox.start_deploy(&objects, "--run-id build-1").until_it_says("Waiting for");
     let glance = || sandbox.run("status --run-id build-1 --wait=false");
     wait_until("the record has the Job", || glance().text().contains("1/1 workloads not ready"));
-    glance().exits(3).says("job/migrate").says("Withheld").says("has yet to apply step 2.").never_says("Error");
+    glance()
+        .exits(3)
+        .says("job/migrate")
+        .says("Withheld")
+        .says("has yet to apply step 2.")
+        .never_says("Error")
+        .never_says("To stop it");
     assert_eq!(sandbox.run("status --run-id build-1 --wait=false -o json").exits(3).report()["stillToApply"], "step 2");
     sandbox.open_gate("job/migrate");
     deploy.finish().exits(0);

@@ -77,6 +77,7 @@ impl Finder<'_> {
                 "there is no workload in {place}: no Deployment, StatefulSet, DaemonSet, Job or pod; check --namespace and --context"
             )));
         }
+        self.cluster.events().progress("Checking workloads only: no Service, CronJob or custom resource is judged.");
         self.roster.run.take_for_strangers();
         // One bad annotation must not hide all the others, so that is left for its tracker to report.
         for (kind, object) in found {

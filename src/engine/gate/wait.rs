@@ -101,7 +101,7 @@ impl Gate {
 
         let mut state = GateState::Watching;
         loop {
-            self.judge(roster, clock);
+            self.judge(roster, clock).await;
             let events_due = self.watches.cover_events(roster, clock.began, state != GateState::Watching);
             let next_move;
             (state, next_move) = state.step(&self.situation(roster, clock));
@@ -155,8 +155,9 @@ impl Gate {
                 }
                 self.take_news(roster, clock, self.cluster.deadline).await?;
             }
-            self.judge_silently(roster, clock);
+            let judged = self.judge_silently(roster, clock);
             self.watches.cover_events(roster, clock.began, true);
+            roster.logs.learn_secrets(&self.cluster, roster.run.trackers(), &judged).await;
             if self.watches.have_listed() {
                 return Ok(());
             }
@@ -187,7 +188,7 @@ impl Gate {
     }
 
     /// Brings the verdicts up to date, and starts whatever they newly need. Half a view is not judged.
-    fn judge(&mut self, roster: &mut Roster, clock: WaitClock) {
+    async fn judge(&mut self, roster: &mut Roster, clock: WaitClock) {
         if !self.watches.have_listed() {
             return;
         }
@@ -195,7 +196,8 @@ impl Gate {
         roster.logs.rescue(&self.cluster, roster.run.trackers(), &judged);
         roster.logs.show_held(&self.cluster, roster.run.trackers(), &judged);
         roster.follow_logs(&self.cluster, &judged, self.settings.logs);
-        self.narrator.note(judged);
+        self.narrator.note(judged.clone());
+        roster.logs.learn_secrets(&self.cluster, roster.run.trackers(), &judged).await;
     }
 
     /// Returns the trackers about which there may be something new to say.

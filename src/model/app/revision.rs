@@ -154,10 +154,14 @@ impl App {
         }
     }
 
-    /// Spares the newest stable revision, and the newest that a rollback could go to.
+    /// Spares the newest stable revision, and the newest two with different manifests that a rollback could go to. It
+    /// needs the second if the manifests of the first are what is deployed.
     fn drop_old_revisions(&mut self) {
         let stable = || self.revisions.iter().rev().filter(|revision| revision.verdict == Judged::Stable);
-        let spared = [stable().next(), stable().find(|revision| !revision.was_rolled_back_from)];
+        let mut targets = stable().filter(|revision| !revision.was_rolled_back_from);
+        let first = targets.next();
+        let second = first.and_then(|first| targets.find(|other| other.release.digest != first.release.digest));
+        let spared = [stable().next(), first, second];
         let spared = spared.map(|revision| revision.map(|revision| revision.number));
         let old = self.revisions.len().saturating_sub(MOST_KEPT);
         for index in (0..old).rev() {

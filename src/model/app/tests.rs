@@ -95,6 +95,13 @@ fn failed_revisions_never_push_out_the_last_good_one_nor_an_irreversible_job() {
 }
 
 #[test]
+fn deploying_the_same_manifests_again_and_again_never_pushes_out_those_before_them() {
+    let mut app = history(&[&[("a", Stable), ("b", Stable)], &[("c", Stable); 12][..]].concat());
+    assert_eq!(app.revisions.len(), 11);
+    assert_eq!(roll_back(&mut app, None, Stable), Ok(2));
+}
+
+#[test]
 fn a_part_that_a_rollback_shares_outlives_its_revision() {
     let mut app = history(&[("a", Stable), ("b", Stable)]);
     for _ in 0..12 {

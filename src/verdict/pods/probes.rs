@@ -33,13 +33,17 @@ pub fn not_ready(scene: &Scene, container: &Container, since: Timestamp) -> Opti
 
 fn unpassed_probe(scene: &Scene, container: &Container, since: Timestamp) -> Option<Problem> {
     let is_starting = container.spec.startup_probe.is_some() && container.status.started != Some(true);
-    let (code, probe, event_prefix) = if is_starting {
-        (Code::StartupProbeFailed, "startup", "Startup probe")
+    let (code, probe, event_prefix, spec) = if is_starting {
+        (Code::StartupProbeFailed, "startup", "Startup probe", &container.spec.startup_probe)
     } else {
-        (Code::ReadinessProbeFailed, "readiness", "Readiness probe")
+        (Code::ReadinessProbeFailed, "readiness", "Readiness probe", &container.spec.readiness_probe)
     };
     let title = container.title();
-    let hint = "Check the probe's port and path against what the app serves.";
+    let hint = if spec.as_ref().is_some_and(|probe| probe.exec.is_some()) {
+        "Run the probe's command in the container, with kubectl exec."
+    } else {
+        "Check the probe's port and path against what the app serves."
+    };
 
     // The kubelet throttles repeated events, so after a restart the last one may be older than the last failure.
     let failure = container.last_event(scene, |event| event.message.starts_with(event_prefix));
@@ -47,9 +51,8 @@ fn unpassed_probe(scene: &Scene, container: &Container, since: Timestamp) -> Opt
         let message = format!("{title} is not ready; its {probe} probe says: {}", probe_output(&event.message));
         return Some(Problem::new(code, Class::Waiting, message, hint));
     }
-    let has_probe = is_starting || container.spec.readiness_probe.is_some();
     let message = format!("{title} has not passed its {probe} probe yet");
-    has_probe.then(|| Problem::new(Code::Initializing, Class::Waiting, message, hint))
+    spec.is_some().then(|| Problem::new(Code::Initializing, Class::Waiting, message, hint))
 }
 
 /// A container that is ready and fails its liveness probe is about to be killed, unless the next probe passes.
