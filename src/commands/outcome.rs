@@ -98,6 +98,7 @@ impl Session {
 
     fn object_report(&self, member: &Member) -> ObjectReport {
         let tracker = self.roster.tracker_of(member);
+        let own_message = tracker.map(|tracker| self.roster.message_of(tracker)).unwrap_or_default();
         let (state, message) = match (member.handling, tracker) {
             (Handling::Invalid, _) => (State::Unchecked, "invalid; not applied"),
             (Handling::Left, _) => (State::Unchecked, "not restored"),
@@ -108,7 +109,7 @@ impl Session {
             }
             (Handling::Previewed { .. }, _) => (State::Unchecked, "valid; not applied"),
             (_, Some(tracker)) if member.is_awaited || self.roster.activity != Activity::Applying => {
-                (tracker.state(), tracker.message())
+                (tracker.state(), &*own_message)
             }
             _ => (State::Unchecked, "applied; not waited for"),
         };

@@ -1,4 +1,4 @@
-//! Fetches the container logs that a report shows.
+//! Fetches the container logs that a report shows, and holds back what a pod says until its Secrets are known.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -6,11 +6,7 @@ use std::{
     time::Duration,
 };
 
-use futures::future::join_all;
-use tokio::{
-    task::JoinSet,
-    time::{Instant, timeout},
-};
+use tokio::{task::JoinSet, time::Instant};
 
 use super::secrets::{Clearance, SecretReader, warn_of_gone};
 use crate::{
@@ -28,8 +24,9 @@ pub struct Logs {
     pub secrets: Arc<SecretReader>,
     asked: HashSet<LogSource>,
     fetching: JoinSet<(ObjectId, LogSource, Vec<String>)>,
-    /// The pods, by namespace and name, whose Secrets have been asked for on account of a problem's message.
-    quoted: HashSet<(String, String)>,
+    /// The containers whose Secrets have been asked for on account of a problem's message.
+    quoted: HashSet<LogSource>,
+    clearing: JoinSet<()>,
     /// Whether the objects come from a file, so that there are no Secrets to read.
     is_of_dump: bool,
     /// By the object whose problem they tell of, in the order in which they came.
@@ -59,14 +56,11 @@ async fn last_lines(cluster: &Cluster, source: &LogSource, secrets: Option<Arc<S
     Vec::new()
 }
 
-/// For each problem of a container, the namespace and the name of the pod that its message is about.
-fn quoted_pods(tracker: &Tracker) -> impl Iterator<Item = (String, String)> {
-    let of_containers =
-        tracker.problems().iter().filter(|problem| problem.container.is_some() && !problem.is_routine());
-    of_containers.filter_map(|problem| {
-        let namespace = problem.log.as_ref().map(|log| &log.namespace).or(tracker.id.namespace.as_ref())?;
-        Some((namespace.clone(), problem.pods.first()?.clone()))
-    })
+/// The container that the problem is about, since its message may quote that one's command or a probe's output.
+fn quoted_by(tracker: &Tracker, problem: &Problem) -> Option<LogSource> {
+    let container = problem.container.clone().filter(|_| !problem.is_routine())?;
+    let namespace = problem.log.as_ref().map(|log| &log.namespace).or(tracker.id.namespace.as_ref())?.clone();
+    Some(LogSource { namespace, pod: problem.pods.first()?.clone(), container, instance: 0, previous: false })
 }
 
 async fn show(cluster: Cluster, id: ObjectId, source: LogSource, secrets: Option<Arc<SecretReader>>) {
@@ -81,17 +75,43 @@ impl Logs {
         Self { is_of_dump: true, ..Self::default() }
     }
 
-    /// A problem's message may quote a probe's output or a command, so the pod's Secrets are read before that is shown.
-    pub async fn learn_secrets(&mut self, cluster: &Cluster, trackers: &[Tracker], judged: &BTreeSet<usize>) {
-        let unknown =
-            judged.iter().map(|&index| &trackers[index]).filter(|tracker| self.secrets_for(tracker).is_some());
-        let pods: HashSet<_> = unknown.flat_map(quoted_pods).filter(|pod| !self.quoted.contains(pod)).collect();
-        let reads = pods.iter().map(|(namespace, name)| self.secrets.learn_what_it_can(cluster, namespace, name));
-        let answers = timeout(PATIENCE, join_all(reads)).await;
-        if !answers.is_ok_and(|answers| answers.iter().all(Result::is_ok)) {
-            cluster.events().warn("a pod's Secrets could not be read, so a message about it may show their values");
+    /// Begins to read the Secrets that the tracker's messages may show.
+    pub fn clear_messages(&mut self, cluster: &Cluster, tracker: &Tracker) {
+        let Some(secrets) = self.secrets_for(tracker) else { return };
+        for container in tracker.problems().iter().filter_map(|problem| quoted_by(tracker, problem)) {
+            if self.quoted.insert(container.clone()) {
+                let (cluster, secrets) = (cluster.clone(), secrets.clone());
+                // After an error the messages stay held back, which the report says.
+                self.clearing.spawn(async move { drop(secrets.learn(&cluster, &container, Instant::now()).await) });
+            }
         }
-        self.quoted.extend(pods);
+    }
+
+    /// Returns when a message may have been cleared. Nothing if none is being.
+    pub async fn next_cleared(&mut self) -> Option<()> {
+        self.clearing.join_next().await.map(drop)
+    }
+
+    pub fn holds_back_any(&self, tracker: &Tracker) -> bool {
+        tracker.problems().iter().any(|problem| self.holds_back(tracker, problem))
+    }
+
+    fn holds_back(&self, tracker: &Tracker, problem: &Problem) -> bool {
+        let quoted = self.secrets_for(tracker).zip(quoted_by(tracker, problem));
+        quoted.is_some_and(|(secrets, container)| secrets.clearance(&container).is_none())
+    }
+
+    /// The problem's message, or what stands in for it while it is held back.
+    pub fn message(&self, tracker: &Tracker, problem: &Problem) -> String {
+        match &problem.container {
+            Some(name) if self.holds_back(tracker, problem) => {
+                format!(
+                    "container {name}: {:?}; details are left out, since its Secrets are still unread",
+                    problem.code
+                )
+            }
+            _ => problem.message.clone(),
+        }
     }
 
     /// A Job that fails can take its pods with it, so their logs are fetched as soon as they crash.
@@ -125,6 +145,7 @@ impl Logs {
         self.showing.abort_all();
         self.fetch_failed(cluster, trackers);
         for tracker in trackers {
+            self.clear_messages(cluster, tracker);
             self.fetch(cluster, tracker, tracker.problems().iter().take(MOST_PROBLEMS));
         }
         while let Some(fetched) = self.fetching.join_next().await {
@@ -134,6 +155,7 @@ impl Logs {
                 self.fetched.entry(id).or_default().push((source, lines));
             }
         }
+        while self.next_cleared().await.is_some() {}
     }
 
     fn fetch<'a>(&mut self, cluster: &Cluster, tracker: &Tracker, problems: impl Iterator<Item = &'a Problem>) {
@@ -161,9 +183,9 @@ impl Logs {
 
     /// The problem with its log lines, and the command that shows more of them.
     pub fn complete(&self, tracker: &Tracker, problem: &Problem) -> Problem {
-        let (id, mut problem) = (&tracker.id, problem.clone());
+        let (id, mut problem) = (&tracker.id, Problem { message: self.message(tracker, problem), ..problem.clone() });
         let Some(source) = problem.log.clone() else { return problem };
-        if self.secrets_for(tracker).is_some_and(|secrets| !secrets.has_cleared(&source)) {
+        if self.secrets_for(tracker).is_some_and(|secrets| secrets.clearance(&source) != Some(Clearance::Given)) {
             // These lines are the container's termination message, which may be the end of its log.
             problem.logs.clear();
         }

@@ -275,6 +275,14 @@ impl Roster {
         member.tracker.map(|index| &self.run.trackers()[index])
     }
 
+    /// The tracker's own message, unless that is held back.
+    pub fn message_of(&self, tracker: &Tracker) -> String {
+        match tracker.problems().first() {
+            Some(problem) => self.logs.message(tracker, problem),
+            None => tracker.message().into(),
+        }
+    }
+
     /// With the log lines that have been fetched for them.
     pub fn problems_of(&self, member: &Member) -> Vec<Problem> {
         let Some(tracker) = self.tracker_of(member) else { return Vec::new() };

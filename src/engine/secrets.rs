@@ -1,13 +1,11 @@
 //! Reads the Secrets that a pod uses before its log is shown, so that their values can be hidden.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::{Pod, Secret};
-use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::{
@@ -39,8 +37,8 @@ pub struct SecretReader(Mutex<Known>);
 
 #[derive(Default)]
 struct Known {
-    /// The containers whose Secrets are known.
-    cleared: HashSet<[String; 3]>,
+    /// What came of the last try for each container.
+    clearances: HashMap<[String; 3], Clearance>,
     secrets: HashMap<ObjectId, Arc<LastRead>>,
 }
 
@@ -53,41 +51,39 @@ impl SecretReader {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Whether what the container has written may be shown.
-    pub fn has_cleared(&self, log: &LogSource) -> bool {
-        self.known().cleared.contains(&container_of(log))
+    /// Nothing until all that can be learned for the container has been.
+    pub fn clearance(&self, log: &LogSource) -> Option<Clearance> {
+        self.known().clearances.get(&container_of(log)).cloned()
     }
 
     /// For a container that has started by `started`. It goes by the pod itself, since an operator or a webhook may have
     /// made that.
     pub async fn learn(&self, cluster: &Cluster, log: &LogSource, started: Instant) -> Result<Clearance, Error> {
-        if self.has_cleared(log) {
+        if self.clearance(log) == Some(Clearance::Given) {
             return Ok(Clearance::Given);
         }
-        let Some(pod) = spec_of(cluster, &log.namespace, &log.pod).await? else { return Ok(Clearance::PodHasGone) };
+        let clearance = self.read_all(cluster, log, started).await?;
+        self.known().clearances.insert(container_of(log), clearance.clone());
+        Ok(clearance)
+    }
+
+    async fn read_all(&self, cluster: &Cluster, log: &LogSource, started: Instant) -> Result<Clearance, Error> {
+        let pods = cluster.list(&Query::all(ApiKind::of::<Pod>(), Some(&log.namespace)).named(&log.pod)).await?;
+        let Some(pod) = pods.first().map(|pod| &pod["spec"]) else { return Ok(Clearance::PodHasGone) };
         // Another container's may not exist yet, as when this one waits for it.
-        let own = uses::of_container(&pod, &log.container);
-        for used in uses::of_pod(&pod).iter().filter(|used| used.kind == Kind::Secret) {
+        let own = uses::of_container(pod, &log.container);
+        let mut clearance = Clearance::Given;
+        for used in uses::of_pod(pod).iter().filter(|used| used.kind == Kind::Secret) {
             let id = ApiKind::of::<Secret>().id(Some(&log.namespace), &used.name);
             match self.look_up(cluster, &id, started).await? {
-                Found::Nothing if !used.is_optional && own.contains(used) => return Ok(Clearance::SecretHasGone(id)),
+                Found::Nothing if !used.is_optional && own.contains(used) => clearance = Clearance::SecretHasGone(id),
                 Found::NoPermission => {
                     cluster.events().warn("a pod's Secrets may not be read, so their values are not hidden in its log")
                 }
                 Found::Nothing | Found::Values => {}
             }
         }
-        self.known().cleared.insert(container_of(log));
-        Ok(Clearance::Given)
-    }
-
-    /// Reads those of a pod's Secrets that can be read.
-    pub async fn learn_what_it_can(&self, cluster: &Cluster, namespace: &str, pod: &str) -> Result<(), Error> {
-        let asked = Instant::now();
-        let Some(pod) = spec_of(cluster, namespace, pod).await? else { return Ok(()) };
-        let secrets = uses::of_pod(&pod).into_iter().filter(|used| used.kind == Kind::Secret);
-        let ids: Vec<_> = secrets.map(|used| ApiKind::of::<Secret>().id(Some(namespace), &used.name)).collect();
-        try_join_all(ids.iter().map(|id| self.look_up(cluster, id, asked))).await.map(drop)
+        Ok(clearance)
     }
 
     /// `Nothing` if it has never been found. One that was read before `since` is read again, since a hook may have changed it.
@@ -102,11 +98,6 @@ impl SecretReader {
         }
         Ok(last_read.map_or(Found::Nothing, |(_, found)| found))
     }
-}
-
-async fn spec_of(cluster: &Cluster, namespace: &str, pod: &str) -> Result<Option<Value>, Error> {
-    let mut pods = cluster.list(&Query::all(ApiKind::of::<Pod>(), Some(namespace)).named(pod)).await?;
-    Ok(pods.first_mut().map(|pod| pod["spec"].take()))
 }
 
 pub fn warn_of_gone(cluster: &Cluster, log: &LogSource, secret: &ObjectId) {

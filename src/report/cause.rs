@@ -11,25 +11,28 @@ use crate::{model::State, verdict::Problem};
 static TIME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?-u)\d{4}[-/]\d\d[-/]\d\d|\d\d:\d\d:\d\d([.,]\d+)?|\d{10,}(\.\d+)?").expect("the pattern is valid")
 });
-/// In IPv4 or IPv6, and before a port.
+/// An IP address before a port, and that port too if it is a connection's source.
 static ADDRESS: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?-u)(\d+(\.\d+){3}|\[[[:xdigit:]:]+\]):").expect("the pattern is valid"));
+    LazyLock::new(|| Regex::new(r"(?-u)(\d+(\.\d+){3}|\[[[:xdigit:]:]+\]):(\d+->)?").expect("the pattern is valid"));
 
 /// All that a diagnosis would show of an object, less what differs from pod to pod. Any other difference counts, since
 /// one object's log must not pass for another's.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Cause {
     state: State,
-    message: String,
+    messages: Vec<String>,
     logs: Vec<String>,
+    may_await: Vec<String>,
 }
 
 impl Cause {
     pub fn of(object: &ObjectReport, log_lines: usize) -> Self {
+        let troubles = object.problems.iter().filter(|problem| !problem.is_routine());
+        let messages = [object.cause()].into_iter().chain(troubles.map(|problem| &*problem.message));
         // A probe's answer has the address of its pod.
-        let message = ADDRESS.replace_all(object.cause(), "").into();
+        let messages = messages.map(|message| ADDRESS.replace_all(message, "").into()).collect();
         let logs = object.problems.iter().map(|problem| comparable_log(problem, log_lines)).collect();
-        Self { state: object.state, message, logs }
+        Self { state: object.state, messages, logs, may_await: object.may_await.clone() }
     }
 }
 
@@ -63,6 +66,10 @@ mod tests {
             Cause::of(&ObjectReport { message: message.into(), ..object }, 5)
         };
         assert_eq!(cause("dial tcp 10.0.0.5:80: refused"), cause("dial tcp [fd00::7]:80: refused"));
+        assert_eq!(
+            cause("read tcp 10.0.0.1:481->10.0.0.5:80: reset"),
+            cause("read tcp 10.0.0.1:592->10.0.0.6:80: reset")
+        );
         assert_ne!(cause("failed with statuscode: 404"), cause("failed with statuscode: 503"));
     }
 }

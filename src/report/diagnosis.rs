@@ -93,7 +93,7 @@ impl Diagnosis<'_> {
         let outage = serving::outage(&self.objects).map(|clause| format!("; {clause}")).unwrap_or_default();
         let (titles, cause) = (ObjectReport::titles(&self.objects), first.cause().trim_end_matches('.'));
         let logged = Problem::most_telling(&first.problems).and_then(|problem| last_word(&problem.logs));
-        let logged = logged.map(|line| format!("; its log says: {line}")).unwrap_or_default();
+        let logged = logged.map(|line| format!(" > {line}")).unwrap_or_default();
         paint(style, &format!("{titles}{state}: {cause}{outage}")) + &logged + "\n"
     }
 

@@ -74,7 +74,10 @@ fn what_the_server_warns_of_is_one_doubt_for_all_its_objects() {
     let objects = ["a", "b", "c", "d"].map(idle_deployment);
     sandbox.deploy(&objects, "--strict").exits(2).says("would violate PodSecurity");
     let outcome = sandbox.deploy(&objects, "");
-    assert_eq!(outcome.exits(0).says("deployment/c, deployment/d: would violate").stderr.lines().count(), 1);
+    assert_eq!(
+        outcome.exits(0).says("deployment/c, all.yaml:8: deployment/d: would violate").stderr.lines().count(),
+        1
+    );
 }
 
 #[test]

@@ -269,7 +269,7 @@ fn what_a_pod_said_last_is_left_out_if_its_secrets_are_not_read_in_time() {
     sandbox.run("status --all --max-restarts 0").exits(1).says("> [redacted]");
 
     proxy.inject(|request| if request.line.contains("/secrets/") { Fault::Hang } else { Fault::None });
-    sandbox.run("status --all --max-restarts 0 -o json").exits(1).never_says("hunter2");
+    sandbox.run("status --all --max-restarts 0 -o json").exits(1).says("still unread").never_says("hunter2");
 }
 
 #[test]

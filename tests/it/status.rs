@@ -289,11 +289,17 @@ fn a_message_that_quotes_a_pod_hides_its_secrets_from_the_first_line_on() {
     let mut leaking = container("");
     leaking["command"] = json!(["/bin/$(PASSWORD)"]);
     leaking["envFrom"] = json!([{"secretRef": {"name": "login"}}]);
-    sandbox.given(&[named("login", secret(json!({"PASSWORD": "hunter2hunter2"}))), deployment("web", leaking)]);
-    let waiting = Running::start(&mut sandbox.rollcheck("status deployment/web --tolerate-failures-until-deadline"));
-    let waiting = waiting.until_it_says("/bin/[redacted]");
-    waiting.signal("TERM");
-    waiting.finish().exits(143).never_says("hunter2");
+    sandbox.given(&[named("login", secret(json!({"PASSWORD": "hunter2hunter2"}))), deployment("web", leaking.clone())]);
+    sandbox.given(&[
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "bare"}, "spec": {"containers": [leaking]}}),
+    ]);
+    // The first time round the problem may begin under its eyes. The second time it is there from the start.
+    for object in ["deployment/web", "pod/bare", "pod/bare"] {
+        let mut command = sandbox.rollcheck(&format!("status {object} --tolerate-failures-until-deadline"));
+        let waiting = Running::start(&mut command).until_it_says("/bin/[redacted]");
+        waiting.signal("TERM");
+        waiting.finish().exits(143).never_says("hunter2");
+    }
     sandbox.run("status --all --wait=false").says("/bin/[redacted]").never_says("hunter2");
 }
 

@@ -11,6 +11,7 @@ use tokio::time::Instant;
 
 use crate::{
     cluster::Cluster,
+    engine::roster::Roster,
     model::{Awaited, Event, Kind, ObjectId, State},
     verdict::{Code, Hold, Problem, Run, Tracker},
 };
@@ -85,16 +86,20 @@ impl Narrator {
         self.news.extend(judged);
     }
 
-    pub fn tell(&mut self, run: &Run) {
+    pub fn tell(&mut self, roster: &Roster) {
         for index in std::mem::take(&mut self.news) {
-            let tracker = &run.trackers()[index];
+            let tracker = &roster.run.trackers()[index];
+            if tracker.state() == State::Pending && roster.logs.holds_back_any(tracker) {
+                self.news.insert(index);
+                continue;
+            }
             let (was, state) = (self.told[&index].state, tracker.state());
             if was != state {
                 self.set_state(index, state);
             }
             let lines = match self.told.get_mut(&index) {
                 Some(told) if state == State::Pending => told.new_lines(tracker, was == State::Ready, &mut self.causes),
-                _ if was != state => vec![tracker.message().into()],
+                _ if was != state => vec![roster.message_of(tracker)],
                 _ => Vec::new(),
             };
             for message in lines {
@@ -112,25 +117,28 @@ impl Narrator {
     }
 
     /// Says what is awaited if that is due, and returns when it next is.
-    pub fn tick(&mut self, run: &Run) -> Instant {
+    pub fn tick(&mut self, roster: &Roster) -> Instant {
         let now = Instant::now();
         if now >= self.next_tick {
             self.next_tick = now + self.tick;
             let (trouble, left) = (self.cluster.trouble(), self.cluster.deadline.duration_since(now));
-            self.cluster.events().send(Event::Awaiting { objects: self.awaited(run), trouble, left });
+            self.cluster.events().send(Event::Awaiting { objects: self.awaited(roster), trouble, left });
         }
         self.next_tick
     }
 
     /// Those with something wrong come first.
-    fn awaited(&self, run: &Run) -> Vec<Awaited> {
-        let trackers = run.trackers().iter().enumerate();
+    fn awaited(&self, roster: &Roster) -> Vec<Awaited> {
+        let trackers = roster.run.trackers().iter().enumerate();
         let mut pending: Vec<_> = trackers.filter(|(_, tracker)| tracker.state() == State::Pending).collect();
         pending.sort_by_key(|(_, tracker)| tracker.problems().iter().all(Problem::is_routine));
         let awaited = |(index, tracker): (usize, &Tracker)| Awaited {
             id: tracker.id.clone(),
             replicas: tracker.replicas(),
-            message: Problem::most_telling(tracker.problems()).map_or(tracker.message(), |it| &it.message).into(),
+            message: match Problem::most_telling(tracker.problems()) {
+                Some(problem) => roster.logs.message(tracker, problem),
+                None => tracker.message().into(),
+            },
             hold: tracker.held().map(Hold::to_string),
             elapsed: self.told[&index].since.elapsed(),
         };

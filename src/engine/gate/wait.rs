@@ -101,13 +101,13 @@ impl Gate {
 
         let mut state = GateState::Watching;
         loop {
-            self.judge(roster, clock).await;
+            self.judge(roster, clock);
             let events_due = self.watches.cover_events(roster, clock.began, state != GateState::Watching);
             let next_move;
             (state, next_move) = state.step(&self.situation(roster, clock));
             let wake_at = match next_move {
                 Move::Watch => {
-                    self.narrator.tell(&roster.run);
+                    self.narrator.tell(roster);
                     let reread_due = self.inquiries.reread_when_due(roster);
                     events_due.into_iter().chain(reread_due).fold(self.cluster.deadline, Instant::min)
                 }
@@ -155,9 +155,8 @@ impl Gate {
                 }
                 self.take_news(roster, clock, self.cluster.deadline).await?;
             }
-            let judged = self.judge_silently(roster, clock);
+            self.judge_silently(roster, clock);
             self.watches.cover_events(roster, clock.began, true);
-            roster.logs.learn_secrets(&self.cluster, roster.run.trackers(), &judged).await;
             if self.watches.have_listed() {
                 return Ok(());
             }
@@ -188,7 +187,7 @@ impl Gate {
     }
 
     /// Brings the verdicts up to date, and starts whatever they newly need. Half a view is not judged.
-    async fn judge(&mut self, roster: &mut Roster, clock: WaitClock) {
+    fn judge(&mut self, roster: &mut Roster, clock: WaitClock) {
         if !self.watches.have_listed() {
             return;
         }
@@ -196,8 +195,7 @@ impl Gate {
         roster.logs.rescue(&self.cluster, roster.run.trackers(), &judged);
         roster.logs.show_held(&self.cluster, roster.run.trackers(), &judged);
         roster.follow_logs(&self.cluster, &judged, self.settings.logs);
-        self.narrator.note(judged.clone());
-        roster.logs.learn_secrets(&self.cluster, roster.run.trackers(), &judged).await;
+        self.narrator.note(judged);
     }
 
     /// Returns the trackers about which there may be something new to say.
@@ -208,6 +206,9 @@ impl Gate {
         let judged = roster.run.judge(clock.time_of(Instant::now()));
         self.inquiries.ask(roster, judged.iter().copied());
         self.watches.cover(roster, judged.iter().copied());
+        for &index in &judged {
+            roster.logs.clear_messages(&self.cluster, &roster.run.trackers()[index]);
+        }
         judged
     }
 
@@ -236,7 +237,7 @@ impl Gate {
         clock: WaitClock,
         latest: Instant,
     ) -> Result<(), EngineError> {
-        let next_tick = self.narrator.tick(&roster.run);
+        let next_tick = self.narrator.tick(roster);
         let rule_timer =
             roster.run.wake_at().filter(|_| self.watches.have_listed()).and_then(|time| clock.instant_of(time));
         let wake_at = rule_timer.into_iter().fold(latest.min(next_tick), Instant::min);
@@ -252,6 +253,7 @@ impl Gate {
         }
         tokio::select! {
             () = sleep_until(latest) => Ok(()),
+            Some(()) = roster.logs.next_cleared() => Ok(()),
             Some(update) = self.watches.next() => self.watches.deliver(update, &mut roster.run),
             Some(result) = self.inquiries.next() => {
                 self.inquiries.deliver(result, &mut roster.run, clock.time_of(Instant::now()))
@@ -264,7 +266,7 @@ impl Gate {
         let everything = (0..roster.run.trackers().len()).collect();
         roster.follow_logs(&self.cluster, &everything, self.settings.logs);
         roster.streams.finish_hooks(self.cluster.deadline.clamp(now + SHORTEST_LOG_WAIT, now + LONGEST_LOG_WAIT)).await;
-        self.narrator.tell(&roster.run);
+        self.narrator.tell(roster);
         roster.run.conclusion()
     }
 }
