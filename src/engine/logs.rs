@@ -12,7 +12,7 @@ use super::secrets::{Clearance, SecretReader, warn_of_gone};
 use crate::{
     cluster::Cluster,
     model::{Event, Kind, LogSource, ObjectId, State},
-    verdict::{Problem, Tracker},
+    verdict::{Code, Problem, Tracker},
 };
 
 const PATIENCE: Duration = Duration::from_millis(2500);
@@ -24,8 +24,8 @@ pub struct Logs {
     pub secrets: Arc<SecretReader>,
     asked: HashSet<LogSource>,
     fetching: JoinSet<(ObjectId, LogSource, Vec<String>)>,
-    /// The containers whose Secrets have been asked for on account of a problem's message.
-    quoted: HashSet<LogSource>,
+    /// The containers whose Secrets have been asked for on account of a problem's message, with its code.
+    quoted: HashSet<(LogSource, Code)>,
     clearing: JoinSet<()>,
     /// Whether the objects come from a file, so that there are no Secrets to read.
     is_of_dump: bool,
@@ -78,8 +78,12 @@ impl Logs {
     /// Begins to read the Secrets that the tracker's messages may show.
     pub fn clear_messages(&mut self, cluster: &Cluster, tracker: &Tracker) {
         let Some(secrets) = self.secrets_for(tracker) else { return };
-        for container in tracker.problems().iter().filter_map(|problem| quoted_by(tracker, problem)) {
-            if self.quoted.insert(container.clone()) {
+        for problem in tracker.problems() {
+            if let Some(container) = quoted_by(tracker, problem)
+                && self.quoted.insert((container.clone(), problem.code))
+            {
+                // A Secret that was missing at its last problem may be what has let it get to this one.
+                secrets.forget_unless_given(&container);
                 let (cluster, secrets) = (cluster.clone(), secrets.clone());
                 // After an error the messages stay held back, which the report says.
                 self.clearing.spawn(async move { drop(secrets.learn(&cluster, &container, Instant::now()).await) });

@@ -56,6 +56,12 @@ impl SecretReader {
         self.known().clearances.get(&container_of(log)).cloned()
     }
 
+    pub fn forget_unless_given(&self, log: &LogSource) {
+        if self.clearance(log) != Some(Clearance::Given) {
+            self.known().clearances.remove(&container_of(log));
+        }
+    }
+
     /// For a container that has started by `started`. It goes by the pod itself, since an operator or a webhook may have
     /// made that.
     pub async fn learn(&self, cluster: &Cluster, log: &LogSource, started: Instant) -> Result<Clearance, Error> {

@@ -289,17 +289,22 @@ fn a_message_that_quotes_a_pod_hides_its_secrets_from_the_first_line_on() {
     let mut leaking = container("");
     leaking["command"] = json!(["/bin/$(PASSWORD)"]);
     leaking["envFrom"] = json!([{"secretRef": {"name": "login"}}]);
-    sandbox.given(&[named("login", secret(json!({"PASSWORD": "hunter2hunter2"}))), deployment("web", leaking.clone())]);
-    sandbox.given(&[
-        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "bare"}, "spec": {"containers": [leaking]}}),
-    ]);
-    // The first time round the problem may begin under its eyes. The second time it is there from the start.
-    for object in ["deployment/web", "pod/bare", "pod/bare"] {
-        let mut command = sandbox.rollcheck(&format!("status {object} --tolerate-failures-until-deadline"));
-        let waiting = Running::start(&mut command).until_it_says("/bin/[redacted]");
+    let spec = json!({"containers": [leaking]});
+    let bare = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "bare"}, "spec": spec});
+    sandbox.given(&[deployment("web", leaking), bare]);
+    let start = |objects: &str| {
+        Running::start(&mut sandbox.rollcheck(&format!("status {objects} --tolerate-failures-until-deadline")))
+    };
+    let end_once_it_quotes = |waiting: Running| {
+        let waiting = waiting.until_it_says("/bin/[redacted]");
         waiting.signal("TERM");
         waiting.finish().exits(143).never_says("hunter2");
-    }
+    };
+
+    let before_the_secret = start("deployment/web pod/bare").until_it_says("pod/bare: container app cannot start");
+    sandbox.given(&[named("login", secret(json!({"PASSWORD": "hunter2hunter2"})))]);
+    end_once_it_quotes(before_the_secret.until_it_says("pod/bare: container app cannot start: exec"));
+    end_once_it_quotes(start("pod/bare"));
     sandbox.run("status --all --wait=false").says("/bin/[redacted]").never_says("hunter2");
 }
 

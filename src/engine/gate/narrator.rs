@@ -16,7 +16,7 @@ use crate::{
     verdict::{Code, Hold, Problem, Run, Tracker},
 };
 
-/// Of how many objects the same cause is told as it is found. The report names them all.
+/// Of how many objects the same cause is told as it is found. The final report counts them all.
 const MOST_ALIKE: usize = 3;
 
 /// What a line about a pending object said, less the details that change all the time.
