@@ -33,7 +33,16 @@ impl ListPage {
 
 impl Cluster {
     pub async fn get(&self, kind: &ApiKind, id: &ObjectId) -> Result<Option<Value>, Error> {
-        match self.send_about(kind, Request::get(kind, id)?).await {
+        self.read_one(kind, Request::get(kind, id)?).await
+    }
+
+    /// Gives up after `patience`, and in silence, because the run can do without the answer.
+    pub async fn get_within(&self, kind: &ApiKind, id: &ObjectId, patience: Duration) -> Result<Option<Value>, Error> {
+        self.read_one(kind, Request::get(kind, id)?.optional(patience)).await
+    }
+
+    async fn read_one(&self, kind: &ApiKind, request: Request) -> Result<Option<Value>, Error> {
+        match self.send_about(kind, request).await {
             Err(error) if error.code() == Some(404) => Ok(None),
             reply => reply?.map(|reply| reply.json()).transpose(),
         }

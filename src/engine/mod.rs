@@ -20,6 +20,7 @@ mod notice;
 mod planning;
 mod predecessors;
 mod prepare;
+mod quotes;
 mod recorder;
 mod rehearse;
 pub mod removal;

@@ -10,7 +10,9 @@ use serde_json::Value;
 
 use super::{
     logs::Logs,
+    quotes::{self, Quotes},
     removal::Deletions,
+    secrets::SecretReader,
     streams::{Shown, Streams},
 };
 use crate::{
@@ -102,6 +104,8 @@ pub struct Roster {
     pub activity: Activity,
     /// Judges the members that are tracked.
     pub run: Run,
+    pub(super) secrets: Arc<SecretReader>,
+    pub(super) quotes: Quotes,
     pub(super) logs: Logs,
     pub(super) streams: Streams,
     /// Whether the release exists already, and no step has begun that would change it.
@@ -124,7 +128,8 @@ impl Roster {
     /// For a run that has been judged already. `origin_of` takes a tracker's index.
     pub fn of_judged(run: Run, origin_of: impl Fn(usize) -> Origin) -> Self {
         let ids: Vec<_> = run.trackers().iter().map(|tracker| tracker.id.clone()).collect();
-        let mut roster = Self { activity: Activity::Explaining, logs: Logs::of_dump(), ..Self::new(run) };
+        let secrets = Arc::new(SecretReader::of_dump());
+        let mut roster = Self { activity: Activity::Explaining, secrets, ..Self::new(run) };
         for (index, id) in ids.into_iter().enumerate() {
             let member = Member::new(id, Arc::default(), Some(origin_of(index)), Handling::Found);
             roster.enlist(Member { tracker: Some(index), ..member });
@@ -180,7 +185,7 @@ impl Roster {
     }
 
     pub(super) fn follow_logs(&mut self, cluster: &Cluster, judged: &BTreeSet<usize>, shown: Shown) {
-        self.streams.follow(cluster, &self.run, judged, shown, &self.logs.secrets);
+        self.streams.follow(cluster, &self.run, judged, shown, &self.secrets);
     }
 
     /// Gives a member a tracker, in place of any that it has for the same object. Returns its index in the run.
@@ -275,10 +280,10 @@ impl Roster {
         member.tracker.map(|index| &self.run.trackers()[index])
     }
 
-    /// The tracker's own message, unless that is held back.
+    /// The tracker's own message, as far as it may be shown now.
     pub fn message_of(&self, tracker: &Tracker) -> String {
         match tracker.problems().first() {
-            Some(problem) => self.logs.message(tracker, problem),
+            Some(problem) => quotes::message(problem, &self.secrets),
             None => tracker.message().into(),
         }
     }
@@ -286,7 +291,8 @@ impl Roster {
     /// With the log lines that have been fetched for them.
     pub fn problems_of(&self, member: &Member) -> Vec<Problem> {
         let Some(tracker) = self.tracker_of(member) else { return Vec::new() };
-        tracker.problems().iter().map(|problem| self.logs.complete(tracker, problem)).collect()
+        let shown = tracker.problems().iter().map(|problem| quotes::fit_to_show(problem, &self.secrets));
+        shown.map(|problem| self.logs.complete(&tracker.id, problem)).collect()
     }
 
     /// In order, and each once.

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, future::pending, rc::Rc, time::Duration};
 
-use futures::future::{FutureExt, join, join3, try_join_all};
+use futures::future::{FutureExt, join, join4, try_join_all};
 use tokio::time::{Instant, timeout_at};
 
 use super::{
@@ -173,7 +173,9 @@ impl Engine {
                 retries::save(cluster, namespace, run, &self.trail.earlier_records, trackers).await;
             }
         };
-        let all = join3(roster.logs.gather(cluster, trackers), roster.streams.finish_all(cluster.deadline), saving);
+        let quotes = roster.quotes.finish(cluster, &roster.secrets, trackers);
+        let logs = roster.logs.gather(cluster, &roster.secrets, trackers);
+        let all = join4(quotes, logs, roster.streams.finish_all(cluster.deadline), saving);
         let _ = timeout_at(cluster.deadline, all).await;
         is_recorded
     }

@@ -1,19 +1,24 @@
-//! Reads the Secrets that a pod uses before its log is shown, so that their values can be hidden.
+//! Reads the Secrets that a pod uses before its log or other words of its own are shown, so that their values can be hidden.
 
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
 use k8s_openapi::api::core::v1::{Pod, Secret};
+use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::{
     cluster::{Cluster, Error, Query},
-    model::{ApiKind, Kind, LogSource, ObjectId, uses},
+    model::{ApiKind, Kind, LogSource, ObjectId, text, uses},
 };
 
-/// Whether a container's log can be redacted.
+/// For each request. They are optional, so that their faults are not taken for an outage, which would change a verdict.
+const PATIENCE: Duration = Duration::from_millis(2500);
+
+/// Whether what a container says can be redacted.
 #[derive(Clone, PartialEq)]
 pub enum Clearance {
     Given,
@@ -23,43 +28,47 @@ pub enum Clearance {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Found {
+enum Found {
     Values,
     Nothing,
     NoPermission,
 }
 
-/// When a Secret was last asked for, unless it has never been found. It stays locked while the Secret is being read.
+/// When a Secret was last asked for, and what is known of it since. It stays locked while the Secret is being read.
 type LastRead = tokio::sync::Mutex<Option<(Instant, Found)>>;
 
+/// A pod's UID, a container's name, and which run of it. Each run gets the values that its Secrets have by then.
+type Start = (String, String, i32);
+
 #[derive(Default)]
-pub struct SecretReader(Mutex<Known>);
+pub struct SecretReader {
+    /// Whether the pods come from a file, so that there are no Secrets to read.
+    is_of_dump: bool,
+    known: Mutex<Known>,
+}
 
 #[derive(Default)]
 struct Known {
-    /// What came of the last try for each container.
-    clearances: HashMap<[String; 3], Clearance>,
+    clearances: HashMap<Start, Clearance>,
     secrets: HashMap<ObjectId, Arc<LastRead>>,
 }
 
-fn container_of(log: &LogSource) -> [String; 3] {
-    [&log.namespace, &log.pod, &log.container].map(String::clone)
+fn start_of(log: &LogSource) -> Start {
+    (log.pod_uid.clone(), log.container.clone(), log.instance)
 }
 
 impl SecretReader {
+    pub fn of_dump() -> Self {
+        Self { is_of_dump: true, ..Self::default() }
+    }
+
     fn known(&self) -> MutexGuard<'_, Known> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Nothing until all that can be learned for the container has been.
+    /// Nothing until all that can be learned for this run of the container has been.
     pub fn clearance(&self, log: &LogSource) -> Option<Clearance> {
-        self.known().clearances.get(&container_of(log)).cloned()
-    }
-
-    pub fn forget_unless_given(&self, log: &LogSource) {
-        if self.clearance(log) != Some(Clearance::Given) {
-            self.known().clearances.remove(&container_of(log));
-        }
+        if self.is_of_dump { Some(Clearance::Given) } else { self.known().clearances.get(&start_of(log)).cloned() }
     }
 
     /// For a container that has started by `started`. It goes by the pod itself, since an operator or a webhook may have
@@ -69,23 +78,33 @@ impl SecretReader {
             return Ok(Clearance::Given);
         }
         let clearance = self.read_all(cluster, log, started).await?;
-        self.known().clearances.insert(container_of(log), clearance.clone());
+        self.known().clearances.insert(start_of(log), clearance.clone());
         Ok(clearance)
     }
 
+    pub async fn learn_or_warn(&self, cluster: &Cluster, log: &LogSource, started: Instant) -> Option<Clearance> {
+        let warn = |error: &Error| {
+            cluster.events().warn(format!("what a pod says is left out, since its Secrets are unknown: {error}"))
+        };
+        self.learn(cluster, log, started).await.inspect_err(warn).ok()
+    }
+
     async fn read_all(&self, cluster: &Cluster, log: &LogSource, started: Instant) -> Result<Clearance, Error> {
-        let pods = cluster.list(&Query::all(ApiKind::of::<Pod>(), Some(&log.namespace)).named(&log.pod)).await?;
-        let Some(pod) = pods.first().map(|pod| &pod["spec"]) else { return Ok(Clearance::PodHasGone) };
+        let by_name = Query::all(ApiKind::of::<Pod>(), Some(&log.namespace)).named(&log.pod);
+        let pods = cluster.list(&by_name.optional(PATIENCE)).await?;
+        let Some(pod) = pods.iter().find(|pod| text(pod, "/metadata/uid") == log.pod_uid) else {
+            return Ok(Clearance::PodHasGone);
+        };
         // Another container's may not exist yet, as when this one waits for it.
-        let own = uses::of_container(pod, &log.container);
+        let own = uses::of_container(&pod["spec"], &log.container);
         let mut clearance = Clearance::Given;
-        for used in uses::of_pod(pod).iter().filter(|used| used.kind == Kind::Secret) {
+        for used in uses::of_pod(&pod["spec"]).iter().filter(|used| used.kind == Kind::Secret) {
             let id = ApiKind::of::<Secret>().id(Some(&log.namespace), &used.name);
             match self.look_up(cluster, &id, started).await? {
                 Found::Nothing if !used.is_optional && own.contains(used) => clearance = Clearance::SecretHasGone(id),
-                Found::NoPermission => {
-                    cluster.events().warn("a pod's Secrets may not be read, so their values are not hidden in its log")
-                }
+                Found::NoPermission => cluster
+                    .events()
+                    .warn("a pod's Secrets may not be read, so their values are not hidden in what it says"),
                 Found::Nothing | Found::Values => {}
             }
         }
@@ -96,13 +115,19 @@ impl SecretReader {
     async fn look_up(&self, cluster: &Cluster, id: &ObjectId, since: Instant) -> Result<Found, Error> {
         let last_read = self.known().secrets.entry(id.clone()).or_default().clone();
         let mut last_read = last_read.lock().await;
-        if last_read.is_none_or(|(at, found)| found == Found::Values && at < since) {
-            let (at, found) = (Instant::now(), read(cluster, id).await?);
-            if found != Found::Nothing {
-                *last_read = Some((at, found));
-            }
-        }
-        Ok(last_read.map_or(Found::Nothing, |(_, found)| found))
+        let earlier = match *last_read {
+            Some((at, found)) if at >= since || found == Found::NoPermission => return Ok(found),
+            Some((_, found)) => found,
+            None => Found::Nothing,
+        };
+        let at = Instant::now();
+        let answer = cluster.get_within(&ApiKind::of::<Secret>(), id, PATIENCE).await;
+        let found = match take_in(cluster, answer)? {
+            Found::Nothing => earlier,
+            found => found,
+        };
+        *last_read = Some((at, found));
+        Ok(found)
     }
 }
 
@@ -113,8 +138,13 @@ pub fn warn_of_gone(cluster: &Cluster, log: &LogSource, secret: &ObjectId) {
         .warn(format!("the log of pod/{pod} is left out: {secret} has gone, so its values cannot be hidden"));
 }
 
-pub async fn read(cluster: &Cluster, id: &ObjectId) -> Result<Found, Error> {
-    match cluster.get(&ApiKind::of::<Secret>(), id).await {
+/// Reads a Secret that no output may show, whichever pod uses it.
+pub async fn read(cluster: &Cluster, id: &ObjectId) -> Result<(), Error> {
+    take_in(cluster, cluster.get(&ApiKind::of::<Secret>(), id).await).map(drop)
+}
+
+fn take_in(cluster: &Cluster, answer: Result<Option<Value>, Error>) -> Result<Found, Error> {
+    match answer {
         Ok(Some(secret)) => {
             cluster.events().saw(&secret);
             Ok(Found::Values)

@@ -5,6 +5,8 @@
 pub struct LogSource {
     pub namespace: String,
     pub pod: String,
+    /// A StatefulSet's pod has the name of the one that it replaces.
+    pub pod_uid: String,
     pub container: String,
     /// Which run of the container, counted from 0.
     pub instance: i32,

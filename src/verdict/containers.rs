@@ -24,7 +24,6 @@ pub enum Life {
 pub struct NewContainer<'a> {
     /// The object of the run that its pod belongs to.
     pub owner: &'a Tracker,
-    pub pod_uid: &'a str,
     pub log: LogSource,
     pub life: Life,
     pub is_alone_in_pod: bool,
@@ -69,12 +68,12 @@ fn containers_of<'a>(owner: &'a Tracker, pod: &'a Pod) -> Vec<NewContainer<'a>> 
         let log = LogSource {
             namespace: namespace(&pod.metadata).into(),
             pod: name(&pod.metadata).into(),
+            pod_uid: pod.metadata.uid.clone().unwrap_or_default(),
             container: container.clone(),
             instance: status.map_or(0, |status| status.restart_count),
             previous: false,
         };
-        let pod_uid = pod.metadata.uid.as_deref().unwrap_or_default();
-        NewContainer { owner, pod_uid, log, life: status.map_or(Life::Waiting, life_of), is_alone_in_pod }
+        NewContainer { owner, log, life: status.map_or(Life::Waiting, life_of), is_alone_in_pod }
     };
     specs.map(|spec| container(&spec.name)).collect()
 }

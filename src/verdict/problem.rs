@@ -62,6 +62,9 @@ pub struct Problem {
     #[serde(skip)]
     pub log: Option<LogSource>,
     pub logs: Vec<String>,
+    /// The container whose command, probe or hook the message may quote, and with that a Secret's value.
+    #[serde(skip)]
+    pub quoted: Option<LogSource>,
     /// When the kubelet last failed to pull the image, if that is the problem.
     #[serde(skip)]
     pub last_pull: Option<Timestamp>,
@@ -80,6 +83,7 @@ impl Problem {
             restarts: 0,
             log: None,
             logs: Vec::new(),
+            quoted: None,
             last_pull: None,
         }
     }

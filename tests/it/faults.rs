@@ -260,20 +260,6 @@ fn run_records_are_not_read_with_the_config_maps_unless_one_is_among_the_manifes
 
 #[test]
 #[ignore = "needs a cluster"]
-fn what_a_pod_said_last_is_left_out_if_its_secrets_are_not_read_in_time() {
-    let (sandbox, proxy) = behind_proxy();
-    let mut leaking = server(&format!("echo $PASSWORD; {CRASH}"));
-    leaking["terminationMessagePolicy"] = json!("FallbackToLogsOnError");
-    leaking["envFrom"] = json!([{"secretRef": {"name": "login"}}]);
-    sandbox.given(&[named("login", secret(json!({"PASSWORD": "hunter2hunter2"}))), deployment("web", leaking)]);
-    sandbox.run("status --all --max-restarts 0").exits(1).says("> [redacted]");
-
-    proxy.inject(|request| if request.line.contains("/secrets/") { Fault::Hang } else { Fault::None });
-    sandbox.run("status --all --max-restarts 0 -o json").exits(1).says("still unread").never_says("hunter2");
-}
-
-#[test]
-#[ignore = "needs a cluster"]
 fn a_log_that_the_kubelet_is_just_replacing_is_asked_for_again() {
     let (sandbox, proxy) = behind_proxy();
     let mut excuses = vec!["unable to retrieve container logs for x", "failed to try resolving symlinks in path y"];

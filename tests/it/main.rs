@@ -35,6 +35,7 @@ mod oidc;
 mod operators;
 mod own_cluster;
 mod placeholders;
+mod pod_secrets;
 mod released;
 mod reports;
 mod restarts;

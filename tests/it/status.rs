@@ -284,32 +284,6 @@ fn all_says_what_is_unhealthy_here() {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn a_message_that_quotes_a_pod_hides_its_secrets_from_the_first_line_on() {
-    let sandbox = Sandbox::new();
-    let mut leaking = container("");
-    leaking["command"] = json!(["/bin/$(PASSWORD)"]);
-    leaking["envFrom"] = json!([{"secretRef": {"name": "login"}}]);
-    let spec = json!({"containers": [leaking]});
-    let bare = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "bare"}, "spec": spec});
-    sandbox.given(&[deployment("web", leaking), bare]);
-    let start = |objects: &str| {
-        Running::start(&mut sandbox.rollcheck(&format!("status {objects} --tolerate-failures-until-deadline")))
-    };
-    let end_once_it_quotes = |waiting: Running| {
-        let waiting = waiting.until_it_says("/bin/[redacted]");
-        waiting.signal("TERM");
-        waiting.finish().exits(143).never_says("hunter2");
-    };
-
-    let before_the_secret = start("deployment/web pod/bare").until_it_says("pod/bare: container app cannot start");
-    sandbox.given(&[named("login", secret(json!({"PASSWORD": "hunter2hunter2"})))]);
-    end_once_it_quotes(before_the_secret.until_it_says("pod/bare: container app cannot start: exec"));
-    end_once_it_quotes(start("pod/bare"));
-    sandbox.run("status --all --wait=false").says("/bin/[redacted]").never_says("hunter2");
-}
-
-#[test]
-#[ignore = "needs a cluster"]
 fn a_glance_gives_no_revision_its_verdict() {
     let sandbox = Sandbox::new();
     sandbox.deploy(&[idle_deployment("web")], "--app shop --status-check=false").exits(0);

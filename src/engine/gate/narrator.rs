@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use crate::{
     cluster::Cluster,
-    engine::roster::Roster,
+    engine::{quotes, roster::Roster},
     model::{Awaited, Event, Kind, ObjectId, State},
     verdict::{Code, Hold, Problem, Run, Tracker},
 };
@@ -89,7 +89,7 @@ impl Narrator {
     pub fn tell(&mut self, roster: &Roster) {
         for index in std::mem::take(&mut self.news) {
             let tracker = &roster.run.trackers()[index];
-            if tracker.state() == State::Pending && roster.logs.holds_back_any(tracker) {
+            if tracker.state() == State::Pending && roster.quotes.awaits_any(tracker) {
                 self.news.insert(index);
                 continue;
             }
@@ -98,7 +98,9 @@ impl Narrator {
                 self.set_state(index, state);
             }
             let lines = match self.told.get_mut(&index) {
-                Some(told) if state == State::Pending => told.new_lines(tracker, was == State::Ready, &mut self.causes),
+                Some(told) if state == State::Pending => {
+                    told.new_lines(roster, tracker, was == State::Ready, &mut self.causes)
+                }
                 _ if was != state => vec![roster.message_of(tracker)],
                 _ => Vec::new(),
             };
@@ -136,7 +138,7 @@ impl Narrator {
             id: tracker.id.clone(),
             replicas: tracker.replicas(),
             message: match Problem::most_telling(tracker.problems()) {
-                Some(problem) => roster.logs.message(tracker, problem),
+                Some(problem) => quotes::message(problem, &roster.secrets),
                 None => tracker.message().into(),
             },
             hold: tracker.held().map(Hold::to_string),
@@ -147,17 +149,18 @@ impl Narrator {
 }
 
 impl Told {
-    fn new_lines(&mut self, tracker: &Tracker, was_ready: bool, causes: &mut Causes) -> Vec<String> {
+    fn new_lines(&mut self, roster: &Roster, tracker: &Tracker, was_ready: bool, causes: &mut Causes) -> Vec<String> {
         let mut lines = Vec::new();
         for problem in tracker.problems() {
             let is_worth_telling = !matches!(problem.code, Code::Initializing | Code::Running);
             if is_worth_telling && self.is_news(problem, tracker.held()) {
-                lines.extend(causes.line(&tracker.id, &problem.message, tracker.held()));
+                let message = quotes::message(problem, &roster.secrets);
+                lines.extend(causes.line(&tracker.id, &message, tracker.held()));
             }
         }
         lines.extend(self.new_progress(tracker));
         if lines.is_empty() && was_ready {
-            lines.push(format!("no longer ready: {}", tracker.message()));
+            lines.push(format!("no longer ready: {}", roster.message_of(tracker)));
         }
         lines
     }

@@ -119,7 +119,7 @@ impl Gate {
                 Move::LookAgain => continue,
                 Move::SettleFailures => {
                     roster.run.settle_failures();
-                    roster.logs.fetch_failed(&self.cluster, roster.run.trackers());
+                    roster.logs.fetch_failed(&self.cluster, &roster.secrets, roster.run.trackers());
                     continue;
                 }
                 Move::Stop => return Ok(self.stop(roster).await),
@@ -192,8 +192,8 @@ impl Gate {
             return;
         }
         let judged = self.judge_silently(roster, clock);
-        roster.logs.rescue(&self.cluster, roster.run.trackers(), &judged);
-        roster.logs.show_held(&self.cluster, roster.run.trackers(), &judged);
+        roster.logs.rescue(&self.cluster, &roster.secrets, roster.run.trackers(), &judged);
+        roster.logs.show_held(&self.cluster, &roster.secrets, roster.run.trackers(), &judged);
         roster.follow_logs(&self.cluster, &judged, self.settings.logs);
         self.narrator.note(judged);
     }
@@ -207,7 +207,7 @@ impl Gate {
         self.inquiries.ask(roster, judged.iter().copied());
         self.watches.cover(roster, judged.iter().copied());
         for &index in &judged {
-            roster.logs.clear_messages(&self.cluster, &roster.run.trackers()[index]);
+            roster.quotes.read_secrets(&self.cluster, &roster.secrets, &roster.run.trackers()[index]);
         }
         judged
     }
@@ -244,7 +244,8 @@ impl Gate {
         self.take_news(roster, clock, wake_at).await
     }
 
-    /// Waits for a watch or an inquiry to bring something, and hands that to the run.
+    /// Waits for a watch or an inquiry to bring something, and hands that to the run. It also returns when
+    /// a container's Secrets have been read, since the narrator may be waiting for those.
     async fn take_news(&mut self, roster: &mut Roster, clock: WaitClock, latest: Instant) -> Result<(), EngineError> {
         // Each judgement goes through every object, so a large run lets news gather, and is judged less often.
         let pause = Duration::from_millis(roster.run.trackers().len() as u64 / OBJECTS_PER_MILLISECOND);
@@ -253,7 +254,7 @@ impl Gate {
         }
         tokio::select! {
             () = sleep_until(latest) => Ok(()),
-            Some(()) = roster.logs.next_cleared() => Ok(()),
+            Some(()) = roster.quotes.next_read() => Ok(()),
             Some(update) = self.watches.next() => self.watches.deliver(update, &mut roster.run),
             Some(result) = self.inquiries.next() => {
                 self.inquiries.deliver(result, &mut roster.run, clock.time_of(Instant::now()))

@@ -113,7 +113,7 @@ impl Follower {
     }
 
     async fn catch_up(&mut self, glimpse: Glimpse) -> Reading {
-        match self.learn_secrets().await {
+        match self.learn_secrets(glimpse.instance).await {
             Ok(Clearance::Given) => {}
             Ok(Clearance::SecretHasGone(secret)) if glimpse.life != Life::Waiting => {
                 warn_of_gone(&self.cluster, &self.source, &secret);
@@ -132,10 +132,10 @@ impl Follower {
         self.read(self.source.clone(), lane.is_some()).await
     }
 
-    async fn learn_secrets(&self) -> Result<Clearance, Error> {
+    async fn learn_secrets(&self, instance: i32) -> Result<Clearance, Error> {
         let started = Instant::now();
         let _lane = self.lanes.requests.acquire().await;
-        self.secrets.learn(&self.cluster, &self.source, started).await
+        self.secrets.learn(&self.cluster, &LogSource { instance, ..self.source.clone() }, started).await
     }
 
     async fn read(&mut self, source: LogSource, follow: bool) -> Reading {

@@ -74,7 +74,7 @@ impl Streams {
             return;
         }
         for container in run.new_containers(&wanted) {
-            let key = (container.pod_uid.to_owned(), container.log.container.clone());
+            let key = (container.log.pod_uid.clone(), container.log.container.clone());
             let glimpse = Glimpse { instance: container.log.instance, life: container.life, is_last: false };
             if let Some(stream) = self.open.get(&key) {
                 stream.glimpse.send_if_modified(|known| std::mem::replace(known, glimpse) != glimpse);

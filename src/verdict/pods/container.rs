@@ -87,6 +87,7 @@ impl<'a> Container<'a> {
         LogSource {
             namespace: namespace(&self.pod.metadata).into(),
             pod: name(&self.pod.metadata).into(),
+            pod_uid: self.pod.metadata.uid.clone().unwrap_or_default(),
             container: self.spec.name.clone(),
             instance,
             previous: instance < self.status.restart_count,

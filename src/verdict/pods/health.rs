@@ -49,7 +49,17 @@ pub fn inspect(scene: &mut Scene, container: &Container, purpose: Purpose) -> He
 }
 
 fn report(scene: &mut Scene, container: &Container, problem: Problem) {
-    scene.found.problems.push(Problem { container: Some(container.spec.name.clone()), ..problem });
+    let source = || problem.log.clone().unwrap_or_else(|| container.log(container.status.restart_count));
+    let quoted = may_quote_container(problem.code).then(source);
+    scene.found.problems.push(Problem { container: Some(container.spec.name.clone()), quoted, ..problem });
+}
+
+/// The kubelet puts a container's variables into its command, mounts, probes and hooks before it says that they failed.
+fn may_quote_container(code: Code) -> bool {
+    let is_of_runtime =
+        matches!(code, Code::CannotStart | Code::CommandNotFound | Code::WrongArchitecture | Code::MountFailed);
+    let is_of_probe = matches!(code, Code::StartupProbeFailed | Code::ReadinessProbeFailed | Code::LivenessProbeFailed);
+    is_of_runtime || is_of_probe || code == Code::PostStartHookFailed
 }
 
 /// A dump is spared the wait for a proof, so a crash loop that is caught while it runs would pass in silence.
