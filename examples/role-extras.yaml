@@ -18,6 +18,7 @@ rules:
     resources: [poddisruptionbudgets]
     verbs: [list]
   # Whether a pull secret or a certificate exists, and which Services an unready workload's Secrets name.
+  # Without it, a Secret's value is not hidden if a pod prints it.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]

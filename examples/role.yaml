@@ -1,5 +1,6 @@
 # All that rollcheck needs to deploy and gate Deployments, Jobs, Services and ConfigMaps in one namespace.
 # docs/permissions.md says what each rule is for, and what happens without it.
+# It reads no Secrets, so their values are not hidden in a pod's log. role-extras.yaml adds that.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

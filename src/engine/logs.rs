@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use futures::future::join;
 use tokio::{task::JoinSet, time::Instant};
 
 use super::secrets::{Clearance, SecretReader, warn_of_gone};
@@ -32,10 +33,12 @@ pub struct Logs {
     gone: HashSet<ObjectId>,
 }
 
-/// The values of the container's Secrets are learned first, so that they are hidden. Nothing if they cannot be.
+/// Nothing unless the values of the container's Secrets are known, so that they are hidden. Both are asked for at once,
+/// since the pod may be about to go.
 async fn last_lines(cluster: &Cluster, source: &LogSource, secrets: &SecretReader) -> Vec<String> {
-    match secrets.learn_or_warn(cluster, source, Instant::now()).await {
-        Some(Clearance::Given) => return cluster.logs(source, PATIENCE).await,
+    let (lines, clearance) = join(cluster.logs(source, PATIENCE), secrets.learn(cluster, source, Instant::now())).await;
+    match clearance {
+        Some(Clearance::Given) => return lines,
         Some(Clearance::SecretHasGone(secret)) => warn_of_gone(cluster, source, &secret),
         Some(Clearance::PodHasGone) | None => {}
     }
@@ -140,8 +143,7 @@ impl Logs {
         }
         let LogSource { namespace, pod, container, previous, .. } = source;
         let flag = if previous { " --previous" } else { "" };
-        let more = format!("More: kubectl logs -n {namespace} {pod} -c {container}{flag}");
-        problem.hint = format!("{}\n{more}", problem.hint).trim_start().into();
+        problem.add_hint(&format!("More: kubectl logs -n {namespace} {pod} -c {container}{flag}"));
         problem
     }
 }

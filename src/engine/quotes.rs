@@ -20,29 +20,31 @@ pub struct Quotes {
     reading: JoinSet<LogSource>,
 }
 
-/// The container whose words the problem has: in its message, or as the termination message among its lines.
+/// The container whose words a report of the problem would show. Ordinary starting up is not worth a read.
 fn speaker(problem: &Problem) -> Option<&LogSource> {
-    let has_last_words = !problem.logs.is_empty();
-    problem.quoted.as_ref().or(problem.log.as_ref().filter(|_| has_last_words))
+    problem.quoted.as_ref().or(problem.log.as_ref()).filter(|_| !problem.is_routine())
 }
 
 /// The problem's message, or what stands in for it while it may show a value that is not known to be secret.
 pub fn message(problem: &Problem, secrets: &SecretReader) -> String {
-    match &problem.quoted {
-        Some(source) if secrets.clearance(source).is_none() => {
-            let (container, code) = (&source.container, problem.code);
-            format!("container {container}: {code:?}; details are left out, since its Secrets are still unread")
-        }
-        _ => problem.message.clone(),
+    if problem.quoted.as_ref().is_some_and(|source| secrets.clearance(source).is_none()) {
+        format!("{}; details are left out, since its Secrets are still unread", problem.unquoted())
+    } else {
+        problem.message.clone()
     }
 }
 
-/// The problem as far as it may be shown now.
+/// The problem as far as it may be shown now. Until logs are added, its lines are the container's termination message.
 pub fn fit_to_show(problem: &Problem, secrets: &SecretReader) -> Problem {
     let mut shown = Problem { message: message(problem, secrets), ..problem.clone() };
-    if problem.log.as_ref().is_some_and(|source| secrets.clearance(source) != Some(Clearance::Given)) {
-        // These lines are the container's termination message, which may be the end of its log.
-        shown.logs.clear();
+    let Some(source) = problem.log.as_ref().filter(|_| !problem.is_routine()) else { return shown };
+    match secrets.clearance(source) {
+        Some(Clearance::Given) => {}
+        Some(Clearance::PodHasGone) => shown.logs.clear(),
+        Some(Clearance::SecretHasGone(_)) | None => {
+            shown.logs.clear();
+            shown.add_hint("Its last lines are left out, since its Secrets could not be read.");
+        }
     }
     shown
 }
@@ -57,7 +59,7 @@ impl Quotes {
             self.awaited.insert(source.clone());
             let (cluster, secrets, source) = (cluster.clone(), secrets.clone(), source.clone());
             self.reading.spawn(async move {
-                secrets.learn_or_warn(&cluster, &source, Instant::now()).await;
+                secrets.learn(&cluster, &source, Instant::now()).await;
                 source
             });
         }
@@ -79,6 +81,7 @@ impl Quotes {
 
     /// Reads all that is still missing for the final report.
     pub async fn finish(&mut self, cluster: &Cluster, secrets: &Arc<SecretReader>, trackers: &[Tracker]) {
+        // Those that have failed are asked for again.
         self.asked.clone_from(&self.awaited);
         for tracker in trackers {
             self.read_secrets(cluster, secrets, tracker);

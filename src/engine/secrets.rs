@@ -8,15 +8,17 @@ use std::{
 
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use serde_json::Value;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use crate::{
     cluster::{Cluster, Error, Query},
     model::{ApiKind, Kind, LogSource, ObjectId, text, uses},
 };
 
-/// For each request. They are optional, so that their faults are not taken for an outage, which would change a verdict.
-const PATIENCE: Duration = Duration::from_millis(2500);
+/// It outlasts the time for which a restarted server refuses valid users. The requests are optional, so that their faults
+/// are not taken for an outage, which would change a verdict.
+const PATIENCE: Duration = Duration::from_secs(12);
+const NOT_HIDDEN: &str = "what a pod says may show the values of its Secrets, for lack of permission to get secrets";
 
 /// Whether what a container says can be redacted.
 #[derive(Clone, PartialEq)]
@@ -71,24 +73,30 @@ impl SecretReader {
         if self.is_of_dump { Some(Clearance::Given) } else { self.known().clearances.get(&start_of(log)).cloned() }
     }
 
-    /// For a container that has started by `started`. It goes by the pod itself, since an operator or a webhook may have
-    /// made that.
-    pub async fn learn(&self, cluster: &Cluster, log: &LogSource, started: Instant) -> Result<Clearance, Error> {
+    /// For a container that has started by `started`. Nothing, after a warning, if the cluster does not answer.
+    pub async fn learn(&self, cluster: &Cluster, log: &LogSource, started: Instant) -> Option<Clearance> {
         if self.clearance(log) == Some(Clearance::Given) {
-            return Ok(Clearance::Given);
+            return Some(Clearance::Given);
         }
-        let clearance = self.read_all(cluster, log, started).await?;
-        self.known().clearances.insert(start_of(log), clearance.clone());
-        Ok(clearance)
+        let in_time = timeout(PATIENCE, self.read_all(cluster, log, started)).await;
+        match in_time.unwrap_or_else(|_| Err(Error::Transport("no answer in time".into()))) {
+            Ok(clearance) => self.note(log, clearance),
+            Err(error) => {
+                cluster.events().warn(format!("what a pod says is withheld until its Secrets are read: {error}"))
+            }
+        }
+        self.clearance(log)
     }
 
-    pub async fn learn_or_warn(&self, cluster: &Cluster, log: &LogSource, started: Instant) -> Option<Clearance> {
-        let warn = |error: &Error| {
-            cluster.events().warn(format!("what a pod says is left out, since its Secrets are unknown: {error}"))
-        };
-        self.learn(cluster, log, started).await.inspect_err(warn).ok()
+    /// Values that have been learned stay known, even if a read beside that one finds the pod gone.
+    fn note(&self, log: &LogSource, clearance: Clearance) {
+        let mut known = self.known();
+        if known.clearances.get(&start_of(log)) != Some(&Clearance::Given) {
+            known.clearances.insert(start_of(log), clearance);
+        }
     }
 
+    /// It goes by the pod itself, since an operator or a webhook may have made that.
     async fn read_all(&self, cluster: &Cluster, log: &LogSource, started: Instant) -> Result<Clearance, Error> {
         let by_name = Query::all(ApiKind::of::<Pod>(), Some(&log.namespace)).named(&log.pod);
         let pods = cluster.list(&by_name.optional(PATIENCE)).await?;
@@ -102,9 +110,7 @@ impl SecretReader {
             let id = ApiKind::of::<Secret>().id(Some(&log.namespace), &used.name);
             match self.look_up(cluster, &id, started).await? {
                 Found::Nothing if !used.is_optional && own.contains(used) => clearance = Clearance::SecretHasGone(id),
-                Found::NoPermission => cluster
-                    .events()
-                    .warn("a pod's Secrets may not be read, so their values are not hidden in what it says"),
+                Found::NoPermission => cluster.events().warn(NOT_HIDDEN),
                 Found::Nothing | Found::Values => {}
             }
         }

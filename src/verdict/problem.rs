@@ -111,6 +111,18 @@ impl Problem {
         Some(if gravest.is_effect() { cause().unwrap_or(gravest) } else { gravest })
     }
 
+    /// The message, or only the container and the code if it may quote a Secret's value.
+    pub fn unquoted(&self) -> String {
+        match &self.quoted {
+            Some(source) => format!("container {}: {:?}", source.container, self.code),
+            None => self.message.clone(),
+        }
+    }
+
+    pub fn add_hint(&mut self, line: &str) {
+        self.hint = format!("{}\n{line}", self.hint).trim_start().into();
+    }
+
     /// Adds the container's last lines. The runtime reports some causes nowhere else.
     pub fn attach_logs(&mut self, lines: &[String]) {
         if lines.is_empty() {

@@ -94,7 +94,8 @@ fn what_a_pod_said_last_is_left_out_if_its_secrets_are_not_read_in_time() {
     sandbox.run("status --all --max-restarts 0").exits(1).says("> password is [redacted]");
 
     fail_secret_reads(&proxy, || Fault::Hang);
-    sandbox.run("status --all --max-restarts 0 -o json").exits(1).says("with code 7").never_says("hunter2");
+    let outcome = sandbox.run("status --all --max-restarts 0 -o json");
+    outcome.exits(1).says("with code 7").says("Its last lines are left out").never_says("hunter2");
 }
 
 #[test]
@@ -107,7 +108,7 @@ fn secrets_that_cannot_be_read_cost_a_probes_answer_but_not_the_verdict() {
     let waiting = waiting.until_it_says("container app: ReadinessProbeFailed; details are left out");
     sandbox.open_gate("deployment/web");
     let outcome = waiting.finish();
-    outcome.exits(0).says("since its Secrets are unknown").never_says("Trouble with").never_says("hunter2");
+    outcome.exits(0).says("withheld until its Secrets are read").never_says("Trouble with").never_says("hunter2");
 }
 
 #[test]
@@ -120,4 +121,31 @@ fn a_cause_that_quotes_no_container_needs_no_secret() {
     let waiting = waiting.until_it_says("secret \"login\" not found");
     waiting.signal("TERM");
     waiting.finish().exits(143).says("Create the Secret").never_says("left out");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_hooks_log_is_not_withheld_in_silence() {
+    let (sandbox, proxy) = behind_proxy();
+    sandbox.given(&[login("hunter2hunter2")]);
+    let hook = in_phase("before", job(with_password(container(&format!("echo password is $PASSWORD; {GATE}")))));
+    let mut is_applied = false;
+    proxy.inject(move |request| {
+        is_applied |= request.applies() && request.line.contains("/jobs/");
+        if is_applied && request.line.contains("/secrets/") { Fault::Status(503) } else { Fault::None }
+    });
+    let deploy = sandbox.start_deploy(&[hook], "").until_it_says("withheld until its Secrets are read");
+    fail_secret_reads(&proxy, || Fault::None);
+    let deploy = deploy.until_it_says("password is [redacted]");
+    sandbox.open_gate("job/migrate");
+    deploy.finish().exits(0).never_says("hunter2");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_account_that_may_not_read_secrets_gets_the_log_and_a_warning() {
+    let sandbox = Sandbox::with_role(include_str!("../../examples/role.yaml"), &[]);
+    sandbox.given(&[login("hunter2hunter2")]);
+    let outcome = sandbox.deploy(&[deployment("web", crashing_with_password())], "--max-restarts 0");
+    outcome.exits(1).says("no such table orders").says("values of its Secrets, for lack of permission to get secrets");
 }

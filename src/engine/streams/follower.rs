@@ -114,13 +114,13 @@ impl Follower {
 
     async fn catch_up(&mut self, glimpse: Glimpse) -> Reading {
         match self.learn_secrets(glimpse.instance).await {
-            Ok(Clearance::Given) => {}
-            Ok(Clearance::SecretHasGone(secret)) if glimpse.life != Life::Waiting => {
+            Some(Clearance::Given) => {}
+            Some(Clearance::SecretHasGone(secret)) if glimpse.life != Life::Waiting => {
                 warn_of_gone(&self.cluster, &self.source, &secret);
                 return Reading::Impossible;
             }
-            Ok(Clearance::SecretHasGone(_) | Clearance::PodHasGone) => return Reading::Impossible,
-            Err(error) => return self.after_refusal(&error),
+            Some(Clearance::SecretHasGone(_) | Clearance::PodHasGone) => return Reading::Impossible,
+            None => return Reading::Partial,
         }
         // A pod's status lags, so the container may have been started again whatever that says.
         if self.read(LogSource { previous: true, ..self.source.clone() }, false).await == Reading::Partial {
@@ -132,7 +132,7 @@ impl Follower {
         self.read(self.source.clone(), lane.is_some()).await
     }
 
-    async fn learn_secrets(&self, instance: i32) -> Result<Clearance, Error> {
+    async fn learn_secrets(&self, instance: i32) -> Option<Clearance> {
         let started = Instant::now();
         let _lane = self.lanes.requests.acquire().await;
         self.secrets.learn(&self.cluster, &LogSource { instance, ..self.source.clone() }, started).await

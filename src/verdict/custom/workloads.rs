@@ -154,7 +154,7 @@ fn adopt(scene: &mut Scene, owned: Owned, found: Assessment, names_it: bool) {
 }
 
 fn warn_if_broken(scene: &mut Scene, owned: Owned, found: &Assessment) {
-    let cause = found.problems.iter().find(|problem| !problem.is_routine()).map(|problem| problem.message.clone());
+    let cause = found.problems.iter().find(|problem| !problem.is_routine()).map(Problem::unquoted);
     let shortfall = found.replicas.filter(|(ready, desired)| ready < desired);
     if let Some(what) = cause.or(shortfall.map(|(ready, desired)| format!("{ready}/{desired} replicas ready"))) {
         scene.note(format!("{} was not working before this run, which did not touch it: {what}", owned.id()));

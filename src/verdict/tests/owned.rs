@@ -71,6 +71,14 @@ fn a_workload_that_was_broken_before_the_run_and_is_untouched_gets_a_warning() {
 }
 
 #[test]
+fn that_warning_leaves_out_what_a_probe_says_since_the_pods_secrets_are_not_read() {
+    let mut retry = operated("readiness");
+    retry.reapply_at(40.0);
+    retry.first_look = 0.0;
+    retry.play().is(STABLE).said("which did not touch it: container app: ReadinessProbeFailed");
+}
+
+#[test]
 fn a_knative_service_answers_only_for_the_revision_that_it_names() {
     let knative = |text, revision| {
         let status = with(conditions(text), "latestCreatedRevisionName", revision);
