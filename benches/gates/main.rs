@@ -68,7 +68,7 @@ async fn one_unchanged(table: &mut Table) {
         ours.move_to(distance).await;
         // kubectl caches what it has discovered for each address.
         kubectl(&theirs, &web).await;
-        for _ in 0..SHORT_ROUNDS {
+        for _ in 0..SHORT_ROUNDS * 3 {
             table.add(work, "kubectl", kubectl(&theirs, &web).await);
             table.add(work, "rollcheck", rollcheck(&ours, &web).await);
         }

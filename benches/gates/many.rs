@@ -44,7 +44,7 @@ pub async fn hundreds(table: &mut Table, distance: Distance) {
 /// Each tool gets a cluster of its own, where it deploys 600 objects and then 6,000.
 pub async fn thousands(table: &mut Table) {
     let (few, many) = (apps(200), apps(2000));
-    for _ in 0..3 {
+    for _ in 0..ROUNDS {
         for tool in ["floor", "rollcheck"] {
             api::fresh_cluster();
             for objects in [&few, &few, &many] {

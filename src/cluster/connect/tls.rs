@@ -1,4 +1,4 @@
-//! Accepts the certificates that kubectl does and rustls by itself does not.
+//! Sets up TLS, so that it also accepts the certificates that kubectl does and rustls by itself does not.
 
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use rustls::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_name,
     },
+    crypto::ring::{self, kx_group},
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
     server::ParsedCertificate,
     sign::{CertifiedKey, SingleCertAndKey},
@@ -19,6 +20,7 @@ use secrecy::ExposeSecret;
 
 /// The error says which of the kubeconfig's fields is at fault.
 pub fn client_config(config: &Config) -> Result<ClientConfig, String> {
+    prefer_a_quick_key_exchange();
     let mut anonymous = config.clone();
     anonymous.auth_info = AuthInfo::default();
     // kubectl passes over a certificate of the bundle that it cannot read.
@@ -35,6 +37,16 @@ pub fn client_config(config: &Config) -> Result<ClientConfig, String> {
         tls.dangerous().set_certificate_verifier(Arc::new(verifier));
     }
     Ok(tls)
+}
+
+/// rustls would offer P-384 first, which costs both sides milliseconds. Every TLS 1.3 server has P-256, also under FIPS, so
+/// none needs a further round trip to ask for another group.
+fn prefer_a_quick_key_exchange() {
+    #[expect(deprecated, reason = "it is the provider that kube uses")]
+    let mut provider = ring::default_provider();
+    provider.kx_groups = vec![kx_group::SECP256R1, kx_group::X25519, kx_group::SECP384R1];
+    // kube takes the process's provider. One that has been chosen before stays.
+    let _ = provider.install_default();
 }
 
 /// rustls would parse the certificate, and refuse X.509 version 1, which MicroK8s issues. It is the server's to judge.
@@ -140,5 +152,21 @@ fn lacks_only_an_issuer(fault: &CertificateError) -> bool {
         CertificateError::UnknownIssuer => true,
         CertificateError::Other(other) => matches!(other.0.downcast_ref(), Some(webpki::Error::CaUsedAsEndEntity)),
         _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rustls::NamedGroup;
+
+    use super::*;
+
+    #[test]
+    fn p256_is_offered_first_and_the_other_groups_stay() {
+        let mut config = Config::new("https://127.0.0.1".parse().unwrap());
+        (config.root_cert, config.accept_invalid_certs) = (Some(Vec::new()), true);
+        let tls = client_config(&config).unwrap();
+        let groups: Vec<_> = tls.crypto_provider().kx_groups.iter().map(|group| group.name()).collect();
+        assert_eq!(groups, [NamedGroup::secp256r1, NamedGroup::X25519, NamedGroup::secp384r1]);
     }
 }
